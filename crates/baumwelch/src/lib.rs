@@ -1,0 +1,1 @@
+//! Hidden Markov models, trained with Baum-Welch.
