@@ -1,1 +1,24 @@
 //! Hidden Markov models, trained with Baum-Welch.
+
+mod atomic;
+mod data;
+pub mod emission;
+mod engine;
+mod error;
+pub mod limits;
+mod matrix;
+mod model;
+pub mod plain;
+mod simd;
+
+pub use atomic::write_atomically;
+pub use data::{Dataset, Integers, Observations};
+pub use emission::Emission;
+pub use engine::{Engine, StateIndex};
+pub use error::{Error, Result};
+pub use matrix::Matrix;
+pub use model::{Chain, Dirichlet, Hmm, MStep, Params, Statistics};
+pub use simd::Isa;
+
+/// The generator behind every seed: portable, so a seed means the same everywhere.
+pub(crate) type Rng = rand_chacha::ChaCha8Rng;

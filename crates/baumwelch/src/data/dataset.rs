@@ -1,0 +1,211 @@
+//! Sequences of observations, with what else is known about them.
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+use super::{Integers, Observations, Support};
+use crate::error::expect_size;
+use crate::{Engine, Error, Hmm, Result};
+
+/// Sequences laid end to end: one block of [`Observations`] for each emission of a model.
+#[derive(Clone, Debug)]
+pub struct Dataset<'a> {
+    parts: Vec<Observations<'a>>,
+    /// Sequence `s` is rows `offsets[s]..offsets[s + 1]`, which is never empty.
+    offsets: Cow<'a, [usize]>,
+    weights: Option<Cow<'a, [f64]>>,
+    pub(crate) known_states: Option<Observations<'a>>,
+    pub(crate) state_priors: Option<Observations<'a>>,
+}
+
+impl<'a> Dataset<'a> {
+    /// One sequence, for a model with one emission.
+    pub fn new(observations: Observations<'a>) -> Result<Self> {
+        Self::from_parts(vec![observations])
+    }
+
+    /// One sequence, for a model whose emissions read these blocks in order.
+    pub fn from_parts(parts: Vec<Observations<'a>>) -> Result<Self> {
+        let rows = parts.first().map_or(0, Observations::n_rows);
+        if rows == 0 {
+            return Err(Error::EmptyData);
+        }
+        for (index, part) in parts.iter().enumerate() {
+            expect_size(
+                format_args!("rows in block {index} of the observations"),
+                rows,
+                part.n_rows(),
+            )?;
+        }
+        Ok(Self {
+            parts,
+            offsets: vec![0, rows].into(),
+            weights: None,
+            known_states: None,
+            state_priors: None,
+        })
+    }
+
+    /// Divides the rows into sequences of these lengths. Give any weights afterwards.
+    pub fn with_lengths(mut self, lengths: &[usize]) -> Result<Self> {
+        if let Some(sequence) = lengths.iter().position(|&length| length == 0) {
+            return Err(Error::EmptySequence { sequence });
+        }
+        let mut offsets = vec![0usize; lengths.len() + 1];
+        for (sequence, &length) in lengths.iter().enumerate() {
+            offsets[sequence + 1] = offsets[sequence].saturating_add(length);
+        }
+        expect_size("the sum of the lengths", self.n_rows(), offsets[lengths.len()])?;
+        if let Some(weights) = &self.weights {
+            expect_size("sequence weights", lengths.len(), weights.len())?;
+        }
+        self.offsets = offsets.into();
+        Ok(self)
+    }
+
+    /// Counts each sequence as if it had been seen this many times.
+    pub fn with_weights(mut self, weights: impl Into<Cow<'a, [f64]>>) -> Result<Self> {
+        let weights = weights.into();
+        expect_size("sequence weights", self.n_sequences(), weights.len())?;
+        if let Some(sequence) =
+            weights.iter().position(|weight| !(0.0..f64::INFINITY).contains(weight))
+        {
+            let reason = format!(
+                "sequence {sequence} has {}, not a finite number, 0 or more",
+                weights[sequence]
+            );
+            return Err(Error::invalid("weights", reason));
+        }
+        if weights.iter().all(|&weight| weight == 0.0) {
+            return Err(Error::invalid("weights", "all are zero"));
+        }
+        self.weights = Some(weights);
+        Ok(self)
+    }
+
+    /// Fixes the state of each row, except where the value is missing.
+    /// Likelihoods become those of the observations and these states together.
+    pub fn with_known_states(mut self, states: impl Into<Integers<'a>>) -> Result<Self> {
+        let states = Observations::symbols(states);
+        expect_size("known states", self.n_rows(), states.n_rows())?;
+        self.known_states = Some(states);
+        Ok(self)
+    }
+
+    /// Multiplies the likelihood of each state at each row: rows × states weights, NaN for 1.
+    pub fn with_state_priors(mut self, priors: impl Into<Cow<'a, [f64]>>) -> Result<Self> {
+        let priors = priors.into();
+        let states = priors.len() / self.n_rows();
+        expect_size("values of the state priors", states.max(1) * self.n_rows(), priors.len())?;
+        self.state_priors = Some(Observations::reals(priors, states)?);
+        Ok(self)
+    }
+
+    /// The number of rows in all sequences together.
+    pub fn n_rows(&self) -> usize {
+        self.parts[0].n_rows()
+    }
+
+    /// The number of sequences.
+    pub fn n_sequences(&self) -> usize {
+        self.offsets.len() - 1
+    }
+
+    /// The rows of each sequence.
+    pub fn sequences(&self) -> impl ExactSizeIterator<Item = Range<usize>> + Clone {
+        self.offsets.windows(2).map(|ends| ends[0]..ends[1])
+    }
+
+    /// The blocks of observations.
+    pub fn parts(&self) -> &[Observations<'a>] {
+        &self.parts
+    }
+
+    /// The weight of a sequence: 1 unless weights were given.
+    pub fn weight(&self, sequence: usize) -> f64 {
+        self.weights.as_ref().map_or(1.0, |weights| weights[sequence])
+    }
+
+    /// The sequence that holds a row, and the row's position in it.
+    pub fn locate(&self, row: usize) -> (usize, usize) {
+        let sequence = self.offsets.partition_point(|&start| start <= row) - 1;
+        (sequence, row - self.offsets[sequence])
+    }
+
+    /// Copies ranges of rows as new sequences, each with the weight of the one that it begins in.
+    pub fn select(&self, ranges: &[Range<usize>]) -> Result<Dataset<'static>> {
+        if let Some(rows) = ranges.iter().find(|rows| rows.is_empty() || rows.end > self.n_rows()) {
+            return Err(Error::invalid("rows", format!("{rows:?} is empty or past the end")));
+        }
+        let lengths: Vec<usize> = ranges.iter().map(Range::len).collect();
+        let weight = |rows: &Range<usize>| self.weight(self.locate(rows.start).0);
+        Ok(Dataset {
+            weights: self.weights.as_ref().map(|_| ranges.iter().map(weight).collect()),
+            known_states: self.known_states.as_ref().map(|states| states.select(ranges)),
+            state_priors: self.state_priors.as_ref().map(|priors| priors.select(ranges)),
+            ..Dataset::from_parts(self.parts.iter().map(|part| part.select(ranges)).collect())?
+                .with_lengths(&lengths)?
+        })
+    }
+
+    /// The same data, laid out for many passes: integer rows that repeat become codes.
+    /// Training does this itself; it pays before a loop of E-steps of your own.
+    pub fn laid_out(&self) -> Dataset<'_> {
+        Dataset {
+            parts: self
+                .parts
+                .iter()
+                .map(|part| part.deduplicated().unwrap_or_else(|| part.view()))
+                .collect(),
+            offsets: self.offsets[..].into(),
+            weights: self.weights.as_deref().map(Cow::from),
+            known_states: self.known_states.as_ref().map(Observations::view),
+            state_priors: self.state_priors.as_ref().map(Observations::view),
+        }
+    }
+
+    /// Fails at the first value that `model` cannot read. Only the first call scans the data.
+    pub fn check(&self, model: &Hmm, engine: &Engine) -> Result<()> {
+        expect_size("blocks of observations", model.emissions.len(), self.parts.len())?;
+        let mut first_column = 0;
+        for (part, emission) in self.parts.iter().zip(&model.emissions) {
+            expect_size("columns of the observations", emission.width(), part.width())?;
+            self.check_support(part, emission.family().support(), first_column, "", engine)?;
+            first_column += part.width();
+        }
+        if let Some(states) = &self.known_states {
+            self.check_support(
+                states,
+                Support::Symbols(model.n_states()),
+                0,
+                "a known state: ",
+                engine,
+            )?;
+        }
+        if let Some(priors) = &self.state_priors {
+            expect_size("columns of the state priors", model.n_states(), priors.width())?;
+            self.check_support(priors, Support::Weights, 0, "a state prior: ", engine)?;
+        }
+        Ok(())
+    }
+
+    fn check_support(
+        &self,
+        part: &Observations,
+        support: Support,
+        first_column: usize,
+        role: &str,
+        engine: &Engine,
+    ) -> Result<()> {
+        let Some((row, column, value)) = part.first_outside(support, engine) else { return Ok(()) };
+        let (sequence, position) = self.locate(row);
+        let expected = format!("{role}{}", support.description());
+        Err(Error::InvalidObservation {
+            sequence,
+            position,
+            column: first_column + column,
+            value,
+            expected,
+        })
+    }
+}

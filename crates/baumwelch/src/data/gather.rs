@@ -1,0 +1,160 @@
+//! Turning rows of observations into vectors with one row in each lane.
+
+use std::ops::Range;
+
+use super::observations::Storage;
+use super::{Observations, Unsigned, with_integers};
+use crate::simd::*;
+
+/// Observations as a family sees them: unrelated rows, eight to a step.
+#[derive(Clone, Copy)]
+pub(crate) struct Batch<'a> {
+    /// `[step][column]`, NaN where missing. Lanes that pad a batch repeat real rows.
+    pub values: &'a [Lanes],
+    pub width: usize,
+    /// False promises that no value is NaN.
+    pub any_missing: bool,
+}
+
+/// The row that each lane reads at each step. A lane that has run out repeats its last row.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct LaneRows {
+    pub first: [usize; LANES],
+    pub last: [usize; LANES],
+    pub stride: usize,
+}
+
+impl LaneRows {
+    /// The rows in order: row `8 × step + lane` of a range that is not empty.
+    pub fn consecutive(rows: Range<usize>) -> Self {
+        Self {
+            first: std::array::from_fn(|lane| rows.start + lane),
+            last: [rows.end - 1; LANES],
+            stride: LANES,
+        }
+    }
+
+    #[inline(always)]
+    pub fn at(&self, step: usize) -> [usize; LANES] {
+        let mut rows = self.first;
+        for (row, last) in rows.iter_mut().zip(self.last) {
+            *row = last.min(*row + step * self.stride);
+        }
+        rows
+    }
+}
+
+/// Passes `sink` each column of the eight rows that begin at `starts` in `values`.
+#[inline(always)]
+pub(crate) fn gather_columns<S: Simd, T: Cell>(
+    simd: S,
+    values: &[T],
+    starts: [usize; LANES],
+    out: &mut [Lanes],
+) {
+    let mut done = 0;
+    // Whole vectors are read and transposed where that stays inside `values`; the rest is picked.
+    let last_start = starts.iter().fold(0, |last, &start| last.max(start));
+    while out.len() > done + 2 && last_start + done + LANES <= values.len() {
+        let mut vectors = [splat(simd, 0.0); LANES];
+        for (vector, start) in vectors.iter_mut().zip(starts) {
+            *vector = T::vector(simd, &values[start + done..][..LANES]);
+        }
+        let vectors = transpose(vectors);
+        let out = &mut out[done..];
+        for (column, &vector) in vectors.iter().enumerate() {
+            if let Some(out) = out.get_mut(column) {
+                out.store(vector);
+            }
+        }
+        done += LANES;
+    }
+    for (column, out) in out.iter_mut().enumerate().skip(done) {
+        let mut cells = [values[starts[0] + column]; LANES];
+        for lane in 1..LANES {
+            cells[lane] = values[starts[lane] + column];
+        }
+        out.store(T::vector(simd, &cells));
+    }
+}
+
+/// A stored value.
+pub(crate) trait Cell: Copy {
+    /// Eight cells as numbers, NaN where missing.
+    fn vector<S: Simd>(simd: S, cells: &[Self]) -> Vector<S>;
+}
+
+impl Cell for f64 {
+    #[inline(always)]
+    fn vector<S: Simd>(simd: S, cells: &[f64]) -> Vector<S> {
+        Vector::from_slice(simd, cells)
+    }
+}
+
+impl<T: Unsigned> Cell for T {
+    #[inline(always)]
+    fn vector<S: Simd>(simd: S, cells: &[T]) -> Vector<S> {
+        // In the low bits of 2⁵², an integer converts with one subtraction on any instruction set.
+        const BASE: f64 = (1u64 << 52) as f64;
+        let mut wide = [0; LANES];
+        for lane in 0..LANES {
+            wide[lane] = cells[lane].index() as u64 | BASE.to_bits();
+        }
+        let value = Vector::from_bits(fearless_simd::u64x8::load_array(simd, wide)) - BASE;
+        value.simd_eq(T::MISSING.index() as f64).select(splat(simd, f64::NAN), value)
+    }
+}
+
+impl Observations<'_> {
+    /// Copies the rows of `steps` into `buffer`.
+    pub(crate) fn batch<'b>(
+        &self,
+        isa: Isa,
+        rows: &LaneRows,
+        steps: Range<usize>,
+        buffer: &'b mut Vec<Lanes>,
+    ) -> Batch<'b> {
+        let width = self.width();
+        let values = reserve(buffer, steps.len() * width);
+        match &self.storage {
+            Storage::Coded(codes, dictionary) => {
+                for (step, out) in steps.zip(values.chunks_exact_mut(width)) {
+                    let first =
+                        with_integers!(codes, codes => rows.at(step).map(|row| codes[row].index()));
+                    dictionary.gather(isa, &LaneRows { first, last: first, stride: 0 }, 0, out);
+                }
+            }
+            _ => self.gather(isa, rows, steps.start, values),
+        }
+        let any_missing = self.extent.get().is_none_or(|extent| extent.any_missing);
+        Batch { values, width, any_missing }
+    }
+
+    fn gather(&self, isa: Isa, rows: &LaneRows, first_step: usize, out: &mut [Lanes]) {
+        fn steps<T: Cell>(
+            isa: Isa,
+            values: &[T],
+            width: usize,
+            rows: &LaneRows,
+            first_step: usize,
+            out: &mut [Lanes],
+        ) {
+            dispatch!(isa, simd => {
+                for (step, out) in (first_step..).zip(out.chunks_exact_mut(width)) {
+                    let mut starts = rows.at(step);
+                    for start in &mut starts {
+                        *start *= width;
+                    }
+                    gather_columns(simd, values, starts, out);
+                }
+            });
+        }
+        match &self.storage {
+            Storage::Reals(values) => steps(isa, values, self.width(), rows, first_step, out),
+            Storage::Integers(values) => {
+                with_integers!(values, values => steps(isa, values, self.width(), rows, first_step, out));
+            }
+            Storage::Coded(..) => unreachable!("a dictionary is never coded"),
+        }
+    }
+}

@@ -1,0 +1,14 @@
+//! Observed sequences.
+
+mod dataset;
+mod gather;
+mod integers;
+mod observations;
+mod support;
+
+pub use dataset::Dataset;
+pub(crate) use gather::{Batch, LaneRows, gather_columns};
+pub use integers::Integers;
+pub(crate) use integers::{Unsigned, with_integers};
+pub use observations::Observations;
+pub(crate) use support::Support;

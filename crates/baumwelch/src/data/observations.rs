@@ -1,0 +1,195 @@
+//! The columns that one emission reads.
+
+use std::borrow::Cow;
+use std::ops::Range;
+use std::sync::{Arc, OnceLock};
+
+use rustc_hash::FxHashMap;
+
+use super::support::Extent;
+use super::{Integers, Unsigned, with_integers};
+use crate::{Engine, Error, Result, limits};
+
+/// A rows × columns block of observations, borrowed or owned. Any cell may be missing.
+///
+/// Every family reads every storage. Integers take the least memory, and the engine evaluates
+/// a single integer column, or coded rows, once per distinct value.
+#[derive(Clone, Debug)]
+pub struct Observations<'a> {
+    pub(super) storage: Storage<'a>,
+    width: usize,
+    pub(super) extent: OnceLock<Extent>,
+}
+
+#[derive(Clone, Debug)]
+pub(super) enum Storage<'a> {
+    Reals(Cow<'a, [f64]>),
+    Integers(Integers<'a>),
+    /// Every code is a row of the dictionary, which is not itself coded.
+    Coded(Integers<'a>, Arc<Observations<'static>>),
+}
+
+impl<'a> Observations<'a> {
+    fn new(storage: Storage<'a>, width: usize) -> Self {
+        Self { storage, width, extent: OnceLock::new() }
+    }
+
+    fn checked(storage: Storage<'a>, cells: usize, width: usize) -> Result<Self> {
+        limits::check_features(width)?;
+        if width == 0 || !cells.is_multiple_of(width) {
+            return Err(Error::invalid(
+                "observations",
+                format!("{cells} values do not make rows of {width}"),
+            ));
+        }
+        Ok(Self::new(storage, width))
+    }
+
+    /// One column of symbols or counts.
+    pub fn symbols(values: impl Into<Integers<'a>>) -> Self {
+        Self::new(Storage::Integers(values.into()), 1)
+    }
+
+    /// Rows of `width` symbols, marks or counts, one row after another.
+    pub fn integers(values: impl Into<Integers<'a>>, width: usize) -> Result<Self> {
+        let values = values.into();
+        let cells = values.len();
+        Self::checked(Storage::Integers(values), cells, width)
+    }
+
+    /// Rows of `width` numbers, one row after another. NaN is missing.
+    pub fn reals(values: impl Into<Cow<'a, [f64]>>, width: usize) -> Result<Self> {
+        let values = values.into();
+        let cells = values.len();
+        Self::checked(Storage::Reals(values), cells, width)
+    }
+
+    /// Row `t` is row `codes[t]` of `dictionary`. No code may be missing; cells of the dictionary may.
+    pub fn coded(
+        codes: impl Into<Integers<'a>>,
+        dictionary: impl Into<Arc<Observations<'static>>>,
+    ) -> Result<Self> {
+        let (codes, dictionary) = (codes.into(), dictionary.into());
+        let (bound, any_missing) = codes.bound(&Engine::new().sequential());
+        if any_missing || bound > dictionary.n_rows() {
+            return Err(Error::invalid("codes", "each must be a row of the dictionary"));
+        }
+        if matches!(dictionary.storage, Storage::Coded(..)) {
+            return Err(Error::invalid("dictionary", "it is itself coded"));
+        }
+        let width = dictionary.width;
+        Ok(Self::new(Storage::Coded(codes, dictionary), width))
+    }
+
+    /// The number of rows.
+    pub fn n_rows(&self) -> usize {
+        match &self.storage {
+            Storage::Reals(values) => values.len() / self.width,
+            Storage::Integers(values) => values.len() / self.width,
+            Storage::Coded(codes, _) => codes.len(),
+        }
+    }
+
+    /// The number of columns.
+    pub fn width(&self) -> usize {
+        self.width
+    }
+
+    /// Copies a row into `out`, with NaN where a cell is missing.
+    ///
+    /// # Panics
+    /// If there is no such row, or `out` is not [`width`](Self::width) long.
+    pub fn read_row(&self, row: usize, out: &mut [f64]) {
+        let cells = row * self.width..(row + 1) * self.width;
+        assert_eq!(out.len(), self.width);
+        match &self.storage {
+            Storage::Reals(values) => out.copy_from_slice(&values[cells]),
+            Storage::Integers(values) => with_integers!(values, values => {
+                out.iter_mut().zip(&values[cells]).for_each(|(out, value)| *out = value.real());
+            }),
+            Storage::Coded(codes, dictionary) => {
+                dictionary.read_row(with_integers!(codes, codes => codes[row].index()), out);
+            }
+        }
+    }
+
+    /// The same observations, borrowed.
+    pub fn view(&self) -> Observations<'_> {
+        let storage = match &self.storage {
+            Storage::Reals(values) => Storage::Reals(values[..].into()),
+            Storage::Integers(values) => Storage::Integers(values.view()),
+            Storage::Coded(codes, dictionary) => Storage::Coded(codes.view(), dictionary.clone()),
+        };
+        Observations { storage, width: self.width, extent: self.extent.clone() }
+    }
+
+    /// A copy of these ranges of rows, end to end.
+    pub(super) fn select(&self, ranges: &[Range<usize>]) -> Observations<'static> {
+        fn cut<T: Copy>(values: &[T], width: usize, ranges: &[Range<usize>]) -> Vec<T> {
+            let parts: Vec<_> =
+                ranges.iter().map(|rows| &values[rows.start * width..rows.end * width]).collect();
+            parts.concat()
+        }
+        let cut_integers = |values: &Integers, width| with_integers!(values, values => cut(values, width, ranges).into());
+        let storage = match &self.storage {
+            Storage::Reals(values) => Storage::Reals(cut(values, self.width, ranges).into()),
+            Storage::Integers(values) => Storage::Integers(cut_integers(values, self.width)),
+            Storage::Coded(codes, dictionary) => {
+                Storage::Coded(cut_integers(codes, 1), dictionary.clone())
+            }
+        };
+        Observations::new(storage, self.width)
+    }
+
+    /// These rows as codes into their distinct values, if they are integers that repeat enough.
+    pub(super) fn deduplicated(&self) -> Option<Observations<'static>> {
+        fn encode<T: Unsigned>(values: &[T], width: usize) -> Option<(Vec<u16>, Vec<T>)> {
+            let most = (values.len() / width / 8).min(usize::from(u16::MAX) - 1);
+            let (mut known, mut distinct, mut codes) =
+                (FxHashMap::default(), Vec::new(), Vec::new());
+            for row in values.chunks_exact(width) {
+                let next = known.len() as u16;
+                let code = *known.entry(row).or_insert(next);
+                if code == next {
+                    distinct.extend_from_slice(row);
+                    // Give up early where nearly every row is new.
+                    if known.len() > most.min(512 + codes.len() / 2) {
+                        return None;
+                    }
+                }
+                codes.push(code);
+            }
+            Some((codes, distinct))
+        }
+        let Storage::Integers(values) = &self.storage else { return None };
+        if self.width == 1 {
+            return None;
+        }
+        let (codes, distinct) = with_integers!(values, values => {
+            encode(values, self.width).map(|(codes, distinct)| (codes, Integers::from(distinct)))
+        })?;
+        let dictionary = Observations::new(Storage::Integers(distinct), self.width);
+        Some(Observations::new(Storage::Coded(codes.into(), dictionary.into()), self.width))
+    }
+
+    /// Codes and the rows that they stand for, if there are at most `most` of those.
+    /// A code past the dictionary's end, as a missing symbol is, stands for its last row.
+    pub(crate) fn dictionary(
+        &self,
+        most: usize,
+        engine: &Engine,
+    ) -> Option<(&Integers<'a>, Arc<Observations<'static>>)> {
+        match &self.storage {
+            Storage::Coded(codes, dictionary) if dictionary.n_rows() <= most => {
+                Some((codes, dictionary.clone()))
+            }
+            Storage::Integers(codes) if self.width == 1 => {
+                let bound = (self.extent(engine).largest + 1.0).max(0.0) as usize;
+                let rows = (0..bound as u32).chain([u32::MISSING]);
+                (bound < most)
+                    .then(|| (codes, Observations::symbols(rows.collect::<Vec<_>>()).into()))
+            }
+            _ => None,
+        }
+    }
+}

@@ -1,0 +1,64 @@
+//! Spreading tasks over the calling thread and a pool of helpers.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+use std::sync::{Mutex, PoisonError};
+
+use rayon::{ThreadPool, ThreadPoolBuilder};
+
+struct Helpers {
+    process: u32,
+    pool: Rc<ThreadPool>,
+}
+
+thread_local! {
+    /// Each calling thread owns its pool, so there is no lock for `fork` to copy while held.
+    static HELPERS: RefCell<Option<Helpers>> = const { RefCell::new(None) };
+}
+
+/// This thread's pool, with at least `count` threads, unless the system refuses them.
+fn helpers(count: usize) -> Option<Rc<ThreadPool>> {
+    HELPERS.with_borrow_mut(|helpers| {
+        let process = std::process::id();
+        // A forked child has its parent's pool but none of its threads, so it must not touch it.
+        std::mem::forget(helpers.take_if(|helpers| helpers.process != process));
+        if helpers.as_ref().is_none_or(|helpers| helpers.pool.current_num_threads() < count) {
+            let builder = ThreadPoolBuilder::new()
+                .num_threads(count)
+                .thread_name(|index| format!("baumwelch-{index}"));
+            *helpers = Some(Helpers { process, pool: builder.build().ok()?.into() });
+        }
+        helpers.as_ref().map(|helpers| helpers.pool.clone())
+    })
+}
+
+/// Runs `work` once on each of up to `threads` threads, the calling one among them.
+fn broadcast(threads: usize, work: &(dyn Fn() + Sync)) {
+    let Some(pool) = helpers(threads - 1) else { return work() };
+    pool.in_place_scope(|scope| {
+        (1..threads).for_each(|_| scope.spawn(|_| work()));
+        work();
+    });
+}
+
+/// The result of `task` on each item, in order, whichever thread computed it.
+pub(super) fn map<T: Send, R: Send>(
+    threads: usize,
+    items: Vec<T>,
+    task: impl Fn(T) -> R + Sync,
+) -> Vec<R> {
+    let threads = threads.min(items.len());
+    if threads <= 1 {
+        return items.into_iter().map(task).collect();
+    }
+    let mut results: Vec<Option<R>> = items.iter().map(|_| None).collect();
+    let queue = Mutex::new(items.into_iter().zip(&mut results));
+    let next = || queue.lock().unwrap_or_else(PoisonError::into_inner).next();
+    broadcast(threads, &|| {
+        while let Some((item, result)) = next() {
+            *result = Some(task(item));
+        }
+    });
+    drop(queue);
+    results.into_iter().flatten().collect()
+}

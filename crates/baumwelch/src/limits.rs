@@ -1,0 +1,37 @@
+//! The largest sizes that the library accepts. Check them before allocating a model.
+
+use crate::{Error, Result};
+
+/// The most hidden states.
+pub const MAX_STATES: usize = 10_000;
+/// The most symbols of one categorical column.
+pub const MAX_SYMBOLS: usize = 10_000_000;
+/// The most columns of one emission.
+pub const MAX_FEATURES: usize = 100_000;
+/// The most entries in one table of parameters, such as states × symbols.
+pub const MAX_PARAMETERS: usize = 200_000_000;
+
+fn at_most(what: &'static str, size: usize, limit: usize) -> Result<()> {
+    if size > limit { Err(Error::TooLarge { what, size, limit }) } else { Ok(()) }
+}
+
+/// Fails for zero states or more than [`MAX_STATES`].
+pub fn check_states(states: usize) -> Result<()> {
+    if states == 0 { Err(Error::ZeroStates) } else { at_most("states", states, MAX_STATES) }
+}
+
+/// Fails for more than [`MAX_SYMBOLS`].
+pub fn check_symbols(symbols: usize) -> Result<()> {
+    at_most("symbols", symbols, MAX_SYMBOLS)
+}
+
+/// Fails for more than [`MAX_FEATURES`].
+pub fn check_features(features: usize) -> Result<()> {
+    at_most("features", features, MAX_FEATURES)
+}
+
+/// Fails where a table with these dimensions would exceed [`MAX_PARAMETERS`].
+pub fn check_parameters(dimensions: &[usize]) -> Result<()> {
+    let size = dimensions.iter().fold(1, |size: usize, &next| size.saturating_mul(next));
+    at_most("parameters", size, MAX_PARAMETERS)
+}

@@ -1,0 +1,63 @@
+//! Eight-lane vectors of `f64`, with the instruction set chosen at run time.
+//!
+//! A kernel is a function generic over [`Simd`], entered through [`dispatch!`]. It and everything
+//! that it calls with vectors, closures included, must be `#[inline(always)]`: anything else is
+//! compiled for the baseline processor and runs up to ten times slower.
+
+mod isa;
+mod math;
+mod products;
+
+pub(crate) use fearless_simd::prelude::*;
+pub use isa::Isa;
+pub(crate) use isa::dispatch;
+pub(crate) use math::{exp, ln};
+pub(crate) use products::{Panels, SumProduct, add_outer_products, transpose};
+
+/// Lanes per vector on every instruction set, so that layouts and plans never depend on it.
+pub(crate) const LANES: usize = 8;
+
+/// A vector in registers.
+pub(crate) type Vector<S> = fearless_simd::f64x8<S>;
+
+/// A vector in memory: one cache line.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[repr(C, align(64))]
+pub(crate) struct Lanes(pub [f64; LANES]);
+
+impl Lanes {
+    pub const ZERO: Self = Self::splat(0.0);
+
+    pub const fn splat(value: f64) -> Self {
+        Self([value; LANES])
+    }
+
+    #[inline(always)]
+    pub fn load<S: Simd>(&self, simd: S) -> Vector<S> {
+        Vector::load_array_ref(simd, &self.0)
+    }
+
+    #[inline(always)]
+    pub fn store<S: Simd>(&mut self, vector: Vector<S>) {
+        vector.store_array(&mut self.0);
+    }
+}
+
+#[inline(always)]
+pub(crate) fn splat<S: Simd>(simd: S, value: f64) -> Vector<S> {
+    Vector::splat(simd, value)
+}
+
+/// Whether 32 whole vectors fit the registers. Elsewhere only about eight do.
+#[inline(always)]
+pub(crate) fn is_wide<S: Simd>() -> bool {
+    S::f64s::LEN == LANES
+}
+
+/// The first `len` vectors of a reusable buffer, which grows as needed. They hold stale values.
+pub(crate) fn reserve(buffer: &mut Vec<Lanes>, len: usize) -> &mut [Lanes] {
+    if buffer.len() < len {
+        buffer.resize(len, Lanes::ZERO);
+    }
+    &mut buffer[..len]
+}

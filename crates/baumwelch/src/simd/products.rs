@@ -1,0 +1,172 @@
+//! Register-blocked matrix products over vectors of lanes.
+
+use super::*;
+use crate::Matrix;
+
+/// The multiply-add of a semiring.
+pub(crate) trait Product {
+    /// `sum ⊕ (a ⊗ b)`
+    fn step<S: Simd>(sum: Vector<S>, a: Vector<S>, b: Vector<S>) -> Vector<S>;
+}
+
+pub(crate) struct SumProduct;
+
+impl Product for SumProduct {
+    #[inline(always)]
+    fn step<S: Simd>(sum: Vector<S>, a: Vector<S>, b: Vector<S>) -> Vector<S> {
+        a.mul_add(b, sum)
+    }
+}
+
+/// An inputs × outputs matrix, cut into panels of eight columns that a product reads in order.
+pub(crate) struct Panels {
+    /// `[panel][input]`: the weights from one input to the panel's outputs, padded with zeros.
+    weights: Vec<Lanes>,
+}
+
+impl Panels {
+    pub fn new(matrix: &Matrix) -> Self {
+        let inputs = matrix.n_rows();
+        let mut weights = vec![Lanes::ZERO; inputs * matrix.n_columns().div_ceil(LANES)];
+        for (input, row) in matrix.rows().enumerate() {
+            for (panel, part) in row.chunks(LANES).enumerate() {
+                weights[panel * inputs + input].0[..part.len()].copy_from_slice(part);
+            }
+        }
+        Self { weights }
+    }
+
+    /// `output[j] = initial ⊕ ⨁ᵢ input[i] ⊗ matrix[i][j]`, in every lane.
+    #[inline(always)]
+    pub fn apply<S: Simd, P: Product>(
+        &self,
+        simd: S,
+        initial: f64,
+        input: &[Lanes],
+        output: &mut [Lanes],
+    ) {
+        let mut done = 0;
+        while done < output.len() {
+            let weights = &self.weights[done / LANES * input.len()..][..input.len()];
+            let output = &mut output[done..];
+            let first = if is_wide::<S>() { 0 } else { done % LANES };
+            done += match output.len().min(if is_wide::<S>() { 8 } else { 4 }) {
+                1 => tile::<S, P, 1>(simd, initial, weights, first, input, output),
+                2 => tile::<S, P, 2>(simd, initial, weights, first, input, output),
+                3 => tile::<S, P, 3>(simd, initial, weights, first, input, output),
+                4 => tile::<S, P, 4>(simd, initial, weights, first, input, output),
+                5 => tile::<S, P, 5>(simd, initial, weights, first, input, output),
+                6 => tile::<S, P, 6>(simd, initial, weights, first, input, output),
+                7 => tile::<S, P, 7>(simd, initial, weights, first, input, output),
+                _ => tile::<S, P, 8>(simd, initial, weights, first, input, output),
+            };
+        }
+    }
+}
+
+/// Computes the `N` outputs from column `first` of a panel on, and returns `N`.
+#[inline(always)]
+fn tile<S: Simd, P: Product, const N: usize>(
+    simd: S,
+    initial: f64,
+    weights: &[Lanes],
+    first: usize,
+    input: &[Lanes],
+    output: &mut [Lanes],
+) -> usize {
+    let mut sums = [splat(simd, initial); N];
+    for (value, weights) in input.iter().zip(weights) {
+        let (value, weights) = (value.load(simd), &weights.0[first..][..N]);
+        for j in 0..N {
+            sums[j] = P::step(sums[j], value, splat(simd, weights[j]));
+        }
+    }
+    let output = &mut output[..N];
+    for j in 0..N {
+        output[j].store(sums[j]);
+    }
+    N
+}
+
+/// `sums[i][j] += Σ left[step][i] × right[step][j]` over all steps and lanes.
+///
+/// Each operand comes with its width. Partial sums begin at `bias` in every lane, which is left
+/// in the result: a caller whose products can underflow uses it to keep subnormals out.
+#[inline(always)]
+pub(crate) fn add_outer_products<S: Simd>(
+    simd: S,
+    left: (&[Lanes], usize),
+    right: (&[Lanes], usize),
+    bias: f64,
+    sums: &mut [f64],
+) {
+    let mut i = 0;
+    while i < left.1 {
+        i += match (left.1 - i).min(if is_wide::<S>() { 4 } else { 2 }) {
+            1 => outer_band::<S, 1>(simd, left, right, i, bias, sums),
+            2 => outer_band::<S, 2>(simd, left, right, i, bias, sums),
+            3 => outer_band::<S, 3>(simd, left, right, i, bias, sums),
+            _ => outer_band::<S, 4>(simd, left, right, i, bias, sums),
+        };
+    }
+}
+
+#[inline(always)]
+fn outer_band<S: Simd, const M: usize>(
+    simd: S,
+    left: (&[Lanes], usize),
+    right: (&[Lanes], usize),
+    i: usize,
+    bias: f64,
+    sums: &mut [f64],
+) -> usize {
+    let mut j = 0;
+    while j < right.1 {
+        j += match (right.1 - j).min(if is_wide::<S>() { 4 } else { 2 }) {
+            1 => outer_tile::<S, M, 1>(simd, left, right, (i, j), bias, sums),
+            2 => outer_tile::<S, M, 2>(simd, left, right, (i, j), bias, sums),
+            3 => outer_tile::<S, M, 3>(simd, left, right, (i, j), bias, sums),
+            _ => outer_tile::<S, M, 4>(simd, left, right, (i, j), bias, sums),
+        };
+    }
+    M
+}
+
+#[inline(always)]
+fn outer_tile<S: Simd, const M: usize, const N: usize>(
+    simd: S,
+    (left, left_width): (&[Lanes], usize),
+    (right, right_width): (&[Lanes], usize),
+    (i, j): (usize, usize),
+    bias: f64,
+    sums: &mut [f64],
+) -> usize {
+    let mut tile = [[splat(simd, bias); N]; M];
+    for (left, right) in left.chunks_exact(left_width).zip(right.chunks_exact(right_width)) {
+        let (left, right) = (&left[i..i + M], &right[j..j + N]);
+        for m in 0..M {
+            for n in 0..N {
+                tile[m][n] = left[m].load(simd).mul_add(right[n].load(simd), tile[m][n]);
+            }
+        }
+    }
+    for m in 0..M {
+        let sums = &mut sums[(i + m) * right_width + j..][..N];
+        for n in 0..N {
+            sums[n] += tile[m][n].reduce_sum();
+        }
+    }
+    N
+}
+
+/// Exchanges vector and lane indices.
+#[inline(always)]
+pub(crate) fn transpose<S: Simd>(mut vectors: [Vector<S>; LANES]) -> [Vector<S>; LANES] {
+    for _ in 0..3 {
+        let input = vectors;
+        for i in 0..LANES / 2 {
+            (vectors[2 * i], vectors[2 * i + 1]) = input[i].interleave(input[i + LANES / 2]);
+        }
+    }
+    vectors
+}
