@@ -1,0 +1,137 @@
+//! Streams the alignments of a BAM file, as section 4.2 of the SAM specification lays it out.
+//!
+//! Only the fixed fields and the CIGAR of a record are looked at, and no length in the file is
+//! trusted with an allocation.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, ErrorKind, Read as _};
+use std::num::NonZero;
+use std::path::Path;
+
+use noodles_bgzf::io::MultithreadedReader;
+
+use super::counts::{Counter, Genome, Read};
+use crate::error::{Error, Result};
+
+const PAIRED: u16 = 0x1;
+const PROPER_PAIR: u16 = 0x2;
+const UNMAPPED: u16 = 0x4;
+const REVERSE: u16 = 0x10;
+const FIRST_MATE: u16 = 0x40;
+/// The CIGAR operations M, D, N, = and X, which advance along the reference.
+const ON_REFERENCE: u32 = 0b1_1000_1101;
+const FIXED_FIELDS: usize = 32;
+
+/// Which records count as half of a fragment.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Pairing {
+    None,
+    All,
+    /// Those flagged as paired.
+    Flagged,
+}
+
+pub(super) fn count(path: &Path, pairing: Pairing, counter: &mut Counter) -> Result<()> {
+    let file = File::open(path).map_err(|error| Error::in_file(path, error))?;
+    let workers = NonZero::new(rayon::current_num_threads()).unwrap_or(NonZero::<usize>::MIN);
+    let mut stream = MultithreadedReader::with_worker_count(workers, BufReader::new(file));
+    let counted = count_records(&mut stream, pairing, counter);
+    // The stream ends quietly at a broken block; only `finish` tells.
+    let finished = stream.finish().map_err(|error| format!("not a whole BAM file ({error})"));
+    finished.and(counted).map_err(|cause| Error::in_file(path, cause))
+}
+
+fn count_records(
+    stream: &mut impl BufRead,
+    pairing: Pairing,
+    counter: &mut Counter,
+) -> std::result::Result<(), String> {
+    let chromosomes = read_header(stream, counter.genome)
+        .map_err(|error| format!("cannot read a BAM header ({error})"))?;
+    let mut record = Vec::new();
+    for number in 1u64.. {
+        let fail = |error: io::Error| format!("record {number}: {error}");
+        if stream.fill_buf().map_err(fail)?.is_empty() {
+            break;
+        }
+        read_block(stream, &mut record).map_err(fail)?;
+        if let Some(read) = parse(&record, &chromosomes, pairing).map_err(fail)? {
+            counter.add(read);
+        }
+    }
+    Ok(())
+}
+
+/// The place in `genome` of each reference sequence.
+fn read_header(stream: &mut impl BufRead, genome: &Genome) -> io::Result<Vec<Option<usize>>> {
+    if read_u32(stream)? != u32::from_le_bytes(*b"BAM\x01") {
+        return Err(io::Error::other("the magic number is wrong"));
+    }
+    let mut block = Vec::new();
+    read_block(stream, &mut block)?;
+    let mut chromosomes = Vec::new();
+    for _ in 0..read_u32(stream)? {
+        read_block(stream, &mut block)?;
+        chromosomes.push(genome.find(block.strip_suffix(b"\0").unwrap_or(&block)));
+        read_u32(stream)?;
+    }
+    Ok(chromosomes)
+}
+
+#[inline]
+fn read_u32(stream: &mut impl BufRead) -> io::Result<u32> {
+    let mut bytes = [0; 4];
+    stream.read_exact(&mut bytes)?;
+    Ok(u32::from_le_bytes(bytes))
+}
+
+/// Reads a length, then that many bytes.
+#[inline]
+fn read_block(stream: &mut impl BufRead, block: &mut Vec<u8>) -> io::Result<()> {
+    let length = read_u32(stream)? as usize;
+    block.clear();
+    if let Some(whole) = stream.fill_buf()?.get(..length) {
+        block.extend_from_slice(whole);
+        stream.consume(length);
+    } else if stream.take(length as u64).read_to_end(block)? < length {
+        return Err(ErrorKind::UnexpectedEof.into());
+    }
+    Ok(())
+}
+
+/// The read that `record` stands for, if it counts.
+#[inline]
+fn parse(
+    record: &[u8],
+    chromosomes: &[Option<usize>],
+    pairing: Pairing,
+) -> io::Result<Option<Read>> {
+    let short = || io::Error::other("the record is shorter than its fields");
+    let (fixed, rest) = record.split_first_chunk::<FIXED_FIELDS>().ok_or_else(short)?;
+    let integer = |index: usize| i32::from_le_bytes(fixed.as_chunks().0[index]);
+    let half = |index: usize| u16::from_le_bytes(fixed.as_chunks().0[index]);
+    let (reference, position, fragment) = (integer(0), integer(1), integer(7));
+    let (name_length, operations, flags) = (usize::from(fixed[8]), usize::from(half(6)), half(7));
+
+    if pairing == Pairing::All && flags & PAIRED == 0 {
+        return Err(io::Error::other("the read is not paired; use -mixed instead of -paired"));
+    }
+    let paired = pairing != Pairing::None && flags & PAIRED != 0;
+    let stands_for_pair = flags & PROPER_PAIR != 0 && flags & FIRST_MATE != 0;
+    if flags & UNMAPPED != 0 || reference < 0 || (paired && !stands_for_pair) {
+        return Ok(None);
+    }
+    let unlisted = || io::Error::other("its reference sequence is not in the header");
+    let Some(chromosome) = *chromosomes.get(reference as usize).ok_or_else(unlisted)? else {
+        return Ok(None);
+    };
+    let cigar = rest.get(name_length..name_length + 4 * operations).ok_or_else(short)?;
+    let operations = cigar.as_chunks().0.iter().map(|&bytes| u32::from_le_bytes(bytes));
+    let span: i64 = operations
+        .filter(|operation| ON_REFERENCE >> (operation & 0xf) & 1 == 1)
+        .map(|operation| i64::from(operation >> 4))
+        .sum();
+    let (start, reverse) = (i64::from(position), flags & REVERSE != 0);
+    let fragment = paired.then_some(i64::from(fragment));
+    Ok(Some(Read { chromosome, start, end: start + span, reverse, fragment }))
+}

@@ -1,0 +1,113 @@
+//! How often each state meets a set of intervals or positions, against its share of the genome.
+
+pub(crate) mod annotation;
+pub(crate) mod intervals;
+pub(crate) mod neighborhood;
+pub(crate) mod overlap;
+
+use std::path::Path;
+
+use self::annotation::Annotation;
+use crate::error::Result;
+use crate::files::input::{Line, for_each_line};
+use crate::files::output::{Outputs, Table};
+use crate::files::states::Ordering;
+use crate::flags::{Arguments, BIN_SIZE, Flag, LABELS, LOW_MEMORY};
+
+const FLAGS: &[Flag] = &[
+    BIN_SIZE,
+    ("-posterior", "the first argument is a directory of posteriors"),
+    ("-a cell", "with -posterior, the cell to use"),
+    ("-labels", "the segments' fourth column is any text"),
+    LABELS,
+    ("-t title", "the heat map's title"),
+    ("-browser", "accepted; `track` and `browser` lines are always skipped"),
+    LOW_MEMORY,
+];
+
+/// Where an enrichment is written, and under what names.
+pub(crate) struct Report<'a> {
+    pub prefix: &'a Path,
+    pub title: &'a str,
+    /// By state.
+    pub labels: Vec<String>,
+    pub outputs: Outputs<'a>,
+}
+
+impl<'a> Report<'a> {
+    fn new(arguments: &Arguments<'a>, annotation: &Annotation) -> Result<Self> {
+        Ok(Self {
+            prefix: arguments.path(2),
+            title: arguments.text("-t").unwrap_or("Fold enrichment"),
+            labels: annotation.states().labelled(arguments.file("-m"), arguments.console)?,
+            outputs: Outputs::new(arguments)?,
+        })
+    }
+}
+
+/// Amounts in bins, by state.
+struct Tallies {
+    ordering: Ordering,
+    /// The size of each state.
+    genome: Vec<f64>,
+    /// What each column's intervals or positions found in each state.
+    columns: Vec<Vec<f64>>,
+}
+
+impl Tallies {
+    /// A row for each state that occurs, with `value(state, column)` under each of `columns`.
+    fn table(
+        &self,
+        labels: &[String],
+        columns: Vec<String>,
+        value: impl Fn(usize, usize) -> f64,
+    ) -> Table {
+        let states = || (0..self.genome.len()).filter(|&state| self.genome[state] > 0.0);
+        let cells =
+            states().flat_map(|state| (0..columns.len()).map(move |column| (state, column)));
+        Table {
+            corner: self.ordering.corner(),
+            rows: states().map(|state| labels[state].clone()).collect(),
+            values: cells.map(|(state, column)| value(state, column)).collect(),
+            columns,
+        }
+    }
+
+    fn genome_share(&self, state: usize) -> f64 {
+        self.genome[state] / total(&self.genome)
+    }
+
+    fn fold(&self, state: usize, column: usize) -> f64 {
+        self.columns[column][state] / total(&self.columns[column]) / self.genome_share(state)
+    }
+}
+
+fn total(amounts: &[f64]) -> f64 {
+    amounts.iter().sum()
+}
+
+/// The rows of a file, by chromosome.
+type ByChromosome<T> = foldhash::HashMap<Box<[u8]>, Vec<T>>;
+
+/// Reads the file at `path`, whose chromosomes are in `column`, with `parse` for each row.
+fn read_by_chromosome<T>(
+    path: &Path,
+    column: usize,
+    parse: impl Fn(&Line) -> Result<T>,
+) -> Result<ByChromosome<T>> {
+    let mut rows = ByChromosome::default();
+    for_each_line(path, |line| {
+        if !line.is_browser_header() {
+            let (chromosome, row) = (line.field(column, "the chromosome")?, parse(&line)?);
+            match rows.get_mut(chromosome) {
+                Some(rows) => rows.push(row),
+                None => drop(rows.insert(chromosome.into(), vec![row])),
+            }
+        }
+        Ok(())
+    })?;
+    Ok(rows)
+}
+
+const NOTHING_FOUND: &str =
+    "nothing in it lies on a segmented bin; are its chromosomes named as the segments' are?";

@@ -1,0 +1,9 @@
+//! Reading and writing the text files that several commands share.
+
+pub(crate) mod bins;
+pub(crate) mod input;
+pub(crate) mod output;
+pub(crate) mod patterns;
+pub(crate) mod segments;
+pub(crate) mod sizes;
+pub(crate) mod states;

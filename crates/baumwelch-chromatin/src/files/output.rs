@@ -1,0 +1,186 @@
+//! The one place where files are written. Each appears whole or not at all.
+
+use std::ffi::OsString;
+use std::fs;
+use std::io::{self, BufWriter, Write};
+use std::path::{Path, PathBuf};
+
+use baumwelch_draw::{HeatMap, Rgb};
+use flate2::Compression;
+use flate2::write::GzEncoder;
+use serde::Serialize;
+
+use crate::Console;
+use crate::error::{Error, Result, quote};
+use crate::files::input::file_name;
+use crate::flags::Arguments;
+
+/// How a command's outputs are written and announced.
+#[derive(Clone, Copy)]
+pub(crate) struct Outputs<'a> {
+    pub console: &'a dyn Console,
+    gzip: bool,
+    /// The colour of the heat maps, if any are drawn.
+    colour: Option<Rgb>,
+    announce: bool,
+}
+
+/// A table and its heat map, for the summary page.
+#[derive(Serialize)]
+pub(crate) struct Figure {
+    files: Vec<String>,
+    svg: Option<String>,
+}
+
+/// Numbers with labelled rows and columns, stored row by row.
+pub(crate) struct Table {
+    pub corner: String,
+    pub rows: Vec<String>,
+    pub columns: Vec<String>,
+    pub values: Vec<f64>,
+}
+
+impl Table {
+    pub fn heat_map<'a>(&'a self, title: &'a str, column_axis: &'a str) -> HeatMap<'a> {
+        HeatMap::new(title, &self.rows, &self.columns, &self.values).axes(&self.corner, column_axis)
+    }
+
+    /// Tab-separated lines, with each value as `spell` gives it.
+    pub fn to_text(&self, spell: fn(f64) -> String) -> String {
+        let mut text = format!("{}\t{}\n", self.corner, self.columns.join("\t"));
+        for (label, values) in self.rows.iter().zip(self.values.chunks(self.columns.len())) {
+            let values: Vec<_> = values.iter().copied().map(spell).collect();
+            text += &format!("{label}\t{}\n", values.join("\t"));
+        }
+        text
+    }
+}
+
+pub(crate) fn five_decimals(value: f64) -> String {
+    format!("{value:.5}")
+}
+
+impl<'a> Outputs<'a> {
+    /// Follows `-gzip`, `-noimage` and `-color`.
+    pub fn new(arguments: &Arguments<'a>) -> Result<Self> {
+        let text = arguments.text("-color").unwrap_or("0,0,255");
+        let refusal = || arguments.refuse(format!("-color must be {COLOUR}, not {text}"));
+        let colour = Rgb(parse_colour(text).ok_or_else(refusal)?);
+        Ok(Self {
+            console: arguments.console,
+            gzip: arguments.has("-gzip"),
+            colour: (!arguments.has("-noimage")).then_some(colour),
+            announce: true,
+        })
+    }
+
+    /// The same outputs, unannounced and without heat maps.
+    pub fn quiet(self) -> Self {
+        Self { colour: None, announce: false, ..self }
+    }
+
+    pub fn compresses(&self) -> bool {
+        self.gzip
+    }
+
+    /// Writes a small file, which `-gzip` leaves alone.
+    pub fn save(&self, path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
+        self.stream(path, false, |sink| sink.put(content.as_ref()))
+    }
+
+    /// Writes a large file, to `path` with `.gz` added under `-gzip`. Returns the path used.
+    pub fn bulk(&self, path: &Path, fill: impl FnOnce(&mut Sink) -> Result<()>) -> Result<PathBuf> {
+        let path = if self.gzip { suffixed(path, ".gz") } else { path.to_owned() };
+        self.stream(&path, self.gzip, fill)?;
+        Ok(path)
+    }
+
+    /// Writes `text` to `prefix.txt`, and draws `map` to `prefix.svg` and `prefix.png`.
+    pub fn figure(&self, prefix: &Path, text: &str, map: HeatMap) -> Result<Figure> {
+        let mut files = Vec::new();
+        let mut save = |extension: &str, content: &[u8]| {
+            let path = suffixed(prefix, extension);
+            files.push(file_name(&path));
+            self.save(&path, content)
+        };
+        save(".txt", text.as_bytes())?;
+        let map = self.colour.map(|colour| map.colour(colour));
+        let svg = map.map(|map| map.to_svg());
+        if let Some((map, svg)) = map.zip(svg.as_ref()) {
+            save(".svg", svg.as_bytes())?;
+            save(".png", &map.to_png())?;
+        }
+        Ok(Figure { files, svg })
+    }
+
+    pub fn stream(
+        &self,
+        path: &Path,
+        compress: bool,
+        fill: impl FnOnce(&mut Sink) -> Result<()>,
+    ) -> Result<()> {
+        if self.announce {
+            self.console.progress(&format!("Writing to file {}", path.display()));
+        }
+        let fail = |error: io::Error| Error::in_file(path, error);
+        let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap()).map_err(fail)?;
+        let run = |destination: &mut dyn Write| {
+            let mut sink = Sink { path, writer: BufWriter::with_capacity(1 << 16, destination) };
+            fill(&mut sink)?;
+            sink.writer.into_inner().map(drop).map_err(|error| fail(error.into_error()))
+        };
+        if compress {
+            let mut encoder = GzEncoder::new(&mut file, Compression::new(3));
+            run(&mut encoder)?;
+            encoder.finish().map_err(fail)?;
+        } else {
+            run(&mut file)?;
+        }
+        file.persist(path).map(drop).map_err(|error| fail(error.error))
+    }
+}
+
+/// An open output, whose errors name it.
+pub(crate) struct Sink<'a> {
+    path: &'a Path,
+    writer: BufWriter<&'a mut dyn Write>,
+}
+
+impl Sink<'_> {
+    #[inline]
+    pub fn put(&mut self, bytes: &[u8]) -> Result<()> {
+        self.writer.write_all(bytes).map_err(|error| Error::in_file(self.path, error))
+    }
+
+    /// Lets `write!` fill the file.
+    pub fn write_fmt(&mut self, text: std::fmt::Arguments) -> Result<()> {
+        self.writer.write_fmt(text).map_err(|error| Error::in_file(self.path, error))
+    }
+}
+
+/// What [`parse_colour`] reads.
+pub(crate) const COLOUR: &str = "three numbers from 0 to 255, such as 255,69,0";
+
+pub(crate) fn parse_colour(text: &str) -> Option<[u8; 3]> {
+    let channels = text.split(',').map(|channel| channel.trim().parse().ok());
+    channels.collect::<Option<Vec<u8>>>()?.try_into().ok()
+}
+
+pub(crate) fn create_directory(directory: &Path) -> Result<()> {
+    fs::create_dir_all(directory).map_err(|error| Error::in_file(directory, error))
+}
+
+pub(crate) fn suffixed(prefix: &Path, suffix: &str) -> PathBuf {
+    let mut path = OsString::from(prefix);
+    path.push(suffix);
+    path.into()
+}
+
+/// The file `name` in `directory`. Names come from the data, and must not lead out of it.
+pub(crate) fn inside(directory: &Path, name: &str) -> Result<PathBuf> {
+    if name.contains(std::path::is_separator) {
+        let cause = format!("cannot write {}: a cell, chromosome or tag has a slash", quote(name));
+        return Err(Error::in_file(directory, cause));
+    }
+    Ok(directory.join(name))
+}

@@ -1,0 +1,114 @@
+//! ChromHMM's commands and files, on baumwelch's engine.
+//!
+//! [`run`] is `baumwelch chromhmm`. [`execute`] is the same for a program that wants the messages
+//! and the error itself.
+
+mod binarize;
+mod browser;
+mod compare;
+mod enrich;
+mod error;
+mod files;
+mod flags;
+mod java;
+mod model;
+mod reorder;
+mod tail;
+
+use std::io::{Write, stderr, stdout};
+
+pub use error::Error;
+use flags::{Arguments, Command};
+
+const COMMANDS: [&Command; 10] = [
+    &binarize::reads::BINARIZE_BED,
+    &binarize::reads::BINARIZE_BAM,
+    &binarize::signal::BINARIZE_SIGNAL,
+    &binarize::merge::MERGE_BINARY,
+    &browser::MAKE_BROWSER_FILES,
+    &enrich::overlap::OVERLAP_ENRICHMENT,
+    &enrich::neighborhood::NEIGHBORHOOD_ENRICHMENT,
+    &reorder::REORDER,
+    &compare::COMPARE_MODELS,
+    &VERSION,
+];
+
+/// ChromHMM's other commands.
+const NOT_YET: [&str; 4] = ["ConvertGeneTable", "EvalSubset", "NeighborhoodSignal", "StatePruning"];
+
+const VERSION: Command = Command {
+    name: "Version",
+    summary: "Print the version of ChromHMM that these commands follow",
+    flags: &[],
+    positionals: "",
+    run: |arguments| {
+        // Pipelines take the fourth word.
+        let own = env!("CARGO_PKG_VERSION");
+        let line = format!("This is Version 1.27 of ChromHMM's commands, in baumwelch {own}");
+        arguments.console.progress(&line);
+        Ok(())
+    },
+};
+
+/// Receives a command's messages, from any of its threads.
+pub trait Console: Sync {
+    /// A line that ChromHMM would print, such as the name of a file being written.
+    fn progress(&self, line: &str);
+    /// Something that was skipped, or that looks like a mistake.
+    fn warning(&self, line: &str);
+}
+
+/// Standard output and error. A closed pipe does not stop the work.
+struct Terminal;
+
+impl Console for Terminal {
+    fn progress(&self, line: &str) {
+        let _ = writeln!(stdout(), "{line}");
+    }
+
+    fn warning(&self, line: &str) {
+        let _ = writeln!(stderr(), "warning: {line}");
+    }
+}
+
+/// Runs `COMMAND [flags] arguments`, printing its messages and any error.
+///
+/// Returns the exit status: 0, 1 for bad data, or 2 for a bad command line.
+pub fn run(arguments: &[String]) -> u8 {
+    let Err(error) = execute(arguments, &Terminal) else { return 0 };
+    let _ = writeln!(stderr(), "error: {error}");
+    match error {
+        Error::Data(_) => 1,
+        Error::Usage(_) => 2,
+    }
+}
+
+/// Runs `COMMAND [flags] arguments`, sending its messages to `console`.
+pub fn execute(arguments: &[String], console: &dyn Console) -> Result<(), Error> {
+    let Some((name, words)) = arguments.split_first() else {
+        return Err(Error::Usage(format!("no command was given\n{}", overview())));
+    };
+    match COMMANDS.iter().find(|command| command.name.eq_ignore_ascii_case(name)) {
+        Some(command) if words == ["-h"] || words.iter().any(|word| word == "--help") => {
+            console.progress(&command.help());
+        }
+        Some(command) => (command.run)(&Arguments::parse(command, words, console)?)?,
+        None if ["-h", "--help", "help"].contains(&name.as_str()) => console.progress(&overview()),
+        None if NOT_YET.iter().any(|other| other.eq_ignore_ascii_case(name)) => {
+            let advice = "run it with ChromHMM, which reads the files written here";
+            return Err(Error::Usage(format!("{name} is not implemented yet; {advice}")));
+        }
+        None => return Err(Error::Usage(format!("there is no command {name}\n{}", overview()))),
+    }
+    Ok(())
+}
+
+fn overview() -> String {
+    let rows = COMMANDS.map(|command| format!("  {:<24} {}\n", command.name, command.summary));
+    format!(
+        "Usage: baumwelch chromhmm COMMAND [flags] arguments\n\n{}\nNot implemented yet: {}.\n\
+         `baumwelch chromhmm COMMAND --help` lists a command's flags.",
+        rows.concat(),
+        NOT_YET.join(", ")
+    )
+}
