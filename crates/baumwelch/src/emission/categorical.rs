@@ -4,7 +4,7 @@ use rand::distr::Distribution;
 use rand_distr::weighted::WeightedAliasIndex;
 use serde::{Deserialize, Serialize};
 
-use super::family::weighted_sums;
+use super::family::{per_state, weighted_sums};
 use super::{Evaluator, Family, Sampler};
 use crate::data::{Batch, Support};
 use crate::error::expect_size;
@@ -111,13 +111,7 @@ impl Family for Categorical {
     }
 
     fn parameters(&mut self) -> Vec<Parameter<'_>> {
-        let values = &mut self.probabilities;
-        vec![Parameter {
-            kind: Params::PROBABILITIES,
-            constraint: Constraint::Distribution,
-            per_state: true,
-            values,
-        }]
+        vec![per_state(Params::PROBABILITIES, Constraint::Distribution, &mut self.probabilities)]
     }
 
     fn means(&self) -> Matrix {

@@ -1,9 +1,9 @@
 //! What the rest of the library asks of an emission family. A family knows no recursion.
 
 use crate::data::{Batch, LaneRows, Support};
-use crate::model::Parameter;
+use crate::model::{Constraint, Parameter, check_values};
 use crate::simd::{Isa, LANES, Lanes};
-use crate::{Matrix, Observations, Params, Result, Rng};
+use crate::{Error, Matrix, Observations, Params, Result, Rng, limits};
 
 /// Draws one row from a state.
 pub(crate) type Sampler<'a> = Box<dyn Fn(usize, &mut Rng, &mut [f64]) + Sync + 'a>;
@@ -153,4 +153,35 @@ pub(super) fn weighted_sums(family: &dyn Family, rows: &Observations, shares: &M
     let mut sums = vec![0.0; family.n_sums()];
     family.evaluator().accumulate_rows(Isa::default(), rows, |row| &shares[row], &mut sums);
     sums
+}
+
+/// Fails unless a states × columns table of parameters is within the limits and not empty.
+pub(super) fn check_size(states: usize, columns: usize) -> Result<()> {
+    limits::check_states(states)?;
+    limits::check_features(columns)?;
+    if columns == 0 {
+        return Err(Error::invalid("emissions", "each needs at least one column"));
+    }
+    limits::check_parameters(&[states, columns])
+}
+
+/// Fails unless `table` has a row for each state and every entry can lie in `constraint`.
+pub(super) fn check_table(
+    name: &'static str,
+    table: &Matrix,
+    states: usize,
+    constraint: Constraint,
+) -> Result<()> {
+    check_size(states, table.n_columns())?;
+    table.expect_shape(name, states, table.n_columns())?;
+    check_values(name, table.values(), table.n_columns(), constraint)
+}
+
+/// A table with a run of values for each state.
+pub(super) fn per_state(
+    kind: Params,
+    constraint: Constraint,
+    values: &mut Matrix,
+) -> Parameter<'_> {
+    Parameter { kind, constraint, per_state: true, values }
 }

@@ -1,14 +1,23 @@
 //! What the states emit. Each family is one file and one line of `families!`.
 
+mod bernoulli;
 mod categorical;
 mod family;
+mod hyperparameter;
+mod linear;
 mod log_likelihoods;
+mod multinomial;
+mod poisson;
 
 use serde::{Deserialize, Serialize};
 
+pub use bernoulli::{Bernoulli, Beta};
 pub use categorical::Categorical;
 pub(crate) use family::{Evaluator, Family, Sampler};
+pub use hyperparameter::Hyperparameter;
 pub use log_likelihoods::LogLikelihoods;
+pub use multinomial::Multinomial;
+pub use poisson::{Gamma, Poisson};
 
 macro_rules! families {
     ($($family:ident = $name:literal,)*) => {
@@ -46,6 +55,9 @@ macro_rules! families {
 
 families! {
     Categorical = "categorical",
+    Bernoulli = "bernoulli",
+    Multinomial = "multinomial",
+    Poisson = "poisson",
     LogLikelihoods = "log_likelihoods",
 }
 
