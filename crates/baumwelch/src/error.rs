@@ -46,6 +46,11 @@ pub enum Error {
     Interrupted,
     #[error("{}: {source}", path.display())]
     Io { path: PathBuf, source: std::io::Error },
+    #[error("{}: {source}", path.display())]
+    ModelFile { path: PathBuf, source: Box<Error> },
+    /// The failure of a caller's own source of batches or statistics.
+    #[error(transparent)]
+    Source(Box<dyn std::error::Error + Send + Sync>),
 }
 
 impl Error {

@@ -95,7 +95,11 @@ impl Support {
         }
     }
 
-    pub(super) fn description(self) -> String {
+    pub(crate) fn contains(self, cell: f64) -> bool {
+        self.covers(Extent::EMPTY.join(Extent::of(cell)))
+    }
+
+    pub(crate) fn description(self) -> String {
         match self {
             Self::Symbols(count) => format!("a whole number from 0 to {}", count.saturating_sub(1)),
             Self::Counts => "a count (a whole number, 0 or more)".into(),
@@ -142,9 +146,7 @@ impl Observations<'_> {
         let mut cells = vec![0.0; self.width()];
         (0..self.n_rows()).find_map(|row| {
             self.read_row(row, &mut cells);
-            let column = cells
-                .iter()
-                .position(|&cell| !support.covers(Extent::EMPTY.join(Extent::of(cell))))?;
+            let column = cells.iter().position(|&cell| !support.contains(cell))?;
             Some((row, column, cells[column]))
         })
     }

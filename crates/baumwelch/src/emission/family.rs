@@ -64,7 +64,7 @@ pub(crate) trait Family: Sync {
 }
 
 /// A family's kernels. Batches hold from 1 to about 64 steps; `scratch` is theirs to reuse.
-pub(crate) trait Evaluator: Sync {
+pub(crate) trait Evaluator: Send + Sync {
     /// Writes `out[step][state]`: finite or -∞, never NaN. Missing cells are marginalised.
     fn log_likelihoods(&self, isa: Isa, batch: Batch, out: &mut [Lanes], scratch: &mut Vec<Lanes>);
 

@@ -1,8 +1,10 @@
 //! A hidden Markov model: a chain of states, and what each state emits.
 
 mod chain;
+mod file;
 mod parameters;
 mod statistics;
+mod tables;
 
 use serde::{Deserialize, Serialize};
 

@@ -1,0 +1,293 @@
+//! Training: a search for a good start, then Baum-Welch.
+
+mod accelerate;
+mod climb;
+mod online;
+mod search;
+mod select;
+mod source;
+mod starts;
+mod subsample;
+
+pub use online::Online;
+pub use select::{Candidate, Comparison, Criterion};
+pub use source::Source;
+pub use subsample::Subsample;
+
+use crate::{Dataset, Engine, Error, Hmm, Params, Result};
+use climb::Climb;
+use source::InMemory;
+
+/// How to train a model. The default initialises everything and runs to convergence.
+///
+/// ```
+/// use baumwelch::emission::Categorical;
+/// use baumwelch::{Chain, Dataset, Engine, Hmm, Observations, Training};
+///
+/// let symbols: Vec<u8> = [0, 0, 0, 0, 1, 1, 1, 1].repeat(10);
+/// let data = Dataset::new(Observations::symbols(symbols))?;
+/// let blank = Hmm::new(Chain::uniform(2)?, Categorical::blank(2, 2)?)?;
+/// let fit = Training::default().fit(&Engine::new(), blank, &data)?;
+/// assert!(fit.model.emissions[0].means()[0][0] > 0.99);
+/// # Ok::<(), baumwelch::Error>(())
+/// ```
+#[derive(Clone, Debug, PartialEq)]
+pub struct Training {
+    /// The parameters to find a start for. The others start as the model has them.
+    pub initialise: Params,
+    /// The parameters that iterations change.
+    pub update: Params,
+    /// The most iterations after the search.
+    pub max_iterations: usize,
+    /// Training ends with the first iteration that finds its predecessor to have raised the
+    /// objective by less than this; -∞ never ends it. `None` means 10⁻⁶ + 10⁻⁹ per observation.
+    pub tolerance: Option<f64>,
+    /// The seed of every random choice.
+    pub seed: u64,
+    /// How many starts the search tries. `None` suits the number to the model and the data.
+    pub starts: Option<usize>,
+    /// Whether iterations may extrapolate. The objective still never falls.
+    pub accelerate: bool,
+    /// Whether to spend a last pass on the returned model's entry in the history.
+    pub score_last: bool,
+    /// Continues from a checkpoint, without a search: the [`Progress::earlier`] that came with
+    /// the model. With the other settings unchanged and no acceleration, the result is that of
+    /// an uninterrupted run.
+    pub resume: Option<Vec<f64>>,
+}
+
+impl Default for Training {
+    fn default() -> Self {
+        Self {
+            initialise: Params::all(),
+            update: Params::all(),
+            max_iterations: 1000,
+            tolerance: None,
+            seed: 0,
+            starts: None,
+            accelerate: false,
+            score_last: true,
+            resume: None,
+        }
+    }
+}
+
+/// What training is doing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stage {
+    /// Comparing starts, perhaps on a subsample.
+    Search,
+    /// Iterating on all the data.
+    Train,
+}
+
+/// A report made after each round of the search and after each E-step.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Progress<'a> {
+    /// What training is doing.
+    pub stage: Stage,
+    /// The iterations that led to `model`, or the round of the search; from 0.
+    pub iteration: usize,
+    /// The log-likelihood plus the log prior of `model`.
+    pub objective: f64,
+    /// The best model so far.
+    pub model: &'a Hmm,
+    /// The objectives of the iterations before this one; empty during the search.
+    pub earlier: &'a [f64],
+}
+
+/// The answer to a [`Progress`] report.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Control {
+    /// Go on.
+    Continue,
+    /// Count this stage as converged. An iteration still completes its M-step.
+    Finish,
+    /// Stop now, with the reported model.
+    Cancel,
+}
+
+/// Why training ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stop {
+    /// The objective rose by less than the tolerance.
+    Converged,
+    /// It reached [`Training::max_iterations`] first.
+    IterationCap,
+    /// It was cancelled or interrupted, and the model is the best so far.
+    Cancelled,
+}
+
+/// A trained model, and how it came about.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Fit {
+    /// The trained model.
+    pub model: Hmm,
+    /// The model's log-likelihood, unless an interruption or [`Training::score_last`] left it out.
+    pub log_likelihood: Option<f64>,
+    /// The log-likelihood plus the log prior after each number of iterations, from 0. The
+    /// returned model's entry is last; it is absent where `log_likelihood` is.
+    pub history: Vec<f64>,
+    /// The iterations after the search.
+    pub iterations: usize,
+    /// The E-steps on all the data. Acceleration makes more than one an iteration.
+    pub passes: usize,
+    /// Why training ended.
+    pub stop: Stop,
+    /// States with no expected visits, which kept their parameters.
+    pub unvisited: Vec<usize>,
+    /// States that collapsed onto tied values, so that a floor holds up their variance.
+    pub collapsed: Vec<usize>,
+}
+
+impl Training {
+    /// Trains `model`, which gives the shape, the priors and whatever is not initialised.
+    pub fn fit(&self, engine: &Engine, model: Hmm, data: &Dataset) -> Result<Fit> {
+        self.fit_with(engine, model, data, |_| Control::Continue)
+    }
+
+    /// [`fit`](Self::fit), with reports to `progress`.
+    ///
+    /// Cancelling, or interrupting the engine, gives the best model so far with
+    /// [`Stop::Cancelled`], or [`Error::Interrupted`] if nothing has been trained yet.
+    pub fn fit_with(
+        &self,
+        engine: &Engine,
+        mut model: Hmm,
+        data: &Dataset,
+        progress: impl FnMut(&Progress) -> Control,
+    ) -> Result<Fit> {
+        model.validate()?;
+        data.check(&model, engine)?;
+        let sample = if self.searches(&mut model) { self.sample(&model, data)? } else { None };
+        let source = InMemory { engine, data: &data.laid_out() };
+        self.fit_from(engine, model, Some(sample.as_ref().unwrap_or(data)), source, progress)
+    }
+
+    /// Trains on data that need not fit in memory. Each call of `batches` must yield the same
+    /// batches of whole sequences. The result is that of [`fit`](Self::fit), to rounding.
+    pub fn fit_batches<'a, B: IntoIterator<Item = Result<Dataset<'a>>>>(
+        &self,
+        engine: &Engine,
+        mut model: Hmm,
+        mut batches: impl FnMut() -> B,
+        progress: impl FnMut(&Progress) -> Control,
+    ) -> Result<Fit> {
+        model.validate()?;
+        let mut sample = None;
+        if self.searches(&mut model) {
+            let mut subsample = Subsample::new(self, &model);
+            source::for_each_batch(batches(), |batch| {
+                batch.check(&model, engine)?;
+                subsample.add(batch)
+            })?;
+            sample = Some(subsample.finish()?);
+        }
+        let source = |model: &Hmm| engine.e_step_batches(model, batches());
+        self.fit_from(engine, model, sample.as_ref(), source, progress)
+    }
+
+    /// Searches for a start on `sample`, then iterates on the statistics of `source`.
+    /// The sample, such as a [`Subsample`], is needed only if something is initialised.
+    pub fn fit_from(
+        &self,
+        engine: &Engine,
+        mut model: Hmm,
+        sample: Option<&Dataset>,
+        mut source: impl Source,
+        mut progress: impl FnMut(&Progress) -> Control,
+    ) -> Result<Fit> {
+        self.validate()?;
+        model.validate()?;
+        let sorts = self.owns_labels(&mut model, sample);
+        let (mut trained, mut cancelled) = (false, false);
+        if self.searches(&mut model) {
+            let sample = sample.ok_or(Error::invalid("sample", "initialising needs one"))?;
+            let found = self.search(engine, model, sample, &mut progress)?;
+            (model, trained, cancelled) = (found.model, found.trained, found.cancelled);
+            if sorts {
+                model.sort_states();
+            }
+        }
+        let mut climb = Climb::new(model, self);
+        let outcome = match cancelled {
+            true => Err(Error::Interrupted),
+            false => self.iterate(&mut climb, &mut source, &mut progress),
+        };
+        let stop = match outcome {
+            Err(Error::Interrupted) if trained || climb.iterations > 0 => Stop::Cancelled,
+            outcome => outcome?,
+        };
+        let mut fit = climb.into_fit(stop);
+        // A cancelled fit is a checkpoint, and so keeps its order.
+        if sorts && stop != Stop::Cancelled {
+            let order = fit.model.sort_states();
+            for states in [&mut fit.unvisited, &mut fit.collapsed] {
+                *states = (0..order.len()).filter(|&new| states.contains(&order[new])).collect();
+            }
+        }
+        Ok(fit)
+    }
+
+    /// The one training loop. Cancelling counts as an interruption.
+    fn iterate(
+        &self,
+        climb: &mut Climb,
+        source: &mut dyn Source,
+        progress: &mut dyn FnMut(&Progress) -> Control,
+    ) -> Result<Stop> {
+        let mut stop = Stop::IterationCap;
+        while stop == Stop::IterationCap && climb.iterations < self.max_iterations {
+            let statistics = climb.expect(source)?;
+            let control = progress(&Progress {
+                stage: Stage::Train,
+                iteration: climb.iterations,
+                objective: climb.objective(),
+                model: &climb.model,
+                earlier: &climb.history[..climb.iterations],
+            });
+            if control == Control::Cancel {
+                return Err(Error::Interrupted);
+            }
+            let tolerance = self.tolerance.unwrap_or_else(|| 1e-6 + 1e-9 * statistics.n_rows());
+            if control == Control::Finish || climb.gained_less_than(tolerance) {
+                stop = Stop::Converged;
+            }
+            climb.maximise(&statistics)?;
+        }
+        if self.score_last {
+            climb.score(source)?;
+        }
+        Ok(stop)
+    }
+
+    fn validate(&self) -> Result<()> {
+        if self.tolerance.is_some_and(f64::is_nan) {
+            return Err(Error::invalid("tolerance", "it is not a number"));
+        }
+        match self.starts {
+            Some(0) => Err(Error::invalid("starts", "the search needs at least one")),
+            Some(size) if size > search::MAX_STARTS => {
+                Err(Error::TooLarge { what: "starts", size, limit: search::MAX_STARTS })
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn searches(&self, model: &mut Hmm) -> bool {
+        self.resume.is_none()
+            && !self.initialise.is_empty()
+            && self.initialise.intersects(model.kinds())
+    }
+
+    /// Whether nothing that the caller gave tells one state from another.
+    fn owns_labels(&self, model: &mut Hmm, data: Option<&Dataset>) -> bool {
+        let is_table = |emission| matches!(emission, &crate::Emission::LogLikelihoods(_));
+        !self.initialise.is_empty()
+            && self.initialise.contains(model.kinds())
+            && !model.emissions.iter().any(is_table)
+            && data.is_none_or(|data| data.known_states.is_none() && data.state_priors.is_none())
+    }
+}

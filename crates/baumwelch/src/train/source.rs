@@ -1,0 +1,81 @@
+//! Where the training loop gets its statistics.
+
+use crate::{Dataset, Engine, Error, Hmm, Result, Statistics};
+
+/// Anything that can run an E-step: files, a cluster, a GPU. A closure will do.
+///
+/// Wrap failures of your own in [`Error::Source`].
+pub trait Source {
+    /// The statistics of all the data under `model`.
+    fn e_step(&mut self, model: &Hmm) -> Result<Statistics>;
+
+    /// Their log-likelihood alone, for sources that can find it faster.
+    fn score(&mut self, model: &Hmm) -> Result<f64> {
+        Ok(self.e_step(model)?.log_likelihood)
+    }
+}
+
+impl<F: FnMut(&Hmm) -> Result<Statistics>> Source for F {
+    fn e_step(&mut self, model: &Hmm) -> Result<Statistics> {
+        self(model)
+    }
+}
+
+pub(super) struct InMemory<'a> {
+    pub engine: &'a Engine,
+    pub data: &'a Dataset<'a>,
+}
+
+impl Source for InMemory<'_> {
+    fn e_step(&mut self, model: &Hmm) -> Result<Statistics> {
+        self.engine.check_interrupt()?;
+        self.engine.e_step(model, self.data)
+    }
+
+    fn score(&mut self, model: &Hmm) -> Result<f64> {
+        self.engine.score(model, self.data)
+    }
+}
+
+impl Engine {
+    /// The E-step on batches of whole sequences, one in memory at a time.
+    /// Errors number the sequences across all batches.
+    pub fn e_step_batches<'a>(
+        &self,
+        model: &Hmm,
+        batches: impl IntoIterator<Item = Result<Dataset<'a>>>,
+    ) -> Result<Statistics> {
+        model.validate()?;
+        let mut total = Statistics::zero(model);
+        for_each_batch(batches, |batch| total.add(&self.e_step(model, batch)?))?;
+        Ok(total)
+    }
+}
+
+/// Visits batches, of which there must be some, numbering sequences in errors across them all.
+pub(super) fn for_each_batch<'a>(
+    batches: impl IntoIterator<Item = Result<Dataset<'a>>>,
+    mut visit: impl FnMut(&Dataset) -> Result<()>,
+) -> Result<()> {
+    let mut seen = 0;
+    for batch in batches {
+        let batch = batch?;
+        visit(&batch).map_err(|mut error| {
+            if let Error::InvalidObservation { sequence, .. } | Error::Impossible { sequence, .. } =
+                &mut error
+            {
+                *sequence += seen;
+            }
+            error
+        })?;
+        seen += batch.n_sequences();
+    }
+    if seen == 0 { Err(Error::EmptyData) } else { Ok(()) }
+}
+
+impl Statistics {
+    /// The number of rows behind these statistics, each counted by its weight.
+    pub fn n_rows(&self) -> f64 {
+        self.transitions.values().iter().chain(&self.end).sum()
+    }
+}
