@@ -73,6 +73,18 @@ pub(crate) struct Arguments<'a> {
     pub console: &'a dyn Console,
 }
 
+/// The command line, with its flags first.
+impl Display for Arguments<'_> {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(formatter, "baumwelch chromhmm {}", self.command.name)?;
+        for (flag, values) in &self.flags {
+            write!(formatter, " {flag}")?;
+            values.iter().try_for_each(|value| write!(formatter, " {value}"))?;
+        }
+        write!(formatter, " {}", self.positionals.join(" "))
+    }
+}
+
 impl<'a> Arguments<'a> {
     pub fn parse(
         command: &'a Command,

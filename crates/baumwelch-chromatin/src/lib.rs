@@ -6,11 +6,14 @@
 mod binarize;
 mod browser;
 mod compare;
+mod convert;
+mod decode;
 mod enrich;
 mod error;
 mod files;
 mod flags;
 mod java;
+mod learn;
 mod model;
 mod reorder;
 mod tail;
@@ -20,16 +23,19 @@ use std::io::{Write, stderr, stdout};
 pub use error::Error;
 use flags::{Arguments, Command};
 
-const COMMANDS: [&Command; 10] = [
+const COMMANDS: [&Command; 13] = [
     &binarize::reads::BINARIZE_BED,
     &binarize::reads::BINARIZE_BAM,
     &binarize::signal::BINARIZE_SIGNAL,
     &binarize::merge::MERGE_BINARY,
+    &learn::LEARN_MODEL,
+    &decode::MAKE_SEGMENTATION,
     &browser::MAKE_BROWSER_FILES,
     &enrich::overlap::OVERLAP_ENRICHMENT,
     &enrich::neighborhood::NEIGHBORHOOD_ENRICHMENT,
     &reorder::REORDER,
     &compare::COMPARE_MODELS,
+    &convert::CONVERT_MODEL,
     &VERSION,
 ];
 

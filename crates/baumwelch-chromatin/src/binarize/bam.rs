@@ -4,11 +4,11 @@
 //! trusted with an allocation.
 
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, ErrorKind, Read as _};
+use std::io::{self, BufRead, BufReader, ErrorKind, Read as _, Seek, SeekFrom};
 use std::num::NonZero;
 use std::path::Path;
 
-use noodles_bgzf::io::MultithreadedReader;
+use noodles_bgzf::io::{MultithreadedReader, Writer};
 
 use super::counts::{Counter, Genome, Read};
 use crate::error::{Error, Result};
@@ -37,8 +37,20 @@ pub(super) fn count(path: &Path, pairing: Pairing, counter: &mut Counter) -> Res
     let mut stream = MultithreadedReader::with_worker_count(workers, BufReader::new(file));
     let counted = count_records(&mut stream, pairing, counter);
     // The stream ends quietly at a broken block; only `finish` tells.
-    let finished = stream.finish().map_err(|error| format!("not a whole BAM file ({error})"));
+    let finished = stream.finish().and_then(|file| check_end(file.into_inner()));
+    let finished = finished.map_err(|error| format!("not a whole BAM file ({error})"));
     finished.and(counted).map_err(|cause| Error::in_file(path, cause))
+}
+
+/// A file that was cut between two blocks lacks the empty block that every writer ends with.
+fn check_end(mut file: File) -> io::Result<()> {
+    if !file.metadata()?.is_file() {
+        return Ok(());
+    }
+    let (marker, mut end) = (Writer::new(Vec::new()).finish()?, Vec::new());
+    file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(marker.len() as u64)))?;
+    file.read_to_end(&mut end)?;
+    if end == marker { Ok(()) } else { Err(io::Error::other("it lacks the end-of-file marker")) }
 }
 
 fn count_records(

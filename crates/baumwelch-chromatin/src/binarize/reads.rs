@@ -151,9 +151,12 @@ impl Job<'_> {
             |pool: &Pool| &counts[pools.get_index_of(&pool).expect("a pool of the cell")];
         let covered =
             |pools: &[Pool], at: usize| pools.iter().any(|pool| counts_of(pool)[at].total > 0);
+        // The job for one piece writes it for every chromosome, as ChromHMM's does.
+        let everywhere = self.writer.only_piece.is_some();
         let chromosomes: Vec<usize> = (0..self.genome.chromosomes.len())
             .filter(|&at| {
-                covered(&cell.reads, at) && (controls.is_empty() || covered(controls, at))
+                let controlled = controls.is_empty() || covered(controls, at);
+                everywhere || (covered(&cell.reads, at) && controlled)
             })
             .collect();
         if chromosomes.is_empty() {

@@ -5,7 +5,7 @@ pub(crate) mod intervals;
 pub(crate) mod neighborhood;
 pub(crate) mod overlap;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use self::annotation::Annotation;
 use crate::error::Result;
@@ -27,8 +27,8 @@ const FLAGS: &[Flag] = &[
 
 /// Where an enrichment is written, and under what names.
 pub(crate) struct Report<'a> {
-    pub prefix: &'a Path,
-    pub title: &'a str,
+    pub prefix: PathBuf,
+    pub title: String,
     /// By state.
     pub labels: Vec<String>,
     pub outputs: Outputs<'a>,
@@ -37,8 +37,8 @@ pub(crate) struct Report<'a> {
 impl<'a> Report<'a> {
     fn new(arguments: &Arguments<'a>, annotation: &Annotation) -> Result<Self> {
         Ok(Self {
-            prefix: arguments.path(2),
-            title: arguments.text("-t").unwrap_or("Fold enrichment"),
+            prefix: arguments.path(2).to_owned(),
+            title: arguments.text("-t").unwrap_or("Fold enrichment").to_owned(),
             labels: annotation.states().labelled(arguments.file("-m"), arguments.console)?,
             outputs: Outputs::new(arguments)?,
         })

@@ -125,7 +125,7 @@ impl Anchors {
         }
         let columns = offsets.iter().map(i64::to_string).collect();
         let table = tallies.table(&report.labels, columns, |state, j| tallies.fold(state, j));
-        let map = table.heat_map(report.title, "Position");
-        report.outputs.figure(report.prefix, &table.to_text(five_decimals), map)
+        let map = table.heat_map(&report.title, "Position");
+        report.outputs.figure(&report.prefix, &table.to_text(five_decimals), map)
     }
 }

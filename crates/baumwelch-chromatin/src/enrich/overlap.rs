@@ -85,7 +85,7 @@ impl<'a> Overlaps<'a> {
     }
 
     pub fn write_folds(&self, report: &Report) -> Result<Figure> {
-        self.write(report, "", report.title, |state, column| self.tallies.fold(state, column))
+        self.write(report, "", &report.title, |state, column| self.tallies.fold(state, column))
     }
 
     fn write_p_values(
@@ -141,6 +141,6 @@ impl<'a> Overlaps<'a> {
         let scale = if self.uniform_scale { Scale::Shared } else { Scale::PerColumn };
         let text = format!("{}{footer}\n", table.to_text(five_decimals));
         let map = table.heat_map(title, "Category").scale(scale);
-        report.outputs.figure(&suffixed(report.prefix, suffix), &text, map)
+        report.outputs.figure(&suffixed(&report.prefix, suffix), &text, map)
     }
 }

@@ -3,7 +3,7 @@
 pub(crate) mod bins;
 pub(crate) mod input;
 pub(crate) mod output;
-pub(crate) mod patterns;
 pub(crate) mod segments;
+pub(crate) mod sequence;
 pub(crate) mod sizes;
 pub(crate) mod states;

@@ -122,21 +122,21 @@ impl<'a> Outputs<'a> {
         if self.announce {
             self.console.progress(&format!("Writing to file {}", path.display()));
         }
-        let fail = |error: io::Error| Error::in_file(path, error);
-        let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap()).map_err(fail)?;
         let run = |destination: &mut dyn Write| {
             let mut sink = Sink { path, writer: BufWriter::with_capacity(1 << 16, destination) };
-            fill(&mut sink)?;
-            sink.writer.into_inner().map(drop).map_err(|error| fail(error.into_error()))
+            fill(&mut sink).map_err(io::Error::other)?;
+            sink.writer.into_inner().map(drop).map_err(io::Error::from)
         };
-        if compress {
-            let mut encoder = GzEncoder::new(&mut file, Compression::new(3));
+        let written = baumwelch::write_atomically(path, |file| {
+            if !compress {
+                return run(file);
+            }
+            let mut encoder = GzEncoder::new(file, Compression::new(3));
             run(&mut encoder)?;
-            encoder.finish().map_err(fail)?;
-        } else {
-            run(&mut file)?;
-        }
-        file.persist(path).map(drop).map_err(|error| fail(error.error))
+            encoder.try_finish()
+        });
+        written
+            .map_err(|error| error.downcast().unwrap_or_else(|error| Error::in_file(path, error)))
     }
 }
 

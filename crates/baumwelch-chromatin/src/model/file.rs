@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use super::Model;
+use super::library::is_json;
 use crate::error::{Error, Result, quote};
 use crate::files::bins::MOST_MARKS;
 use crate::files::input::{Line, Lines};
@@ -14,7 +15,11 @@ use crate::java::double;
 const SUM_TOLERANCE: f64 = 0.01;
 
 impl Model {
+    /// Reads ChromHMM's model file or, from `*.json`, the library's.
     pub fn read(path: &Path) -> Result<Self> {
+        if is_json(path) {
+            return Self::load(path);
+        }
         let mut lines = Lines::open(path)?;
         let mut model = Self::read_header(&lines.expect("its header")?)?;
         // NaN marks what no line has set.
@@ -73,7 +78,7 @@ impl Model {
         if !slot.is_nan() {
             return Err(line.error("this parameter was given before"));
         }
-        *slot = line.number(value, 0.0..=1.0 + 1e-9, "a probability")?;
+        *slot = line.number(value, 0.0..=1.0 + 1e-9, "a probability").map(|p: f64| p.min(1.0))?;
         Ok(())
     }
 

@@ -1,9 +1,12 @@
 //! A chromatin-state model, as ChromHMM keeps it.
 
 mod file;
+pub(crate) mod library;
 pub(crate) mod order;
 pub(crate) mod tables;
 
+use crate::error::{Error, Result, quote};
+use crate::files::bins::BinFile;
 use crate::files::states::{Ordering, States};
 
 #[derive(Clone)]
@@ -75,6 +78,19 @@ impl Model {
         }
     }
 
+    /// Fails unless `file` has this model's marks, in its order.
+    pub fn check_marks(&self, file: &BinFile) -> Result<()> {
+        let (own, others) = (&self.marks, &file.header.marks);
+        let cause = match own.iter().zip(others).find(|(own, other)| own != other) {
+            Some((own, other)) => {
+                format!("{} stands where the model has {}", quote(other), quote(own))
+            }
+            None if own.len() == others.len() => return Ok(()),
+            None => format!("{} marks, but the model has {}", others.len(), own.len()),
+        };
+        Err(Error::at_line(&file.path, 2, cause))
+    }
+
     /// `K`, or `K_TAG`: the part of a file's name that tells this model from others.
     pub fn stem(&self, tag: Option<&str>) -> String {
         match tag {
@@ -82,4 +98,13 @@ impl Model {
             None => self.state_count().to_string(),
         }
     }
+}
+
+/// Scales `values` to sum to 1. False, with nothing changed, if they are all 0.
+pub(crate) fn normalise(values: &mut [f64]) -> bool {
+    let total: f64 = values.iter().sum();
+    if total > 0.0 {
+        values.iter_mut().for_each(|value| *value /= total);
+    }
+    total > 0.0
 }

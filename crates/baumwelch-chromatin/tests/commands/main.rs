@@ -1,4 +1,10 @@
 //! Runs the commands as a user would, on ChromHMM's reference files and on small ones made here.
 
+mod binarize;
+mod enrich;
+mod inputs;
+mod learn;
+mod mutations;
 mod reference;
+mod signal_rule;
 mod support;

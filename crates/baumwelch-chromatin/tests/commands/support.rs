@@ -112,3 +112,51 @@ pub fn files_under(directory: &Path) -> Vec<String> {
 pub fn cells(text: &str) -> Vec<Vec<&str>> {
     text.lines().map(|line| line.split('\t').collect()).collect()
 }
+
+/// An uncompressed BAM file of 36-base reads on chr1, given as positions and flags.
+pub fn bam(reads: &[(i32, i32)]) -> Vec<u8> {
+    let words =
+        |words: &[i32]| words.iter().flat_map(|word| word.to_le_bytes()).collect::<Vec<_>>();
+    let mut bytes =
+        [b"BAM\x01".to_vec(), words(&[0, 1, 5]), b"chr1\0".to_vec(), words(&[1000])].concat();
+    for &(position, flags) in reads {
+        let name = i32::from_le_bytes(*b"abc\0");
+        bytes.extend(words(&[40, 0, position, 4, flags << 16 | 1, 0, -1, -1, 0, name, 36 << 4]));
+    }
+    bytes
+}
+
+pub fn bgzf(bytes: &[u8]) -> Vec<u8> {
+    let mut writer = noodles_bgzf::io::Writer::new(Vec::new());
+    std::io::Write::write_all(&mut writer, bytes).unwrap();
+    writer.finish().unwrap()
+}
+
+/// The text of a binary file whose rows are written like `"010 110"`.
+pub fn binary(cell_and_chromosome: &str, rows: &str) -> String {
+    let width = rows.split_whitespace().next().unwrap().len();
+    let marks: Vec<_> = (0..width).map(|mark| format!("m{mark}")).collect();
+    let row = |row: &str| row.chars().map(String::from).collect::<Vec<_>>().join("\t") + "\n";
+    let rows: String = rows.split_whitespace().map(row).collect();
+    format!("{cell_and_chromosome}\n{}\n{rows}", marks.join("\t"))
+}
+
+/// The text of a model whose states are sticky, with these `[absent, present]` for every mark.
+pub fn model(marks: usize, emissions: &[[f64; 2]]) -> String {
+    let states = emissions.len();
+    let mut text = format!("{states}\t{marks}\tE\n");
+    for (state, pair) in (1..).zip(emissions) {
+        text += &format!("probinit\t{state}\t{}\n", 1.0 / states as f64);
+        for to in 1..=states {
+            let probability = 0.2 / states as f64 + if to == state { 0.8 } else { 0.0 };
+            text += &format!("transitionprobs\t{state}\t{to}\t{probability}\n");
+        }
+        for (mark, outcome) in (0..marks).flat_map(|mark| [(mark, 0), (mark, 1)]) {
+            text += &format!(
+                "emissionprobs\t{state}\t{mark}\tm{mark}\t{outcome}\t{:e}\n",
+                pair[outcome]
+            );
+        }
+    }
+    text
+}

@@ -1,0 +1,103 @@
+//! The model that training starts from.
+
+use std::path::Path;
+
+use super::information;
+use super::visits::Visits;
+use crate::error::{Error, Result};
+use crate::files::bins::BinFile;
+use crate::files::sequence::Sequence;
+use crate::flags::{Arguments, Flag};
+use crate::model::{Model, normalise};
+
+pub(super) const FLAGS: &[Flag] = &[
+    ("-init method", "information (the default), random or load"),
+    ("-h smoothing", "smoothing of the information start (0.02)"),
+    ("-m modelfile", "the model that -init load starts from"),
+    ("-e smoothing", "smoothing of its emissions (0.02)"),
+    ("-t smoothing", "smoothing of its transitions (0.5)"),
+];
+
+pub(super) enum Start<'a> {
+    Information { smoothing: f64 },
+    Random,
+    Load { path: &'a Path, emission_smoothing: f64, transition_smoothing: f64 },
+}
+
+impl<'a> Start<'a> {
+    pub fn new(arguments: &Arguments<'a>) -> Result<Self> {
+        let share = |flag, default| Ok(arguments.number(flag, 0.0..=1.0)?.unwrap_or(default));
+        let start = match arguments.text("-init").unwrap_or("information") {
+            "information" | "0" => Self::Information { smoothing: share("-h", 0.02)? },
+            "random" | "1" => Self::Random,
+            "load" | "2" => Self::Load {
+                path: arguments
+                    .file("-m")
+                    .ok_or_else(|| arguments.refuse("-init load needs -m"))?,
+                emission_smoothing: share("-e", 0.02)?,
+                transition_smoothing: share("-t", 0.5)?,
+            },
+            other => {
+                let cause = format!("-init must be information, random or load, not {other}");
+                return Err(arguments.refuse(cause));
+            }
+        };
+        let informed = matches!(start, Self::Information { .. });
+        arguments.idle(
+            !matches!(start, Self::Load { .. }),
+            &["-m", "-e", "-t"],
+            "without -init load",
+        );
+        arguments.idle(!informed, &["-h"], "on this start");
+        arguments.idle(!informed && !arguments.has("-p"), &["-n"], "on this start without -p");
+        Ok(start)
+    }
+
+    /// A model with the marks of `first`, the first of the files that `sequences` were read from.
+    pub fn model(
+        &self,
+        states: usize,
+        first: &BinFile,
+        sequences: &[Sequence],
+        visits: &mut Visits,
+    ) -> Result<Model> {
+        let mut model = Model::zeros(states, first.header.marks.clone());
+        match *self {
+            Self::Information { smoothing } => {
+                let sample: Vec<_> = visits.sample().iter().map(|&file| &sequences[file]).collect();
+                information::estimate(&mut model, &sample)?;
+                smooth(&mut model.start, states, smoothing);
+                smooth(&mut model.transitions, states, smoothing);
+                smooth(model.emissions.as_flattened_mut(), 2, smoothing);
+            }
+            Self::Random => {
+                let distributions = std::iter::once(&mut model.start[..])
+                    .chain(model.transitions.chunks_mut(states))
+                    .chain(model.emissions.iter_mut().map(|pair| &mut pair[..]));
+                for distribution in distributions {
+                    distribution.fill_with(|| visits.random.uniform());
+                    normalise(distribution);
+                }
+            }
+            Self::Load { path, emission_smoothing, transition_smoothing } => {
+                model = Model::read(path)?;
+                if model.state_count() != states {
+                    let cause =
+                        format!("the model has {} states, not {states}", model.state_count());
+                    return Err(Error::in_file(path, cause));
+                }
+                model.check_marks(first)?;
+                smooth(&mut model.transitions, states, transition_smoothing);
+                smooth(model.emissions.as_flattened_mut(), 2, emission_smoothing);
+            }
+        }
+        Ok(model)
+    }
+}
+
+/// Moves distributions over `outcomes` outcomes a `share` of the way to uniform.
+fn smooth(probabilities: &mut [f64], outcomes: usize, share: f64) {
+    for probability in probabilities {
+        *probability = (share / outcomes as f64 + (1.0 - share) * *probability).min(1.0);
+    }
+}

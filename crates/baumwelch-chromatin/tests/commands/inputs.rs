@@ -1,0 +1,101 @@
+//! Command lines and files as people get them wrong, or merely save them differently.
+
+use baumwelch_chromatin::Error;
+
+use crate::support::{Scratch, binary, model};
+
+#[test]
+fn bad_command_lines_are_usage_errors() {
+    let scratch = Scratch::with(&[]);
+    for (line, message) in [
+        ("", "no command"),
+        ("Learn", "no command Learn"),
+        ("StatePruning a b", "not implemented"),
+        ("LearnModel a b 3", "takes 4 arguments, not 3"),
+        ("LearnModel -q a b 3 hg18", "no flag -q"),
+        ("LearnModel a b 3 hg18 -r", "-r lacks its value"),
+        ("LearnModel a b 0 hg18", "states must be a whole number from 1 to 1000"),
+        ("LearnModel -init load a b 3 hg18", "needs -m"),
+        ("BinarizeBed -p NaN a b c d", "-p must be a number"),
+        ("BinarizeBam -paired -center a b c d", "-paired excludes -center"),
+        ("Reorder -color 1,2 a b", "-color must be three numbers"),
+    ] {
+        match scratch.attempt(line) {
+            Err(Error::Usage(found)) => assert!(found.contains(message), "{found}"),
+            other => panic!("`{line}` gave {other:?}"),
+        }
+    }
+}
+
+#[test]
+fn help_and_version() {
+    let scratch = Scratch::with(&[]);
+    assert!(scratch.run("--help").contains("MakeSegmentation"));
+    assert!(scratch.run("learnmodel --help").contains("-stateordering"));
+    assert_eq!(scratch.run("Version").split(' ').nth(3), Some("1.27"));
+}
+
+#[test]
+fn files_saved_differently_give_the_same_result() {
+    let scratch = Scratch::with(&[]);
+    let utf16 = |text: &str| {
+        "\u{feff}".encode_utf16().chain(text.encode_utf16()).flat_map(u16::to_le_bytes).collect()
+    };
+    let forms: [&dyn Fn(&str) -> Vec<u8>; 7] = [
+        &|text| text.into(),
+        &|text| text.replace('\n', "\r\n").into(),
+        &|text| text.replace('\n', "\r").into(),
+        &|text| text.replace('\t', "  ").trim_end().into(),
+        &|text| format!("\u{feff}{}", text.replace('\n', " \n\t\t\n")).into(),
+        &|text| format!("# a note\n{}", text.replace("700", "7e+02")).into(),
+        &utf16,
+    ];
+    for (index, form) in forms.iter().enumerate() {
+        scratch.write("sizes", form("chr1\t700\n"));
+        scratch.write("a.bed", form("chr1\t0\t36\t+\nchr1\t664\t700\t-\n"));
+        scratch.write("table", form("A\tm\ta.bed\n"));
+        scratch.run(&format!("BinarizeBed -t @{index} @sizes @ @table @out"));
+        assert_eq!(scratch.read(&format!("{index}/A_chr1_signal.txt")), "A\tchr1\nm\n1\n0\n1\n");
+    }
+    for table in ["A,m n,a.bed\n,,\n", "\"A\";\"m n\";a.bed;\n", "A\tm n\ta.bed\n"] {
+        scratch.write("table", table);
+        scratch.run("BinarizeBed @sizes @ @table @out");
+        assert!(scratch.read("out/A_chr1_binary.txt").starts_with("A\tchr1\nm n\n"));
+    }
+}
+
+#[test]
+fn errors_name_the_file_and_line() {
+    let sticky = model(2, &[[0.9, 0.1], [0.2, 0.8]]);
+    let scratch = Scratch::with(&[("model.txt", &sticky)]);
+    let line = "MakeSegmentation @model.txt @in @out";
+    let rows = binary("A\tchr1", "00 00 00 01");
+    for (text, message) in [
+        (format!("{rows}0\t3\n"), "_binary.txt, line 7: expected 0, 1 or 2 (missing), found \"3\""),
+        (format!("{rows}\n0\n").replace('\n', "\r\n"), "line 8: 1 values, but the header names 2"),
+        (rows.replace("m1", "CTCF"), "line 2: \"CTCF\" stands where the model has \"m1\""),
+        ("A\tchr1\n".to_owned(), "the file ends before its second line"),
+        (rows.replace('A', "../A"), "has a slash"),
+    ] {
+        scratch.write("in/A_binary.txt", text);
+        scratch.rejects(line, message);
+    }
+    scratch.write("in/A_binary.txt", rows);
+    for (text, message) in [
+        (sticky.replace("probinit\t2\t0.5\n", ""), "some probinit values are missing"),
+        (sticky.replace("9e-1", "7e-1"), "emissionprobs of state 1, mark 0 sum to 0.79"),
+        (sticky.replace("9e-1", "NaN"), "model.txt, line 5: expected a probability"),
+        ("99999999\t2\tE\n".to_owned(), "line 1: expected 1 to 1000 states"),
+    ] {
+        scratch.write("model.txt", text);
+        scratch.rejects(line, message);
+    }
+    assert_eq!(scratch.list("out"), [""; 0]);
+}
+
+#[test]
+fn a_flag_without_effect_draws_a_warning() {
+    let scratch = Scratch::with(&[("in/A_binary.txt", &binary("A\tchr1", "0 0 1 1"))]);
+    let printed = scratch.run("LearnModel -nobed -noimage -m other.txt @in @out 2 none");
+    assert!(printed.contains("warning: -m has no effect without -init load"), "{printed}");
+}
