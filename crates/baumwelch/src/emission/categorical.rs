@@ -1,16 +1,15 @@
 //! One column of symbols.
 
 use rand::distr::Distribution;
-use rand_distr::weighted::WeightedAliasIndex;
 use serde::{Deserialize, Serialize};
 
-use super::family::{per_state, weighted_sums};
+use super::family::{alias_tables, per_state, weighted_sums};
 use super::{Evaluator, Family, Sampler};
 use crate::data::{Batch, Support};
 use crate::error::expect_size;
 use crate::model::{Constraint, Parameter, check_distributions};
 use crate::simd::*;
-use crate::{Dirichlet, Error, Matrix, Observations, Params, Result, Rng, limits};
+use crate::{Dirichlet, Matrix, Observations, Params, Result, Rng, limits};
 
 /// Each state emits one of the symbols `0..n`.
 ///
@@ -123,10 +122,7 @@ impl Family for Categorical {
     }
 
     fn sampler(&self) -> Result<Sampler<'_>> {
-        let tables = self.probabilities.rows().map(|row| WeightedAliasIndex::new(row.to_vec()));
-        let tables = tables
-            .collect::<Result<Vec<_>, _>>()
-            .map_err(|error| Error::invalid("emission probabilities", error.to_string()))?;
+        let tables = alias_tables("emission probabilities", &self.probabilities)?;
         Ok(Box::new(move |state, rng, out| out[0] = tables[state].sample(rng) as f64))
     }
 }

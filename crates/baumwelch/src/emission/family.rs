@@ -1,5 +1,7 @@
 //! What the rest of the library asks of an emission family. A family knows no recursion.
 
+use rand_distr::weighted::WeightedAliasIndex;
+
 use crate::data::{Batch, LaneRows, Support};
 use crate::model::{Constraint, Parameter, check_values};
 use crate::simd::{Isa, LANES, Lanes};
@@ -184,4 +186,13 @@ pub(super) fn per_state(
     values: &mut Matrix,
 ) -> Parameter<'_> {
     Parameter { kind, constraint, per_state: true, values }
+}
+
+/// A sampler for each row of a table of distributions.
+pub(super) fn alias_tables(
+    name: &'static str,
+    table: &Matrix,
+) -> Result<Vec<WeightedAliasIndex<f64>>> {
+    let tables = table.rows().map(|row| WeightedAliasIndex::new(row.to_vec()));
+    tables.collect::<Result<_, _>>().map_err(|error| Error::invalid(name, error.to_string()))
 }

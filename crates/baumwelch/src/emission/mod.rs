@@ -3,10 +3,13 @@
 mod bernoulli;
 mod categorical;
 mod family;
+mod gaussian;
+mod gaussian_mixture;
 mod hyperparameter;
 mod linear;
 mod log_likelihoods;
 mod multinomial;
+mod normal;
 mod poisson;
 
 use serde::{Deserialize, Serialize};
@@ -14,9 +17,12 @@ use serde::{Deserialize, Serialize};
 pub use bernoulli::{Bernoulli, Beta};
 pub use categorical::Categorical;
 pub(crate) use family::{Evaluator, Family, Sampler};
+pub use gaussian::Gaussian;
+pub use gaussian_mixture::GaussianMixture;
 pub use hyperparameter::Hyperparameter;
 pub use log_likelihoods::LogLikelihoods;
 pub use multinomial::Multinomial;
+pub use normal::{CovarianceType, Covariances, NormalPrior};
 pub use poisson::{Gamma, Poisson};
 
 macro_rules! families {
@@ -58,6 +64,8 @@ families! {
     Bernoulli = "bernoulli",
     Multinomial = "multinomial",
     Poisson = "poisson",
+    Gaussian = "gaussian",
+    GaussianMixture = "gaussian_mixture",
     LogLikelihoods = "log_likelihoods",
 }
 

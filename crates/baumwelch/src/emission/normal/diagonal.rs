@@ -1,0 +1,193 @@
+//! Kernels for spherical and diagonal covariances. Missing cells are simply left out.
+
+use super::moments::Moments;
+use super::{Components, Kernels, LN_SQRT_TAU};
+use crate::data::Batch;
+use crate::simd::*;
+
+/// One column of one component, whose log density is -((x - mean) × scale)² - normaliser.
+struct Term {
+    mean: f64,
+    scale: f64,
+    normaliser: f64,
+}
+
+pub(super) struct Diagonal {
+    /// `[component][column]`
+    terms: Vec<Term>,
+    /// For each component: its offset, and that less the normalisers of a complete row.
+    offsets: Vec<(f64, f64)>,
+    width: usize,
+}
+
+impl Diagonal {
+    pub fn new(components: Components, offsets: Vec<f64>) -> Self {
+        let width = components.width();
+        let mut terms = Vec::with_capacity(components.len() * width);
+        for (component, means) in components.means.rows().enumerate() {
+            terms.extend(means.iter().enumerate().map(|(column, &mean)| {
+                let deviation = components.variance(component, column).sqrt();
+                Term {
+                    mean,
+                    scale: 0.5f64.sqrt() / deviation,
+                    normaliser: deviation.ln() + LN_SQRT_TAU,
+                }
+            }));
+        }
+        let normalisers =
+            terms.chunks(width).map(|terms| terms.iter().map(|term| term.normaliser).sum::<f64>());
+        let offsets = offsets
+            .into_iter()
+            .zip(normalisers)
+            .map(|(offset, sum)| (offset, offset - sum))
+            .collect();
+        Self { terms, offsets, width }
+    }
+
+    #[inline(always)]
+    fn densities<S: Simd, const GAPS: bool>(&self, simd: S, values: &[Lanes], out: &mut [Lanes]) {
+        let (mut rows, mut outs) =
+            (values.chunks_exact(4 * self.width), out.chunks_exact_mut(4 * self.offsets.len()));
+        for (rows, out) in rows.by_ref().zip(&mut outs) {
+            self.density_tile::<S, GAPS, 4>(simd, rows, out);
+        }
+        let outs = outs.into_remainder().chunks_exact_mut(self.offsets.len());
+        for (row, out) in rows.remainder().chunks_exact(self.width).zip(outs) {
+            self.density_tile::<S, GAPS, 1>(simd, row, out);
+        }
+    }
+
+    /// All components at `STEPS` steps, whose sums run side by side.
+    #[inline(always)]
+    fn density_tile<S: Simd, const GAPS: bool, const STEPS: usize>(
+        &self,
+        simd: S,
+        values: &[Lanes],
+        out: &mut [Lanes],
+    ) {
+        let (width, components) = (self.width, self.offsets.len());
+        let rows = split_rows::<STEPS>(values, width);
+        for (component, &(bare, complete)) in self.offsets.iter().enumerate() {
+            let terms = &self.terms[component * width..][..width];
+            let mut sums = [splat(simd, if GAPS { bare } else { complete }); STEPS];
+            for (column, term) in terms.iter().enumerate() {
+                for (sum, row) in sums.iter_mut().zip(rows) {
+                    let value = row[column].load(simd);
+                    let z = (value - term.mean) * term.scale;
+                    *sum = match GAPS {
+                        true => value.is_nan().select(*sum, *sum - z.mul_add(z, term.normaliser)),
+                        false => (-z).mul_add(z, *sum),
+                    };
+                }
+            }
+            for (step, sum) in sums.into_iter().enumerate() {
+                out[step * components + component].store(sum);
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn moments<S: Simd, const GAPS: bool>(
+        &self,
+        simd: S,
+        values: &[Lanes],
+        weights: &[Lanes],
+        sums: &mut [f64],
+    ) {
+        for (component, sums) in sums.chunks_exact_mut(1 + 3 * self.width).enumerate() {
+            let mut moments = Moments::of_mut(sums, self.width);
+            let mut done = 0;
+            while done < self.width {
+                let (at, moments) = ((component, done), &mut moments);
+                done += match (self.width - done).min(if is_wide::<S>() { 4 } else { 2 }) {
+                    1 => self.moment_tile::<S, GAPS, 1>(simd, values, weights, at, moments),
+                    2 | 3 => self.moment_tile::<S, GAPS, 2>(simd, values, weights, at, moments),
+                    _ => self.moment_tile::<S, GAPS, 4>(simd, values, weights, at, moments),
+                };
+            }
+        }
+    }
+
+    /// Sums `N` columns of one component over the batch, and returns `N`.
+    #[inline(always)]
+    fn moment_tile<S: Simd, const GAPS: bool, const N: usize>(
+        &self,
+        simd: S,
+        values: &[Lanes],
+        weights: &[Lanes],
+        (component, column): (usize, usize),
+        moments: &mut Moments<&mut [f64]>,
+    ) -> usize {
+        let zero = splat(simd, 0.0);
+        let terms = &self.terms[component * self.width + column..][..N];
+        let (mut total, mut seen, mut first, mut second) = (zero, [zero; N], [zero; N], [zero; N]);
+        for (row, weights) in
+            values.chunks_exact(self.width).zip(weights.chunks_exact(self.offsets.len()))
+        {
+            let (row, weight) = (&row[column..column + N], weights[component].load(simd));
+            total += weight;
+            for n in 0..N {
+                let value = row[n].load(simd);
+                let mut deviation = value - terms[n].mean;
+                if GAPS {
+                    deviation = value.is_nan().select(zero, deviation);
+                    seen[n] = value.is_nan().select(seen[n], seen[n] + weight);
+                }
+                let weighted = weight * deviation;
+                first[n] += weighted;
+                second[n] = weighted.mul_add(deviation, second[n]);
+            }
+        }
+        let total = total.reduce_sum();
+        if column == 0 {
+            moments.weight[0] += total;
+        }
+        for n in 0..N {
+            moments.gaps[column + n] += if GAPS { seen[n].reduce_sum() } else { total };
+            moments.first[column + n] += first[n].reduce_sum();
+            moments.second[column + n] += second[n].reduce_sum();
+        }
+        N
+    }
+}
+
+/// The first `N` rows of a table, each known to be `width` long.
+#[inline(always)]
+pub(super) fn split_rows<const N: usize>(table: &[Lanes], width: usize) -> [&[Lanes]; N] {
+    let mut rows = [&table[..width]; N];
+    for (index, row) in rows.iter_mut().enumerate() {
+        *row = &table[index * width..][..width];
+    }
+    rows
+}
+
+impl Kernels for Diagonal {
+    fn room(&self, _: Batch) -> usize {
+        0
+    }
+
+    fn log_densities(&self, isa: Isa, batch: Batch, out: &mut [Lanes], _: &mut [Lanes]) {
+        dispatch!(isa, simd => match batch.any_missing {
+            true => self.densities::<_, true>(simd, batch.values, out),
+            false => self.densities::<_, false>(simd, batch.values, out),
+        });
+    }
+
+    fn add_moments(
+        &self,
+        isa: Isa,
+        batch: Batch,
+        weights: &[Lanes],
+        sums: &mut [f64],
+        _: &mut [Lanes],
+    ) {
+        dispatch!(isa, simd => match batch.any_missing {
+            true => self.moments::<_, true>(simd, batch.values, weights, sums),
+            false => self.moments::<_, false>(simd, batch.values, weights, sums),
+        });
+    }
+
+    fn density_cost(&self) -> usize {
+        3 * self.width + 1
+    }
+}

@@ -1,0 +1,63 @@
+//! The Cholesky factor of a covariance matrix.
+
+use nalgebra::{DMatrix, DVector};
+
+/// A covariance Σ = D L Lᵀ D, with the standard deviations in D, so that L has no units.
+pub(super) struct Factor {
+    pub deviations: DVector<f64>,
+    pub lower: DMatrix<f64>,
+}
+
+impl Factor {
+    /// Factorises a matrix given row after row, of which it reads the lower triangle.
+    /// `None` unless it is positive definite.
+    pub fn new(matrix: &[f64], width: usize) -> Option<Self> {
+        let deviations = DVector::from_fn(width, |i, _| matrix[i * (width + 1)].sqrt());
+        let correlations = DMatrix::from_fn(width, width, |i, j| {
+            matrix[i * width + j] / deviations[i] / deviations[j]
+        });
+        let lower = correlations.cholesky()?.unpack();
+        lower.iter().all(|entry| entry.is_finite()).then_some(Self { deviations, lower })
+    }
+
+    /// ½ ln det Σ
+    pub fn half_ln_determinant(&self) -> f64 {
+        self.deviations
+            .iter()
+            .enumerate()
+            .map(|(i, deviation)| (deviation * self.lower[(i, i)]).ln())
+            .sum()
+    }
+
+    /// L⁻¹
+    pub fn inverse_lower(&self) -> DMatrix<f64> {
+        let mut inverse = DMatrix::identity(self.lower.nrows(), self.lower.nrows());
+        self.lower.solve_lower_triangular_unchecked_mut(&mut inverse);
+        inverse
+    }
+
+    /// (D L)⁻¹ M (D L)⁻ᵀ: a symmetric matrix M in the coordinates in which Σ is the identity.
+    pub fn whiten(&self, matrix: &[f64]) -> DMatrix<f64> {
+        let (width, deviations) = (self.lower.nrows(), &self.deviations);
+        let mut white = DMatrix::from_fn(width, width, |i, j| {
+            matrix[i * width + j] / deviations[i] / deviations[j]
+        });
+        self.lower.solve_lower_triangular_unchecked_mut(&mut white);
+        white.transpose_mut();
+        self.lower.solve_lower_triangular_unchecked_mut(&mut white);
+        white
+    }
+
+    /// `count` ln det Σ + tr(Σ⁻¹ `scatter`): but for a constant, -2 × the log density of that many
+    /// rows with that scatter about the mean.
+    pub fn misfit(&self, count: f64, scatter: &[f64]) -> f64 {
+        2.0 * count * self.half_ln_determinant() + self.whiten(scatter).trace()
+    }
+
+    /// Multiplies by L, which gives independent standard normal values the correlations of Σ.
+    pub fn correlate(&self, values: &mut [f64]) {
+        for i in (0..values.len()).rev() {
+            values[i] = (0..=i).map(|j| self.lower[(i, j)] * values[j]).sum();
+        }
+    }
+}

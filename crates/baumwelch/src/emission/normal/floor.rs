@@ -1,0 +1,254 @@
+//! The floors that keep covariances away from zero.
+//!
+//! A floor is a constraint on the M-step: the new covariance is the best one above it. The floors
+//! follow the data, so the old covariance may lie below one. It is then raised only if that fits
+//! better, and otherwise the floor is lowered to meet it. Either way the objective cannot fall.
+
+use std::cell::OnceCell;
+use std::ops::Range;
+
+use super::prior::Scatter;
+use super::{Components, CovarianceType, Factor};
+
+/// The least variance, as a share of its column's variance over all the data.
+const OF_SPREAD: f64 = 1e-20;
+/// The least standard deviation, as a share of the mean: a few hundred units in its last place.
+const OF_MEAN: f64 = 1e-13;
+/// The share of a second moment that rounding may leave behind when it is recentred.
+const OF_MOMENT: f64 = 1e-13;
+/// The least eigenvalue of a correlation matrix.
+const OF_DIAGONAL: f64 = 1e-10;
+/// The variance of a constant column, as a share of its square. It is the same in every state, and
+/// large enough that another value in that column does not drown the other columns in rounding.
+const OF_CONSTANT: f64 = 1e-10;
+
+/// One column, pooled over some components.
+#[derive(Clone, Copy)]
+pub(super) struct Pooled {
+    pub weight: f64,
+    pub mean: f64,
+    /// About `mean`, without what was guessed for missing cells.
+    pub variance: f64,
+    /// The squared error that recentring may leave behind.
+    residue: f64,
+}
+
+impl Pooled {
+    pub fn new(components: Components, sums: &[f64], members: Range<usize>, column: usize) -> Self {
+        let parts = members
+            .map(|member| {
+                (components.means[member][column], components.column(sums, member, column))
+            })
+            .filter(|(_, moments)| moments.weight > 0.0);
+        let weight: f64 = parts.clone().map(|(_, moments)| moments.weight).sum();
+        let mean: f64 = parts
+            .clone()
+            .map(|(centre, part)| part.weight / weight * centre + part.first / weight)
+            .sum();
+        let (mut variance, mut second) = (0.0, 0.0);
+        for (centre, part) in parts {
+            let step = part.first / part.weight;
+            let gap = centre - mean + step;
+            variance += (part.second - part.guessed - step * part.first) / weight
+                + part.weight / weight * gap * gap;
+            second += part.second / weight;
+        }
+        Self { weight, mean, variance: variance.min(f64::MAX), residue: OF_MOMENT * second }
+    }
+
+    /// The least variance that numbers of this size can express.
+    pub fn resolution(&self) -> f64 {
+        (OF_MEAN * self.mean).powi(2)
+    }
+
+    pub fn is_constant(&self) -> bool {
+        self.variance <= self.noise()
+    }
+
+    /// A variance that rounding alone could produce.
+    fn noise(&self) -> f64 {
+        self.resolution().max(self.residue)
+    }
+}
+
+/// The floors for one M-step.
+pub(super) struct Floors<'a> {
+    components: Components<'a>,
+    sums: &'a [f64],
+    /// Each column over all the data.
+    pub columns: Vec<Pooled>,
+    /// The least variance of each column in any component.
+    pub least: Vec<f64>,
+    /// The number of directions in which all the data together lie under the floor.
+    flat_directions: OnceCell<usize>,
+}
+
+impl<'a> Floors<'a> {
+    pub fn new(components: Components<'a>, sums: &'a [f64]) -> Self {
+        let columns: Vec<Pooled> = (0..components.width())
+            .map(|column| Pooled::new(components, sums, 0..components.len(), column))
+            .collect();
+        let constant_floor = |column: &Pooled| {
+            (column.mean.abs() > column.residue.sqrt())
+                .then_some(OF_CONSTANT * column.mean * column.mean)
+        };
+        // A column of zeros has no units, so it borrows those of the others.
+        let varying = columns.iter().filter(|column| !column.is_constant());
+        let zero_floor = (varying.map(|column| OF_CONSTANT * column.variance).reduce(f64::max))
+            .or_else(|| columns.iter().filter_map(constant_floor).reduce(f64::max))
+            .unwrap_or(OF_CONSTANT);
+        let absolute = components.min_variance.unwrap_or(0.0).max(f64::MIN_POSITIVE);
+        let least = columns.iter().map(|column| match column.is_constant() {
+            true => constant_floor(column).unwrap_or(zero_floor),
+            false => OF_SPREAD * column.variance,
+        });
+        let least = least.map(|least| least.clamp(absolute, f64::MAX)).collect();
+        Self { components, sums, columns, least, flat_directions: OnceCell::new() }
+    }
+
+    /// The least variance of a column in a group.
+    fn of(&self, group: usize, column: usize) -> f64 {
+        if self.columns[column].is_constant() {
+            return self.least[column];
+        }
+        let members = self.components.members(group);
+        Pooled::new(self.components, self.sums, members, column).noise().max(self.least[column])
+    }
+
+    /// Moves a group's covariance to the best one for `scatter` that its floor allows, and says
+    /// whether the group has collapsed. Being held up only where all the data are flat, as in a
+    /// constant column, is no collapse, unless they are flat everywhere.
+    pub fn settle(&self, group: usize, scatter: &Scatter, covariance: &mut [f64]) -> bool {
+        let width = self.columns.len();
+        let varying = (0..width).filter(|&column| !self.columns[column].is_constant());
+        let all_constant = varying.clone().next().is_none();
+        let settle = |place: usize, floor: f64, variance: &mut f64| {
+            settle_variance(scatter.squares[place], scatter.counts[place], floor, variance)
+        };
+        match self.components.covariances.kind {
+            CovarianceType::Spherical => {
+                let floor = varying.map(|column| self.of(group, column)).reduce(f64::max);
+                let floor = floor.unwrap_or_else(|| self.least.iter().copied().fold(0.0, f64::max));
+                settle(0, floor, &mut covariance[0])
+            }
+            CovarianceType::Diagonal => (0..width).fold(false, |collapsed, column| {
+                let held = settle(column, self.of(group, column), &mut covariance[column]);
+                collapsed | (held && (all_constant || !self.columns[column].is_constant()))
+            }),
+            CovarianceType::Full | CovarianceType::Tied => {
+                let count = scatter.counts[0];
+                let best: Vec<f64> = scatter.squares.iter().map(|square| square / count).collect();
+                if count <= 0.0 || !best.iter().all(|entry| entry.is_finite()) {
+                    return false;
+                }
+                let floor = floor_matrix(&best, width, |column| self.of(group, column));
+                let held = settle_matrix(&best, &floor, width, covariance);
+                held > 0 && (all_constant || held > self.flat_directions())
+            }
+        }
+    }
+
+    fn flat_directions(&self) -> usize {
+        *self.flat_directions.get_or_init(|| {
+            let (components, width) = (self.components, self.columns.len());
+            let means: Vec<f64> = self.columns.iter().map(|column| column.mean).collect();
+            let mut sums = self.sums.to_vec();
+            components.shift(&mut sums, components.means.values(), &means.repeat(components.len()));
+            let mut total = vec![0.0; width * width];
+            for component in 0..components.len() {
+                let second = components.moments(&sums, component).second;
+                for (index, total) in total.iter_mut().enumerate() {
+                    let (i, j) = (index / width, index % width);
+                    *total += second[super::triangle(i.max(j), i.min(j))] / self.columns[0].weight;
+                }
+            }
+            let floor = floor_matrix(&total, width, |column| self.least[column]);
+            shortfall(&total, &floor, width).map_or(0, |(_, directions)| directions)
+        })
+    }
+}
+
+/// Says whether the floor holds the variance up.
+fn settle_variance(squares: f64, count: f64, floor: f64, variance: &mut f64) -> bool {
+    let best = (squares / count).max(0.0);
+    if count <= 0.0 || !best.is_finite() {
+        return false;
+    }
+    let misfit = |variance: f64| variance.ln() + best / variance;
+    if best >= floor {
+        *variance = best;
+    } else if *variance >= floor || misfit(floor) <= misfit(*variance) {
+        *variance = floor;
+    } else {
+        *variance = variance.max(best);
+    }
+    best < floor
+}
+
+/// The diagonal matrix below which a covariance that would be `best` may not go.
+fn floor_matrix(best: &[f64], width: usize, least: impl Fn(usize) -> f64) -> Vec<f64> {
+    let mut floor = vec![0.0; width * width];
+    for (column, place) in (0..floor.len()).step_by(width + 1).enumerate() {
+        floor[place] = least(column).max(OF_DIAGONAL * best[place]);
+    }
+    floor
+}
+
+/// Returns the number of directions in which the floor holds the covariance up.
+fn settle_matrix(best: &[f64], floor: &[f64], width: usize, covariance: &mut [f64]) -> usize {
+    if Factor::new(&combine(best, -1.0, floor), width).is_some() {
+        covariance.copy_from_slice(best);
+        return 0;
+    }
+    let (Some((lift, held)), Some(old)) =
+        (shortfall(best, floor, width), Factor::new(covariance, width))
+    else {
+        return width;
+    };
+    // A nearly singular matrix has a misfit that is only so precise; a smaller gain may be a loss.
+    let to_beat = old.misfit(1.0, best) - 4.0 * f64::EPSILON * old.inverse_lower().norm_squared();
+    let if_better = |lift: Vec<f64>| {
+        let candidate = combine(best, 1.0, &lift);
+        (Factor::new(&candidate, width)?.misfit(1.0, best) < to_beat).then_some(candidate)
+    };
+    let with_lowered_floor = || {
+        let lowered = combine(floor, -1.0, &shortfall(covariance, floor, width)?.0);
+        if_better(shortfall(best, &lowered, width)?.0)
+    };
+    if let Some(better) = if_better(lift).or_else(with_lowered_floor) {
+        covariance.copy_from_slice(&better);
+    }
+    held
+}
+
+fn combine(left: &[f64], factor: f64, right: &[f64]) -> Vec<f64> {
+    left.iter().zip(right).map(|(left, right)| left + factor * right).collect()
+}
+
+/// What must be added to `matrix` to raise to 1 its eigenvalues relative to `floor`, and how many
+/// of them are below 1.
+fn shortfall(matrix: &[f64], floor: &[f64], width: usize) -> Option<(Vec<f64>, usize)> {
+    let floor = Factor::new(floor, width)?;
+    let white = floor.whiten(matrix);
+    if !white.iter().all(|entry| entry.is_finite()) {
+        return None;
+    }
+    let eigen = white.try_symmetric_eigen(f64::EPSILON, 100 * width)?;
+    let (mut lift, mut directions) = (vec![0.0; width * width], 0);
+    for (value, vector) in eigen.eigenvalues.iter().zip(eigen.eigenvectors.column_iter()) {
+        if *value < 1.0 {
+            let mut vector: Vec<f64> =
+                vector.iter().map(|entry| entry * (1.0 - value).sqrt()).collect();
+            floor.correlate(&mut vector);
+            vector
+                .iter_mut()
+                .zip(&floor.deviations)
+                .for_each(|(entry, deviation)| *entry *= deviation);
+            for (index, lift) in lift.iter_mut().enumerate() {
+                *lift += vector[index / width] * vector[index % width];
+            }
+            directions += 1;
+        }
+    }
+    Some((lift, directions))
+}

@@ -1,0 +1,135 @@
+//! The conjugate prior of normal components.
+
+use serde::{Deserialize, Serialize};
+
+use super::covariances::is_symmetric;
+use super::{Components, CovarianceType, Covariances};
+use crate::emission::Hyperparameter;
+use crate::emission::hyperparameter::{Least, is_default};
+use crate::model::{Constraint, check_values};
+use crate::{Error, Matrix, Params, Result};
+
+/// A normal-inverse-Wishart prior, as imagined observations. The default, all 0, is flat.
+///
+/// With n expected rows whose mean is x̄, and whose scatter about the new mean μ is S:
+///
+/// - μ = (n x̄ + `mean_weight` × `mean`) / (n + `mean_weight`)
+/// - Σ = (S + `mean_weight` × (μ - `mean`)(μ - `mean`)ᵀ + `scatter`) / (n + `count`)
+///
+/// Tied components pool their S, n and `mean_weight` terms. A spherical variance is the average
+/// of that diagonal.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct NormalPrior {
+    /// The point that the means are drawn towards. Shaped like them.
+    #[serde(skip_serializing_if = "is_default")]
+    pub mean: Hyperparameter,
+    /// How many observations `mean` is worth. Shaped like the means, but with a single column
+    /// where the covariances are matrices.
+    #[serde(skip_serializing_if = "is_default")]
+    pub mean_weight: Hyperparameter,
+    /// An imagined sum of squared deviations. Shaped like [`Covariances::values`]; for matrices,
+    /// a single number stands for that multiple of the identity.
+    #[serde(skip_serializing_if = "is_default")]
+    pub scatter: Hyperparameter,
+    /// The imagined number of observations in `scatter`, which may be negative. Shaped like it,
+    /// but with a single column where the covariances are matrices.
+    #[serde(skip_serializing_if = "is_default")]
+    pub count: Hyperparameter,
+}
+
+impl NormalPrior {
+    pub(super) fn validate(&self, means: &Matrix, covariances: &Covariances) -> Result<()> {
+        let (components, width) = (means.n_rows(), means.n_columns());
+        let (groups, size) = (covariances.values.n_rows(), covariances.values.n_columns());
+        let is_matrix = covariances.kind.is_matrix();
+        let one_or = |columns| if is_matrix { 1 } else { columns };
+        self.mean.validate("prior mean", (components, width), Least::ANY)?;
+        self.mean_weight.validate("prior mean weight", (components, one_or(width)), Least::ZERO)?;
+        self.count.validate("prior count", (groups, one_or(size)), Least::ANY)?;
+        let (Hyperparameter::Each(matrices), true) = (&self.scatter, is_matrix) else {
+            return self.scatter.validate("prior scatter", (groups, size), Least::ZERO);
+        };
+        matrices.expect_shape("the prior scatter", groups, size)?;
+        check_values("prior scatter", matrices.values(), size, Constraint::Finite)?;
+        let is_valid = |matrix: &[f64]| {
+            is_symmetric(matrix, width)
+                && matrix.iter().step_by(width + 1).all(|&variance| variance >= 0.0)
+        };
+        match matrices.rows().position(|matrix| !is_valid(matrix)) {
+            Some(index) => Err(Error::invalid(
+                "prior scatter",
+                format!("matrix {index} is not symmetric with a diagonal of 0 or more"),
+            )),
+            None => Ok(()),
+        }
+    }
+}
+
+/// What pulls on one group's covariance, laid out like it: the best covariance is the quotient.
+pub(super) struct Scatter {
+    pub squares: Vec<f64>,
+    /// One for each variance, or one for a whole matrix.
+    pub counts: Vec<f64>,
+}
+
+impl Components<'_> {
+    pub(super) fn mean_weight(self, component: usize, column: usize) -> f64 {
+        let is_matrix = self.covariances.kind.is_matrix();
+        self.prior.mean_weight.at(if is_matrix {
+            component
+        } else {
+            component * self.width() + column
+        })
+    }
+
+    /// The prior's part of a group's scatter when the components have these means.
+    pub(super) fn prior_scatter(self, group: usize, means: &Matrix) -> Scatter {
+        let (kind, width, prior) = (self.covariances.kind, self.width(), self.prior);
+        let size = kind.n_values(width);
+        // A spherical variance answers for every column.
+        let copies = if kind == CovarianceType::Spherical { width as f64 } else { 1.0 };
+        let mut squares: Vec<f64> =
+            (0..size).map(|index| copies * prior.scatter.at(group * size + index)).collect();
+        if kind.is_matrix() && matches!(prior.scatter, Hyperparameter::Same(_)) {
+            (0..size)
+                .filter(|index| index % (width + 1) != 0)
+                .for_each(|index| squares[index] = 0.0);
+        }
+        for component in self.members(group) {
+            let gap = |column: usize| {
+                means[component][column] - prior.mean.at(component * width + column)
+            };
+            for i in (0..width).filter(|&i| self.mean_weight(component, i) > 0.0) {
+                let weighted = self.mean_weight(component, i) * gap(i);
+                if kind.is_matrix() {
+                    (0..width).for_each(|j| squares[i * width + j] += weighted * gap(j));
+                } else {
+                    squares[kind.place(i, width)] += weighted * gap(i);
+                }
+            }
+        }
+        let n_counts = if kind.is_matrix() { 1 } else { size };
+        let counts =
+            (0..n_counts).map(|index| copies * prior.count.at(group * n_counts + index)).collect();
+        Scatter { squares, counts }
+    }
+
+    pub fn log_prior(self, which: Params) -> f64 {
+        if is_default(self.prior) || !which.intersects(Params::MEANS | Params::COVARIANCES) {
+            return 0.0;
+        }
+        let factors = self.covariances.kind.is_matrix().then(|| self.factors());
+        let misfit = |group: usize| {
+            let Scatter { squares, counts } = self.prior_scatter(group, self.means);
+            if let Some(factors) = &factors {
+                return factors[group].misfit(counts[0], &squares);
+            }
+            let entries = self.covariances.values[group].iter().zip(squares).zip(counts);
+            entries
+                .map(|((variance, square), count)| count * variance.ln() + square / variance)
+                .sum()
+        };
+        -0.5 * (0..self.n_groups()).map(misfit).sum::<f64>()
+    }
+}
