@@ -3,6 +3,7 @@
 mod dataset;
 mod gather;
 mod integers;
+mod narrowest;
 mod observations;
 mod support;
 

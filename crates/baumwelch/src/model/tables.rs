@@ -3,6 +3,14 @@
 use super::{Constraint, Hmm, Parameter, Params};
 use crate::{Emission, Matrix};
 
+impl Parameter<'_> {
+    /// Whether an entry can reach a bound that EM never leaves, and that rules out observations.
+    pub(crate) fn can_vanish(&self) -> bool {
+        use Constraint::*;
+        matches!(self.constraint, Distribution | Probability | NonNegative)
+    }
+}
+
 impl Hmm {
     /// Passes `visit` each table of parameters, the chain's first, always in the same order.
     pub(crate) fn visit_tables(&mut self, mut visit: impl FnMut(Parameter)) {
@@ -30,19 +38,18 @@ impl Hmm {
         kinds
     }
 
-    /// Moves the probabilities and rates in `which` a `share` of the way to those of `anchor`, a
-    /// model of the same shape. What training on part of the data ruled out is possible again.
-    pub(crate) fn blend(&mut self, anchor: &mut Self, which: Params, share: f64) {
+    /// Moves the `chosen` tables a `share` of the way to those of `anchor`, of the same shape.
+    pub(crate) fn blend(
+        &mut self,
+        anchor: &mut Self,
+        share: f64,
+        chosen: impl Fn(&Parameter) -> bool,
+    ) {
         let mut anchors = Vec::new();
         anchor.visit_tables(|table| anchors.push(table.values.clone()));
         let mut anchors = anchors.into_iter();
         self.visit_tables(|table| {
-            let Some(anchor) = anchors.next() else { return };
-            let can_vanish = matches!(
-                table.constraint,
-                Constraint::Distribution | Constraint::Probability | Constraint::NonNegative
-            );
-            if can_vanish && which.contains(table.kind) {
+            if let Some(anchor) = anchors.next().filter(|_| chosen(&table)) {
                 for (value, anchor) in table.values.values_mut().iter_mut().zip(anchor.values()) {
                     *value += share * (anchor - *value);
                 }
@@ -95,7 +102,7 @@ impl Hmm {
     }
 
     /// Gives state `s` the parameters of state `order[s]`. Names and priors stay in place.
-    pub(crate) fn permute(&mut self, order: &[usize]) {
+    fn permute(&mut self, order: &[usize]) {
         let (chain, states) = (&mut self.chain, order.len());
         let pick = |values: &[f64]| order.iter().map(|&state| values[state]).collect();
         chain.start = pick(&chain.start);

@@ -4,7 +4,7 @@ use rand::SeedableRng;
 
 use super::{accumulate, draw};
 use crate::emission::Sampler;
-use crate::{Dataset, Error, Hmm, Integers, Matrix, Observations, Result, Rng};
+use crate::{Dataset, Error, Hmm, Matrix, Observations, Result, Rng};
 
 /// A sequence drawn from a model.
 #[derive(Clone, Debug, PartialEq)]
@@ -27,19 +27,6 @@ impl Sample {
             Observations::narrowest(cells.copied().collect(), columns.len())
         });
         Dataset::from_parts(parts.collect::<Result<_>>()?)
-    }
-}
-
-impl Observations<'_> {
-    /// Rows of `width` numbers, stored as integers if that is what they all are.
-    pub(crate) fn narrowest(cells: Vec<f64>, width: usize) -> Result<Observations<'static>> {
-        let whole = |&cell: &f64| (f64::from(cell as u32) == cell).then_some(cell as u32);
-        let integers = cells.iter().map(whole).collect::<Option<Vec<u32>>>();
-        let engine = crate::Engine::new().sequential();
-        match integers.and_then(|values| Integers::narrowed(&values, &engine)) {
-            Some(integers) => Observations::integers(integers, width),
-            None => Observations::reals(cells, width),
-        }
     }
 }
 

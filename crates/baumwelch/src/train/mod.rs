@@ -2,7 +2,10 @@
 
 mod accelerate;
 mod climb;
+mod features;
+mod kmeans;
 mod online;
+mod runner;
 mod search;
 mod select;
 mod source;
@@ -40,7 +43,8 @@ pub struct Training {
     /// The most iterations after the search.
     pub max_iterations: usize,
     /// Training ends with the first iteration that finds its predecessor to have raised the
-    /// objective by less than this; -∞ never ends it. `None` means 10⁻⁶ + 10⁻⁹ per observation.
+    /// objective by less than this; -∞ never ends it. `None` means the
+    /// [`default_tolerance`](Self::default_tolerance).
     pub tolerance: Option<f64>,
     /// The seed of every random choice.
     pub seed: u64,
@@ -143,6 +147,11 @@ pub struct Fit {
 }
 
 impl Training {
+    /// The tolerance for this many rows where none is given: 10⁻⁶, and 10⁻⁸ for each row.
+    pub fn default_tolerance(rows: f64) -> f64 {
+        1e-6 + 1e-8 * rows
+    }
+
     /// Trains `model`, which gives the shape, the priors and whatever is not initialised.
     pub fn fit(&self, engine: &Engine, model: Hmm, data: &Dataset) -> Result<Fit> {
         self.fit_with(engine, model, data, |_| Control::Continue)
@@ -161,7 +170,8 @@ impl Training {
     ) -> Result<Fit> {
         model.validate()?;
         data.check(&model, engine)?;
-        let sample = if self.searches(&mut model) { self.sample(&model, data)? } else { None };
+        let sample =
+            if self.searches(&mut model) { Subsample::new(self, &model).of(data)? } else { None };
         let source = InMemory { engine, data: &data.laid_out() };
         self.fit_from(engine, model, Some(sample.as_ref().unwrap_or(data)), source, progress)
     }
@@ -251,7 +261,8 @@ impl Training {
             if control == Control::Cancel {
                 return Err(Error::Interrupted);
             }
-            let tolerance = self.tolerance.unwrap_or_else(|| 1e-6 + 1e-9 * statistics.n_rows());
+            let tolerance =
+                self.tolerance.unwrap_or_else(|| Self::default_tolerance(statistics.n_rows()));
             if control == Control::Finish || climb.gained_less_than(tolerance) {
                 stop = Stop::Converged;
             }

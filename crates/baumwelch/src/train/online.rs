@@ -10,15 +10,17 @@ use crate::{Error, Hmm, MStep, Params, Result, Statistics};
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Online {
     decay: f64,
-    /// The average, scaled to all rows so far so that priors keep their weight, and the model
-    /// before the first step.
+    /// All rows so far, and the share of the weight that the model before the first step holds.
+    rows: f64,
+    held: f64,
+    /// The average per row of the batches' statistics, and the model before the first step.
     past: Option<(Statistics, Hmm)>,
 }
 
 impl Default for Online {
     /// A decay of 0.6.
     fn default() -> Self {
-        Self { decay: 0.6, past: None }
+        Self { decay: 0.6, rows: 0.0, held: 1.0, past: None }
     }
 }
 
@@ -29,7 +31,14 @@ impl Online {
         if !(0.0..=1.0).contains(&decay) {
             return Err(Error::invalid("decay", format!("{decay} is not from 0 to 1")));
         }
-        Ok(Self { decay, past: None })
+        Ok(Self { decay, ..Self::default() })
+    }
+
+    /// Starts afresh from a model that was fitted to this many rows. Its parameters weigh as much
+    /// as a batch of that size, and fade as one would.
+    pub fn after(self, rows: f64) -> Self {
+        let rows = if rows.is_finite() { rows.max(0.0) } else { 0.0 };
+        Self { decay: self.decay, rows, ..Self::default() }
     }
 
     /// Adds the statistics of a batch under `model`, then updates its parameters in `update`.
@@ -39,25 +48,30 @@ impl Online {
     pub fn step(&mut self, model: &mut Hmm, batch: &Statistics, update: Params) -> Result<MStep> {
         let mut average = batch.clone();
         average.recentre(model)?;
-        let mut rows = batch.n_rows();
-        if rows == 0.0 {
+        if batch.n_rows() == 0.0 {
             return Err(Error::EmptyData);
         }
-        let mut first = model.clone();
-        if let Some((past, original)) = &self.past {
-            let (mut past, past_rows) = (past.clone(), past.n_rows());
+        let rows = self.rows + batch.n_rows();
+        let weight = (batch.n_rows() / rows).powf(self.decay);
+        let held = self.held * (1.0 - weight);
+        let among_batches = weight / (1.0 - held).max(weight);
+        average.scale(among_batches / batch.n_rows());
+        if let Some((past, _)) = &self.past {
+            let mut past = past.clone();
             past.recentre(model)?;
-            let batch_rows = rows;
-            rows += past_rows;
-            let weight = (batch_rows / rows).powf(self.decay);
-            average.scale(weight * rows / batch_rows);
-            past.scale((1.0 - weight) * rows / past_rows);
+            past.scale(1.0 - among_batches);
             average.add(&past)?;
-            first.clone_from(original);
         }
-        let repairs = model.m_step(&average, update)?;
-        model.blend(&mut first, update, 1.0 / (rows + 1.0));
-        self.past = Some((average, first));
+        let mut first = self.past.as_ref().map_or(&*model, |(_, first)| first).clone();
+
+        // Priors weigh against all the rows, not against one.
+        let mut totals = average.clone();
+        totals.scale(rows);
+        let repairs = model.m_step(&totals, update)?;
+        model.blend(&mut first, held, |table| update.contains(table.kind));
+        let one_row = 1.0 / (rows + 1.0);
+        model.blend(&mut first, one_row, |table| update.contains(table.kind) && table.can_vanish());
+        *self = Self { decay: self.decay, rows, held, past: Some((average, first)) };
         Ok(repairs)
     }
 }

@@ -1,17 +1,36 @@
 //! The search for a good start.
+//!
+//! Diverse starts race on a small sample, and the slower ones drop out. The leader is then
+//! repaired: its least useful state is dropped and another is split in two, for as long as that
+//! helps. The best few meet on the whole sample. Effort is counted in passes, never in time, and
+//! every start has a random stream of its own, so threads do not change the result.
 
-use super::climb::Climb;
-use super::source::InMemory;
-use super::{Control, Progress, Training};
-use crate::{Dataset, Engine, Hmm, Result};
+use rand::seq::IndexedRandom;
+use rand::{Rng as _, SeedableRng};
+
+use super::runner::Runner;
+use super::starts::{LOCATIONS, Starter, normalise};
+use super::{Control, Progress, Stage, Training};
+use crate::{Dataset, Engine, Error, Hmm, Params, Result, Rng};
 
 /// The most starts that a search may be asked for.
-pub(super) const MAX_STARTS: usize = 100_000;
+pub(super) const MAX_STARTS: usize = 10_000;
 
-/// The most rows on which starts are compared.
-pub(super) fn sample_rows(_: &Hmm) -> usize {
-    1 << 16
-}
+/// Passes in each round of the race. A third of the field goes on to the next.
+const RACE: [usize; 3] = [9, 18, 45];
+/// The most states that one repair tries to drop, and to split.
+const REPAIR_CHOICES: usize = 10;
+/// Passes after dropping a state, and in the rounds of the race between splits.
+const AFTER_DROP: usize = 3;
+const AFTER_SPLIT: [usize; 2] = [6, 24];
+/// Passes that repairs may spend for each start, and repairs that may fail in a row.
+const REPAIR_PASSES: usize = 40;
+const PATIENCE: usize = 2;
+/// How many runners meet on the whole sample, for how many passes, and the winner's passes.
+const FINALISTS: usize = 3;
+const FINAL: [usize; 2] = [9, 150];
+/// Leaders that may collapse in those last passes and give way to the next.
+const SUCCESSORS: usize = 6;
 
 /// The outcome of a search.
 pub(super) struct Found {
@@ -25,23 +44,207 @@ impl Training {
     pub(super) fn search(
         &self,
         engine: &Engine,
-        model: Hmm,
-        data: &Dataset,
-        _: &mut dyn FnMut(&Progress) -> Control,
+        mut model: Hmm,
+        sample: &Dataset,
+        progress: &mut dyn FnMut(&Progress) -> Control,
     ) -> Result<Found> {
-        let mut best = (f64::NEG_INFINITY, model.clone());
-        for seed in 0..self.starts.unwrap_or(4) as u64 {
-            let training = Self { seed: self.seed ^ seed, accelerate: true, ..self.clone() };
-            let start = training.random_start(engine, model.clone(), data)?;
-            let mut climb = Climb::new(start.clone(), &training);
-            for _ in 0..10 {
-                let statistics = climb.expect(&mut InMemory { engine, data })?;
-                climb.maximise(&statistics)?;
-            }
-            if climb.objective() > best.0 {
-                best = (climb.objective(), start);
+        sample.check(&model, engine)?;
+        let kinds = model.kinds();
+        let supplied = kinds - self.initialise;
+        let trial = self.trial_sample(&model).of(sample)?;
+        let trial = trial.as_ref().unwrap_or(sample).laid_out();
+        let mut rng = Rng::seed_from_u64(self.seed);
+        let starter = Starter::new(&model, &trial, self.initialise, &mut rng);
+        let starts = self.starts.unwrap_or_else(|| self.default_starts(&model, kinds, &trial));
+
+        let control = Control::Continue;
+        let mut search =
+            Search { engine, update: self.update, progress, rng, passes: 0, rounds: 0, control };
+        let mut field = search.enter(starts, |index, rng| starter.start(index, rng));
+        let repairs = supplied.is_empty() && self.update.contains(kinds) && model.n_states() > 2;
+        let outcome = search.compete(&mut field, &starter, repairs, &sample.laid_out());
+        let cancelled = match outcome {
+            Err(Error::Interrupted) => search.control != Control::Finish,
+            outcome => outcome.map(|()| false)?,
+        };
+
+        // What EM made of the other parameters would not suit supplied emissions. And where no
+        // start can explain the sample, the E-step on all the data will say why.
+        let winner = field.swap_remove(0);
+        let trained =
+            winner.is_trained() && (Params::START | Params::TRANSITIONS).contains(supplied);
+        let mut found = if trained { winner.revived() } else { winner.start };
+        if supplied.contains(Params::START) {
+            found.chain.start.clone_from(&model.chain.start);
+        }
+        if supplied.contains(Params::TRANSITIONS) {
+            found.chain.set_moves(&model.chain.moves());
+        }
+        Ok(Found { model: found, trained, cancelled })
+    }
+
+    /// Plenty, unless there is little to choose or a pass is so dear that they would take long.
+    fn default_starts(&self, model: &Hmm, kinds: Params, trial: &Dataset) -> usize {
+        /// Multiply-adds in one pass of every start.
+        const WORK: usize = 600_000_000;
+        let states = model.n_states();
+        if states == 1 && !kinds.contains(Params::WEIGHTS) {
+            return 1;
+        }
+        if !self.initialise.intersects(kinds & LOCATIONS) {
+            return 4;
+        }
+        let emissions = model.emissions.iter().map(|emission| emission.family().evaluator().cost());
+        let pass = trial.n_rows() * states * (3 * states + 2 * emissions.sum::<usize>());
+        (WORK / pass).clamp(4, 24)
+    }
+}
+
+/// Runs fields of runners, each kept in order of rank. Any answer but "continue" interrupts it.
+struct Search<'a> {
+    engine: &'a Engine,
+    update: Params,
+    progress: &'a mut dyn FnMut(&Progress) -> Control,
+    rng: Rng,
+    passes: usize,
+    rounds: usize,
+    control: Control,
+}
+
+impl Search<'_> {
+    fn compete(
+        &mut self,
+        field: &mut Vec<Runner>,
+        starter: &Starter,
+        repairs: bool,
+        sample: &Dataset,
+    ) -> Result<()> {
+        let starts = field.len();
+        for (round, passes) in (0..).zip(RACE) {
+            self.run(field, starter.data, starts.div_ceil(3usize.pow(round)), passes)?;
+            self.report(field)?;
+        }
+        let (last_pass, mut failures) = (self.passes + (starts - 1) * REPAIR_PASSES, 0);
+        while repairs && failures < PATIENCE && self.passes < last_pass && field[0].is_trained() {
+            let before = field[0].standing();
+            field.extend(self.repair(&field[0], starter, failures)?);
+            rank(field);
+            self.run(field, starter.data, 2, AFTER_SPLIT[1])?;
+            self.report(field)?;
+            failures = if field[0].standing().beats(before, 1.0) { 0 } else { failures + 1 };
+        }
+        if starter.data.n_rows() < sample.n_rows() {
+            field.dedup_by(|next, better| !better.standing().beats(next.standing(), 0.1));
+            field.truncate(FINALISTS);
+            field.iter_mut().for_each(|runner| runner.move_on(self.update));
+            self.run(field, sample, FINALISTS, FINAL[0])?;
+            self.report(field)?;
+        }
+        for _ in 0..=SUCCESSORS {
+            let before = field[0].standing();
+            self.run(field, sample, 1, FINAL[1])?;
+            if !before.beats(field[0].standing(), 0.0) {
+                break;
             }
         }
-        Ok(Found { model: best.1, trained: false, cancelled: false })
+        Ok(())
     }
+
+    /// Moves a state of the leader from where it helps least to where it helps more. EM cannot:
+    /// it leaves two states sharing one regime while another state covers two.
+    fn repair(
+        &mut self,
+        leader: &Runner,
+        starter: &Starter,
+        attempt: usize,
+    ) -> Result<Option<Runner>> {
+        let (data, visits, model) = (starter.data, &leader.visits, leader.revived());
+        let mut states: Vec<usize> = (0..visits.len()).collect();
+        states.sort_by(|&a, &b| visits[a].total_cmp(&visits[b]));
+
+        let choices = states.len().min(REPAIR_CHOICES);
+        let mut drops = self.enter(choices, |index, _| without(&model, states[index]));
+        self.run(&mut drops, data, choices, AFTER_DROP)?;
+        let Some(smaller) = drops.get(attempt).filter(|runner| runner.is_trained()) else {
+            return Ok(None);
+        };
+        let spare = states.remove(smaller.index) as u16;
+        let path = self.engine.sample_paths(&smaller.climb.model, data, 1, self.rng.next_u64())?;
+
+        let weight = |&state: &usize| smaller.visits[state] + f64::MIN_POSITIVE;
+        let parents = states.sample_weighted(&mut self.rng, REPAIR_CHOICES, weight);
+        let parents: Vec<u16> = parents.into_iter().flatten().map(|&state| state as u16).collect();
+        let count = parents.len().max(4);
+        let mut splits = self.enter(count, |index, rng| {
+            starter.split(&path, parents[index % parents.len()], spare, rng)
+        });
+        self.run(&mut splits, data, count, AFTER_SPLIT[0])?;
+        self.run(&mut splits, data, 2, AFTER_SPLIT[1])?;
+        Ok(splits.into_iter().next())
+    }
+
+    /// A field of `count` runners.
+    fn enter(
+        &mut self,
+        count: usize,
+        start: impl Fn(usize, &mut Rng) -> Hmm + Sync,
+    ) -> Vec<Runner> {
+        let (seed, update) = (self.rng.next_u64(), self.update);
+        self.engine.map(0..count, |index| {
+            let mut rng = Rng::seed_from_u64(seed);
+            rng.set_stream(index as u64);
+            Runner::new(index, start(index, &mut rng), update)
+        })
+    }
+
+    /// Gives each of the first `count` runners about `passes` passes, then ranks them all.
+    fn run(
+        &mut self,
+        field: &mut [Runner],
+        data: &Dataset,
+        count: usize,
+        passes: usize,
+    ) -> Result<()> {
+        let total =
+            |field: &[Runner]| field.iter().map(|runner| runner.climb.passes).sum::<usize>();
+        let before = total(field);
+        let running: Vec<_> = field.iter_mut().take(count).filter(|r| !r.converged).collect();
+        let engine = if running.len() > 1 { &self.engine.sequential() } else { self.engine };
+        let outcomes = self.engine.map(running, |runner| runner.run(engine, data, passes));
+        self.passes += total(field) - before;
+        rank(field);
+        outcomes.into_iter().collect()
+    }
+
+    fn report(&mut self, field: &[Runner]) -> Result<()> {
+        self.control = (self.progress)(&Progress {
+            stage: Stage::Search,
+            iteration: self.rounds,
+            objective: field[0].standing().objective,
+            model: &field[0].climb.model,
+            earlier: &[],
+        });
+        self.rounds += 1;
+        if self.control == Control::Continue { Ok(()) } else { Err(Error::Interrupted) }
+    }
+}
+
+fn rank(field: &mut [Runner]) {
+    field.sort_by(|a, b| a.standing().rank(b.standing()));
+}
+
+/// The model in which no path enters `state`: what led there goes where it led.
+fn without(model: &Hmm, state: usize) -> Hmm {
+    let (mut model, mut moves) = (model.clone(), model.chain.moves().into_owned());
+    let mut onward = moves[state].to_vec();
+    onward[state] = 0.0;
+    normalise(&mut onward);
+    for row in moves.rows_mut() {
+        let inflow = std::mem::take(&mut row[state]);
+        row.iter_mut().zip(&onward).for_each(|(to, share)| *to += inflow * share);
+    }
+    model.chain.set_moves(&moves);
+    model.chain.start[state] = 0.0;
+    normalise(&mut model.chain.start);
+    model
 }

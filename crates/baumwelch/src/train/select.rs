@@ -56,6 +56,30 @@ pub struct Comparison {
     pub cancelled: bool,
 }
 
+impl Comparison {
+    /// Picks the best of fits made by [`Training::candidate`] with the same criterion.
+    pub fn of(engine: &Engine, candidates: Vec<Candidate>, criterion: Criterion) -> Result<Self> {
+        let loss = |candidate: &Candidate| match (criterion, candidate.held_out) {
+            (_, Some(held_out)) => -held_out,
+            (Criterion::Aic, _) => candidate.aic,
+            _ => candidate.bic,
+        };
+        let collapsed = |candidate: &Candidate| !candidate.fit.collapsed.is_empty();
+        let (best, winner) = (candidates.iter().enumerate())
+            .min_by(|(_, a), (_, b)| {
+                collapsed(a).cmp(&collapsed(b)).then(loss(a).total_cmp(&loss(b)))
+            })
+            .ok_or(Error::invalid("models", "there are none to compare"))?;
+        if let Criterion::HeldOut(held_out) = criterion
+            && candidates.iter().all(|candidate| candidate.held_out == Some(f64::NEG_INFINITY))
+            && let Err(impossible) = engine.e_step(&winner.fit.model, held_out)
+        {
+            return Err(Error::invalid("held-out data", impossible.to_string()));
+        }
+        Ok(Self { candidates, best, cancelled: false })
+    }
+}
+
 impl Training {
     /// Fits each of `models`, such as blank ones with a range of numbers of states, and picks one.
     pub fn compare(
@@ -76,29 +100,11 @@ impl Training {
                 candidate => candidates.push(candidate?),
             }
         }
-        let loss = |candidate: &Candidate| match (criterion, candidate.held_out) {
-            (_, Some(held_out)) => -held_out,
-            (Criterion::Aic, _) => candidate.aic,
-            _ => candidate.bic,
-        };
-        let collapsed = |candidate: &Candidate| !candidate.fit.collapsed.is_empty();
-        let (best, winner) = (candidates.iter().enumerate())
-            .min_by(|(_, a), (_, b)| {
-                collapsed(a).cmp(&collapsed(b)).then(loss(a).total_cmp(&loss(b)))
-            })
-            .ok_or(Error::invalid("models", "there are none to compare"))?;
-        if candidates.iter().all(|candidate| candidate.held_out == Some(f64::NEG_INFINITY)) {
-            // Nothing tells the fits apart; the E-step names the place that is impossible.
-            if let Criterion::HeldOut(held_out) = criterion {
-                let reason = engine.e_step(&winner.fit.model, held_out).err();
-                let reason = reason.map_or_else(String::new, |error| error.to_string());
-                return Err(Error::invalid("held-out data", reason));
-            }
-        }
-        Ok(Comparison { candidates, best, cancelled })
+        Ok(Comparison { cancelled, ..Comparison::of(engine, candidates, criterion)? })
     }
 
-    fn candidate(
+    /// One fit of a comparison. Cancelling it is an [`Error::Interrupted`].
+    pub fn candidate(
         &self,
         engine: &Engine,
         model: Hmm,

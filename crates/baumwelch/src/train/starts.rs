@@ -1,42 +1,310 @@
-//! Starting models.
+//! Starting models: give each row a state, then estimate the parameters from those labels.
 
+use std::ops::Range;
+
+use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
+use rand_distr::Exp1;
 
-use super::Training;
+use super::features::{Features, Points, View};
+use super::{Subsample, Training, kmeans};
 use crate::{Dataset, Engine, Hmm, Matrix, Params, Result, Rng};
 
+/// The kinds of parameter that say where a state's observations lie.
+pub(super) const LOCATIONS: Params = Params::MEANS.union(Params::PROBABILITIES);
+
+/// One way to label rows.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Recipe {
+    /// k-means on blocks of this many rows.
+    Clusters(View, usize),
+    /// Equal stretches of each sequence, in order.
+    Segments,
+    /// The cells around scattered rows, under a random chain.
+    Random,
+}
+
+/// Makes starts for one model from one sample.
+pub(super) struct Starter<'a> {
+    model: &'a Hmm,
+    pub data: &'a Dataset<'a>,
+    which: Params,
+    features: Features,
+    /// Rows × states: what known states and state priors say of each row, as a distribution.
+    hints: Option<Matrix>,
+}
+
+impl<'a> Starter<'a> {
+    pub fn new(model: &'a Hmm, data: &'a Dataset<'a>, which: Params, rng: &mut Rng) -> Self {
+        let features = Features::new(model, data, rng);
+        Self { model, data, which, features, hints: hints(data, model.n_states()) }
+    }
+
+    /// The `index`th start. Early ones cover the most kinds of data: states that differ in
+    /// single rows, in their averages over some span of time, or in their place in the sequence.
+    pub fn start(&self, index: usize, rng: &mut Rng) -> Hmm {
+        use {Recipe::*, View::*};
+        let (own, spread) = match self.features.has_symbols() {
+            true => (Usage, Level),
+            false => (Level, Spread),
+        };
+        let recipes = [
+            Clusters(own, 1),
+            Clusters(Level, 8),
+            Clusters(spread, 32),
+            if index < 12 { Segments } else { Clusters(own, 1) },
+            Clusters(Level, 3),
+            Clusters(Level, 256),
+            Random,
+            Clusters(Neighbours, 1),
+            Clusters(Level, 16),
+            Clusters(spread, 6),
+            Clusters(Level, 80),
+            Random,
+        ];
+        self.by_recipe(recipes[index % recipes.len()], index, rng)
+    }
+
+    fn by_recipe(&self, recipe: Recipe, index: usize, rng: &mut Rng) -> Hmm {
+        let (states, rows) = (self.model.n_states(), self.data.n_rows());
+        let mut labels = vec![0; rows];
+        let sequences: Vec<_> = self.data.sequences().collect();
+        let names: Vec<u16> = (0..states as u16).collect();
+        let (blur, chain_blur) = match recipe {
+            Recipe::Clusters(view, span) => {
+                // Blocks must outnumber the states.
+                let most = (rows / (4 * states)).max(1);
+                let span = if span > most { rng.random_range(1..=most) } else { span };
+                self.cluster(&sequences, (view, span), &names, true, &mut labels, rng);
+                // Clusters of single symbols would leave all others nearly impossible.
+                let blur = if span == 1 && self.features.has_symbols() { 0.3 } else { 0.002 };
+                (blur, 0.1 / span as f64)
+            }
+            Recipe::Segments => {
+                for rows in sequences {
+                    let length = rows.len();
+                    let positions = labels[rows].iter_mut().enumerate();
+                    positions.for_each(|(at, label)| *label = (at * states / length) as u16);
+                }
+                (0.002, 0.01)
+            }
+            Recipe::Random => {
+                self.cluster(&sequences, (View::Level, 1), &names, false, &mut labels, rng);
+                (0.5, 1.0)
+            }
+        };
+        self.follow_hints(&mut labels);
+        let mut model = self.estimate(&labels, blur, chain_blur, rng);
+        // Labels that flicker hide a chain that stays, so every other such start assumes one.
+        let flickers = matches!(recipe, Recipe::Random | Recipe::Clusters(_, 1));
+        if flickers && self.which.contains(Params::TRANSITIONS) && (index + index / 12) % 2 == 1 {
+            let mut moves = model.chain.moves().map(|probability| 0.2 * probability);
+            (0..states).for_each(|state| moves[state][state] += 0.8);
+            model.chain.set_moves(&moves);
+        }
+        model
+    }
+
+    /// A start like the model that drew `path`, with the rows of state `parent` shared between it
+    /// and the unused state `spare`.
+    pub fn split(&self, path: &[u16], parent: u16, spare: u16, rng: &mut Rng) -> Hmm {
+        let mut stays = Vec::new();
+        for rows in self.data.sequences() {
+            let mut first = rows.start;
+            for stay in path[rows].chunk_by(|a, b| a == b) {
+                stays.extend((stay[0] == parent).then_some(first..first + stay.len()));
+                first += stay.len();
+            }
+        }
+        let mean_stay = stays.iter().map(Range::len).sum::<usize>() / stays.len().max(1);
+        let span = rng.random_range(mean_stay / 3..=mean_stay).max(1);
+        let ways = [
+            (View::Level, span),
+            (View::Level, 1),
+            (View::Level, span),
+            (View::Spread, span),
+            (View::Neighbours, 1),
+        ];
+        let way = *ways.choose(rng).unwrap_or(&ways[0]);
+        let mut labels = path.to_vec();
+        self.cluster(&stays, way, &[parent, spare], true, &mut labels, rng);
+        if way.1 == 1 && self.features.has_symbols() {
+            for label in labels.iter_mut().filter(|label| [parent, spare].contains(label)) {
+                *label = if rng.random_bool(0.15) { parent + spare - *label } else { *label };
+            }
+        }
+        self.estimate(&labels, 0.002, 0.002, rng)
+    }
+
+    /// Cuts `runs` of rows into blocks of `span`, and labels each with the name of its cluster.
+    fn cluster(
+        &self,
+        runs: &[Range<usize>],
+        (view, span): (View, usize),
+        names: &[u16],
+        tight: bool,
+        labels: &mut [u16],
+        rng: &mut Rng,
+    ) {
+        let blocks = runs.iter().flat_map(|run| {
+            let count = run.len().div_ceil(span);
+            let edge = move |index| run.start + index * run.len() / count;
+            (0..count).map(move |index| edge(index)..edge(index + 1))
+        });
+        let blocks: Vec<Range<usize>> = blocks.collect();
+        if blocks.is_empty() {
+            return;
+        }
+        let count = blocks.len().min(256 + 48 * names.len());
+        let mut points = Points::zeros(count, self.features.width(view));
+        for (index, block) in blocks.sample(rng, count).enumerate() {
+            self.features.describe(block, view, points.at_mut(index));
+        }
+        let centres = kmeans::centres(&points, names.len(), tight, rng);
+        let mut point = vec![0.0; points.width];
+        for block in blocks {
+            self.features.describe(&block, view, &mut point);
+            labels[block].fill(names[kmeans::nearest(&centres, &point)]);
+        }
+    }
+
+    /// Renames clusters after the states that the hints favour in them.
+    fn follow_hints(&self, labels: &mut [u16]) {
+        let Some(hints) = &self.hints else { return };
+        let states = hints.n_columns();
+        let mut agreement = Matrix::filled(states, states, 0.0);
+        for (&label, hint) in labels.iter().zip(hints.rows()) {
+            let sums = agreement[usize::from(label)].iter_mut().zip(hint);
+            sums.for_each(|(sum, hint)| *sum += hint - 1.0 / states as f64);
+        }
+        let mut pairs: Vec<usize> = (0..states * states).collect();
+        pairs.sort_by(|&a, &b| agreement.values()[b].total_cmp(&agreement.values()[a]));
+        let (mut names, mut taken) = (vec![None; states], vec![false; states]);
+        for (cluster, state) in pairs.into_iter().map(|pair| (pair / states, pair % states)) {
+            if names[cluster].is_none() && !taken[state] {
+                (names[cluster], taken[state]) = (Some(state as u16), true);
+            }
+        }
+        labels.iter_mut().for_each(|label| *label = names[usize::from(*label)].unwrap_or(*label));
+    }
+
+    /// The model under which rows have these labels, but for a share `blur` that is spread at
+    /// random. That keeps every state alive, and no two alike.
+    fn estimate(&self, labels: &[u16], blur: f64, chain_blur: f64, rng: &mut Rng) -> Hmm {
+        let mut model = self.model.clone();
+        let states = model.n_states();
+        let mut by_label = Matrix::from_fn(states, states, |i, j| f64::from(i == j));
+        blur_rows(&mut by_label, blur, rng);
+        let mut shares = Matrix::filled(labels.len(), states, 0.0);
+        for (row, (shares, &label)) in shares.rows_mut().zip(labels).enumerate() {
+            shares.copy_from_slice(&by_label[usize::from(label)]);
+            if let Some(hints) = &self.hints {
+                shares.iter_mut().zip(&hints[row]).for_each(|(share, hint)| *share *= hint);
+                normalise(shares);
+            }
+        }
+        for (emission, part) in model.emissions.iter_mut().zip(self.data.parts()) {
+            let family = emission.family_mut();
+            let kinds = family.parameters().iter().map(|table| table.kind).collect::<Params>();
+            if self.which.intersects(kinds & LOCATIONS) {
+                family.initialise(part, &shares, self.which, rng);
+            } else if self.which.intersects(kinds) {
+                // The labels know nothing of supplied means, so every state gets the whole spread.
+                let even = Matrix::filled(labels.len(), states, 1.0 / states as f64);
+                family.initialise(part, &even, self.which, rng);
+            }
+        }
+
+        if self.which.contains(Params::START) {
+            model.chain.start.fill(1.0 / states as f64);
+        }
+        if self.which.contains(Params::TRANSITIONS) {
+            let mut moves = Matrix::filled(states, model.chain.moves().n_columns(), 0.0);
+            for path in self.data.sequences().map(|rows| &labels[rows]) {
+                for pair in path.windows(2) {
+                    moves[usize::from(pair[0])][usize::from(pair[1])] += 1.0;
+                }
+                if let Some(end) = moves[usize::from(path[path.len() - 1])].get_mut(states) {
+                    *end += 1.0;
+                }
+            }
+            blur_rows(&mut moves, chain_blur, rng);
+            model.chain.set_moves(&moves);
+        }
+        model
+    }
+}
+
+/// Scales weights to sum to 1, unless all are zero.
+pub(super) fn normalise(weights: &mut [f64]) {
+    let total: f64 = weights.iter().sum();
+    if total > 0.0 {
+        weights.iter_mut().for_each(|weight| *weight /= total);
+    }
+}
+
+/// Turns each row of counts into a distribution, a share `blur` of which is random.
+fn blur_rows(counts: &mut Matrix, blur: f64, rng: &mut Rng) {
+    let mut noise = vec![0.0; counts.n_columns()];
+    for row in counts.rows_mut() {
+        noise.fill_with(|| 0.1 + rng.sample::<f64, _>(Exp1));
+        normalise(&mut noise);
+        normalise(row);
+        row.iter_mut().zip(&noise).for_each(|(share, noise)| *share += blur * (noise - *share));
+        normalise(row);
+    }
+}
+
+fn hints(data: &Dataset, states: usize) -> Option<Matrix> {
+    data.known_states.as_ref().or(data.state_priors.as_ref())?;
+    let mut hints = Matrix::filled(data.n_rows(), states, 1.0);
+    for (row, hint) in hints.rows_mut().enumerate() {
+        if let Some(priors) = &data.state_priors {
+            priors.read_row(row, hint);
+            hint.iter_mut().filter(|weight| weight.is_nan()).for_each(|weight| *weight = 1.0);
+        }
+        let mut known = [f64::NAN];
+        data.known_states.as_ref().inspect(|states| states.read_row(row, &mut known));
+        if !known[0].is_nan() {
+            hint.fill(0.0);
+            hint[known[0] as usize] = 1.0;
+        }
+        normalise(hint);
+    }
+    Some(hints)
+}
+
 impl Training {
-    /// One start drawn from the data, with no search and no iterations.
+    /// One start from clusters of the rows, with no search and no iterations.
     pub fn first_start(&self, engine: &Engine, model: Hmm, data: &Dataset) -> Result<Hmm> {
-        self.random_start(engine, model, data)
+        self.one_start(engine, &model, data, |starter, rng| starter.start(0, rng))
     }
 
     /// One random start, with no search and no iterations.
-    pub fn random_start(&self, engine: &Engine, mut model: Hmm, data: &Dataset) -> Result<Hmm> {
+    pub fn random_start(&self, engine: &Engine, model: Hmm, data: &Dataset) -> Result<Hmm> {
+        self.one_start(engine, &model, data, |starter, rng| {
+            starter.by_recipe(Recipe::Random, 0, rng)
+        })
+    }
+
+    fn one_start(
+        &self,
+        engine: &Engine,
+        model: &Hmm,
+        data: &Dataset,
+        make: impl Fn(&Starter, &mut Rng) -> Hmm,
+    ) -> Result<Hmm> {
         model.validate()?;
-        data.check(&model, engine)?;
-        let sample = self.sample(&model, data)?;
-        let (data, states) = (sample.as_ref().unwrap_or(data), model.n_states());
+        data.check(model, engine)?;
+        let sample = self.trial_sample(model).of(data)?;
         let mut rng = Rng::seed_from_u64(self.seed);
-        let mut shares = Matrix::filled(data.n_rows(), states, 0.01);
-        let mut state = 0;
-        for row in shares.rows_mut() {
-            if rng.random_range(0..data.n_rows()) < 4 * states {
-                state = (state + 1) % states;
-            }
-            row[state] = 1.0;
-        }
-        for (emission, part) in model.emissions.iter_mut().zip(data.parts()) {
-            emission.family_mut().initialise(part, &shares, self.initialise, &mut rng);
-        }
-        if self.initialise.contains(Params::START) {
-            model.chain.start.fill(1.0 / states as f64);
-        }
-        if self.initialise.contains(Params::TRANSITIONS) {
-            let moves = model.chain.moves().n_columns();
-            let entry = |i, j| 0.1 / moves as f64 + if i == j { 0.9 } else { 0.0 };
-            model.chain.set_moves(&Matrix::from_fn(states, moves, entry));
-        }
-        Ok(model)
+        let starter =
+            Starter::new(model, sample.as_ref().unwrap_or(data), self.initialise, &mut rng);
+        Ok(make(&starter, &mut rng))
+    }
+
+    /// The smaller sample on which starts are made and first tried.
+    pub(super) fn trial_sample(&self, model: &Hmm) -> Subsample {
+        Subsample::of_size(self, model, (2048 * model.n_states()).clamp(1 << 13, 1 << 15))
     }
 }

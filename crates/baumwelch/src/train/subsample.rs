@@ -6,10 +6,12 @@ use std::ops::Range;
 use rand::{Rng as _, SeedableRng};
 
 use super::Training;
-use crate::{Dataset, Error, Hmm, Observations, Result, Rng};
+use crate::{Dataset, Error, Hmm, Observations, Params, Result, Rng};
 
-/// Rows in a piece of a long sequence: many stays in a state, yet many pieces to a sample.
-const PIECE_ROWS: usize = 1024;
+/// The size of a sample: this many rows, or fewer where rows are wide.
+const MOST_ROWS: usize = 1 << 17;
+const MOST_CELLS: usize = 1 << 22;
+const LEAST_ROWS: usize = 1 << 12;
 
 /// Draws random windows of rows from batches that pass by once.
 ///
@@ -18,98 +20,60 @@ const PIECE_ROWS: usize = 1024;
 /// are batched. Data that are small enough are kept whole.
 #[derive(Clone, Debug)]
 pub struct Subsample {
-    plan: Plan,
-    /// The rows of each kept window, by their first row.
-    pieces: BTreeMap<usize, Dataset<'static>>,
-}
-
-/// Which rows to keep, decided by the lengths of the sequences alone.
-#[derive(Clone, Debug)]
-struct Plan {
     most_rows: usize,
-    piece_rows: usize,
+    window_rows: usize,
+    /// Whether the place in a sequence matters to the chain, as it does to a left-to-right one.
+    /// Long sequences are then thinned rather than cut.
+    positional: bool,
     rng: Rng,
     rows_seen: usize,
-    /// The latest window and its priority.
-    window: Option<(usize, u64)>,
-    /// `(priority, first row)` of each kept piece → its end, and whether it begins a sequence.
-    kept: BTreeMap<(u64, usize), (usize, bool)>,
+    /// The latest window, as `(priority, number)`.
+    latest: Option<(u64, usize)>,
+    kept: BTreeMap<(u64, usize), Window>,
     kept_rows: usize,
-    /// The best priority that was dropped. Nothing after it is kept.
+    /// The best window that was dropped. None after it is kept.
     cutoff: (u64, usize),
 }
 
-impl Plan {
-    fn new(training: &Training, model: &Hmm) -> Self {
-        let most_rows = super::search::sample_rows(model);
-        // Where the position in a sequence matters, cut as few as possible.
-        let supplied =
-            |kind, values: &[f64]| !training.initialise.contains(kind) && values.contains(&0.0);
-        let positional = model.chain.end.is_some()
-            || supplied(crate::Params::START, &model.chain.start)
-            || supplied(crate::Params::TRANSITIONS, model.chain.transitions.values());
-        Self {
-            most_rows,
-            piece_rows: if positional { most_rows / 4 } else { PIECE_ROWS.min(most_rows / 16) },
-            rng: Rng::seed_from_u64(training.seed),
-            rows_seen: 0,
-            window: None,
-            kept: BTreeMap::new(),
-            kept_rows: 0,
-            cutoff: (u64::MAX, usize::MAX),
-        }
-    }
+#[derive(Clone, Debug, Default)]
+struct Window {
+    pieces: Vec<Piece>,
+    /// The pieces, each as a sequence, from each batch that had some.
+    copies: Vec<Dataset<'static>>,
+}
 
-    /// Passes a sequence. One that does not count can be no part of the sample.
-    fn add(&mut self, length: usize, counts: bool) {
-        let sequence = self.rows_seen..self.rows_seen + length;
-        self.rows_seen = sequence.end;
-        for first in sequence.clone().step_by(self.piece_rows).filter(|_| counts) {
-            let window = first / self.piece_rows;
-            let priority = match self.window {
-                Some((latest, priority)) if latest == window => priority,
-                _ => self.rng.next_u64(),
-            };
-            self.window = Some((window, priority));
-            if (priority, first) < self.cutoff {
-                let end = sequence.end.min(first + self.piece_rows);
-                self.kept.insert((priority, first), (end, first == sequence.start));
-                self.kept_rows += end - first;
-            }
-            while self.kept_rows > self.most_rows
-                && let Some((dropped, (end, _))) = self.kept.pop_last()
-            {
-                self.kept_rows -= end - dropped.1;
-                self.cutoff = dropped;
-            }
-        }
-    }
-
-    /// The kept rows in order, with neighbouring pieces of a sequence joined.
-    fn ranges(&self) -> Vec<Range<usize>> {
-        let mut pieces: Vec<_> = self.kept.iter().map(|(key, rest)| (key.1, *rest)).collect();
-        pieces.sort_unstable();
-        let mut ranges: Vec<Range<usize>> = Vec::new();
-        for (first, (end, begins)) in pieces {
-            match ranges.last_mut() {
-                Some(last) if last.end == first && !begins => last.end = end,
-                _ => ranges.push(first..end),
-            }
-        }
-        ranges
-    }
-
-    fn add_all(&mut self, data: &Dataset) {
-        for (sequence, rows) in data.sequences().enumerate() {
-            self.add(rows.len(), data.weight(sequence) > 0.0);
-        }
-    }
+#[derive(Clone, Debug)]
+struct Piece {
+    rows: Range<usize>,
+    /// The first row of the sequence that it is from.
+    sequence: usize,
 }
 
 impl Subsample {
     /// An empty sample, sized for a search for `model`.
     pub fn new(training: &Training, model: &Hmm) -> Self {
-        Self { plan: Plan::new(training, model), pieces: BTreeMap::new() }
+        let rows = (MOST_CELLS / model.width().max(1)).clamp(LEAST_ROWS, MOST_ROWS);
+        Self::of_size(training, model, rows)
+    }
+
+    pub(super) fn of_size(training: &Training, model: &Hmm, most_rows: usize) -> Self {
+        let has_zeros =
+            |kind, values: &[f64]| !training.initialise.contains(kind) && values.contains(&0.0);
+        let positional = model.chain.end.is_some()
+            || has_zeros(Params::START, &model.chain.start)
+            || has_zeros(Params::TRANSITIONS, model.chain.transitions.values());
+        Self {
+            most_rows,
+            // Many pieces to a sample, so that it meets every regime, yet many stays to a piece.
+            window_rows: if positional { most_rows / 4 } else { (most_rows / 128).max(256) },
+            positional,
+            rng: Rng::seed_from_u64(training.seed),
+            rows_seen: 0,
+            latest: None,
+            kept: BTreeMap::new(),
+            kept_rows: 0,
+            cutoff: (u64::MAX, usize::MAX),
+        }
     }
 
     /// The rows that would be drawn from sequences of these lengths laid end to end, for callers
@@ -119,83 +83,142 @@ impl Subsample {
         model: &Hmm,
         lengths: impl IntoIterator<Item = usize>,
     ) -> Vec<Range<usize>> {
-        let mut plan = Plan::new(training, model);
-        lengths.into_iter().for_each(|length| plan.add(length, true));
-        plan.ranges()
+        let mut sample = Self::new(training, model);
+        let mut sequences: Vec<Range<usize>> = Vec::new();
+        lengths.into_iter().for_each(|length| sample.pass(length, true));
+        let pieces: Vec<&Piece> = sample.windows().flat_map(|window| &window.pieces).collect();
+        for run in pieces.chunk_by(|a, b| a.sequence == b.sequence && a.rows.end == b.rows.start) {
+            sequences.push(run[0].rows.start..run[run.len() - 1].rows.end);
+        }
+        sequences
     }
 
     /// Offers the next batch of whole sequences.
     pub fn add(&mut self, batch: &Dataset) -> Result<()> {
-        let offset = self.plan.rows_seen;
-        self.plan.add_all(batch);
-        let mut pieces = BTreeMap::new();
-        for (&(_, first), &(end, _)) in &self.plan.kept {
-            let piece = match self.pieces.remove(&first) {
-                Some(piece) => piece,
-                None => batch.select(std::slice::from_ref(&(first - offset..end - offset)))?,
-            };
-            pieces.insert(first, piece);
+        let offset = self.rows_seen;
+        for (sequence, rows) in batch.sequences().enumerate() {
+            self.pass(rows.len(), batch.weight(sequence) > 0.0);
         }
-        self.pieces = pieces;
+        for window in self.kept.values_mut() {
+            let new = window.pieces.partition_point(|piece| piece.rows.start < offset);
+            let rows = |piece: &Piece| piece.rows.start - offset..piece.rows.end - offset;
+            let ranges: Vec<_> = window.pieces[new..].iter().map(rows).collect();
+            if !ranges.is_empty() {
+                window.copies.push(batch.select(&ranges)?);
+            }
+        }
         Ok(())
     }
 
     /// The sample.
     pub fn finish(self) -> Result<Dataset<'static>> {
-        let pieces: Vec<&Dataset> = self.pieces.values().collect();
-        let shape =
-            |data: &Dataset| data.parts().iter().map(Observations::width).collect::<Vec<_>>();
-        let widths = shape(pieces.first().ok_or(Error::EmptyData)?);
-        if pieces.iter().any(|piece| shape(piece) != widths) {
+        let copies: Vec<&Dataset> = self.windows().flat_map(|window| &window.copies).collect();
+        let widths = |data: &Dataset| data.parts().iter().map(Observations::width).collect();
+        let shape: Vec<usize> = widths(copies.first().ok_or(Error::EmptyData)?);
+        if copies.iter().any(|copy| widths(copy) != shape) {
             return Err(Error::invalid("batches", "they differ in their columns"));
         }
-        let parts = widths.iter().enumerate().map(|(part, &width)| {
-            Observations::narrowest(join(&pieces, width, |piece| Some(&piece.parts()[part])), width)
+        let parts = shape.iter().enumerate().map(|(part, &width)| {
+            Observations::narrowest(join(&copies, width, |copy| Some(&copy.parts()[part])), width)
         });
-        let ranges = self.plan.ranges();
-        let mut sample = Dataset::from_parts(parts.collect::<Result<_>>()?)?
-            .with_lengths(&ranges.iter().map(Range::len).collect::<Vec<_>>())?;
-        let weights: Vec<f64> =
-            ranges.iter().map(|rows| self.pieces[&rows.start].weight(0)).collect();
+
+        let weights =
+            copies.iter().flat_map(|copy| (0..copy.n_sequences()).map(|s| copy.weight(s)));
+        let pieces: Vec<_> =
+            self.windows().flat_map(|window| &window.pieces).zip(weights).collect();
+        let (lengths, weights): (Vec<usize>, Vec<f64>) = pieces
+            .chunk_by(|(a, _), (b, _)| {
+                a.sequence == b.sequence && (self.positional || a.rows.end == b.rows.start)
+            })
+            .map(|run| (run.iter().map(|(piece, _)| piece.rows.len()).sum::<usize>(), run[0].1))
+            .unzip();
+
+        let mut sample =
+            Dataset::from_parts(parts.collect::<Result<_>>()?)?.with_lengths(&lengths)?;
         if weights.iter().any(|&weight| weight != 1.0) {
             sample = sample.with_weights(weights)?;
         }
-        if pieces.iter().any(|piece| piece.known_states.is_some()) {
-            let states = join(&pieces, 1, |piece| piece.known_states.as_ref()).into_iter();
-            let states = states.map(|state| if state.is_nan() { u32::MAX } else { state as u32 });
-            sample = sample.with_known_states(states.collect::<Vec<_>>())?;
+        if copies.iter().any(|copy| copy.known_states.is_some()) {
+            let states = join(&copies, 1, |copy| copy.known_states.as_ref());
+            sample.known_states = Some(Observations::narrowest(states, 1)?);
         }
-        if let Some(priors) = pieces.iter().find_map(|piece| piece.state_priors.as_ref()) {
-            let priors = join(&pieces, priors.width(), |piece| piece.state_priors.as_ref());
+        if let Some(priors) = copies.iter().find_map(|copy| copy.state_priors.as_ref()) {
+            let priors = join(&copies, priors.width(), |copy| copy.state_priors.as_ref());
             sample = sample.with_state_priors(priors)?;
         }
         Ok(sample)
     }
+
+    /// The sample of data in memory, or `None` where they are small enough to serve as they are.
+    pub(super) fn of(mut self, data: &Dataset) -> Result<Option<Dataset<'static>>> {
+        let all_count = || (0..data.n_sequences()).all(|sequence| data.weight(sequence) > 0.0);
+        let is_thinned = |rows: Range<usize>| self.positional && rows.len() > self.window_rows;
+        if data.n_rows() <= self.most_rows && all_count() && !data.sequences().any(is_thinned) {
+            return Ok(None);
+        }
+        self.add(data)?;
+        self.finish().map(Some)
+    }
+
+    /// The kept windows, in the order of their rows.
+    fn windows(&self) -> impl Iterator<Item = &Window> {
+        let mut windows: Vec<_> = self.kept.iter().collect();
+        windows.sort_unstable_by_key(|((_, number), _)| *number);
+        windows.into_iter().map(|(_, window)| window)
+    }
+
+    /// Passes a sequence. One that does not count can be no part of the sample.
+    fn pass(&mut self, length: usize, counts: bool) {
+        const THINNED_PIECES: usize = 256;
+        let (sequence, size) = (self.rows_seen, self.window_rows);
+        self.rows_seen += length;
+        if !counts {
+            return;
+        }
+        let thinned = self.positional && length > size;
+        let (stride, size) = match thinned {
+            true => (length.div_ceil(THINNED_PIECES), size / THINNED_PIECES),
+            false => (size, size),
+        };
+        for first in (sequence..self.rows_seen).step_by(stride) {
+            let number = (if thinned { sequence } else { first }) / self.window_rows;
+            self.offer(number, Piece { rows: first..self.rows_seen.min(first + size), sequence });
+        }
+    }
+
+    fn offer(&mut self, number: usize, piece: Piece) {
+        let window = match self.latest {
+            Some(window) if window.1 == number => window,
+            _ => (self.rng.next_u64(), number),
+        };
+        self.latest = Some(window);
+        if window >= self.cutoff {
+            return;
+        }
+        self.kept_rows += piece.rows.len();
+        self.kept.entry(window).or_default().pieces.push(piece);
+        while self.kept_rows > self.most_rows
+            && let Some((dropped, window)) = self.kept.pop_last()
+        {
+            self.kept_rows -= window.pieces.iter().map(|piece| piece.rows.len()).sum::<usize>();
+            self.cutoff = dropped;
+        }
+    }
 }
 
-/// The cells of one block of every piece, end to end; missing where a piece has no such block.
+/// The cells of one block of every copy, end to end; missing where a copy has no such block.
 fn join<'a>(
-    pieces: &[&'a Dataset<'a>],
+    copies: &[&'a Dataset<'a>],
     width: usize,
     block: impl Fn(&'a Dataset<'a>) -> Option<&'a Observations<'a>>,
 ) -> Vec<f64> {
-    let mut cells = Vec::new();
-    for piece in pieces {
-        let first = cells.len();
-        cells.resize(first + piece.n_rows() * width, f64::NAN);
-        if let Some(block) = block(piece).filter(|block| block.width() == width) {
-            let rows = cells[first..].chunks_mut(width).enumerate();
-            rows.for_each(|(row, out)| block.read_row(row, out));
+    let mut cells = vec![f64::NAN; copies.iter().map(|copy| copy.n_rows() * width).sum()];
+    let mut rows = cells.chunks_mut(width);
+    for copy in copies {
+        let block = block(copy).filter(|block| block.width() == width);
+        for (row, out) in (0..copy.n_rows()).zip(&mut rows) {
+            block.inspect(|block| block.read_row(row, out));
         }
     }
     cells
-}
-
-impl Training {
-    /// What [`Subsample`] draws from data in memory, or `None` where that is all of them.
-    pub(super) fn sample(&self, model: &Hmm, data: &Dataset) -> Result<Option<Dataset<'static>>> {
-        let mut plan = Plan::new(self, model);
-        plan.add_all(data);
-        (plan.kept_rows < data.n_rows()).then(|| data.select(&plan.ranges())).transpose()
-    }
 }
