@@ -47,7 +47,7 @@ pub(super) struct Components<'a> {
 }
 
 /// The kernels of an [`Evaluator`], over components in place of states.
-pub(super) trait Kernels: Sync {
+pub(super) trait Kernels: Send + Sync {
     /// The length of `scratch` that either kernel needs.
     fn room(&self, batch: Batch) -> usize;
 
