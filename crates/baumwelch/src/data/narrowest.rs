@@ -17,7 +17,9 @@ impl Observations<'_> {
         match largest {
             Some(0..255) => Observations::integers(cast::<u8>(&cells), width),
             Some(255..65_535) => Observations::integers(cast::<u16>(&cells), width),
-            Some(65_535..u32::MAX) => Observations::integers(cast::<u32>(&cells), width),
+            Some(largest) if largest < u32::MAX => {
+                Observations::integers(cast::<u32>(&cells), width)
+            }
             _ => Observations::reals(cells, width),
         }
     }
