@@ -140,7 +140,7 @@ impl<'a> HeatMap<'a> {
         text(&ends[0], (ends_left, legend_bottom), size, Anchor::Start, false);
         text(self.title, (MARGIN, MARGIN + TITLE_SIZE), TITLE_SIZE, Anchor::Start, false);
         let half = |axis: &str| text_width(&shorten(axis), AXIS_SIZE) / 2 + MARGIN;
-        let axis_y = ((top + bottom) / 2).max(half(self.row_axis));
+        let axis_y = ((top + bottom) / 2).max(top - MARGIN + half(self.row_axis));
         let axis_x = ((left + right) / 2).max(half(self.column_axis));
         let below = labels_end + GAP + AXIS_SIZE;
         text(self.row_axis, (MARGIN + AXIS_SIZE, axis_y), AXIS_SIZE, Anchor::Middle, true);

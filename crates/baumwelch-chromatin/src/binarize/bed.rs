@@ -27,12 +27,12 @@ pub(super) fn count(path: &Path, columns: &[usize], counter: &mut Counter) -> Re
                 guess = field;
             }
         }
-        // Headers and titles are skipped with the rows of other chromosomes.
-        let Some(chromosome) = found[0].and_then(|name| counter.genome.find(name)) else {
-            return Ok(());
-        };
         let field =
             |index: usize| found[index].ok_or_else(|| line.lacks(needed[index], NAMES[index]));
+        let Some(chromosome) = found[0].and_then(|name| counter.genome.find(name)) else {
+            // Rows of other chromosomes are skipped, but they must look like rows.
+            return if line.is_browser_header() { Ok(()) } else { field(2).map(drop) };
+        };
         let (start, end) = (line.coordinate(field(1)?)?, line.coordinate(field(2)?)?);
         let reverse = match strand_column {
             Some(_) => line.is_reverse(field(3)?)?,

@@ -3,6 +3,7 @@
 mod bam;
 mod bed;
 mod counts;
+mod job;
 pub(crate) mod merge;
 pub(crate) mod reads;
 pub(crate) mod signal;

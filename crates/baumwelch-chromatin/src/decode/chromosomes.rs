@@ -42,6 +42,10 @@ pub(crate) fn cells<'a>(files: &'a [BinFile], settings: &Settings) -> Result<Vec
         };
         pieces.entry(key).or_default().push((number, index));
     }
+    if settings.rejoin {
+        // The order that the files of whole chromosomes would have: `chr10_` precedes `chr1_`.
+        pieces.sort_by_cached_key(|(cell, name, _), _| format!("{cell}_{name}_"));
+    }
 
     let mut cells = IndexMap::<_, Vec<_>>::new();
     for ((cell, name, _), mut pieces) in pieces {

@@ -151,7 +151,7 @@ impl<'a> Line<'a> {
     #[inline]
     pub fn fields(&self) -> impl DoubleEndedIterator<Item = &'a [u8]> + use<'a> {
         let separator = if self.bytes.contains(&b'\t') { b'\t' } else { b' ' };
-        let fields = self.bytes.split(move |&byte| byte == separator).map(<[u8]>::trim_ascii);
+        let fields = self.bytes.split(move |&byte| byte == separator).map(unwrap_field);
         fields.filter(move |field| separator == b'\t' || !field.is_empty())
     }
 
@@ -214,7 +214,8 @@ impl<'a> Line<'a> {
         self.error(format!("expected {what}, found {}", quote(field)))
     }
 
-    /// Parses a whole number of bases. R's spelling, `1e+05`, is one.
+    /// Parses a whole number of bases. R's `1e+05` is one; a spreadsheet's `2.49E+08` is not,
+    /// having lost digits.
     #[inline]
     pub fn coordinate(&self, field: &[u8]) -> Result<i64> {
         const WHAT: &str = "a whole number of bases";
@@ -241,6 +242,14 @@ impl<'a> Line<'a> {
 
     pub fn weight(&self, column: usize) -> Result<f64> {
         self.number(self.field(column, "the weight")?, 0.0..=1e100, "a weight from 0 to 1e100")
+    }
+}
+
+/// A field without the spaces and quotes around it.
+#[inline]
+fn unwrap_field(field: &[u8]) -> &[u8] {
+    match field.trim_ascii() {
+        [b'"', inner @ .., b'"'] | inner => inner,
     }
 }
 

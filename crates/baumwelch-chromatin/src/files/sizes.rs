@@ -16,8 +16,8 @@ pub(crate) fn read_sizes(path: &Path) -> Result<Sizes> {
     for_each_line(path, |line| {
         let cells = line.cells(2..=usize::MAX, "chromosome length")?;
         let length = line.coordinate(cells[1].as_bytes())?;
-        if length < 0 {
-            return Err(line.unexpected(cells[1], "a length"));
+        if length < 0 || cells[0].contains(' ') {
+            return Err(line.unexpected(line.bytes, "a chromosome and its length"));
         }
         match sizes.insert(cells[0].to_owned(), length) {
             Some(earlier) if earlier != length => {

@@ -65,7 +65,7 @@ impl States {
         for_each_line(file, |line| {
             let (state, label) = split_key(line.text(line.bytes)?)
                 .ok_or_else(|| line.unexpected(line.bytes, "a state and its label"))?;
-            labels.insert(state.to_owned(), label.replace('\t', " "));
+            labels.insert(state.to_owned(), label.to_owned());
             Ok(())
         })?;
         let letter = self.ordering.letter();
@@ -83,10 +83,11 @@ impl States {
     }
 }
 
-/// Splits a typed row into its first cell and the rest, which may itself hold separators.
+/// Splits a typed row into two cells. Without a tab, the second is all after the first separator.
 pub(crate) fn split_key(row: &str) -> Option<(&str, &str)> {
     let row = row.trim();
-    let (key, rest) = row.split_once('\t').or_else(|| row.split_once([' ', ',', ';']))?;
+    let mut cells = row.split('\t').filter(|cell| !cell.is_empty());
+    let (key, rest) = cells.next().zip(cells.next()).or_else(|| row.split_once([' ', ',', ';']))?;
     Some((key.trim().trim_matches('"'), rest.trim().trim_matches('"')))
 }
 

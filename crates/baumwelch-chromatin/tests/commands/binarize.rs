@@ -95,8 +95,7 @@ fn missing_signal_does_not_lower_the_threshold() {
 #[test]
 fn chromosome_names_that_never_match_are_an_error() {
     let scratch = Scratch::with(&[SIZES, ("a.bed", "1\t0\t36\t+\n"), ("table", "A\tm\ta.bed\n")]);
-    scratch
-        .rejects("BinarizeBed @sizes @ @table @out", "no chromosome listed here has a read of A");
+    scratch.rejects("BinarizeBed @sizes @ @table @out", "no chromosome listed here has reads");
 }
 
 #[test]

@@ -41,14 +41,15 @@ fn files_saved_differently_give_the_same_result() {
     let utf16 = |text: &str| {
         "\u{feff}".encode_utf16().chain(text.encode_utf16()).flat_map(u16::to_le_bytes).collect()
     };
-    let forms: [&dyn Fn(&str) -> Vec<u8>; 7] = [
-        &|text| text.into(),
-        &|text| text.replace('\n', "\r\n").into(),
-        &|text| text.replace('\n', "\r").into(),
-        &|text| text.replace('\t', "  ").trim_end().into(),
-        &|text| format!("\u{feff}{}", text.replace('\n', " \n\t\t\n")).into(),
-        &|text| format!("# a note\n{}", text.replace("700", "7e+02")).into(),
-        &utf16,
+    let forms: [fn(&str) -> Vec<u8>; 8] = [
+        |text| text.into(),
+        |text| text.replace('\n', "\r\n").into(),
+        |text| text.replace('\n', "\r").into(),
+        |text| text.replace('\t', "  ").trim_end().into(),
+        |text| format!("\u{feff}{}", text.replace('\n', " \n\t\t\n")).into(),
+        |text| format!("# a note\n{}", text.replace("700", "7e+02")).into(),
+        |text| text.replace("chr1", "\"chr1\"").into(),
+        utf16,
     ];
     for (index, form) in forms.iter().enumerate() {
         scratch.write("sizes", form("chr1\t700\n"));
@@ -62,6 +63,16 @@ fn files_saved_differently_give_the_same_result() {
         scratch.run("BinarizeBed @sizes @ @table @out");
         assert!(scratch.read("out/A_chr1_binary.txt").starts_with("A\tchr1\nm n\n"));
     }
+    scratch.write("a.bed", "track name=a\nchr1,0,36,+\n");
+    scratch.rejects(
+        "BinarizeBed @sizes @ @table @out",
+        "a.bed, line 2: \"chr1,0,36,+\" has no column 3",
+    );
+    scratch.write("sizes", "chr1 1,000\n");
+    scratch.rejects(
+        "BinarizeBed @sizes @ @table @out",
+        "line 1: expected a chromosome and its length",
+    );
 }
 
 #[test]

@@ -94,6 +94,9 @@ fn pieces_are_rejoined_in_numerical_order() {
     assert_eq!(scratch.read("out/POSTERIOR/A_2_chr1_posterior.txt"), posteriors);
     let states = format!("A\tchr1\nMaxState E\n{}2\n", "1\n".repeat(11));
     assert_eq!(scratch.read("out/STATEBYLINE/A_2_chr1_statebyline.txt"), states);
+    scratch.write("in/A_chr10.0_binary.txt", binary("A\tchr10.0", "1"));
+    scratch.run(line);
+    assert!(scratch.read("out/A_2_segments.bed").starts_with("chr10\t0\t200\tE2\nchr1\t"));
     scratch.rejects(&format!("{line} -b 500"), "a segment starts at 5500");
     std::fs::remove_file(scratch.path("in/A_chr1.4_binary.txt")).unwrap();
     scratch.rejects(line, "the piece chr1.4 before it is missing");

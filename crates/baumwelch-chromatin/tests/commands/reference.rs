@@ -12,7 +12,7 @@ fn reference() -> Option<PathBuf> {
     if !path.is_dir() {
         assert!(std::env::var("CI").as_deref() != Ok("true"), "{} is missing", path.display());
         // The test harness would hide `eprintln!`.
-        writeln!(std::io::stderr(), "SKIPPED: {} is missing", path.display()).unwrap();
+        let _ = writeln!(std::io::stderr(), "SKIPPED: {} is missing", path.display());
         return None;
     }
     Some(path)
