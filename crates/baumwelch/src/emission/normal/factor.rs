@@ -54,6 +54,13 @@ impl Factor {
         2.0 * count * self.half_ln_determinant() + self.whiten(scatter).trace()
     }
 
+    /// The squared Mahalanobis length of a vector given in standard deviations.
+    pub fn squared_distance(&self, scores: Vec<f64>) -> f64 {
+        let mut scores = DVector::from_vec(scores);
+        self.lower.solve_lower_triangular_unchecked_mut(&mut scores);
+        scores.norm_squared()
+    }
+
     /// Multiplies by L, which gives independent standard normal values the correlations of Σ.
     pub fn correlate(&self, values: &mut [f64]) {
         for i in (0..values.len()).rev() {

@@ -83,36 +83,27 @@ impl Components<'_> {
         })
     }
 
-    /// The prior's part of a group's scatter when the components have these means.
-    pub(super) fn prior_scatter(self, group: usize, means: &Matrix) -> Scatter {
+    /// How far a column of a component with these `means` lies from the prior's mean.
+    pub(super) fn prior_gap(self, means: &Matrix, component: usize, column: usize) -> f64 {
+        means[component][column] - self.prior.mean.at(component * self.width() + column)
+    }
+
+    /// The prior's `scatter` and `count` for a group.
+    pub(super) fn imagined_scatter(self, group: usize) -> Scatter {
         let (kind, width, prior) = (self.covariances.kind, self.width(), self.prior);
         let size = kind.n_values(width);
+        let n_counts = if kind.is_matrix() { 1 } else { size };
         // A spherical variance answers for every column.
         let copies = if kind == CovarianceType::Spherical { width as f64 } else { 1.0 };
-        let mut squares: Vec<f64> =
-            (0..size).map(|index| copies * prior.scatter.at(group * size + index)).collect();
-        if kind.is_matrix() && matches!(prior.scatter, Hyperparameter::Same(_)) {
-            (0..size)
-                .filter(|index| index % (width + 1) != 0)
-                .for_each(|index| squares[index] = 0.0);
+        let square = |index: usize| match prior.scatter {
+            Hyperparameter::Same(_) if kind.is_matrix() && !index.is_multiple_of(width + 1) => 0.0,
+            _ => copies * prior.scatter.at(group * size + index),
+        };
+        let count = |index: usize| copies * prior.count.at(group * n_counts + index);
+        Scatter {
+            squares: (0..size).map(square).collect(),
+            counts: (0..n_counts).map(count).collect(),
         }
-        for component in self.members(group) {
-            let gap = |column: usize| {
-                means[component][column] - prior.mean.at(component * width + column)
-            };
-            for i in (0..width).filter(|&i| self.mean_weight(component, i) > 0.0) {
-                let weighted = self.mean_weight(component, i) * gap(i);
-                if kind.is_matrix() {
-                    (0..width).for_each(|j| squares[i * width + j] += weighted * gap(j));
-                } else {
-                    squares[kind.place(i, width)] += weighted * gap(i);
-                }
-            }
-        }
-        let n_counts = if kind.is_matrix() { 1 } else { size };
-        let counts =
-            (0..n_counts).map(|index| copies * prior.count.at(group * n_counts + index)).collect();
-        Scatter { squares, counts }
     }
 
     pub fn log_prior(self, which: Params) -> f64 {
@@ -120,8 +111,8 @@ impl Components<'_> {
             return 0.0;
         }
         let factors = self.covariances.kind.is_matrix().then(|| self.factors());
-        let misfit = |group: usize| {
-            let Scatter { squares, counts } = self.prior_scatter(group, self.means);
+        let of_covariance = |group: usize| {
+            let Scatter { squares, counts } = self.imagined_scatter(group);
             if let Some(factors) = &factors {
                 return factors[group].misfit(counts[0], &squares);
             }
@@ -130,6 +121,22 @@ impl Components<'_> {
                 .map(|((variance, square), count)| count * variance.ln() + square / variance)
                 .sum()
         };
-        -0.5 * (0..self.n_groups()).map(misfit).sum::<f64>()
+        let of_mean = |component: usize| {
+            let scores = (0..self.width()).map(|j| {
+                let weighted = self.mean_weight(component, j).sqrt()
+                    * self.prior_gap(self.means, component, j);
+                weighted / self.variance(component, j).sqrt()
+            });
+            match &factors {
+                Some(factors) => {
+                    factors[self.group_of(component)].squared_distance(scores.collect())
+                }
+                None => scores.map(|score| score * score).sum(),
+            }
+        };
+        -0.5 * (0..self.n_groups())
+            .map(of_covariance)
+            .chain((0..self.len()).map(of_mean))
+            .sum::<f64>()
     }
 }

@@ -38,32 +38,33 @@ impl Components<'_> {
             let (mean, moments) =
                 (self.means[component][column], self.column(sums, component, column));
             let prior_weight = self.mean_weight(component, column);
-            let pull =
-                prior_weight * (self.prior.mean.at(component * self.width() + column) - mean);
+            let pull = -prior_weight * self.prior_gap(self.means, component, column);
             let best = mean + (moments.first + pull) / (moments.weight + prior_weight);
             if best.is_finite() { best } else { mean }
         })
     }
 
     /// A group's scatter, the prior's included, from moments that are `centred` on `means`.
-    pub(super) fn scatter(self, group: usize, centred: &[f64], means: &Matrix) -> Scatter {
+    fn scatter(self, group: usize, centred: &[f64], means: &Matrix) -> Scatter {
         let (kind, width) = (self.covariances.kind, self.width());
-        let mut scatter = self.prior_scatter(group, means);
+        let Scatter { mut squares, mut counts } = self.imagined_scatter(group);
         for component in self.members(group) {
             let moments = self.moments(centred, component);
+            let gap = |column| self.prior_gap(means, component, column);
+            let pull = |i, j| self.mean_weight(component, i) * gap(i) * gap(j);
             if kind.is_matrix() {
-                scatter.counts[0] += moments.weight[0];
+                counts[0] += moments.weight[0];
                 for (i, j) in (0..width).flat_map(|i| (0..=i).map(move |j| (i, j))) {
-                    scatter.squares[i * width + j] += moments.second[triangle(i, j)];
-                    scatter.squares[j * width + i] = scatter.squares[i * width + j];
+                    squares[i * width + j] += moments.second[triangle(i, j)] + pull(i, j);
+                    squares[j * width + i] = squares[i * width + j];
                 }
             } else {
-                for column in 0..width {
-                    scatter.counts[kind.place(column, width)] += moments.gaps[column];
-                    scatter.squares[kind.place(column, width)] += moments.second[column];
+                for i in 0..width {
+                    counts[kind.place(i, width)] += moments.gaps[i];
+                    squares[kind.place(i, width)] += moments.second[i] + pull(i, i);
                 }
             }
         }
-        scatter
+        Scatter { squares, counts }
     }
 }
