@@ -9,8 +9,10 @@ mod hyperparameter;
 mod linear;
 mod log_likelihoods;
 mod multinomial;
+mod negative_binomial;
 mod normal;
 mod poisson;
+mod rising_factorial;
 
 use serde::{Deserialize, Serialize};
 
@@ -22,6 +24,7 @@ pub use gaussian_mixture::GaussianMixture;
 pub use hyperparameter::Hyperparameter;
 pub use log_likelihoods::LogLikelihoods;
 pub use multinomial::Multinomial;
+pub use negative_binomial::{CountPrior, NegativeBinomial};
 pub use normal::{CovarianceType, Covariances, NormalPrior};
 pub use poisson::{Gamma, Poisson};
 
@@ -64,6 +67,7 @@ families! {
     Bernoulli = "bernoulli",
     Multinomial = "multinomial",
     Poisson = "poisson",
+    NegativeBinomial = "negative_binomial",
     Gaussian = "gaussian",
     GaussianMixture = "gaussian_mixture",
     LogLikelihoods = "log_likelihoods",
