@@ -1,0 +1,220 @@
+//! The table of families, and random models and data for each.
+
+use baumwelch::emission::*;
+use baumwelch::{Chain, Dataset, Dirichlet, Engine, Hmm, Matrix, Observations, Params};
+use rand::{RngExt, SeedableRng};
+
+pub type Rng = rand_chacha::ChaCha8Rng;
+
+pub fn rng(seed: u64) -> Rng {
+    Rng::seed_from_u64(seed)
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Case {
+    Categorical,
+    Bernoulli,
+    Multinomial,
+    Poisson,
+    NegativeBinomial,
+    Gaussian(CovarianceType),
+    Mixture(CovarianceType),
+}
+
+pub const KINDS: [CovarianceType; 4] = [
+    CovarianceType::Spherical,
+    CovarianceType::Diagonal,
+    CovarianceType::Full,
+    CovarianceType::Tied,
+];
+
+/// Components in each state of a mixture.
+pub const COMPONENTS: usize = 3;
+
+pub fn cases() -> Vec<Case> {
+    let counts = [
+        Case::Categorical,
+        Case::Bernoulli,
+        Case::Multinomial,
+        Case::Poisson,
+        Case::NegativeBinomial,
+    ];
+    [&counts[..], &normal_cases()].concat()
+}
+
+pub fn normal_cases() -> Vec<Case> {
+    [KINDS.map(Case::Gaussian), KINDS.map(Case::Mixture)].concat()
+}
+
+pub fn uniform(rows: usize, columns: usize, low: f64, high: f64, rng: &mut Rng) -> Matrix {
+    Matrix::from_fn(rows, columns, |_, _| rng.random_range(low..high))
+}
+
+pub fn distributions(rows: usize, columns: usize, rng: &mut Rng) -> Matrix {
+    let table = uniform(rows, columns, 0.1, 1.0, rng);
+    Matrix::from_fn(rows, columns, |i, j| table[i][j] / table[i].iter().sum::<f64>())
+}
+
+fn covariances(
+    kind: CovarianceType,
+    count: usize,
+    tied: usize,
+    width: usize,
+    rng: &mut Rng,
+) -> Covariances {
+    let count = if kind == CovarianceType::Tied { tied } else { count };
+    let mut values = uniform(count, kind.n_values(width), 0.5, 1.5, rng);
+    for matrix in values.rows_mut().filter(|_| kind.is_matrix()) {
+        let root = uniform(width, width, -1.0, 1.0, rng);
+        for (index, entry) in matrix.iter_mut().enumerate() {
+            let (i, j) = (index / width, index % width);
+            let product: f64 = root[i].iter().zip(&root[j]).map(|(a, b)| a * b).sum();
+            *entry = 3.0 * product / width as f64 + if i == j { 0.3 } else { 0.0 };
+        }
+    }
+    Covariances { kind, values }
+}
+
+impl Case {
+    /// Random parameters and a flat prior. `width` is the number of symbols of a categorical.
+    pub fn emission(self, states: usize, width: usize, rng: &mut Rng) -> Emission {
+        let components = states * COMPONENTS;
+        match self {
+            Self::Categorical => Categorical::new(distributions(states, width, rng)).into(),
+            Self::Bernoulli => Bernoulli::new(uniform(states, width, 0.05, 0.95, rng)).into(),
+            Self::Multinomial => Multinomial {
+                trials: Some(12),
+                ..Multinomial::new(distributions(states, width, rng))
+            }
+            .into(),
+            Self::Poisson => Poisson::new(uniform(states, width, 0.3, 9.0, rng)).into(),
+            Self::NegativeBinomial => NegativeBinomial::new(
+                uniform(states, width, 2.0, 30.0, rng),
+                uniform(states, width, 0.5, 5.0, rng),
+            )
+            .into(),
+            Self::Gaussian(kind) => Gaussian::new(
+                uniform(states, width, -2.0, 2.0, rng),
+                covariances(kind, states, 1, width, rng),
+            )
+            .into(),
+            Self::Mixture(kind) => GaussianMixture::new(
+                distributions(states, COMPONENTS, rng),
+                uniform(components, width, -5.0, 5.0, rng),
+                covariances(kind, components, states, width, rng),
+            )
+            .into(),
+        }
+    }
+
+    pub fn model(self, states: usize, width: usize, rng: &mut Rng) -> Hmm {
+        let chain = Chain::new(
+            distributions(1, states, rng).into_values(),
+            distributions(states, states, rng),
+        );
+        Hmm::new(chain, self.emission(states, width, rng)).unwrap()
+    }
+}
+
+/// Gives the model's emission a random prior with a value for each entry.
+pub fn add_prior(model: &mut Hmm, rng: &mut Rng) {
+    let like = |table: &Matrix, least: f64, rng: &mut Rng| {
+        table.map(|_| least + rng.random_range(0.5..3.0))
+    };
+    let normal = |means: &Matrix, Covariances { kind, values }: &Covariances, rng: &mut Rng| {
+        let weights = |table: &Matrix, rng: &mut Rng| {
+            uniform(
+                table.n_rows(),
+                if kind.is_matrix() { 1 } else { table.n_columns() },
+                0.5,
+                3.0,
+                rng,
+            )
+        };
+        NormalPrior {
+            mean: like(means, -2.0, rng).into(),
+            mean_weight: weights(means, rng).into(),
+            scatter: covariances(*kind, values.n_rows(), values.n_rows(), means.n_columns(), rng)
+                .values
+                .into(),
+            count: weights(values, rng).into(),
+        }
+    };
+    match &mut model.emissions[0] {
+        Emission::Categorical(Categorical { probabilities, prior, .. })
+        | Emission::Multinomial(Multinomial { probabilities, prior, .. }) => {
+            *prior = Dirichlet::Each(like(probabilities, 1.0, rng));
+        }
+        Emission::Bernoulli(Bernoulli { probabilities, prior, .. }) => {
+            *prior = Beta {
+                alpha: like(probabilities, 1.0, rng).into(),
+                beta: like(probabilities, 1.0, rng).into(),
+            };
+        }
+        Emission::Poisson(Poisson { rates, prior }) => {
+            *prior =
+                Gamma { shape: like(rates, 1.0, rng).into(), rate: like(rates, 0.0, rng).into() };
+        }
+        Emission::NegativeBinomial(NegativeBinomial { means, prior, .. }) => {
+            *prior = CountPrior {
+                total: like(means, 0.0, rng).into(),
+                rows: like(means, 0.0, rng).into(),
+            };
+        }
+        Emission::Gaussian(family) => {
+            family.prior = normal(&family.means, &family.covariances, rng)
+        }
+        Emission::GaussianMixture(family) => {
+            family.prior = normal(&family.means, &family.covariances, rng);
+            family.weight_prior = Dirichlet::Each(like(&family.weights, 1.0, rng));
+        }
+        Emission::LogLikelihoods(_) => unreachable!("it has no parameters"),
+    }
+}
+
+/// Rows sampled from `model`, with about this share of the cells missing.
+pub fn rows(model: &Hmm, count: usize, missing: f64, rng: &mut Rng) -> Matrix {
+    let sample = model.sample(count, rng.random()).unwrap();
+    sample.rows.map(|cell| if rng.random_bool(missing) { f64::NAN } else { cell })
+}
+
+pub fn dataset(rows: &Matrix) -> Dataset<'_> {
+    Dataset::new(Observations::reals(rows.values(), rows.n_columns()).unwrap()).unwrap()
+}
+
+/// Runs Baum-Welch, and panics if a model is invalid or the objective falls by more than rounding.
+/// Returns the states that the last M-step found collapsed.
+pub fn climb(
+    model: &mut Hmm,
+    data: &Dataset,
+    which: Params,
+    iterations: usize,
+    context: &str,
+) -> Vec<usize> {
+    let (engine, mut last, mut collapsed) =
+        (Engine::new().with_threads(1), f64::NEG_INFINITY, Vec::new());
+    for iteration in 0..iterations {
+        let fail = |error| format!("{context}, iteration {iteration}: {error}");
+        let statistics = engine.e_step(model, data).map_err(fail).unwrap();
+        let objective = statistics.log_likelihood + model.log_prior(which);
+        let rounding = 1e-10 * (objective.abs() + data.n_rows() as f64);
+        assert!(
+            objective >= last - rounding,
+            "{context}, iteration {iteration}: {last} fell to {objective}"
+        );
+        collapsed = model.m_step(&statistics, which).map_err(fail).unwrap().collapsed;
+        model.validate().map_err(fail).unwrap();
+        last = objective;
+    }
+    collapsed
+}
+
+#[track_caller]
+pub fn assert_close(got: &[f64], want: &[f64], tolerance: f64, context: &str) {
+    assert_eq!(got.len(), want.len(), "{context}");
+    for (index, (got, want)) in got.iter().zip(want).enumerate() {
+        let close =
+            got == want || (got - want).abs() <= tolerance * (1.0 + want.abs()).min(f64::MAX);
+        assert!(close, "{context}: entry {index} is {got}, not {want}");
+    }
+}

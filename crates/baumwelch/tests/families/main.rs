@@ -1,0 +1,9 @@
+//! Every emission family, against textbook densities, path enumeration and published fits.
+
+mod cases;
+mod conformance;
+mod degenerate;
+mod oracle;
+mod published;
+mod refusals;
+mod updates;
