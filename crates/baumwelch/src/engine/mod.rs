@@ -1,6 +1,7 @@
 //! The fast engine: scores, expected counts, posteriors and best paths.
 
 mod calls;
+mod supplied;
 mod threads;
 
 use std::num::NonZeroUsize;

@@ -1,0 +1,220 @@
+//! Observations, borrowed from NumPy arrays where their type allows.
+
+use baumwelch::{Dataset, Engine, Integers, Observations};
+use numpy::prelude::*;
+use numpy::{Element, PyArrayDyn, PyUntypedArray};
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+
+use crate::arrays::Table;
+use crate::call::{detached, raised};
+
+type Array<'py> = Bound<'py, PyUntypedArray>;
+
+/// The Python objects whose memory a [`Data`] borrows.
+#[derive(Default)]
+struct Owners(Vec<Py<PyAny>>);
+
+impl Owners {
+    /// The values of `array`, row after row, if it holds `T`. Only scattered values are copied.
+    ///
+    /// The slice must be dropped before `self` is.
+    #[allow(unsafe_code, reason = "a Python class cannot have a lifetime")]
+    fn borrow<T: Element>(&mut self, array: &Array<'_>) -> PyResult<Option<&'static [T]>> {
+        let Ok(array) = array.cast::<PyArrayDyn<T>>() else { return Ok(None) };
+        let array = if array.is_c_contiguous() && array.is_aligned() {
+            array.clone()
+        } else {
+            array.call_method0("copy")?.cast_into()?
+        };
+        // SAFETY: NumPy neither frees nor moves the values of an array that is referred to, and
+        // `self` keeps a reference. As with any NumPy call that releases the interpreter lock,
+        // the caller must not write to the array meanwhile.
+        let values = unsafe { &*std::ptr::from_ref(array.as_slice()?) };
+        self.0.push(array.into_any().unbind());
+        Ok(Some(values))
+    }
+
+    fn reals(&mut self, array: &Array<'_>) -> PyResult<&'static [f64]> {
+        if let Some(values) = self.borrow(array)? {
+            return Ok(values);
+        }
+        let converted = array.call_method1("astype", ("float64", "C"))?;
+        self.reals(converted.cast()?)
+    }
+
+    /// The values as integers with NaN as missing, or `None` if one is fractional or out of range.
+    fn integers(&mut self, array: &Array, threads: usize) -> PyResult<Option<Integers<'static>>> {
+        let py = array.py();
+        macro_rules! try_types {
+            ($($type:ty),* => |$values:ident, $engine:ident| $convert:expr) => {$(
+                if let Some($values) = self.borrow::<$type>(array)? {
+                    return detached(py, threads, |$engine, _| Ok($convert));
+                }
+            )*};
+        }
+        match array.dtype().kind() {
+            b'i' => {
+                try_types!(i64, i32, i16, i8 => |values, engine| Integers::narrowed(values, engine));
+            }
+            b'u' => {
+                try_types!(u8, u16, u32 => |values, engine| borrowed_or_widened(values, engine));
+                try_types!(u64 => |values, engine| Integers::narrowed(values, engine));
+            }
+            b'b' => return self.integers(array.call_method1("view", ("uint8",))?.cast()?, threads),
+            _ => {}
+        }
+        let values = self.reals(array)?;
+        Ok(py.detach(|| whole::<u8>(values).or_else(|| whole::<u16>(values))))
+    }
+
+    fn observations(
+        &mut self,
+        array: &Array<'_>,
+        discrete: bool,
+        threads: usize,
+    ) -> PyResult<Observations<'static>> {
+        let width = array.shape().get(1).copied().unwrap_or(1);
+        // What cannot be an integer goes on as it is, for the library to name the place.
+        match if discrete { self.integers(array, threads)? } else { None } {
+            Some(values) => Observations::integers(values, width),
+            None => Observations::reals(self.reals(array)?, width),
+        }
+        .map_err(raised)
+    }
+}
+
+/// An element of [`Integers`].
+trait Code: Copy + Default + Ord + Sync + Into<u32> + Into<f64> {
+    const MISSING: Self;
+
+    fn saturating(value: f64) -> Self;
+}
+
+macro_rules! codes {
+    ($($type:ty),*) => {$(
+        impl Code for $type {
+            const MISSING: Self = Self::MAX;
+
+            fn saturating(value: f64) -> Self {
+                value as Self
+            }
+        }
+    )*};
+}
+codes!(u8, u16, u32);
+
+/// In NumPy a type's largest value is a number like any other; the library would read it as missing.
+fn borrowed_or_widened<T: Code>(values: &'static [T], engine: &Engine) -> Option<Integers<'static>>
+where
+    &'static [T]: Into<Integers<'static>>,
+{
+    if values.iter().copied().fold(T::default(), T::max) < T::MISSING {
+        Some(values.into())
+    } else {
+        Integers::narrowed(values, engine)
+    }
+}
+
+/// The values as `T` with NaN as missing, if each of the others is a whole number that fits.
+fn whole<T: Code>(values: &[f64]) -> Option<Integers<'static>>
+where
+    Vec<T>: Into<Integers<'static>>,
+{
+    let mut codes = Vec::with_capacity(values.len());
+    for block in values.chunks(4096) {
+        let mut fits = true;
+        codes.extend(block.iter().map(|&value| {
+            let code = T::saturating(value);
+            fits &= value.is_nan() | ((value == Into::<f64>::into(code)) & (code != T::MISSING));
+            if value.is_nan() { T::MISSING } else { code }
+        }));
+        if !fits {
+            return None;
+        }
+    }
+    Some(codes.into())
+}
+
+/// Sequences in the form that the library reads, and the number of threads for calls on them.
+#[pyclass(frozen, module = "baumwelch._core")]
+pub(crate) struct Data {
+    /// Declared first, so that it is dropped before what it borrows.
+    dataset: Dataset<'static>,
+    _owners: Owners,
+    pub threads: usize,
+}
+
+impl Data {
+    pub(crate) fn dataset(&self) -> &Dataset<'_> {
+        &self.dataset
+    }
+
+    pub(crate) fn n_rows(&self) -> usize {
+        self.dataset.n_rows()
+    }
+
+    /// Runs `work` on these sequences, without the interpreter lock.
+    pub(crate) fn run<T: Send>(
+        &self,
+        py: Python<'_>,
+        work: impl FnOnce(&Engine, &Dataset) -> baumwelch::Result<T> + Send,
+    ) -> PyResult<T> {
+        detached(py, self.threads, |engine, _| work(engine, &self.dataset))
+    }
+}
+
+#[pymethods]
+impl Data {
+    /// `blocks` has, for each emission, its columns and whether they hold integers.
+    #[new]
+    #[pyo3(signature = (blocks, threads, lengths=None, known_states=None, state_priors=None, weights=None))]
+    fn new(
+        blocks: Vec<(Array<'_>, bool)>,
+        threads: usize,
+        lengths: Option<numpy::PyReadonlyArray1<'_, usize>>,
+        known_states: Option<Array<'_>>,
+        state_priors: Option<Array<'_>>,
+        weights: Option<Table>,
+    ) -> PyResult<Self> {
+        let mut owners = Owners::default();
+        let parts =
+            blocks.iter().map(|(array, discrete)| owners.observations(array, *discrete, threads));
+        let mut dataset = Dataset::from_parts(parts.collect::<PyResult<_>>()?).map_err(raised)?;
+        if let Some(lengths) = lengths {
+            dataset = dataset.with_lengths(lengths.as_slice()?).map_err(raised)?;
+        }
+        if let Some(states) = known_states {
+            let invalid = || PyValueError::new_err("known_states must be numbers of states");
+            let states = owners.integers(&states, threads)?.ok_or_else(invalid)?;
+            dataset = dataset.with_known_states(states).map_err(raised)?;
+        }
+        if let Some(priors) = state_priors {
+            dataset = dataset.with_state_priors(owners.reals(&priors)?).map_err(raised)?;
+        }
+        if let Some(weights) = weights {
+            dataset = dataset.with_weights(weights.into_values()).map_err(raised)?;
+        }
+        Ok(Self { dataset, _owners: owners, threads })
+    }
+
+    /// The same data, laid out for many passes.
+    #[allow(unsafe_code, reason = "a Python class cannot have a lifetime")]
+    fn laid_out(this: Bound<'_, Self>) -> Self {
+        // SAFETY: a frozen Python object neither moves nor changes, and the result owns this one.
+        let source = unsafe { &*std::ptr::from_ref(&this.get().dataset) };
+        let dataset = this.py().detach(|| source.laid_out());
+        Self {
+            dataset,
+            threads: this.get().threads,
+            _owners: Owners(vec![this.into_any().unbind()]),
+        }
+    }
+
+    /// The number of rows, each counted by the weight of its sequence.
+    #[getter]
+    fn weighted_rows(&self) -> f64 {
+        let sequences = self.dataset.sequences().enumerate();
+        sequences.map(|(sequence, rows)| self.dataset.weight(sequence) * rows.len() as f64).sum()
+    }
+}

@@ -1,0 +1,58 @@
+"""Hidden Markov models, trained with Baum-Welch.
+
+The estimators are in `baumwelch.hmm`, and follow hmmlearn's API.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from ._core import Statistics, __version__
+
+if TYPE_CHECKING:
+    from ._files import load
+    from ._functions import DiscreteModel, backward, baum_welch, forward, viterbi
+    from ._selection import Selection, select_states
+    from ._streaming import Forecast, LiveFilter
+
+__all__ = [
+    "DiscreteModel",
+    "Forecast",
+    "LiveFilter",
+    "Selection",
+    "Statistics",
+    "__version__",
+    "backward",
+    "baum_welch",
+    "forward",
+    "load",
+    "select_states",
+    "viterbi",
+]
+
+# Everything is imported on first use, so that the command starts without NumPy or scikit-learn.
+_MODULES = ("base", "distributed", "emissions", "hmm", "plot", "utils")
+_HOMES = {
+    "DiscreteModel": "_functions",
+    "Forecast": "_streaming",
+    "LiveFilter": "_streaming",
+    "Selection": "_selection",
+    "backward": "_functions",
+    "baum_welch": "_functions",
+    "forward": "_functions",
+    "load": "_files",
+    "select_states": "_selection",
+    "viterbi": "_functions",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name in _MODULES:
+        return import_module(f".{name}", __name__)
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    globals()[name] = getattr(import_module(f".{_HOMES[name]}", __name__), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,171 @@
+"""What every estimator can do once it has parameters."""
+
+import math
+from typing import TYPE_CHECKING, Any, Unpack
+
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
+
+from . import _core
+from ._parameters import count, seed
+from ._streaming import Forecast, LiveFilter
+from ._types import Array, Evidence, Floats, Observations, Seed, States
+
+DECODER_ALGORITHMS = frozenset(("viterbi", "map"))
+
+
+class Inference(BaseEstimator):
+    """The calls that use a model. They all take observations in the same way.
+
+    ``X`` is an array or DataFrame of shape (n_samples, n_features), with ``lengths`` to divide
+    its rows into sequences, or else a list of sequences. NaN, None and masked cells are missing.
+    The keywords ``known_states``, ``state_priors`` and ``sequence_weights`` add what else is known.
+    """
+
+    algorithm: str
+    random_state: Seed
+
+    if TYPE_CHECKING:
+
+        def _prepare(
+            self, X: Observations, lengths: ArrayLike | None, evidence: Evidence
+        ) -> tuple[_core.Model, _core.Data]: ...
+        def _chain(self) -> _core.Model: ...
+        def _count_parameters(self) -> int: ...
+        def _simulate(self, length: int, random_state: Seed, first: int | None) -> Any: ...
+        def _live_filter(self, X: Observations, lengths: Any, evidence: Evidence) -> LiveFilter: ...
+
+    def score(
+        self, X: Observations, lengths: ArrayLike | None = None, **evidence: Unpack[Evidence]
+    ) -> float:
+        """Return the log-likelihood of all the sequences together; -inf if one is impossible."""
+        model, data = self._prepare(X, lengths, evidence)
+        return model.score(data)
+
+    def score_sequences(
+        self, X: Observations, lengths: ArrayLike | None = None, **evidence: Unpack[Evidence]
+    ) -> Floats:
+        """Return the log-likelihood of each sequence, without its weight."""
+        model, data = self._prepare(X, lengths, evidence)
+        return model.scores(data)
+
+    def score_samples(
+        self, X: Observations, lengths: ArrayLike | None = None, **evidence: Unpack[Evidence]
+    ) -> tuple[float, Floats]:
+        """Return what `score` and `predict_proba` do, in one pass."""
+        model, data = self._prepare(X, lengths, evidence)
+        return model.posteriors(data)
+
+    def predict_proba(
+        self, X: Observations, lengths: ArrayLike | None = None, **evidence: Unpack[Evidence]
+    ) -> Floats:
+        """Return the probability of each state (column) at each step, given its whole sequence."""
+        return self.score_samples(X, lengths, **evidence)[1]
+
+    def decode(
+        self,
+        X: Observations,
+        lengths: ArrayLike | None = None,
+        algorithm: str | None = None,
+        **evidence: Unpack[Evidence],
+    ) -> tuple[float, States]:
+        """Return a log-probability and a state for each step.
+
+        Parameters
+        ----------
+        algorithm : {"viterbi", "map"}, optional
+            "viterbi" finds the likeliest path, and gives the log-probability of that path with
+            the observations. "map" takes the likeliest state at each step, and gives the sum of
+            the logarithms of their posteriors. The default is the estimator's ``algorithm``.
+        """
+        algorithm = algorithm or self.algorithm
+        if algorithm not in DECODER_ALGORITHMS:
+            raise ValueError(f"algorithm must be 'viterbi' or 'map', not {algorithm!r}")
+        model, data = self._prepare(X, lengths, evidence)
+        return model.viterbi(data) if algorithm == "viterbi" else model.likeliest_states(data)
+
+    def predict(
+        self, X: Observations, lengths: ArrayLike | None = None, **evidence: Unpack[Evidence]
+    ) -> States:
+        """Return the state at each step, as `decode` finds it."""
+        return self.decode(X, lengths, **evidence)[1]
+
+    def filter(
+        self, X: Observations, lengths: ArrayLike | None = None, **evidence: Unpack[Evidence]
+    ) -> Floats:
+        """Return the probability of each state (column) at each step, with no look-ahead."""
+        model, data = self._prepare(X, lengths, evidence)
+        return model.filter(data)[1]
+
+    def live_filter(
+        self, X: Observations = None, lengths: ArrayLike | None = None, **evidence: Unpack[Evidence]
+    ) -> LiveFilter:
+        """Return a filter to feed one observation at a time, with the model as it is now.
+
+        It continues the last sequence of ``X``, or begins a new one.
+        """
+        return self._live_filter(X, lengths, evidence)
+
+    def forecast(
+        self,
+        X: Observations,
+        lengths: ArrayLike | None = None,
+        *,
+        steps: int = 1,
+        **evidence: Unpack[Evidence],
+    ) -> Forecast:
+        """Return what to expect of the ``steps`` steps after the last sequence of ``X``."""
+        return self._live_filter(X, lengths, evidence).forecast(steps)
+
+    def sample(
+        self, n_samples: int = 1, random_state: Seed = None, currstate: int | None = None
+    ) -> tuple[Array, States]:
+        """Draw one sequence, and return its observations and its states.
+
+        Parameters
+        ----------
+        n_samples : int
+            The number of steps. End probabilities may stop the sequence sooner.
+        random_state : int, RandomState or Generator, optional
+            The default is the estimator's.
+        currstate : int, optional
+            The first state. By default it is drawn from ``startprob_``.
+        """
+        first = None if currstate is None else count("currstate", currstate, least=0)
+        source = self.random_state if random_state is None else random_state
+        observations, states = self._simulate(count("n_samples", n_samples), source, first)
+        return observations, states
+
+    def sample_paths(
+        self,
+        X: Observations,
+        lengths: ArrayLike | None = None,
+        *,
+        n_paths: int = 1,
+        random_state: Seed = None,
+        **evidence: Unpack[Evidence],
+    ) -> States:
+        """Draw paths in proportion to their posterior probability: shape (n_paths, n_samples)."""
+        model, data = self._prepare(X, lengths, evidence)
+        source = self.random_state if random_state is None else random_state
+        return model.sample_paths(data, count("n_paths", n_paths), seed(source))
+
+    def aic(
+        self, X: Observations, lengths: ArrayLike | None = None, **evidence: Unpack[Evidence]
+    ) -> float:
+        """Return Akaike's information criterion on these sequences. Lower is better."""
+        return 2 * self._count_parameters() - 2 * self.score(X, lengths, **evidence)
+
+    def bic(
+        self, X: Observations, lengths: ArrayLike | None = None, **evidence: Unpack[Evidence]
+    ) -> float:
+        """Return the Bayesian information criterion on these sequences. Lower is better."""
+        model, data = self._prepare(X, lengths, evidence)
+        return self._count_parameters() * math.log(data.weighted_rows) - 2 * model.score(data)
+
+    def get_stationary_distribution(self) -> Floats:
+        """Return the share of time spent in each state in the long run.
+
+        Where that depends on the first state, it is drawn from ``startprob_``, or evenly.
+        """
+        return self._chain().stationary()

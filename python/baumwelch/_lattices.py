@@ -1,0 +1,57 @@
+"""The forward and backward lattices that hooks are given, computed only if they are read."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.lib.mixins import NDArrayOperatorsMixin
+
+from . import _core
+from ._types import Floats
+
+
+class Pass:
+    """The E-step of one sequence, from its table of log-likelihoods."""
+
+    def __init__(self, model: _core.Model, data: _core.Data, sequence: int, scaled: bool) -> None:
+        self.statistics, self.posteriors = model.e_step_of_sequence(data, sequence)
+        self._model, self._data, self._scaled = model, data, scaled
+
+    @cached_property
+    def lattices(self) -> tuple[Floats, Floats]:
+        """Log alpha and log beta, or their exponentials scaled so that alpha's rows sum to 1."""
+        forward = self._model.log_lattice(self._data, backward=False)
+        backward = self._model.log_lattice(self._data, backward=True)
+        if not self._scaled:
+            return forward, backward
+        with np.errstate(under="ignore"):
+            totals = np.logaddexp.reduce(forward, axis=1, keepdims=True)
+            earlier = np.vstack([[0.0], totals[:-1]])
+            return np.exp(forward - totals), np.exp(backward + earlier - totals[-1])
+
+
+class Lattice(NDArrayOperatorsMixin):
+    """Stands in for one of a pass's lattices, and behaves as that array."""
+
+    def __init__(self, source: Pass, backward: bool) -> None:
+        self.source = source
+        self._backward = backward
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Floats:
+        values = self.source.lattices[self._backward]
+        return np.array(values, dtype) if copy else np.asarray(values, dtype)
+
+    def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **options: Any) -> Any:
+        arrays = (np.asarray(each) if isinstance(each, Lattice) else each for each in inputs)
+        return getattr(ufunc, method)(*arrays, **options)
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return getattr(np.asarray(self), name)
+
+    def __getitem__(self, index: Any) -> Any:
+        return np.asarray(self)[index]
+
+    def __len__(self) -> int:
+        return len(self.source.posteriors)

@@ -1,0 +1,94 @@
+"""Checks on the settings and parameters that a user gives."""
+
+import math
+import operator
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ._types import Floats, Seed
+
+#: Concentrations and the like: one float for every entry of a table, or an array shaped like it.
+Setting = float | Floats
+
+
+def floats(name: str, value: ArrayLike | None) -> Floats:
+    """Return a parameter as an array of floats."""
+    if value is None:
+        from sklearn.exceptions import NotFittedError
+
+        raise NotFittedError(f"the model has no {name}: call fit, or set it")
+    try:
+        return np.asarray(value, np.float64)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{name} is not an array of numbers: {error}") from None
+
+
+def table(name: str, value: ArrayLike | None, shape: tuple[int, ...]) -> Floats:
+    """Return a parameter as an array of floats, which must have this shape."""
+    array = floats(name, value)
+    if array.shape != shape:
+        raise ValueError(f"{name} must have shape {shape}, but has {array.shape}")
+    return array
+
+
+def state_rows(name: str, value: ArrayLike | None, n_states: int) -> Floats:
+    """Return a parameter as an array with a row for each state."""
+    array = floats(name, value)
+    if array.ndim == 1 and n_states == 1:
+        array = array[None]
+    if array.ndim != 2 or len(array) != n_states or not array.size:
+        raise ValueError(f"{name} must have shape ({n_states}, n_features), but has {array.shape}")
+    return array
+
+
+def setting(name: str, value: ArrayLike, shape: tuple[int, ...]) -> Setting:
+    """Return a prior's setting as one float, or spread over a table of this shape.
+
+    An array is broadcast as NumPy does it or, failing that, from the first axis, the states'.
+    """
+    if isinstance(value, float | int):
+        return float(value)
+    array = floats(name, value)
+    if array.size == 1:
+        return float(array.item())
+    from_first_axis = array.reshape(array.shape + (1,) * (len(shape) - array.ndim))
+    for candidate in (array, from_first_axis):
+        try:
+            return np.broadcast_to(candidate, shape)
+        except ValueError:
+            continue
+    raise ValueError(f"{name} has shape {array.shape}, which does not extend to {shape}")
+
+
+def reshaped(value: Setting, *shape: int) -> Setting:
+    """Reshape a setting, unless it is one float."""
+    return value if isinstance(value, float) else value.reshape(shape)
+
+
+def count(name: str, value: Any, least: int = 1) -> int:
+    """Return a whole number, which must be at least ``least``."""
+    try:
+        number = operator.index(value)
+    except TypeError:
+        number = least - 1
+    if not least <= number < 2**63:
+        raise ValueError(f"{name} must be a whole number, {least} or more, not {value!r}")
+    return number
+
+
+def tolerance(value: Any) -> float:
+    """Return ``tol`` as a float."""
+    if not isinstance(value, int | float | np.number) or math.isnan(value):
+        raise ValueError(f"tol must be a number or None, not {value!r}")
+    return float(value)
+
+
+def seed(random_state: Seed) -> int:
+    """Return the seed for one call. None draws it from NumPy's global generator."""
+    if isinstance(random_state, np.random.Generator):
+        return int(random_state.integers(2**63))
+    if random_state is None or isinstance(random_state, np.random.RandomState):
+        return int((random_state or np.random).randint(2**63, dtype=np.int64))
+    return count("random_state", random_state, least=0)

@@ -1,0 +1,33 @@
+"""Names for the types that the package takes and returns."""
+
+from typing import Any, TypeAlias, TypedDict
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Array: TypeAlias = NDArray[Any]
+Floats: TypeAlias = NDArray[np.float64]
+States: TypeAlias = NDArray[np.int64]
+#: An array, a masked array, a DataFrame, a Series, nested lists, or a list of sequences.
+Observations: TypeAlias = Any
+#: A two-dimensional array, perhaps masked, or a DataFrame.
+Table: TypeAlias = Any
+Seed: TypeAlias = "int | np.random.RandomState | np.random.Generator | None"
+
+
+class Evidence(TypedDict, total=False):
+    """What may be known about sequences besides their observations.
+
+    Attributes
+    ----------
+    known_states : array-like, shape (n_samples,)
+        The state of each step. -1, NaN, None or a masked entry marks one that is unknown.
+    state_priors : array-like, shape (n_samples, n_components)
+        Weights that multiply each state's likelihood at each step. NaN counts as 1.
+    sequence_weights : array-like, shape (n_sequences,)
+        Each sequence counts as if it had been seen this many times.
+    """
+
+    known_states: ArrayLike | None
+    state_priors: ArrayLike | None
+    sequence_weights: ArrayLike | None

@@ -1,0 +1,345 @@
+"""The base class for emissions of your own, and the convergence monitor."""
+
+import copy
+import logging
+import os
+import string
+from collections.abc import Mapping
+from typing import Any, ClassVar, Self, Unpack
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from . import _core
+from ._columns import is_frame, numbers
+from ._inference import DECODER_ALGORITHMS, Inference
+from ._lattices import Lattice, Pass
+from ._monitor import ConvergenceMonitor, Stopping, default_monitor
+from ._parameters import count, floats, seed, setting, table
+from ._sequences import Sequences, gather
+from ._streaming import LiveFilter
+from ._types import Array, Evidence, Floats, Observations, Seed, Table
+from .emissions._emission import Fields
+
+__all__ = ["DECODER_ALGORITHMS", "BaseHMM", "ConvergenceMonitor"]
+
+_log = logging.getLogger(__name__)
+
+
+class BaseHMM(Inference):
+    """A hidden Markov model whose emissions a subclass supplies.
+
+    Override `_compute_log_likelihood` (or `_compute_likelihood`) for inference,
+    `_generate_sample_from_state` for sampling, and `_init`, `_check`,
+    `_initialize_sufficient_statistics`, `_accumulate_sufficient_statistics` and `_do_mstep` for
+    training. The recursions run in Rust. For `aic` and `bic`, also define
+    ``_get_n_fit_scalars_per_param``: the number of free parameters for each letter.
+
+    Parameters
+    ----------
+    n_components : int
+        The number of states.
+    startprob_prior, transmat_prior : float or array
+        Dirichlet concentrations, each 1 or more, for ``startprob_`` and the rows of ``transmat_``.
+    algorithm : {"viterbi", "map"}
+        How `decode` and `predict` choose states.
+    random_state : int, RandomState or Generator, optional
+        The source of every random choice. None draws from NumPy's global generator.
+    n_iter : int, optional
+        The most iterations. None runs to convergence, and warns if 1,000 are not enough.
+    tol : float, optional
+        Stop once an iteration gains less than this. None scales it with the size of the data.
+    verbose : bool
+        Print each iteration to standard error.
+    params, init_params : str
+        Letters for the parameters that `fit` updates, and for those it initialises even if they
+        are set: "s" for ``startprob_``, "t" for ``transmat_``, and others for the emissions.
+    implementation : {"log", "scaling"}
+        Both give the exact answer. It decides only the form of the lattices given to hooks.
+    n_jobs : int, optional
+        The most threads. None or -1 is all cores, -2 all but one. Results do not depend on it.
+
+    Attributes
+    ----------
+    startprob_ : array, shape (n_components,)
+        The probability of each first state.
+    transmat_ : array, shape (n_components, n_components)
+        Row ``i`` has the probability of each state after state ``i``. Zeros stay zeros.
+    monitor_ : ConvergenceMonitor
+        The history of the last fit.
+    """
+
+    startprob_: Floats
+    transmat_: Floats
+
+    #: The attribute that each letter of ``params`` stands for.
+    _attributes: ClassVar[Mapping[str, str]] = {"s": "startprob_", "t": "transmat_"}
+
+    def __init__(
+        self,
+        n_components: int = 1,
+        startprob_prior: ArrayLike = 1.0,
+        transmat_prior: ArrayLike = 1.0,
+        algorithm: str = "viterbi",
+        random_state: Seed = None,
+        n_iter: int | None = None,
+        tol: float | None = None,
+        verbose: bool = False,
+        params: str = string.ascii_letters,
+        init_params: str = string.ascii_letters,
+        implementation: str = "log",
+        *,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.n_components = n_components
+        self.startprob_prior = startprob_prior
+        self.transmat_prior = transmat_prior
+        self.algorithm = algorithm
+        self.random_state = random_state
+        self.n_iter = n_iter
+        self.tol = tol
+        self.verbose = verbose
+        self.params = params
+        self.init_params = init_params
+        self.implementation = implementation
+        self.n_jobs = n_jobs
+        self.monitor_ = default_monitor(tol, n_iter, verbose)
+        # What fits have stored, to tell it from what the user has set.
+        self._learned: dict[str, Any] = {}
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "startprob_")
+
+    def fit(
+        self, X: Observations, lengths: ArrayLike | None = None, **evidence: Unpack[Evidence]
+    ) -> Self:
+        """Initialise what ``init_params`` names or is unset, then train what ``params`` names."""
+        sequences = gather(X, lengths, evidence, self._width)
+        self._call_init(sequences)
+        self._iterate_hooks(sequences)
+        return self
+
+    def _init(self, X: Array, lengths: ArrayLike | None = None) -> None:
+        """Set the parameters that ``init_params`` names, or that are unset, before training."""
+        if getattr(self, "n_features", None) is self._learned.get("n_features"):
+            self._learn("n_features", np.shape(X)[1])
+        states = self._n_states()
+        _core.check_size([states, states])
+        if self._initialises("s"):
+            self._learn("startprob_", np.full(states, 1 / states))
+        if self._initialises("t"):
+            # Rows that differ let states with the same emissions part ways.
+            moves = np.random.default_rng(seed(self.random_state)).dirichlet([5] * states, states)
+            self._learn("transmat_", (moves + np.eye(states)) / 2)
+
+    def _check(self) -> None:
+        """Raise ValueError unless the parameters are valid."""
+        self.startprob_ = floats("startprob_", getattr(self, "startprob_", None))
+        self.transmat_ = floats("transmat_", getattr(self, "transmat_", None))
+        self._chain().validate()
+
+    def _compute_log_likelihood(self, X: Array) -> Floats:
+        """Return the log-likelihood of each row of one sequence (row) in each state (column)."""
+        if not self._overrides(BaseHMM, "_compute_likelihood"):
+            raise NotImplementedError("override _compute_log_likelihood or _compute_likelihood")
+        with np.errstate(divide="ignore"):
+            return np.log(self._compute_likelihood(X))
+
+    def _compute_likelihood(self, X: Array) -> Floats:
+        """Return the exponential of `_compute_log_likelihood`. Either may be overridden."""
+        with np.errstate(under="ignore"):
+            return np.exp(self._compute_log_likelihood(X))
+
+    def _generate_sample_from_state(self, state: int, random_state: np.random.RandomState) -> Any:
+        """Return one observation drawn from a state."""
+        return ()
+
+    def _initialize_sufficient_statistics(self) -> dict[str, Any]:
+        """Return empty statistics: ``nobs`` sequences, and counts ``start``, ``trans``, ``end``."""
+        states = self.n_components
+        start, end = np.zeros(states), np.zeros(states)
+        return {"nobs": 0, "start": start, "trans": np.zeros((states, states)), "end": end}
+
+    def _accumulate_sufficient_statistics(
+        self,
+        stats: dict[str, Any],
+        X: Array,
+        lattice: Floats,
+        posteriors: Floats,
+        fwdlattice: Any,
+        bwdlattice: Any,
+    ) -> None:
+        """Add one sequence to ``stats``. Its ``posteriors`` are multiplied by its weight.
+
+        The three lattices hold logarithms, unless ``implementation`` is "scaling". Pass the
+        forward and backward ones on as they came: they are computed only if they are read.
+        """
+        stats["nobs"] += 1
+        stats["start"] += posteriors[0]
+        stats["end"] += posteriors[-1]
+        stats["trans"] += fwdlattice.source.statistics.transitions * posteriors[0].sum()
+
+    def _do_mstep(self, stats: dict[str, Any]) -> None:
+        """Update the parameters that ``params`` names from the statistics of all sequences."""
+        model, letters = self._chain(), self._kinds(self.params)
+        counts = model.zero_statistics()._with_chain(stats["start"], stats["trans"], stats["end"])
+        self._keep_chain(model.m_step(counts, letters)[0].__getnewargs__(), letters)
+
+    def _overrides(self, base: type, *hooks: str) -> bool:
+        """Say whether a subclass, or an attribute, replaces one of the hooks of ``base``."""
+        for hook in hooks:
+            if getattr(getattr(self, hook), "__func__", None) is not getattr(base, hook):
+                return True
+        return False
+
+    def _n_states(self) -> int:
+        return count("n_components", self.n_components)
+
+    def _width(self) -> int | None:
+        """Return the number of columns in an observation, if it is known."""
+        return None
+
+    def _threads(self) -> int:
+        """Return ``n_jobs`` as the library takes it, with 0 for all cores."""
+        if self.n_jobs is None or self.n_jobs == -1:
+            return 0
+        if isinstance(self.n_jobs, int | np.integer) and self.n_jobs < 0:
+            return max((os.cpu_count() or 1) + 1 + int(self.n_jobs), 1)
+        return count("n_jobs", self.n_jobs)
+
+    def _kinds(self, letters: str) -> str:
+        """Return the library's letters for those of ``letters`` that this estimator has."""
+        return "".join([letter for letter in self._attributes if letter in letters])
+
+    def _learn(self, name: str, value: Any) -> None:
+        setattr(self, name, value)
+        self._learned[name] = value
+
+    def _initialises(self, letter: str) -> bool:
+        """Say whether a fit initialises a parameter, and warn if the user's value is lost."""
+        name = self._attributes[letter]
+        if letter not in self.init_params:
+            return name not in vars(self) and not hasattr(self, name)
+        if vars(self).get(name) is not self._learned.get(name) and name in vars(self):
+            _log.warning("%s will be overwritten, since init_params contains %r", name, letter)
+        return True
+
+    def _compile(self, emissions: list[Fields], start: Any, moves: Any, end: Any) -> _core.Model:
+        if self.implementation not in ("log", "scaling"):
+            raise ValueError(f"implementation must be log or scaling, not {self.implementation!r}")
+        states = self.n_components
+        return _core.Model(
+            table("startprob_", start, (states,)),
+            table("transmat_", moves, (states, states)),
+            end,
+            setting("startprob_prior", self.startprob_prior, (states,)),
+            setting("transmat_prior", self.transmat_prior, (states, states + (end is not None))),
+            emissions,
+        )
+
+    def _model(self, emissions: list[Fields]) -> _core.Model:
+        """Return the chain as it is now, with these emissions."""
+        start, moves = getattr(self, "startprob_", None), getattr(self, "transmat_", None)
+        return self._compile(emissions, start, moves, self._end())
+
+    def _end(self) -> Floats | None:
+        """Return the end probabilities, if the model has any."""
+        return None
+
+    def _chain(self) -> _core.Model:
+        """Return the chain, as a model of a table of log-likelihoods."""
+        states = self._n_states()
+        start = getattr(self, "startprob_", np.full(states, 1 / states))
+        emissions = [{"family": "log_likelihoods", "states": states}]
+        return self._compile(emissions, start, getattr(self, "transmat_", None), self._end())
+
+    def _keep_chain(self, arguments: tuple[Any, ...], letters: str) -> None:
+        """Store the chain's parameters among ``letters``, from the arguments of a model."""
+        if "s" in letters:
+            self._learn("startprob_", arguments[0])
+        if "t" in letters:
+            self._learn("transmat_", arguments[1])
+            if arguments[2] is not None:
+                self._learn("endprob_", arguments[2])
+
+    def _hook_rows(self, rows: Table) -> Array:
+        """Return observations as the array that hooks are given."""
+        if is_frame(rows) or isinstance(rows, np.ma.MaskedArray) or rows.dtype == object:
+            try:
+                return numbers(rows, discrete=False)
+            except ValueError:
+                pass
+        return np.asarray(rows)
+
+    def _hook_table(self, rows: Array) -> Floats:
+        shape = (len(rows), self.n_components)
+        return table("the log-likelihoods", self._compute_log_likelihood(rows), shape)
+
+    def _call_init(self, sequences: Sequences) -> None:
+        lengths = np.array([end - start for start, end in sequences.bounds()])
+        self._init(self._hook_rows(sequences.table), lengths)
+
+    def _stopping(self, n_rows: float) -> Stopping:
+        return Stopping(self.monitor_, self.tol, self.n_iter, self.verbose, n_rows)
+
+    def _log_prior(self) -> float:
+        return self._chain().log_prior(self._kinds(self.params))
+
+    def _iterate_hooks(self, sequences: Sequences) -> None:
+        """Run Baum-Welch with an M-step and emission statistics that are written in Python."""
+        self._check()
+        rows, threads = self._hook_rows(sequences.table), self._threads()
+        scaled = self.implementation == "scaling"
+        whole = sequences.data([(np.zeros((len(rows), 1), np.uint8), True)], threads)
+        stopping = self._stopping(whole.weighted_rows)
+        for _ in range(stopping.iterations):
+            stats, model = self._initialize_sufficient_statistics(), self._chain()
+            objective = self._log_prior()
+            for index, (start, end), weight, sequence in sequences.each():
+                logs = self._hook_table(rows[start:end])
+                step = Pass(model, sequence.data([(logs, False)], threads), index, scaled)
+                objective += weight * step.statistics.log_likelihood
+                with np.errstate(under="ignore"):
+                    lattice, posteriors = np.exp(logs) if scaled else logs, weight * step.posteriors
+                forward, backward = Lattice(step, backward=False), Lattice(step, backward=True)
+                self._accumulate_sufficient_statistics(
+                    stats, rows[start:end], lattice, posteriors, forward, backward
+                )
+            self._do_mstep(stats)
+            if stopping.report(objective):
+                break
+        stopping.warn_at_cap(self.monitor_.iter == stopping.iterations)
+
+    def _prepare(
+        self, X: Observations, lengths: ArrayLike | None, evidence: Evidence
+    ) -> tuple[_core.Model, _core.Data]:
+        """Return the model and the data of a call."""
+        self._check()
+        sequences = gather(X, lengths, evidence, self._width)
+        rows = self._hook_rows(sequences.table)
+        tables = [self._hook_table(rows[start:end]) for start, end in sequences.bounds()]
+        logs = tables[0] if len(tables) == 1 else np.concatenate(tables)
+        return self._chain(), sequences.data([(logs, False)], self._threads())
+
+    def _count_parameters(self) -> int:
+        counts = getattr(self, "_get_n_fit_scalars_per_param", lambda: None)()
+        if counts is None:
+            raise NotImplementedError("define _get_n_fit_scalars_per_param to use aic and bic")
+        return int(sum(counts.values()))
+
+    def _simulate(self, length: int, random_state: Seed, first: int | None) -> tuple[Array, Array]:
+        self._check()
+        silent = {"probabilities": np.ones((self.n_components, 1)), "prior": 1.0, "symbols": []}
+        model, drawn = self._model([{"family": "categorical", **silent}]), seed(random_state)
+        states = model.sample(length, drawn, first)[1]
+        source = np.random.RandomState(np.random.MT19937(drawn))
+        rows = [self._generate_sample_from_state(state, random_state=source) for state in states]
+        return np.array(rows).reshape(len(rows), -1 if np.size(rows[0]) else 0), states
+
+    def _live_filter(self, X: Observations, lengths: Any, evidence: Evidence) -> LiveFilter:
+        self._check()
+        source = (self._chain(),) if X is None else self._prepare(X, lengths, evidence)
+        return LiveFilter(_core.Filter(*source), copy.deepcopy(self)._row_logs)
+
+    def _row_logs(self, row: Table) -> Floats:
+        return self._hook_table(self._hook_rows(row))

@@ -1,0 +1,136 @@
+"""One column of symbols, numbered or named."""
+
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._columns import distinct_text, is_text, numbers
+from .._parameters import count, setting, state_rows
+from .._types import Array, Floats, Table
+from ._emission import Emission, Fields, filled
+
+
+@dataclass(eq=False)
+class Categorical(Emission):
+    """One column of symbols, as in `baumwelch.hmm.CategoricalHMM`.
+
+    Attributes
+    ----------
+    emissionprob : array, shape (n_components, n_features)
+    emissionprob_prior : float or array
+    n_features : int or None
+    symbols : list of str or None
+    """
+
+    _: KW_ONLY
+    emissionprob: ArrayLike | None = None
+    emissionprob_prior: ArrayLike = 1.0
+    n_features: int | None = None
+    symbols: Sequence[Any] | None = None
+
+    _family: ClassVar = "categorical"
+    _tables: ClassVar = {"e": "emissionprob"}
+
+    def _fields(self, n_states: int) -> Fields:
+        table = state_rows("emissionprob_", self.emissionprob, n_states)
+        if self.n_features is not None and self.n_features != table.shape[1]:
+            expected = (n_states, self.n_features)
+            raise ValueError(f"emissionprob_ must have shape {expected}, but has {table.shape}")
+        return {
+            "family": self._family,
+            "probabilities": table,
+            "prior": setting("emissionprob_prior", self.emissionprob_prior, table.shape),
+            "symbols": self._names(),
+        }
+
+    @classmethod
+    def _from_fields(cls, fields: Fields) -> Self:
+        return cls(
+            emissionprob=fields["probabilities"],
+            emissionprob_prior=fields["prior"],
+            symbols=fields["symbols"] or None,
+        )
+
+    def _survey(self, block: Table) -> frozenset[Any]:
+        """Find the names of the symbols, or the largest number."""
+        if self.symbols is not None:
+            return frozenset()
+        if is_text(_one_column(block)):
+            return frozenset(distinct_text(block)[0]) if self.emissionprob is None else frozenset()
+        if self.emissionprob is not None or self.n_features is not None:
+            return frozenset()
+        codes = numbers(block, discrete=True)
+        if codes.dtype.kind == "f":
+            return frozenset([int(codes.max(initial=0, where=np.isfinite(codes)))])
+        return frozenset([max(int(codes.max()), 0)])
+
+    def _blanks(self, n_states: int, width: int, seen: frozenset[Any]) -> dict[str, Any]:
+        if self.emissionprob is not None:
+            return {}
+        names = self._names() or sorted(name for name in seen if isinstance(name, str))
+        size = len(names) or max(seen, default=0) + 1
+        if self.n_features is not None and not names:
+            size = count("n_features", self.n_features)
+        uniform = filled(1 / size, n_states, min(size, 2**63))
+        return {"emissionprob": uniform, "symbols": names or None}
+
+    def _width(self) -> int:
+        return 1
+
+    def _encode(self, block: Table) -> Array:
+        _one_column(block)
+        if self.symbols is None:
+            return numbers(block, discrete=True)
+        keys: list[Any] = self._names()
+        found: list[Any]
+        if is_text(block):
+            found, rows = distinct_text(block)
+        elif (values := self._numeric_names()) is None:
+            return numbers(block, discrete=True)
+        else:
+            cells = numbers(block, discrete=False)[:, 0]
+            distinct, rows = np.unique(cells, return_inverse=True)
+            keys, found = values.tolist(), distinct[distinct == distinct].tolist()
+        codes = {key: code for code, key in enumerate(keys)}
+        for index, symbol in enumerate(found):
+            if symbol not in codes:
+                row = np.argmax(rows == index)
+                raise ValueError(f"row {row}: {symbol!r} is not one of the model's symbols")
+        # A missing cell points just past the symbols found, from either end.
+        return np.array([*(codes[symbol] for symbol in found), np.nan])[rows, None]
+
+    def _decode(self, block: Floats) -> Array:
+        codes = block.astype(np.int64)
+        if self.symbols is None:
+            return codes
+        values = self._numeric_names()
+        return (np.array(self._names()) if values is None else values)[codes]
+
+    def _names(self) -> list[str]:
+        return [] if self.symbols is None else [str(symbol) for symbol in self.symbols]
+
+    def _numeric_names(self) -> Array | None:
+        """Return the numbers that the names spell, if they all spell different ones.
+
+        A number among the observations is then a name, as it was in the training file.
+        """
+        try:
+            values = np.array([float(name) for name in self._names()])
+        except ValueError:
+            return None
+        if not np.isfinite(values).all() or len(np.unique(values)) < len(values):
+            return None
+        whole = (values == values.round()).all() and abs(values).max() < 2**53
+        return values.astype(np.int64) if whole else values
+
+
+def _one_column(block: Table) -> Table:
+    if block.shape[1] != 1:
+        raise ValueError(
+            f"symbols must be one column, of shape (n_samples, 1), but have shape {block.shape}; "
+            "for several sequences pass a list or lengths, and for several columns use MixedHMM"
+        )
+    return block

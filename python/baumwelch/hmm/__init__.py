@@ -1,0 +1,22 @@
+"""The estimators: hmmlearn's five, and `BernoulliHMM`, `NegativeBinomialHMM` and `MixedHMM`.
+
+`baumwelch.base.BaseHMM` describes the arguments and the attributes that they share.
+"""
+
+from ..base import BaseHMM as BaseHMM
+from ..emissions._normal import COVARIANCE_TYPES as COVARIANCE_TYPES
+from ._counts import BernoulliHMM, MultinomialHMM, NegativeBinomialHMM, PoissonHMM
+from ._mixed import MixedHMM
+from ._normal import GMMHMM, GaussianHMM
+from ._symbols import CategoricalHMM
+
+__all__ = [
+    "GMMHMM",
+    "BernoulliHMM",
+    "CategoricalHMM",
+    "GaussianHMM",
+    "MixedHMM",
+    "MultinomialHMM",
+    "NegativeBinomialHMM",
+    "PoissonHMM",
+]

@@ -1,0 +1,201 @@
+"""What the estimators with built-in emissions share: their parameters, and inference in Rust."""
+
+import json
+import os
+from collections.abc import Iterable, Sequence
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .. import _core
+from .._parameters import seed
+from .._reader import Reader
+from .._sequences import gather
+from .._streaming import LiveFilter
+from .._types import Array, Evidence, Floats, Observations, Seed, Table
+from ..base import BaseHMM
+from ..emissions import Emission
+
+LIKELIHOOD_HOOKS = ("_compute_log_likelihood", "_compute_likelihood")
+EM_HOOKS = (
+    *LIKELIHOOD_HOOKS,
+    "_initialize_sufficient_statistics",
+    "_accumulate_sufficient_statistics",
+    "_do_mstep",
+)
+#: Where the model file's metadata keeps the positions of columns that are not read in order.
+POSITIONS_KEY = "column_positions"
+
+
+class BuiltIn(BaseHMM):
+    """A model whose emissions the library knows.
+
+    Its hooks call the library, and are bypassed unless a subclass overrides them.
+    """
+
+    feature_names_in_: Array
+    state_names_: Sequence[str]
+    metadata_: dict[str, Any]
+    unvisited_states_: list[int]
+    collapsed_states_: list[int]
+
+    #: Whether results come as a list with an entry for each emission.
+    _lists_emissions: ClassVar[bool] = False
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model file, which `baumwelch.load` and the ``baumwelch`` command read.
+
+        It holds the parameters, the priors, the names of states, columns and symbols, and
+        ``metadata_``. After a failure, a file that was already there is as it was.
+        """
+        self._require_builtin("save", *LIKELIHOOD_HOOKS)
+        reader = self._reader()
+        metadata = dict(getattr(self, "metadata_", {}))
+        columns = reader.columns()
+        if reader.names is None and columns and columns != list(range(len(columns))):
+            metadata[POSITIONS_KEY] = [int(column) for column in columns]
+        self._compiled(reader).save(
+            path,
+            [str(name) for name in getattr(self, "state_names_", [])],
+            reader.names or [],
+            json.dumps(metadata, allow_nan=False),
+        )
+
+    def _emissions(self) -> list[Emission]:
+        """Return the emissions as they are now, with None for parameters that are unset."""
+        raise NotImplementedError
+
+    def _column_names(self) -> list[str] | None:
+        names = getattr(self, "feature_names_in_", None)
+        return None if names is None else [str(name) for name in names]
+
+    def _reader(self) -> Reader:
+        return Reader(self._emissions(), self._column_names())
+
+    def _compiled(self, reader: Reader) -> _core.Model:
+        return self._model([emission._fields(self.n_components) for emission in reader.emissions])
+
+    def _require_builtin(self, call: str, *hooks: str) -> None:
+        for hook in hooks:
+            if self._overrides(BuiltIn, hook):
+                raise TypeError(f"{call} runs in Rust, which cannot call this class's {hook}")
+
+    def _width(self) -> int | None:
+        return self._reader().width()
+
+    def _check(self) -> None:
+        self._compiled(self._reader()).validate()
+
+    def _compute_log_likelihood(self, X: Array) -> Floats:
+        reader = self._reader()
+        data = reader.data(gather(X, None, {}, reader.width), self._threads())
+        return self._compiled(reader).log_likelihoods(data)
+
+    def _compute_likelihood(self, X: Array) -> Floats:
+        with np.errstate(under="ignore"):
+            return np.exp(BuiltIn._compute_log_likelihood(self, X))
+
+    def _generate_sample_from_state(self, state: int, random_state: np.random.RandomState) -> Any:
+        return self._sampled(1, random_state, state)[0][0]
+
+    def _initialize_sufficient_statistics(self) -> dict[str, Any]:
+        empty = self._compiled(self._reader()).zero_statistics()
+        return super()._initialize_sufficient_statistics() | {"emissions": empty}
+
+    def _accumulate_sufficient_statistics(
+        self,
+        stats: dict[str, Any],
+        X: Array,
+        lattice: Floats,
+        posteriors: Floats,
+        fwdlattice: Any,
+        bwdlattice: Any,
+    ) -> None:
+        super()._accumulate_sufficient_statistics(
+            stats, X, lattice, posteriors, fwdlattice, bwdlattice
+        )
+        reader = self._reader()
+        data = reader.data(gather(X, None, {}, reader.width), self._threads())
+        stats["emissions"] += self._compiled(reader).emission_statistics(data, posteriors)
+
+    def _do_mstep(self, stats: dict[str, Any]) -> None:
+        self._maximise(stats["emissions"]._with_chain(stats["start"], stats["trans"], stats["end"]))
+
+    def _maximise(self, statistics: _core.Statistics) -> None:
+        model = self._compiled(self._reader())
+        self._keep_update(*model.m_step(statistics, self._kinds(self.params)))
+
+    def _keep_update(self, model: _core.Model, unvisited: list[int], collapsed: list[int]) -> None:
+        self._keep_tables(self._emissions(), model, self._kinds(self.params))
+        self.unvisited_states_, self.collapsed_states_ = unvisited, collapsed
+
+    def _keep_tables(self, emissions: Iterable[Emission], model: _core.Model, letters: str) -> None:
+        """Store the kinds of parameter in ``letters``, from a model with these emissions."""
+        arguments = model.__getnewargs__()
+        self._keep_chain(arguments, letters)
+        pairs = zip(emissions, arguments[-1], strict=True)
+        self._keep_emissions([emission._with_tables(fields) for emission, fields in pairs], letters)
+
+    def _keep_emissions(self, emissions: list[Emission], letters: str) -> None:
+        """Store emissions, whose parameters among ``letters`` have changed."""
+        raise NotImplementedError
+
+    def _keep_names(self, names: list[str] | None) -> None:
+        if names is None:
+            vars(self).pop("feature_names_in_", None)
+        else:
+            self.feature_names_in_ = np.array(names, dtype=object)
+
+    def _hook_rows(self, rows: Table) -> Array:
+        return super()._hook_rows(self._reader().aligned(rows))
+
+    def _hook_table(self, rows: Array) -> Floats:
+        logs, likelihoods = (self._overrides(BuiltIn, hook) for hook in LIKELIHOOD_HOOKS)
+        if logs or not likelihoods:
+            return super()._hook_table(rows)
+        with np.errstate(divide="ignore"):
+            return np.log(self._compute_likelihood(rows))
+
+    def _log_prior(self) -> float:
+        return self._compiled(self._reader()).log_prior(self._kinds(self.params))
+
+    def _prepare(
+        self, X: Observations, lengths: ArrayLike | None, evidence: Evidence
+    ) -> tuple[_core.Model, _core.Data]:
+        if self._overrides(BuiltIn, "_check", *LIKELIHOOD_HOOKS):
+            if self._overrides(BuiltIn, *LIKELIHOOD_HOOKS):
+                return super()._prepare(X, lengths, evidence)
+            self._check()
+        reader = self._reader()
+        model = self._compiled(reader)
+        return model, reader.data(gather(X, lengths, evidence, reader.width), self._threads())
+
+    def _count_parameters(self) -> int:
+        if hasattr(self, "_get_n_fit_scalars_per_param"):
+            return super()._count_parameters()
+        return self._compiled(self._reader()).n_parameters("stemcw")
+
+    def _simulate(self, length: int, random_state: Seed, first: int | None) -> tuple[Array, Array]:
+        if self._overrides(BuiltIn, "_generate_sample_from_state"):
+            return super()._simulate(length, random_state, first)
+        if self._overrides(BuiltIn, "_check"):
+            self._check()
+        return self._sampled(length, random_state, first)
+
+    def _sampled(self, length: int, random_state: Seed, first: int | None) -> tuple[Array, Array]:
+        reader = self._reader()
+        rows, states = self._compiled(reader).sample(length, seed(random_state), first)
+        return reader.table(rows), states
+
+    def _live_filter(self, X: Observations, lengths: Any, evidence: Evidence) -> LiveFilter:
+        if self._overrides(BuiltIn, *LIKELIHOOD_HOOKS):
+            return super()._live_filter(X, lengths, evidence)
+        reader = self._reader()
+        source = (self._compiled(reader),) if X is None else self._prepare(X, lengths, evidence)
+        return LiveFilter(
+            _core.Filter(*source),
+            reader.row,
+            reads_numbers=reader.reads_numbers(),
+            lists_emissions=self._lists_emissions,
+        )

@@ -1,0 +1,63 @@
+"""What the estimators of one family share: each of its fields is an attribute of theirs."""
+
+import dataclasses
+from typing import Any, ClassVar, Self
+
+from .._reader import Reader, Survey
+from ..emissions import Emission
+from ._training import Start, Trainable
+
+#: Settings that a fit infers if they are None. Reading one gives the value in force, while
+#: `get_params` gives what the user set, so that no fit leaks into a clone or into a later fit.
+_INFERRED = ("n_features", "n_trials")
+
+
+class OneFamily(Trainable):
+    """An estimator in which one emission reads every column."""
+
+    _emission: ClassVar[type[Emission]]
+
+    @property
+    def n_features(self) -> int | None:
+        """The number of columns, or of symbols: as set, or else as the parameters have it."""
+        given: int | None = vars(self).get("n_features")
+        return self._features_in_tables() if given is None else given
+
+    @n_features.setter
+    def n_features(self, value: int | None) -> None:
+        vars(self)["n_features"] = value
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """Return the constructor's arguments."""
+        params: dict[str, Any] = super().get_params(deep)
+        return params | {name: vars(self).get(name) for name in _INFERRED if name in params}
+
+    @classmethod
+    def _of(cls, emission: Emission, **chain: Any) -> Self:
+        """Return an estimator with the settings and the parameters of ``emission``."""
+        skipped = {"columns", "symbols", *_INFERRED, *emission._tables.values()}
+        names = (field.name for field in dataclasses.fields(emission) if field.name not in skipped)
+        estimator = cls(**chain, **{name: getattr(emission, name) for name in names})
+        estimator._keep_emissions([emission], "".join(emission._tables))
+        return estimator
+
+    def _features_in_tables(self) -> int | None:
+        return self._emissions()[0]._width()
+
+    def _unfitted(self, blank: str) -> Reader:
+        reader = self._reader()
+        emission = reader.emissions[0]
+        unset = {name: None for letter, name in emission._tables.items() if letter in blank}
+        names = reader.names if len(unset) < len(emission._tables) else None
+        return Reader([emission._with(**unset)], names) if unset else reader
+
+    def _start(self, reader: Reader, survey: Survey, blank: str) -> Start:
+        given = vars(self).get("n_features")
+        if given not in (None, survey.widths[0]) and not hasattr(reader.emissions[0], "n_features"):
+            raise ValueError(f"X has {survey.widths[0]} columns, but n_features is {given}")
+        return super()._start(reader, survey, blank)
+
+    def _keep_emissions(self, emissions: list[Emission], letters: str) -> None:
+        for letter, name in emissions[0]._tables.items():
+            if letter in letters:
+                self._learn(f"{name}_", getattr(emissions[0], name))

@@ -1,0 +1,122 @@
+"""Fits on a real cluster of worker processes, on loopback."""
+
+import os
+import signal
+
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import pytest
+from dask import delayed
+from distributed import Client, LocalCluster
+from numpy.testing import assert_allclose, assert_array_equal
+
+from baumwelch import distributed, hmm
+from baumwelch.base import ConvergenceMonitor
+from baumwelch.emissions import Categorical, Gaussian
+from models import FAMILIES, assert_same_parameters, blank, draw, make
+
+LENGTHS = [40, 1, 19] * 10
+OPTIONS = {"n_iter": 4, "tol": -np.inf, "n_init": 3}
+
+
+@pytest.fixture(scope="module")
+def client():
+    options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
+    with (
+        LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster,
+        Client(cluster, set_as_default=False) as client,
+    ):
+        yield client
+
+
+def shards_of(X):
+    return [delayed(tuple)([part, LENGTHS[:3]]) for part in np.split(X, 10)]
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_the_fit_of_one_process(client, family):
+    X, _ = draw(family, LENGTHS)
+    model = blank(family, **OPTIONS)
+    assert distributed.fit(model, shards_of(X), client) is model
+    assert_same_parameters(model, blank(family, **OPTIONS).fit(X, LENGTHS), 1e-9)
+
+
+def test_futures_delayed_and_plain_shards_with_a_subsample(client):
+    lengths = [50_000] * 4
+    X, _ = draw("poisson", lengths)
+    a, b, c, d = np.split(X, 4)
+    shards = [client.submit(tuple, [a, None]), (delayed(np.copy)(b), [len(b)]), (c, None), X[:0], d]
+    model = distributed.fit(blank("poisson", **OPTIONS), shards, client)
+    assert_same_parameters(model, blank("poisson", **OPTIONS).fit(X, lengths), 1e-9)
+
+
+def test_scoring_and_decoding(client):
+    model, (X, _) = make("full"), draw("full", LENGTHS)
+    assert distributed.score(model, shards_of(X), client) == pytest.approx(model.score(X, LENGTHS))
+    paths = distributed.predict(model, shards_of(X), client)
+    assert_array_equal(np.concatenate(paths), model.predict(X, LENGTHS))
+    futures = distributed.predict_proba(model, shards_of(X), client, gather=False)
+    assert_allclose(np.concatenate(client.gather(futures)), model.predict_proba(X, LENGTHS))
+
+
+@pytest.mark.parametrize("interleaved", [False, True])
+def test_sequences_that_span_partitions_are_brought_together(client, interleaved):
+    lengths = [250, 10, 90, 50]
+    X, states = draw("diag", lengths)
+    frame = pd.DataFrame(
+        {"x": X[:, 0], "mode": np.array(list("abc"))[(states + (X[:, 1] > 0)) % 3]}
+    )
+    labelled = frame.assign(run=np.repeat(["p", "q", "r", "s"], lengths))
+    if interleaved:
+        labelled = labelled.iloc[np.argsort(labelled.groupby("run").cumcount(), kind="stable")]
+    table = dd.from_pandas(labelled, npartitions=5, sort=False)
+    ours, expected = (
+        hmm.MixedHMM(2, [Gaussian("x"), Categorical("mode")], random_state=0, **OPTIONS)
+        for _ in range(2)
+    )
+    distributed.fit(ours, table, client, sequence="run")
+    assert_same_parameters(ours, expected.fit(frame, lengths), 1e-9)
+    decoded = pd.concat(distributed.predict(ours, table, client, sequence="run"))
+    assert_array_equal(decoded.sort_index(), expected.predict(frame, lengths))
+    with pytest.raises(ValueError, match="no column 'sequence'"):
+        distributed.fit(ours, table, client)
+
+
+def test_a_bad_shard_is_named(client):
+    X, _ = draw("poisson", LENGTHS)
+    X[7 * 60 + 43, 1] = -5
+    for call in (distributed.fit, distributed.score):
+        with pytest.raises(ValueError, match="shard 7: sequence 2, position 2, column 1"):
+            call(make("poisson"), shards_of(X), client)
+    with pytest.raises(ValueError, match="shard 1: lengths sum to 3"):
+        distributed.fit(blank("poisson"), [(X[:9], [9]), (X[:9], [3])], client)
+    with pytest.raises(ZeroDivisionError, match="shard 1 could not be made"):
+        distributed.fit(blank("poisson"), [X[:9], delayed(divmod)(1, 0)], client)
+
+
+def test_a_worker_killed_during_the_fit_changes_nothing(client):
+    killed = []
+
+    class Killer(ConvergenceMonitor):
+        def report(self, log_prob):
+            super().report(log_prob)
+            if self.iter == 2:
+                holdings = client.has_what()
+                busiest = max(holdings, key=lambda worker: len(holdings[worker]))
+                killed.append(client.run(os.getpid)[busiest])
+                os.kill(killed[0], signal.SIGKILL)
+
+    X, _ = draw("full", LENGTHS)
+    expected = distributed.fit(blank("full", **OPTIONS), shards_of(X), client)
+    model = blank("full", **OPTIONS)
+    model.monitor_ = Killer(-np.inf, 4, False)
+    assert_same_parameters(distributed.fit(model, shards_of(X), client), expected, 0)
+    assert len(killed) == 1
+    assert killed[0] not in client.run(os.getpid).values()
+
+
+def test_without_a_client_a_local_cluster_is_started():
+    X, _ = draw("diag", LENGTHS)
+    model = distributed.fit(make("diag", n_iter=2), shards_of(X))
+    assert_same_parameters(model, make("diag", n_iter=2).fit(X, LENGTHS), 1e-9)

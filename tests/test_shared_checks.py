@@ -1,0 +1,68 @@
+"""The checks and the published fits that are kept beside the checkout."""
+
+import re
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from baumwelch import hmm
+from baumwelch.emissions import Categorical, Gaussian
+
+#: Tests of hmmlearn's that fail here. docs/hmmlearn.md says why the result here is the right one.
+EXCEPTIONS = {
+    "test_gaussian_hmm.py::TestGaussianHMMWithSphericalCovars::test_underflow_from_scaling[scaling]",
+}
+
+
+def run(script, *arguments):
+    command = [sys.executable, script, "baumwelch", *arguments]
+    return subprocess.run(command, capture_output=True, text=True, check=False)
+
+
+def test_pitfalls(shared):
+    assert "20 passed, 0 failed" in (output := run(shared / "checks/pitfalls.py").stdout), output
+
+
+def test_default_fits_reach_the_best_known_models(shared):
+    result = run(shared / "checks/optima.py")
+    assert result.returncode == 0, result.stdout + result.stderr
+
+
+def test_hmmlearn_suite(shared):
+    output = run(shared / "checks/hmmlearn_suite.py", "-rfE", "--tb=short").stdout
+    failed = set(re.findall(r"^(?:FAILED|ERROR) \S*?(test_\w+\.py\S*)", output, re.MULTILINE))
+    assert failed == EXCEPTIONS, output
+    assert len(EXCEPTIONS) <= 10
+    assert int(re.search(r"(\d+) passed", output)[1]) > 200
+
+
+@pytest.mark.parametrize(
+    ("log_likelihood", "rates"), [(-341.8787, [15.42, 26.02]), (-328.5275, [13.13, 19.71, 29.71])]
+)
+def test_earthquakes(shared, log_likelihood, rates):
+    counts = pd.read_csv(shared / "data/earthquakes.csv")["count"]
+    model = hmm.PoissonHMM(len(rates), random_state=0).fit(counts)
+    assert model.score(counts) == pytest.approx(log_likelihood, abs=1e-4)
+    assert model.lambdas_.ravel() == pytest.approx(rates, abs=0.01)
+
+
+def test_response_times(shared):
+    times = pd.read_csv(shared / "data/speed.csv")["rt"]
+    model = hmm.GaussianHMM(2, random_state=0).fit(times)
+    assert model.score(times) == pytest.approx(-88.73, abs=0.005)
+
+
+def test_response_times_with_accuracy(shared):
+    speed, lengths = pd.read_csv(shared / "data/speed.csv"), [168, 134, 137]
+    times = Gaussian("rt", means=[[5.52], [6.39]], covars=np.square([[0.202], [0.24]]))
+    correct = [[0.528, 0.472], [0.902, 0.098]]
+    model = hmm.MixedHMM(
+        2, [times, Categorical("corr", emissionprob=correct, symbols=["cor", "inc"])]
+    )
+    model.startprob_, model.transmat_ = [0, 1], [[0.899, 0.101], [0.084, 0.916]]
+    assert model.score(speed, lengths) == pytest.approx(-296.115107102, abs=1e-8)
+    fitted = hmm.MixedHMM(2, [Gaussian("rt"), Categorical("corr")], random_state=0)
+    assert fitted.fit(speed, lengths).score(speed, lengths) >= -296.115107102
