@@ -21,7 +21,7 @@ def test_ctrl_c_stops_a_fit_that_would_not_end(stage):
     X, _ = draw("diag", [200_000])
     model = make("diag", n_iter=10**9, tol=-np.inf)
     if stage == "search":
-        model.set_params(init_params="stmc", n_init=100_000)
+        model.set_params(init_params="stmc", n_init=10_000)
     previous = signal.signal(signal.SIGINT, signal.default_int_handler)
     threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT)).start()
     try:

@@ -49,7 +49,7 @@ def backward(obs: ArrayLike, a: ArrayLike, b: ArrayLike, pi: ArrayLike) -> Float
 
 
 def viterbi(obs: ArrayLike, a: ArrayLike, b: ArrayLike, pi: ArrayLike) -> tuple[States, float]:
-    """Return the likeliest path and its log-probability with ``obs``. Ties go to the lower state."""
+    """Return the likeliest path and its log-probability with ``obs``. Ties go to lower states."""
     model, data = _problem(obs, a, b, pi)
     log_probability, path = model.viterbi(data)
     return path, log_probability

@@ -38,7 +38,7 @@ class Sequences:
                 yield index, (start, end), weight, type(self)(None, None, states, priors)
 
     def data(self, blocks: list[tuple[Array, bool]], threads: int) -> _core.Data:
-        """Return these sequences with ``blocks`` as their rows, each marked if it holds integers."""
+        """Return these sequences with ``blocks`` as their rows, each marked if discrete."""
         evidence = self.known_states, self.state_priors, self.weights
         return _core.Data(blocks, threads, self.lengths, *evidence)
 

@@ -213,7 +213,7 @@ class BaseHMM(Inference):
 
     def _learn(self, name: str, value: Any) -> None:
         setattr(self, name, value)
-        self._learned[name] = value
+        self._learned[name] = vars(self).get(name)
 
     def _initialises(self, letter: str) -> bool:
         """Say whether a fit initialises a parameter, and warn if the user's value is lost."""
