@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 use super::{Integers, Observations, Support};
+use crate::engine::Memo;
 use crate::error::expect_size;
 use crate::{Engine, Error, Hmm, Result};
 
@@ -16,6 +17,7 @@ pub struct Dataset<'a> {
     weights: Option<Cow<'a, [f64]>>,
     pub(crate) known_states: Option<Observations<'a>>,
     pub(crate) state_priors: Option<Observations<'a>>,
+    pub(crate) memo: Memo,
 }
 
 impl<'a> Dataset<'a> {
@@ -43,6 +45,7 @@ impl<'a> Dataset<'a> {
             weights: None,
             known_states: None,
             state_priors: None,
+            memo: Memo::default(),
         })
     }
 
@@ -60,6 +63,7 @@ impl<'a> Dataset<'a> {
             expect_size("sequence weights", lengths.len(), weights.len())?;
         }
         self.offsets = offsets.into();
+        self.memo = Memo::default();
         Ok(self)
     }
 
@@ -116,6 +120,11 @@ impl<'a> Dataset<'a> {
         self.offsets.windows(2).map(|ends| ends[0]..ends[1])
     }
 
+    /// The rows of one sequence.
+    pub(crate) fn rows(&self, sequence: usize) -> Range<usize> {
+        self.offsets[sequence]..self.offsets[sequence + 1]
+    }
+
     /// The blocks of observations.
     pub fn parts(&self) -> &[Observations<'a>] {
         &self.parts
@@ -161,6 +170,7 @@ impl<'a> Dataset<'a> {
             weights: self.weights.as_deref().map(Cow::from),
             known_states: self.known_states.as_ref().map(Observations::view),
             state_priors: self.state_priors.as_ref().map(Observations::view),
+ memo: Memo::default(),
         }
     }
 

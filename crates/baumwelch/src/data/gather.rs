@@ -19,32 +19,57 @@ pub(crate) struct Batch<'a> {
 /// The row that each lane reads at each step. A lane that has run out repeats its last row.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct LaneRows {
-    pub first: [usize; LANES],
-    pub last: [usize; LANES],
-    pub stride: usize,
+    first: [usize; LANES],
+    /// How far each lane may move from its first row.
+    reach: [usize; LANES],
+    stride: usize,
+    reversed: bool,
 }
 
 impl LaneRows {
     /// The rows in order: row `8 × step + lane` of a range that is not empty.
     pub fn consecutive(rows: Range<usize>) -> Self {
-        Self {
-            first: std::array::from_fn(|lane| rows.start + lane),
-            last: [rows.end - 1; LANES],
-            stride: LANES,
-        }
+        let first = std::array::from_fn(|lane| (rows.start + lane).min(rows.end - 1));
+        Self { first, reach: first.map(|first| rows.end - 1 - first), stride: LANES, reversed: false }
+    }
+
+    /// One range, not empty, in each lane.
+    pub fn parallel(rows: &[Range<usize>; LANES], reversed: bool) -> Self {
+        let first = rows.each_ref().map(|rows| if reversed { rows.end - 1 } else { rows.start });
+        Self { first, reach: rows.each_ref().map(|rows| rows.len() - 1), stride: 1, reversed }
     }
 
     #[inline(always)]
     pub fn at(&self, step: usize) -> [usize; LANES] {
         let mut rows = self.first;
-        for (row, last) in rows.iter_mut().zip(self.last) {
-            *row = last.min(*row + step * self.stride);
+        for (row, reach) in rows.iter_mut().zip(self.reach) {
+            let distance = reach.min(step * self.stride);
+            *row = if self.reversed { *row - distance } else { *row + distance };
         }
         rows
     }
+
+    /// Sets `out[step][lane]` from the value of a single column at that lane's row.
+    #[inline(always)]
+    pub fn read<T: Copy, U: Copy>(&self, column: &[T], steps: Range<usize>, out: &mut [[U; LANES]], convert: impl Fn(T) -> U) {
+        let (first, last) = (self.at(steps.start), self.at(steps.end - 1));
+        for lane in 0..LANES {
+            if self.stride == 1 && !self.reversed && last[lane] - first[lane] + 1 == out.len() {
+                for (out, &value) in out.iter_mut().zip(&column[first[lane]..]) {
+                    out[lane] = convert(value);
+                }
+                continue;
+            }
+            let reach = first[lane].abs_diff(last[lane]);
+            for (step, out) in out.iter_mut().enumerate() {
+                let distance = reach.min(step * self.stride);
+                out[lane] = convert(column[if self.reversed { first[lane] - distance } else { first[lane] + distance }]);
+            }
+        }
+    }
 }
 
-/// Passes `sink` each column of the eight rows that begin at `starts` in `values`.
+/// Fills `out` with the columns of the eight rows that begin at `starts` in `values`.
 #[inline(always)]
 pub(crate) fn gather_columns<S: Simd, T: Cell>(
     simd: S,
@@ -121,7 +146,7 @@ impl Observations<'_> {
                 for (step, out) in steps.zip(values.chunks_exact_mut(width)) {
                     let first =
                         with_integers!(codes, codes => rows.at(step).map(|row| codes[row].index()));
-                    dictionary.gather(isa, &LaneRows { first, last: first, stride: 0 }, 0, out);
+                    dictionary.gather(isa, &LaneRows { first, reach: [0; LANES], ..*rows }, 0, out);
                 }
             }
             _ => self.gather(isa, rows, steps.start, values),

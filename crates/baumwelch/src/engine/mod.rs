@@ -1,15 +1,34 @@
 //! The fast engine: scores, expected counts, posteriors and best paths.
 
+mod across;
+mod arithmetic;
 mod calls;
 mod supplied;
+mod constants;
+mod lanes;
+mod likelihoods;
+mod output;
+mod passes;
+mod plan;
+mod seams;
+mod table;
+mod tally;
 mod threads;
+mod transitions;
 
 use std::num::NonZeroUsize;
-use std::sync::{Arc, LazyLock};
+use std::sync::{Arc, LazyLock, OnceLock};
 
-pub use calls::StateIndex;
+pub use output::StateIndex;
 
 use crate::{Error, Isa, Result};
+
+/// What the engine derives from a data set alone, and so keeps with it between passes.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Memo {
+    constants: OnceLock<constants::Constants>,
+ steps: OnceLock<Option<across::Steps>>,
+}
 
 /// Runs models over data, on vectors and on all cores. It is cheap to make and to clone.
 ///

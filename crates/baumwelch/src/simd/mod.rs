@@ -12,7 +12,7 @@ pub(crate) use fearless_simd::prelude::*;
 pub use isa::Isa;
 pub(crate) use isa::dispatch;
 pub(crate) use math::{exp, ln};
-pub(crate) use products::{Panels, SumProduct, add_outer_products, transpose};
+pub(crate) use products::{MaxPlus, Panels, Product, SumProduct, add_outer_products, transpose, transpose_into_rows, transpose_partial};
 
 /// Lanes per vector on every instruction set, so that layouts and plans never depend on it.
 pub(crate) const LANES: usize = 8;
@@ -21,7 +21,7 @@ pub(crate) const LANES: usize = 8;
 pub(crate) type Vector<S> = fearless_simd::f64x8<S>;
 
 /// A vector in memory: one cache line.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, bytemuck::Pod, bytemuck::Zeroable)]
 #[repr(C, align(64))]
 pub(crate) struct Lanes(pub [f64; LANES]);
 
@@ -41,6 +41,17 @@ impl Lanes {
     pub fn store<S: Simd>(&mut self, vector: Vector<S>) {
         vector.store_array(&mut self.0);
     }
+}
+
+/// The numbers in a run of vectors.
+#[inline(always)]
+pub(crate) fn scalars(vectors: &[Lanes]) -> &[f64] {
+    bytemuck::cast_slice(vectors)
+}
+
+#[inline(always)]
+pub(crate) fn scalars_mut(vectors: &mut [Lanes]) -> &mut [f64] {
+    bytemuck::cast_slice_mut(vectors)
 }
 
 #[inline(always)]

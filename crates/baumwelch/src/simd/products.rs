@@ -7,6 +7,9 @@ use crate::Matrix;
 pub(crate) trait Product {
     /// `sum ⊕ (a ⊗ b)`
     fn step<S: Simd>(sum: Vector<S>, a: Vector<S>, b: Vector<S>) -> Vector<S>;
+
+/// `a ⊕ b`
+fn join<S: Simd>(a: Vector<S>, b: Vector<S>) -> Vector<S>;
 }
 
 pub(crate) struct SumProduct;
@@ -14,8 +17,21 @@ pub(crate) struct SumProduct;
 impl Product for SumProduct {
     #[inline(always)]
     fn step<S: Simd>(sum: Vector<S>, a: Vector<S>, b: Vector<S>) -> Vector<S> {
-        a.mul_add(b, sum)
-    }
+        a.mul_add(b, sum) }
+
+#[inline(always)]
+fn join<S: Simd>(a: Vector<S>, b: Vector<S>) -> Vector<S> { a + b }
+}
+
+pub(crate) struct MaxPlus;
+
+impl Product for MaxPlus {
+    #[inline(always)]
+    fn step<S: Simd>(sum: Vector<S>, a: Vector<S>, b: Vector<S>) -> Vector<S> {
+        sum.max(a + b) }
+
+#[inline(always)]
+fn join<S: Simd>(a: Vector<S>, b: Vector<S>) -> Vector<S> { a.max(b) }
 }
 
 /// An inputs × outputs matrix, cut into panels of eight columns that a product reads in order.
@@ -169,4 +185,27 @@ pub(crate) fn transpose<S: Simd>(mut vectors: [Vector<S>; LANES]) -> [Vector<S>;
         }
     }
     vectors
+}
+
+/// Transposes the first eight of `vectors`, with zeros for any that are lacking.
+#[inline(always)]
+pub(crate) fn transpose_partial<S: Simd>(simd: S, vectors: &[Lanes]) -> [Vector<S>; LANES] {
+    let mut padded = [splat(simd, 0.0); LANES];
+    for (index, padded) in padded.iter_mut().enumerate() {
+        if let Some(vector) = vectors.get(index) {
+            *padded = vector.load(simd);
+        }
+    }
+    transpose(padded)
+}
+
+/// Lays each lane of `vectors` out as one of eight equal rows of `rows`, padded with zeros.
+#[inline(always)]
+pub(crate) fn transpose_into_rows<S: Simd>(simd: S, vectors: &[Lanes], rows: &mut [Lanes]) {
+    let blocks = rows.len() / LANES;
+    for (block, vectors) in vectors.chunks(LANES).enumerate() {
+        for (lane, vector) in transpose_partial(simd, vectors).into_iter().enumerate() {
+            rows[lane * blocks + block].store(vector);
+        }
+    }
 }

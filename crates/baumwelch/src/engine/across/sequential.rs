@@ -1,0 +1,106 @@
+//! One recursion over one leg, for dense transitions in scaled or max-plus arithmetic.
+
+use super::rows::{Rescaling, RowMatrix};
+use crate::Result;
+use crate::engine::arithmetic::{FLOOR, LEAST_PREDICTED, LOWEST};
+use crate::engine::lanes::LaneKernel;
+use crate::engine::likelihoods::{ROW_BLOCK, RowBuffers};
+use crate::engine::plan::{Direction, Exit, Leg};
+use crate::simd::*;
+
+/// The recursion between two rows.
+struct Front {
+    /// What the next row's likelihoods multiply, and what the last row's made of that.
+    pending: Vec<Lanes>,
+    last: Vec<Lanes>,
+    /// Infinite in the lanes past the last state, and otherwise zero.
+    padding: Vec<Lanes>,
+    rescaling: Rescaling,
+    offset: f64,
+    least: Lanes,
+}
+
+impl Front {
+    #[inline(always)]
+    fn emit<S: Simd>(&mut self, simd: S, scaled: bool, likelihoods: &[Lanes]) {
+        let blocks = self.pending.iter().zip(likelihoods).zip(&self.padding).zip(&mut self.last);
+        let mut total = splat(simd, if scaled { 0.0 } else { LOWEST });
+        for (((pending, likelihoods), padding), last) in blocks {
+            let (pending, likelihoods) = (pending.load(simd), likelihoods.load(simd));
+            if scaled {
+                last.store(self.rescaling.emit(pending, likelihoods));
+                total += last.load(simd);
+            } else {
+                last.store(pending + self.rescaling.scale + likelihoods - padding.load(simd));
+                total = total.max(last.load(simd));
+            }
+        }
+        if scaled {
+            self.rescaling.update(total);
+        } else {
+            self.rescaling.scale = -total.reduce_max();
+            self.offset -= self.rescaling.scale;
+        }
+    }
+
+    #[inline(always)]
+    fn propagate<S: Simd>(&mut self, simd: S, scaled: bool, moves: &RowMatrix) {
+        let (blocks, last, pending) = (self.last.len(), scalars(&self.last), &mut self.pending[..]);
+        if scaled {
+            let mut least = self.least.load(simd);
+            moves.apply::<_, SumProduct>(simd, blocks, FLOOR, last, #[inline(always)] |block, vector| {
+                pending[block].store(vector);
+                least = least.min(vector + self.padding[block].load(simd));
+            });
+            self.least.store(least);
+        } else {
+            moves.apply::<_, MaxPlus>(simd, blocks, f64::NEG_INFINITY, last, #[inline(always)] |block, vector| pending[block].store(vector));
+        }
+    }
+}
+
+impl LaneKernel<'_> {
+    pub(in crate::engine) fn sweep_across(&self, direction: Direction, leg: &Leg, entry: Option<&[f64]>) -> Result<Exit> {
+        let (isa, states, blocks) = (self.engine.isa(), self.states, self.states.div_ceil(LANES));
+        let (moves, scaled, forward) = (self.transitions.rows(direction), self.arithmetic.is_scaled(), direction == Direction::Forward);
+        let mut padding = vec![Lanes::ZERO; blocks];
+        scalars_mut(&mut padding)[states..].fill(f64::INFINITY);
+        let last = self.entry_row(direction, entry);
+        let rescaling = Rescaling { scale: self.arithmetic.one(), exponent: 0 };
+        let mut front = Front { pending: last.clone(), last, padding, rescaling, offset: 0.0, least: Lanes::splat(f64::INFINITY) };
+        // A forward seam vector belongs to the row before, so it has yet to be propagated.
+        let mut propagated = !forward || entry.is_none();
+        let (mut buffers, mut rest) = (RowBuffers::default(), leg.rows.clone());
+        while !rest.is_empty() {
+            self.engine.check_interrupt()?;
+            let count = rest.len().min(ROW_BLOCK);
+            let rows = if forward { rest.start..rest.start + count } else { rest.end - count..rest.end };
+            rest = if forward { rows.end..rest.end } else { rest.start..rows.start };
+            let (likelihoods, shift) = self.likelihoods.fill_rows(rows, &mut buffers);
+            front.offset += shift;
+            dispatch!(isa, simd => for index in 0..count {
+                if !std::mem::take(&mut propagated) {
+                    front.propagate(simd, scaled, moves);
+                }
+                let row = if forward { index } else { count - 1 - index };
+                front.emit(simd, scaled, &likelihoods[row * blocks..][..blocks]);
+            });
+        }
+        if !forward {
+            dispatch!(isa, simd => front.propagate(simd, scaled, moves));
+        }
+        let weights = scalars(if forward { &front.last } else { &front.pending })[..states].iter().copied();
+        let mut exit = self.finish(weights, front.rescaling.scale, front.offset + front.rescaling.log(), leg.closes);
+        exit.doubtful |= scaled && front.least.0.iter().any(|&least| least < LEAST_PREDICTED);
+        Ok(exit)
+    }
+
+    /// A seam vector, or with `None` the start or end weights, along the lanes.
+    pub(super) fn entry_row(&self, direction: Direction, entry: Option<&[f64]>) -> Vec<Lanes> {
+        let mut row = vec![Lanes::ZERO; self.states.div_ceil(LANES)];
+        for (state, out) in scalars_mut(&mut row)[..self.states].iter_mut().enumerate() {
+            *out = entry.map_or(self.edges[direction as usize][state], |logs| self.arithmetic.entry_from_log(logs[state]));
+        }
+        row
+    }
+}

@@ -1,0 +1,159 @@
+//! The recursions in scaled arithmetic.
+
+use super::front::Front;
+use super::smooth::Block;
+use crate::engine::arithmetic::{FLOOR, LEAST_OVERLAP, NEGLIGIBLE, UNIT, UNIT_EXPONENT};
+use crate::engine::transitions::Moves;
+use crate::simd::*;
+
+/// Runs `body` on the front's pending weights. With few states they are a local array of
+/// constant length, which stays in registers, and the moves are known to be dense.
+macro_rules! with_pending {
+    ($front:expr, $moves:expr, |$pending:ident, $propagate:ident| $body:expr) => {
+        with_pending!([2, 3, 4, 5, 6, 7, 8], $front, $moves, |$pending, $propagate| $body)
+    };
+    ([$($states:literal),*], $front:expr, $moves:expr, |$pending:ident, $propagate:ident| $body:expr) => {{
+        let mut stored = std::mem::take(&mut $front.pending);
+        match (stored.len(), $moves) {
+            $(($states, $crate::engine::transitions::Moves::Dense($propagate)) => {
+                let mut local = [Lanes::ZERO; $states];
+                local.copy_from_slice(&stored);
+                let $pending = &mut local[..];
+                $body;
+                stored.copy_from_slice(&local);
+            })*
+            (_, $propagate) => {
+                let $pending = &mut stored[..];
+                $body;
+            }
+        }
+        $front.pending = stored;
+    }};
+}
+pub(super) use with_pending;
+
+/// A matrix that can multiply a step's weights.
+pub(super) trait Multiply {
+    fn multiply<S: Simd, P: Product>(&self, simd: S, initial: f64, input: &[Lanes], output: &mut [Lanes]);
+}
+
+impl Multiply for Panels {
+    #[inline(always)]
+    fn multiply<S: Simd, P: Product>(&self, simd: S, initial: f64, input: &[Lanes], output: &mut [Lanes]) {
+        self.apply::<S, P>(simd, initial, input, output);
+    }
+}
+
+impl Multiply for Moves {
+    #[inline(always)]
+    fn multiply<S: Simd, P: Product>(&self, simd: S, initial: f64, input: &[Lanes], output: &mut [Lanes]) {
+        match self {
+            Self::Dense(panels) => panels.apply::<S, P>(simd, initial, input, output),
+            Self::Sparse(edges) => edges.apply::<S, P>(simd, initial, input, output),
+        }
+    }
+}
+
+#[inline(always)]
+pub(super) fn propagate<S: Simd>(simd: S, moves: &impl Multiply, input: &[Lanes], output: &mut [Lanes]) {
+    moves.multiply::<S, SumProduct>(simd, FLOOR, input, output);
+}
+
+/// The power of two that brings `sum` into [UNIT, 2 UNIT), and the biased exponent of `sum`.
+#[inline(always)]
+fn rescaling<S: Simd>(simd: S, sum: Vector<S>) -> (Vector<S>, fearless_simd::u64x8<S>) {
+    let exponent = sum.to_bits() & f64::INFINITY.to_bits();
+    (Vector::from_bits(splat(simd, UNIT).to_bits() + 1f64.to_bits() - exponent), exponent >> 52)
+}
+
+pub(super) fn advance(isa: Isa, moves: &Moves, front: &mut Front, likelihoods: &[Lanes], lattice: &mut [Lanes]) {
+    dispatch!(isa, simd => with_pending!(front, moves, |pending, moves| {
+        advance_steps(simd, moves, pending, front, likelihoods, lattice)
+    }));
+}
+
+#[inline(always)]
+fn advance_steps<S: Simd>(simd: S, moves: &impl Multiply, pending: &mut [Lanes], front: &mut Front, likelihoods: &[Lanes], lattice: &mut [Lanes]) {
+    let states = pending.len();
+    let (mut scale, mut least) = (front.scale.load(simd), front.least.load(simd));
+    let mut exponents = splat(simd, 0.0).to_bits();
+    for (likelihoods, alpha) in likelihoods.chunks_exact(states).zip(lattice.chunks_exact_mut(states)) {
+        let mut sum = splat(simd, -0.0);
+        for state in 0..states {
+            let weight = (pending[state].load(simd) * (likelihoods[state].load(simd) * scale)).max(FLOOR);
+            alpha[state].store(weight);
+            sum += weight;
+        }
+        let exponent;
+        (scale, exponent) = rescaling(simd, sum);
+        exponents += exponent;
+        propagate(simd, moves, alpha, pending);
+        let mut least_now = pending[0].load(simd);
+        for weight in &pending[1..] {
+            least_now = least_now.min(weight.load(simd));
+        }
+        least = least.min(least_now);
+    }
+    front.scale.store(scale);
+    front.least.store(least);
+    let bias = (likelihoods.len() / states) as i64 * (1023 + UNIT_EXPONENT);
+    for (total, exponent) in front.exponent.0.iter_mut().zip(exponents.to_array()) {
+        *total += (exponent as i64 - bias) as f64;
+    }
+}
+
+/// Moves β back over a block; see [`Block`] for what becomes of it.
+pub(super) fn retreat(isa: Isa, moves: &Moves, front: &mut Front, block: Block) {
+    let Block { alphas, likelihoods, posteriors, weights } = block;
+    dispatch!(isa, simd => with_pending!(front, moves, |beta, moves| {
+        retreat_steps(simd, moves, beta, front, [&mut *alphas, &mut *likelihoods, &mut *posteriors], weights.load(simd))
+    }));
+}
+
+#[inline(always)]
+fn retreat_steps<S: Simd>(simd: S, moves: &impl Multiply, beta: &mut [Lanes], front: &mut Front, [alphas, likelihoods, posteriors]: [&mut [Lanes]; 3], weights: Vector<S>) {
+    let (states, zero) = (beta.len(), splat(simd, 0.0));
+    let (mut scale, mut least) = (front.scale.load(simd), front.least.load(simd));
+    for step in (0..alphas.len() / states).rev() {
+        let alpha = &mut alphas[step * states..][..states];
+        let ahead = &mut likelihoods[step * states..][..states];
+        let posterior = &mut posteriors[step * states..][..states];
+        let (mut overlap, mut sum) = (zero, splat(simd, -0.0));
+        for state in 0..states {
+            let beta = beta[state].load(simd);
+            overlap = alpha[state].load(simd).mul_add(beta, overlap);
+            let weight = (beta * (ahead[state].load(simd) * scale)).max(FLOOR);
+            ahead[state].store(weight);
+            sum += weight;
+        }
+        least = least.min(overlap);
+        let share = weights / overlap.max(LEAST_OVERLAP);
+        let lifted = share * (UNIT * UNIT);
+        for state in 0..states {
+            let weight = alpha[state].load(simd);
+            let joint = weight * beta[state].load(simd);
+            let counts = joint.simd_ge(UNIT * UNIT * NEGLIGIBLE);
+            posterior[state].store(counts.select(joint, zero) * share);
+            alpha[state].store(counts.select(weight, zero) * lifted);
+        }
+        scale = rescaling(simd, sum).0;
+        propagate(simd, moves, ahead, beta);
+    }
+    front.scale.store(scale);
+    front.least.store(least);
+}
+
+/// Turns each step's α into shares of 1.
+pub(super) fn normalise(isa: Isa, states: usize, lattice: &mut [Lanes]) {
+    dispatch!(isa, simd => for alpha in lattice.chunks_exact_mut(states) {
+        let mut sum = splat(simd, 0.0);
+        for weight in &*alpha {
+            sum += weight.load(simd);
+        }
+        let share = sum.recip();
+        for weight in alpha {
+            let value = weight.load(simd);
+            weight.store(value.simd_ge(UNIT * NEGLIGIBLE).select(value * share, splat(simd, 0.0)));
+        }
+    });
+}

@@ -1,0 +1,226 @@
+//! Blocks of likelihoods from observations, and emission statistics from blocks of posteriors.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::arithmetic::Arithmetic;
+use super::table::{Combine, Table, exponentiate, largest_log};
+use crate::data::LaneRows;
+use crate::emission::{Evaluator, Family};
+use crate::simd::*;
+use crate::{Dataset, Engine, Hmm, Integers, Observations};
+
+/// The most entries in one table of likelihoods. Each task keeps counts of the same size.
+const MAX_TABLE: usize = 1 << 23;
+
+/// One factor of each row's likelihood.
+enum Factor<'a> {
+    /// An emission, evaluated on a dictionary of distinct rows.
+    Tabulated(Table<'a>, Box<dyn Evaluator + 'a>, Arc<Observations<'static>>),
+    /// An emission, evaluated row by row. Its constant is left out.
+    Direct(&'a Observations<'a>, Box<dyn Evaluator + 'a>, usize),
+    KnownStates(&'a Observations<'a>),
+    StatePriors(&'a Observations<'a>),
+}
+
+/// Buffers that a thread reuses.
+#[derive(Default)]
+pub(super) struct Scratch {
+    codes: Vec<[u32; LANES]>,
+    values: Vec<Lanes>,
+    term: Vec<Lanes>,
+    family: Vec<Lanes>,
+}
+
+/// The most rows that [`Likelihoods::fill_rows`] takes at once.
+pub(super) const ROW_BLOCK: usize = 128;
+
+/// Buffers for [`Likelihoods::fill_rows`].
+#[derive(Default)]
+pub(super) struct RowBuffers {
+    by_step: Vec<Lanes>,
+    by_row: Vec<Lanes>,
+    shifts: Vec<Lanes>,
+    scratch: Scratch,
+}
+
+/// The likelihood of every row in every state, computed a block at a time.
+pub(super) struct Likelihoods<'a> {
+    isa: Isa,
+    states: usize,
+    scaled: bool,
+    /// Whether every emission is a table of scaled likelihoods, so that no `exp` is needed.
+    multiplied: bool,
+    /// The emissions come first, in the model's order.
+    factors: Vec<Factor<'a>>,
+}
+
+impl<'a> Likelihoods<'a> {
+    pub fn new(engine: &Engine, model: &'a Hmm, data: &'a Dataset<'a>, arithmetic: Arithmetic) -> Self {
+        let (isa, states, scaled) = (engine.isa(), model.n_states(), arithmetic.is_scaled());
+        let most = (data.n_rows() / 2).max(2 * LANES).min(MAX_TABLE / states.next_multiple_of(LANES));
+        let dictionaries: Vec<_> = data.parts().iter().map(|part| part.dictionary(most, engine)).collect();
+        let multiplied = scaled && data.state_priors.is_none() && dictionaries.iter().all(Option::is_some);
+        let mut factors = Vec::new();
+        for ((emission, part), dictionary) in model.emissions.iter().zip(data.parts()).zip(dictionaries) {
+            let family = emission.family();
+            factors.push(match dictionary {
+                Some((codes, rows)) => tabulate(isa, family, codes, rows, states, multiplied),
+                None => Factor::Direct(part, family.evaluator(), family.n_sums()),
+            });
+        }
+        factors.extend(data.known_states.iter().map(Factor::KnownStates));
+        factors.extend(data.state_priors.iter().map(Factor::StatePriors));
+        Self { isa, states, scaled, multiplied, factors }
+    }
+
+    /// The emissions whose constant [`fill`](Self::fill) leaves out.
+    pub fn direct_emissions(&self) -> impl Iterator<Item = usize> {
+        (0..self.factors.len()).filter(|&index| matches!(self.factors[index], Factor::Direct(..)))
+    }
+
+    /// The table, if it is the only factor.
+    pub fn sole_table(&self) -> Option<&Table<'a>> {
+        match &self.factors[..] {
+            [Factor::Tabulated(table, ..)] => Some(table),
+            _ => None,
+        }
+    }
+
+    /// Roughly the vector operations that `fill` spends on a step.
+    pub fn cost(&self) -> usize {
+        let factor = |factor: &Factor| match factor {
+            Factor::Tabulated(..) => 24 + 48 * self.states.div_ceil(LANES),
+            Factor::Direct(rows, evaluator, _) => 16 + 8 * rows.width() + evaluator.cost() * self.states,
+            Factor::KnownStates(_) => 24 + 2 * self.states,
+            Factor::StatePriors(_) => 48 * self.states,
+        };
+        self.factors.iter().map(factor).sum::<usize>() + usize::from(self.scaled && !self.multiplied) * 20 * self.states
+    }
+
+    /// Writes `out[step][state]`: logarithms, or scaled likelihoods over `e^shifts[step]`.
+    pub fn fill(&self, rows: &LaneRows, steps: Range<usize>, out: &mut [Lanes], shifts: &mut [Lanes], scratch: &mut Scratch) {
+        let (isa, states) = (self.isa, self.states);
+        shifts.fill(Lanes::ZERO);
+        for (index, factor) in self.factors.iter().enumerate() {
+            match factor {
+                Factor::Tabulated(table, ..) => {
+                    let later = if self.multiplied { Combine::Multiply } else { Combine::Add };
+                    let combine = if index == 0 { Combine::Replace } else { later };
+                    table.look_up(isa, (rows, steps.clone()), combine, out, shifts, &mut scratch.codes);
+                }
+                Factor::Direct(part, evaluator, _) => {
+                    let batch = part.batch(isa, rows, steps.clone(), &mut scratch.values);
+                    if index == 0 {
+                        evaluator.log_likelihoods(isa, batch, out, &mut scratch.family);
+                        continue;
+                    }
+                    let term = reserve(&mut scratch.term, out.len());
+                    evaluator.log_likelihoods(isa, batch, term, &mut scratch.family);
+                    dispatch!(isa, _simd => add(scalars_mut(out), scalars(term)));
+                }
+                Factor::KnownStates(known) => {
+                    let known = known.batch(isa, rows, steps.clone(), &mut scratch.values).values;
+                    let ruled_out = if self.multiplied { super::arithmetic::LEAST_LIKELIHOOD } else { f64::NEG_INFINITY };
+                    dispatch!(isa, simd => keep_known_states(simd, known, ruled_out, states, out));
+                }
+                Factor::StatePriors(priors) => {
+                    let priors = priors.batch(isa, rows, steps.clone(), &mut scratch.values).values;
+                    dispatch!(isa, simd => for (prior, out) in priors.iter().zip(&mut *out) {
+                        let prior = prior.load(simd);
+                        out.store(out.load(simd) + prior.is_nan().select(splat(simd, 0.0), ln(simd, prior)));
+                    });
+                }
+            }
+        }
+        if self.scaled && !self.multiplied {
+            dispatch!(isa, simd => for (logs, shift) in out.chunks_exact_mut(states).zip(&mut *shifts) {
+                let largest = largest_log(simd, logs);
+                exponentiate(simd, logs, largest);
+                shift.store(largest);
+            });
+        }
+    }
+
+    /// What [`fill`](Self::fill) gives for consecutive rows, but as `[row][state / 8]`, with the
+    /// states along the lanes and zeros after them; and the sum of the rows' shifts.
+    pub fn fill_rows<'b>(&self, rows: Range<usize>, buffers: &'b mut RowBuffers) -> (&'b [Lanes], f64) {
+        let (steps, blocks) = (rows.len().div_ceil(LANES), self.states.div_ceil(LANES));
+        let (by_step, shifts) = (reserve(&mut buffers.by_step, steps * self.states), reserve(&mut buffers.shifts, steps));
+        self.fill(&LaneRows::consecutive(rows.clone()), 0..steps, by_step, shifts, &mut buffers.scratch);
+        let by_row = reserve(&mut buffers.by_row, steps * LANES * blocks);
+        dispatch!(self.isa, simd => for (step, out) in by_step.chunks_exact(self.states).zip(by_row.chunks_exact_mut(LANES * blocks)) {
+            transpose_into_rows(simd, step, out);
+        });
+        (&by_row[..rows.len() * blocks], scalars(shifts)[..rows.len()].iter().sum())
+    }
+
+    /// For each emission, the number of vectors that [`accumulate`](Self::accumulate) adds to.
+    pub fn sum_lengths(&self) -> impl Iterator<Item = usize> {
+        self.factors.iter().filter_map(|factor| match factor {
+            Factor::Tabulated(table, ..) => Some(table.rows.len()),
+            Factor::Direct(.., sums) => Some(sums.div_ceil(LANES)),
+            _ => None,
+        })
+    }
+
+    /// Adds the statistics of these rows, given `posteriors[step][state]`.
+    pub fn accumulate(&self, rows: &LaneRows, steps: Range<usize>, posteriors: &[Lanes], sums: &mut [Vec<Lanes>], scratch: &mut Scratch) {
+        for (factor, sums) in self.factors.iter().zip(sums) {
+            match factor {
+                Factor::Tabulated(table, ..) => table.count(self.isa, (rows, steps.clone()), posteriors, sums, &mut scratch.codes),
+                Factor::Direct(part, evaluator, length) => {
+                    let batch = part.batch(self.isa, rows, steps.clone(), &mut scratch.values);
+                    evaluator.accumulate(self.isa, batch, posteriors, &mut scalars_mut(sums)[..*length], &mut scratch.family);
+                }
+                _ => {}
+            }
+        }
+    }
+
+    /// Adds what was accumulated to each family's own statistics.
+    pub fn add_statistics(&self, sums: &[Vec<Lanes>], statistics: &mut [Vec<f64>]) {
+        let stride = self.states.next_multiple_of(LANES);
+        for ((factor, sums), statistics) in self.factors.iter().zip(sums).zip(statistics) {
+            match factor {
+                Factor::Tabulated(_, evaluator, dictionary) => {
+                    let counts = |code: usize| &scalars(sums)[code * stride..][..self.states];
+                    evaluator.accumulate_rows(self.isa, dictionary, counts, statistics);
+                }
+                _ => add(statistics, scalars(sums)),
+            }
+        }
+    }
+}
+
+#[inline(always)]
+pub(super) fn add(sums: &mut [f64], terms: &[f64]) {
+    sums.iter_mut().zip(terms).for_each(|(sum, term)| *sum += term);
+}
+
+fn tabulate<'a>(isa: Isa, family: &'a dyn Family, codes: &'a Integers<'a>, rows: Arc<Observations<'static>>, states: usize, scaled: bool) -> Factor<'a> {
+    let (evaluator, mut table) = (family.evaluator(), Table::new(codes, rows.n_rows(), states, scaled));
+    let mut cells = vec![0.0; rows.width()];
+    evaluator.tabulate(isa, &rows, states, |first, logs| {
+        if let Some(log_constant) = family.log_constant() {
+            let constants: [f64; LANES] = std::array::from_fn(|lane| {
+                rows.read_row((first + lane).min(rows.n_rows() - 1), &mut cells);
+                log_constant(&cells)
+            });
+            logs.iter_mut().for_each(|log| add(&mut log.0, &constants));
+        }
+        table.set(isa, first, logs);
+    });
+    Factor::Tabulated(table, evaluator, rows)
+}
+
+#[inline(always)]
+fn keep_known_states<S: Simd>(simd: S, known: &[Lanes], ruled_out: f64, states: usize, out: &mut [Lanes]) {
+    for (known, out) in known.iter().zip(out.chunks_exact_mut(states)) {
+        let (known, mut state) = (known.load(simd), splat(simd, 0.0));
+        for out in out {
+            out.store((known.is_nan() | known.simd_eq(state)).select(out.load(simd), splat(simd, ruled_out)));
+            state += 1.0;
+        }
+    }
+}

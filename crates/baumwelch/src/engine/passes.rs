@@ -1,0 +1,254 @@
+//! Whole passes over a data set: in scaled arithmetic first, and in logarithms where that is in doubt.
+
+use super::across::RunKernel;
+use super::arithmetic::Arithmetic;
+use super::lanes::{LaneKernel, Smoothing};
+use super::output::Sink;
+use super::plan::Direction::{Backward, Forward};
+use super::plan::{Kernel, Leg, Piece, Plan, Seam};
+use super::seams::{Solver, open_leg};
+use super::tally::Tally;
+use super::{Engine, constants};
+use crate::simd::LANES;
+use crate::{Dataset, Error, Hmm, Result, Statistics};
+
+/// A pass in progress over a checked model and data.
+pub(super) struct Pass<'a> {
+    engine: &'a Engine,
+    model: &'a Hmm,
+    data: &'a Dataset<'a>,
+    /// The end probabilities, if there are any and they count.
+    end: Option<&'a [f64]>,
+    /// The sequences that are still to do.
+    pending: Vec<usize>,
+    /// The log-likelihood, or best path's log-probability, of each sequence that is done.
+    pub scores: Vec<f64>,
+    /// See [`Piece::log_peaks`]; each sequence counts by its weight.
+    pub log_peaks: f64,
+}
+
+impl<'a> Pass<'a> {
+    pub fn new(engine: &'a Engine, model: &'a Hmm, data: &'a Dataset<'a>) -> Result<Self> {
+        model.validate()?;
+        data.check(model, engine)?;
+        let sequences = data.n_sequences();
+        Ok(Self { engine, model, data, end: model.chain.end.as_deref(), pending: (0..sequences).collect(), scores: vec![0.0; sequences], log_peaks: 0.0 })
+    }
+
+    /// Leaves out the sequences that weigh nothing.
+    pub fn weighted(mut self) -> Self {
+        self.pending.retain(|&sequence| self.data.weight(sequence) > 0.0);
+        self
+    }
+
+    /// Leaves out the end probabilities.
+    pub fn unending(self) -> Self {
+        Self { end: None, ..self }
+    }
+
+    pub fn kernel(&self, arithmetic: Arithmetic) -> LaneKernel<'a> {
+        LaneKernel::new(self.engine, self.model, self.end, self.data, arithmetic)
+    }
+
+    /// The weighted sum of the scores.
+    pub fn total(&self) -> f64 {
+        let weights = (0..self.scores.len()).map(|sequence| self.data.weight(sequence));
+        weights.zip(&self.scores).filter(|&(weight, _)| weight > 0.0).map(|(weight, score)| weight * score).sum()
+    }
+
+    /// The pending sequences, each as one piece.
+    fn pieces(&self, weight: impl Fn(usize) -> f64) -> Vec<Piece> {
+        let whole = |&sequence: &usize| Piece { rows: self.data.rows(sequence), sequence, weight: weight(sequence), outermost: [true; 2], ..Piece::default() };
+        self.pending.iter().map(whole).collect()
+    }
+
+    /// Records the scores of a solved plan. Sequences with a doubtful piece stay pending.
+    fn settle(&mut self, kernel: &LaneKernel, plan: &Plan) {
+        let constants = constants::left_out(self.engine, self.model, self.data, &kernel.likelihoods);
+        for &sequence in &self.pending {
+            self.scores[sequence] = constants.as_ref().map_or(0.0, |constants| constants[sequence]);
+        }
+        self.pending = plan.pieces.iter().filter(|piece| piece.doubtful).map(|piece| piece.sequence).collect();
+        self.pending.sort_unstable();
+        self.pending.dedup();
+        for piece in plan.pieces.iter().filter(|piece| self.pending.binary_search(&piece.sequence).is_err()) {
+            self.scores[piece.sequence] += piece.log_weight;
+            self.log_peaks += self.data.weight(piece.sequence) * piece.log_peaks;
+        }
+    }
+
+    /// The forward recursion alone. Without `closes` it keeps each sequence's last vector.
+    fn forward(&mut self, kernel: &LaneKernel, closes: bool, filtered: Option<Sink>) -> Result<Plan> {
+        let mut solver = Solver::new(self.engine, kernel, self.pieces(|_| 1.0), &[Forward], 0)?;
+        solver.solve(&[Forward], |pieces| {
+            for group in pieces.chunks_mut(LANES) {
+                let leg = |piece: &Piece| Leg { rows: piece.rows.clone(), closes: closes && piece.outermost[Backward as usize] };
+                let legs: Vec<Leg> = group.iter().map(leg).collect();
+                let entries: Vec<_> = group.iter().map(|piece| piece.entry[Forward as usize].as_deref()).collect();
+                let exits = kernel.sweep_into(Forward, &legs, &entries, filtered)?;
+                for (piece, exit) in group.iter_mut().zip(exits) {
+                    (piece.exit[Forward as usize], piece.log_weight, piece.doubtful) = (exit.vector, exit.log_weight, exit.doubtful);
+                }
+            }
+            Ok(())
+        })?;
+        self.settle(kernel, &solver.plan);
+        Ok(solver.plan)
+    }
+
+    /// Both recursions, with no counts.
+    fn both_ways(&mut self, kernel: &LaneKernel, output: Smoothing) -> Result<()> {
+        let mut solver = Solver::new(self.engine, kernel, self.pieces(|_| 1.0), &[Forward, Backward], 0)?;
+        solver.solve(&[Forward, Backward], |pieces| pieces.chunks_mut(LANES).try_for_each(|group| kernel.smooth(group, output, None)))?;
+        self.settle(kernel, &solver.plan);
+        Ok(())
+    }
+
+    /// Runs `attempt` in scaled arithmetic, and again in logarithms if it leaves any sequence.
+    fn exactly(&mut self, mut attempt: impl FnMut(&mut Self, &LaneKernel) -> Result<()>) -> Result<()> {
+        for arithmetic in [Arithmetic::Scaled, Arithmetic::Log] {
+            if !self.pending.is_empty() {
+                attempt(self, &self.kernel(arithmetic))?;
+            }
+        }
+        Ok(())
+    }
+
+    pub fn score(mut self) -> Result<Self> {
+        self.exactly(|pass, kernel| {
+            pass.forward(kernel, true, None)?;
+            // The backward pass can vouch for much that the forward pass alone cannot.
+            if pass.pending.is_empty() { Ok(()) } else { pass.both_ways(kernel, Smoothing::Discard) }
+        })?;
+        Ok(self)
+    }
+
+    pub fn filter(mut self, sink: Sink) -> Result<Self> {
+        self.exactly(|pass, kernel| pass.forward(kernel, true, Some(sink)).map(drop))?;
+        self.possible()
+    }
+
+    /// The logarithm of the last row's filter, for each sequence.
+    pub fn last_log_filters(mut self) -> Result<Vec<Seam>> {
+        let mut filters = vec![None; self.scores.len()];
+        self.exactly(|pass, kernel| {
+            for piece in pass.forward(kernel, false, None)?.pieces.into_iter().filter(|piece| piece.outermost[Backward as usize]) {
+                let [mut filter, _] = piece.exit;
+                let total = Arithmetic::Log.total(filter.iter().flatten().copied());
+                filter.iter_mut().flatten().for_each(|log| *log -= total);
+                if total == f64::NEG_INFINITY {
+                    pass.scores[piece.sequence] = total;
+                }
+                // Scaled arithmetic cannot tell a share near its floor from zero.
+                if kernel.arithmetic.is_scaled() && filter.iter().flatten().any(|&log| log < super::arithmetic::LN_LEAST_SHARE) {
+                    pass.pending.push(piece.sequence);
+                }
+                filters[piece.sequence] = filter;
+            }
+            pass.pending.sort_unstable();
+            pass.pending.dedup();
+            Ok(())
+        })?;
+        self.possible().map(|_| filters)
+    }
+
+    pub fn smooth(mut self, output: Smoothing) -> Result<Self> {
+        self.exactly(|pass, kernel| pass.both_ways(kernel, output))?;
+        self.possible()
+    }
+
+    /// The E-step. Any `output` gets the posteriors times their sequence's share of the top weight.
+    pub fn count(mut self, output: Smoothing) -> Result<Statistics> {
+        let mut statistics = Statistics::zero(self.model);
+        let heaviest = self.pending.iter().fold(0.0, |heaviest: f64, &sequence| heaviest.max(self.data.weight(sequence)));
+        self.exactly(|pass, kernel| {
+let mut pieces = pass.pieces(|sequence| pass.data.weight(sequence) / heaviest);
+let counts_only = matches!(output, Smoothing::Discard) && kernel.arithmetic.is_scaled();
+let tally = if let Some(runs) = counts_only.then(|| RunKernel::new(kernel, pass.data)).flatten() {
+    pieces.iter_mut().for_each(|piece| piece.rows = runs.steps.of(piece.sequence));
+    let mut tally = pass.tally(kernel, &runs, pieces, runs.n_sums(), |group, tally| group.iter_mut().try_for_each(|piece| runs.smooth(piece, tally)))?;
+    runs.add_counts(&mut tally, &mut statistics.transitions);
+    tally
+} else {
+    let tally = pass.tally(kernel, kernel, pieces, kernel.transitions.n_sums(), |group, tally| kernel.smooth(group, output, Some(tally)))?;
+    kernel.transitions.add_counts(&tally.moves, &mut statistics.transitions);
+    tally
+};
+tally.add_to(&kernel.likelihoods, &mut statistics);
+Ok(())
+        })?;
+        if heaviest != 1.0 {
+            statistics.scale(heaviest);
+        }
+        statistics.log_likelihood = self.possible()?.total();
+        Ok(statistics)
+    }
+
+    /// The sum of the tasks' tallies, with nothing in it from a sequence that stays pending.
+fn tally(&mut self, lanes: &LaneKernel, kernel: &dyn Kernel, pieces: Vec<Piece>, moves: usize, smooth: impl Fn(&mut [Piece], &mut Tally) -> Result<()> + Sync) -> Result<Tally> {
+let task = |pieces: &mut [Piece]| {
+    let mut tally = Tally::new(lanes.states, moves, &lanes.likelihoods);
+    let mut groups = pieces.chunks_mut(LANES).filter(|group| group.iter().any(|piece| !piece.withdrawn));
+    groups.try_for_each(|group| smooth(group, &mut tally)).map(|()| tally)
+};
+let size = moves + LANES * lanes.likelihoods.sum_lengths().sum::<usize>();
+let mut solver = Solver::new(self.engine, kernel, pieces, &[Forward, Backward], size)?;
+let mut tallies = solver.solve(&[Forward, Backward], task)?;
+self.settle(lanes, &solver.plan);
+        if !self.pending.is_empty() {
+for piece in solver.plan.pieces.iter_mut().filter(|piece| self.pending.binary_search(&piece.sequence).is_ok()) {
+(piece.weight, piece.withdrawn) = (0.0, true);
+}
+let withdrawn: Vec<bool> = solver.plan.pieces.iter().map(|piece| piece.withdrawn).collect();
+            solver.redo(&withdrawn, &mut tallies, task)?;
+        }
+        tallies.into_iter().reduce(Tally::joined).ok_or(Error::EmptyData)
+    }
+
+    pub fn viterbi(mut self, sink: Sink) -> Result<Self> {
+        /// After this many rounds, paths that still disagree are not about to meet.
+        const PARALLEL_ROUNDS: usize = 3;
+        let kernel = self.kernel(Arithmetic::MaxPlus);
+        let arrivals = kernel.log_arrivals();
+        let trace = |pieces: &mut [Piece]| pieces.chunks_mut(LANES).try_for_each(|group| kernel.trace(group, &arrivals, sink));
+        let mut solver = Solver::new(self.engine, &kernel, self.pieces(|_| 1.0), &[Forward, Backward], 0)?;
+        solver.solve(&[Forward], trace)?;
+        self.settle(&kernel, &solver.plan);
+        self = self.possible()?;
+        for round in 0.. {
+            let mut seams = solver.disagreements(Backward);
+            if seams.is_empty() {
+                break;
+            }
+            let pieces = &mut solver.plan.pieces;
+            if round >= PARALLEL_ROUNDS {
+                seams.reverse();
+                seams.dedup_by_key(|&mut (from, _)| pieces[from].sequence);
+            }
+            let mut stale: Vec<Piece> = seams.iter().map(|&(_, to)| pieces[to].clone()).collect();
+            for (piece, &(from, _)) in stale.iter_mut().zip(&seams) {
+                piece.entry[Backward as usize].clone_from(&pieces[from].exit[Backward as usize]);
+            }
+            self.engine.map(stale.chunks_mut(LANES), trace).into_iter().collect::<Result<()>>()?;
+            stale.into_iter().zip(seams).for_each(|(piece, (_, to))| pieces[to] = piece);
+        }
+        Ok(self)
+    }
+
+    /// Fails at the first impossible sequence, naming the first row that no path reaches.
+    fn possible(self) -> Result<Self> {
+        let Some(sequence) = self.scores.iter().position(|score| !score.is_finite()) else { return Ok(self) };
+        let (kernel, rows) = (self.kernel(Arithmetic::MaxPlus), self.data.rows(sequence));
+        let (mut alive, mut vector) = (rows.start, None);
+        for stride in [4096, 64, 1] {
+            while alive + stride < rows.end {
+                let exit = kernel.sweep(Forward, &[open_leg(alive..alive + stride)], &[Option::as_deref(&vector)])?.swap_remove(0);
+                if exit.vector.iter().flatten().all(|&log| log == f64::NEG_INFINITY) {
+                    break;
+                }
+                (alive, vector) = (alive + stride, exit.vector);
+            }
+        }
+        Err(Error::Impossible { sequence, position: alive - rows.start })
+    }
+}

@@ -1,0 +1,154 @@
+//! Cutting sequences into pieces, and dealing the pieces into tasks.
+//!
+//! The plan depends on the data and the model, never on the number of threads or the kernel's
+//! instruction set, and tasks are reduced in order: that is why results have the same bits.
+
+use std::ops::Range;
+
+use super::arithmetic::Arithmetic;
+use crate::Result;
+use crate::simd::LANES;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Direction {
+    Forward,
+    Backward,
+}
+
+/// α or β at a seam, as logarithms whose largest is 0; `None` at either end of a sequence.
+/// Both belong to the last row before the seam.
+pub(super) type Seam = Option<Box<[f64]>>;
+
+/// Consecutive rows of one sequence, and what is known at their ends.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Piece {
+    pub rows: Range<usize>,
+    pub sequence: usize,
+    /// What its counts are multiplied by: from 0 to 1.
+    pub weight: f64,
+    /// By direction: whether it enters where its sequence does.
+    pub outermost: [bool; 2],
+    /// By direction: the vector that it starts from, and the one that it ends on.
+    pub entry: [Seam; 2],
+    pub exit: [Seam; 2],
+    /// Its term of the log-likelihood, given the entry vector.
+    pub log_weight: f64,
+    /// The sum over its rows of the logarithm of the highest posterior, where that is asked for.
+    pub log_peaks: f64,
+    /// Whether the floor of scaled arithmetic may have mattered.
+    pub doubtful: bool,
+/// Whether its sequence is left to another arithmetic.
+pub withdrawn: bool,
+}
+
+/// Rows to sweep, and whether to end on a vector or to close a sequence.
+pub(super) struct Leg {
+    pub rows: Range<usize>,
+    pub closes: bool,
+}
+
+/// Where a sweep ends: the true weights are `vector + log_weight`, in logarithms.
+#[derive(Clone, Default)]
+pub(super) struct Exit {
+    pub vector: Seam,
+    pub log_weight: f64,
+    pub doubtful: bool,
+}
+
+/// Rough costs in vector operations, of which a core does about five a nanosecond.
+#[derive(Clone, Copy)]
+pub(super) struct Costs {
+    /// The likelihoods of one step of eight pieces.
+    pub likelihoods: usize,
+    /// One step of one recursion on eight pieces.
+    pub recursion: usize,
+    /// The longest piece that smoothing need not compute twice.
+    pub window: usize,
+}
+
+/// What planning and seam repair need of a kernel.
+pub(super) trait Kernel: Sync {
+    fn arithmetic(&self) -> Arithmetic;
+
+    fn n_states(&self) -> usize;
+
+    fn costs(&self) -> Costs;
+
+    /// The logarithm of the weight of ending in each state.
+    fn log_end(&self) -> Vec<f64>;
+
+    /// Runs one recursion over up to eight legs, once for each `legs.len()` of the `entries`.
+    fn sweep(&self, direction: Direction, legs: &[Leg], entries: &[Option<&[f64]>]) -> Result<Vec<Exit>>;
+}
+
+/// The most tasks in a pass.
+pub(super) const MAX_TASKS: usize = 64;
+/// The least work worth waking a thread for.
+pub(super) const TASK_COST: usize = 150_000;
+/// Pieces are sorted by length within runs of this many, which keeps neighbours close in memory.
+const SORTED_RUN: usize = 2048;
+
+pub(super) struct Plan {
+    /// Each eight make a group of about equal lengths, the longest first.
+    pub pieces: Vec<Piece>,
+    /// For each sequence that is cut: where its pieces are in `pieces`, first to last.
+    pub chains: Vec<Vec<usize>>,
+    /// How many pieces each task takes.
+    task_sizes: Vec<usize>,
+}
+
+impl Plan {
+    /// Cuts whole sequences into equal pieces of at most `longest` rows, for about `tasks` tasks.
+    pub fn new(mut pieces: Vec<Piece>, longest: usize, tasks: usize) -> Self {
+        if pieces.iter().any(|whole| whole.rows.len() > longest) {
+            pieces = pieces.iter().flat_map(|whole| cut(whole, longest)).collect();
+        }
+        for run in pieces.chunks_mut(SORTED_RUN) {
+            run.sort_by_cached_key(|piece| std::cmp::Reverse(piece.rows.len()));
+        }
+        let mut parts: Vec<usize> = (0..pieces.len()).filter(|&index| pieces[index].outermost != [true; 2]).collect();
+        parts.sort_unstable_by_key(|&index| pieces[index].rows.start);
+        let chains = parts.chunk_by(|&a, &b| pieces[a].sequence == pieces[b].sequence).map(<[usize]>::to_vec).collect();
+
+        let steps: usize = pieces.chunks(LANES).map(|group| group[0].rows.len()).sum();
+        let (mut task_sizes, mut done) = (vec![0; tasks], 0);
+        for group in pieces.chunks(LANES) {
+            task_sizes[(2 * done + group[0].rows.len()) * tasks / (2 * steps)] += group.len();
+            done += group[0].rows.len();
+        }
+        task_sizes.retain(|&size| size > 0);
+        Self { pieces, chains, task_sizes }
+    }
+
+    pub fn tasks(&mut self) -> impl Iterator<Item = &mut [Piece]> {
+        let mut rest = &mut self.pieces[..];
+        self.task_sizes.iter().filter_map(move |&size| rest.split_off_mut(..size))
+    }
+
+    /// Each seam as `(from, to)`: the piece that `direction` leaves and the one that it enters.
+    pub fn seams(&self, direction: Direction) -> impl Iterator<Item = (usize, usize)> {
+        self.chains.iter().flat_map(|chain| chain.windows(2)).map(move |pair| match direction {
+            Direction::Forward => (pair[0], pair[1]),
+            Direction::Backward => (pair[1], pair[0]),
+        })
+    }
+}
+
+fn cut(whole: &Piece, longest: usize) -> impl Iterator<Item = Piece> {
+    let count = whole.rows.len().div_ceil(longest);
+    let (length, spare) = (whole.rows.len() / count, whole.rows.len() % count);
+    let start = move |index: usize| whole.rows.start + index * length + index.min(spare);
+    (0..count).map(move |index| Piece { rows: start(index)..start(index + 1), outermost: [index == 0, index + 1 == count], ..whole.clone() })
+}
+
+/// The piece length at which `sequences` make about `groups` full groups.
+pub(super) fn length_for(sequences: &[Piece], groups: usize) -> usize {
+    let wanted = groups * LANES;
+    let even = sequences.iter().map(|whole| whole.rows.len()).sum::<usize>().div_ceil(wanted);
+    if sequences.len() > wanted {
+        return even;
+    }
+    // Slightly longer pieces may save a last, nearly empty group.
+    let count = |length: usize| sequences.iter().map(|whole| whole.rows.len().div_ceil(length)).sum::<usize>();
+    (16..32).map(|sixteenths| even * sixteenths / 16).find(|&length| count(length) <= wanted).unwrap_or(even)
+}
