@@ -170,7 +170,7 @@ impl<'a> Dataset<'a> {
             weights: self.weights.as_deref().map(Cow::from),
             known_states: self.known_states.as_ref().map(Observations::view),
             state_priors: self.state_priors.as_ref().map(Observations::view),
- memo: Memo::default(),
+            memo: Memo::default(),
         }
     }
 

@@ -30,7 +30,12 @@ impl LaneRows {
     /// The rows in order: row `8 × step + lane` of a range that is not empty.
     pub fn consecutive(rows: Range<usize>) -> Self {
         let first = std::array::from_fn(|lane| (rows.start + lane).min(rows.end - 1));
-        Self { first, reach: first.map(|first| rows.end - 1 - first), stride: LANES, reversed: false }
+        Self {
+            first,
+            reach: first.map(|first| rows.end - 1 - first),
+            stride: LANES,
+            reversed: false,
+        }
     }
 
     /// One range, not empty, in each lane.
@@ -51,7 +56,13 @@ impl LaneRows {
 
     /// Sets `out[step][lane]` from the value of a single column at that lane's row.
     #[inline(always)]
-    pub fn read<T: Copy, U: Copy>(&self, column: &[T], steps: Range<usize>, out: &mut [[U; LANES]], convert: impl Fn(T) -> U) {
+    pub fn read<T: Copy, U: Copy>(
+        &self,
+        column: &[T],
+        steps: Range<usize>,
+        out: &mut [[U; LANES]],
+        convert: impl Fn(T) -> U,
+    ) {
         let (first, last) = (self.at(steps.start), self.at(steps.end - 1));
         for lane in 0..LANES {
             if self.stride == 1 && !self.reversed && last[lane] - first[lane] + 1 == out.len() {
@@ -63,7 +74,13 @@ impl LaneRows {
             let reach = first[lane].abs_diff(last[lane]);
             for (step, out) in out.iter_mut().enumerate() {
                 let distance = reach.min(step * self.stride);
-                out[lane] = convert(column[if self.reversed { first[lane] - distance } else { first[lane] + distance }]);
+                out[lane] = convert(
+                    column[if self.reversed {
+                        first[lane] - distance
+                    } else {
+                        first[lane] + distance
+                    }],
+                );
             }
         }
     }

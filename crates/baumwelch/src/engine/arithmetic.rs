@@ -91,7 +91,9 @@ impl Arithmetic {
     pub fn normalise(self, entries: &mut [f64]) -> f64 {
         let largest = entries.iter().fold(LOWEST, |largest, &entry| largest.max(entry));
         if self.is_scaled() {
-            entries.iter_mut().for_each(|entry| *entry = (*entry / largest).ln().max(LN_SEAM_FLOOR));
+            entries
+                .iter_mut()
+                .for_each(|entry| *entry = (*entry / largest).ln().max(LN_SEAM_FLOOR));
             (largest / UNIT).ln()
         } else {
             entries.iter_mut().for_each(|entry| *entry -= largest);

@@ -16,7 +16,12 @@ pub(super) struct Constants {
 }
 
 /// What `likelihoods` leaves out of each sequence, if anything.
-pub(super) fn left_out(engine: &Engine, model: &Hmm, data: &Dataset, likelihoods: &Likelihoods) -> Option<Arc<[f64]>> {
+pub(super) fn left_out(
+    engine: &Engine,
+    model: &Hmm,
+    data: &Dataset,
+    likelihoods: &Likelihoods,
+) -> Option<Arc<[f64]>> {
     let constant = |index: usize| model.emissions[index].family().log_constant();
     let included = likelihoods.direct_emissions().filter(|&index| constant(index).is_some());
     let emissions: Vec<_> = included.map(|index| (index, model.emissions[index].name())).collect();
@@ -27,7 +32,9 @@ pub(super) fn left_out(engine: &Engine, model: &Hmm, data: &Dataset, likelihoods
         return Some(known.by_sequence.clone());
     }
     let mut by_sequence = vec![0.0; data.n_sequences()];
-    for (part, constant) in emissions.iter().filter_map(|&(index, _)| Some((&data.parts()[index], constant(index)?))) {
+    for (part, constant) in
+        emissions.iter().filter_map(|&(index, _)| Some((&data.parts()[index], constant(index)?)))
+    {
         let block = BLOCK_CELLS.div_ceil(part.width());
         let blocks = engine.map((0..data.n_rows()).step_by(block), |first| {
             let (end, first_sequence) = (data.n_rows().min(first + block), data.locate(first).0);
@@ -36,8 +43,11 @@ pub(super) fn left_out(engine: &Engine, model: &Hmm, data: &Dataset, likelihoods
                 part.read_row(row, &mut cells);
                 constant(&cells)
             };
-            let sequences = (first_sequence..=data.locate(end - 1).0).map(|sequence| data.rows(sequence));
-            let sums: Vec<f64> = sequences.map(|rows| (rows.start.max(first)..rows.end.min(end)).map(&mut of_row).sum()).collect();
+            let sequences =
+                (first_sequence..=data.locate(end - 1).0).map(|sequence| data.rows(sequence));
+            let sums: Vec<f64> = sequences
+                .map(|rows| (rows.start.max(first)..rows.end.min(end)).map(&mut of_row).sum())
+                .collect();
             (first_sequence, sums)
         });
         for (first_sequence, sums) in blocks {

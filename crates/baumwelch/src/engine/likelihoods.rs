@@ -56,13 +56,23 @@ pub(super) struct Likelihoods<'a> {
 }
 
 impl<'a> Likelihoods<'a> {
-    pub fn new(engine: &Engine, model: &'a Hmm, data: &'a Dataset<'a>, arithmetic: Arithmetic) -> Self {
+    pub fn new(
+        engine: &Engine,
+        model: &'a Hmm,
+        data: &'a Dataset<'a>,
+        arithmetic: Arithmetic,
+    ) -> Self {
         let (isa, states, scaled) = (engine.isa(), model.n_states(), arithmetic.is_scaled());
-        let most = (data.n_rows() / 2).max(2 * LANES).min(MAX_TABLE / states.next_multiple_of(LANES));
-        let dictionaries: Vec<_> = data.parts().iter().map(|part| part.dictionary(most, engine)).collect();
-        let multiplied = scaled && data.state_priors.is_none() && dictionaries.iter().all(Option::is_some);
+        let most =
+            (data.n_rows() / 2).max(2 * LANES).min(MAX_TABLE / states.next_multiple_of(LANES));
+        let dictionaries: Vec<_> =
+            data.parts().iter().map(|part| part.dictionary(most, engine)).collect();
+        let multiplied =
+            scaled && data.state_priors.is_none() && dictionaries.iter().all(Option::is_some);
         let mut factors = Vec::new();
-        for ((emission, part), dictionary) in model.emissions.iter().zip(data.parts()).zip(dictionaries) {
+        for ((emission, part), dictionary) in
+            model.emissions.iter().zip(data.parts()).zip(dictionaries)
+        {
             let family = emission.family();
             factors.push(match dictionary {
                 Some((codes, rows)) => tabulate(isa, family, codes, rows, states, multiplied),
@@ -91,15 +101,25 @@ impl<'a> Likelihoods<'a> {
     pub fn cost(&self) -> usize {
         let factor = |factor: &Factor| match factor {
             Factor::Tabulated(..) => 24 + 48 * self.states.div_ceil(LANES),
-            Factor::Direct(rows, evaluator, _) => 16 + 8 * rows.width() + evaluator.cost() * self.states,
+            Factor::Direct(rows, evaluator, _) => {
+                16 + 8 * rows.width() + evaluator.cost() * self.states
+            }
             Factor::KnownStates(_) => 24 + 2 * self.states,
             Factor::StatePriors(_) => 48 * self.states,
         };
-        self.factors.iter().map(factor).sum::<usize>() + usize::from(self.scaled && !self.multiplied) * 20 * self.states
+        self.factors.iter().map(factor).sum::<usize>()
+            + usize::from(self.scaled && !self.multiplied) * 20 * self.states
     }
 
     /// Writes `out[step][state]`: logarithms, or scaled likelihoods over `e^shifts[step]`.
-    pub fn fill(&self, rows: &LaneRows, steps: Range<usize>, out: &mut [Lanes], shifts: &mut [Lanes], scratch: &mut Scratch) {
+    pub fn fill(
+        &self,
+        rows: &LaneRows,
+        steps: Range<usize>,
+        out: &mut [Lanes],
+        shifts: &mut [Lanes],
+        scratch: &mut Scratch,
+    ) {
         let (isa, states) = (self.isa, self.states);
         shifts.fill(Lanes::ZERO);
         for (index, factor) in self.factors.iter().enumerate() {
@@ -107,7 +127,14 @@ impl<'a> Likelihoods<'a> {
                 Factor::Tabulated(table, ..) => {
                     let later = if self.multiplied { Combine::Multiply } else { Combine::Add };
                     let combine = if index == 0 { Combine::Replace } else { later };
-                    table.look_up(isa, (rows, steps.clone()), combine, out, shifts, &mut scratch.codes);
+                    table.look_up(
+                        isa,
+                        (rows, steps.clone()),
+                        combine,
+                        out,
+                        shifts,
+                        &mut scratch.codes,
+                    );
                 }
                 Factor::Direct(part, evaluator, _) => {
                     let batch = part.batch(isa, rows, steps.clone(), &mut scratch.values);
@@ -121,7 +148,11 @@ impl<'a> Likelihoods<'a> {
                 }
                 Factor::KnownStates(known) => {
                     let known = known.batch(isa, rows, steps.clone(), &mut scratch.values).values;
-                    let ruled_out = if self.multiplied { super::arithmetic::LEAST_LIKELIHOOD } else { f64::NEG_INFINITY };
+                    let ruled_out = if self.multiplied {
+                        super::arithmetic::LEAST_LIKELIHOOD
+                    } else {
+                        f64::NEG_INFINITY
+                    };
                     dispatch!(isa, simd => keep_known_states(simd, known, ruled_out, states, out));
                 }
                 Factor::StatePriors(priors) => {
@@ -144,10 +175,23 @@ impl<'a> Likelihoods<'a> {
 
     /// What [`fill`](Self::fill) gives for consecutive rows, but as `[row][state / 8]`, with the
     /// states along the lanes and zeros after them; and the sum of the rows' shifts.
-    pub fn fill_rows<'b>(&self, rows: Range<usize>, buffers: &'b mut RowBuffers) -> (&'b [Lanes], f64) {
+    pub fn fill_rows<'b>(
+        &self,
+        rows: Range<usize>,
+        buffers: &'b mut RowBuffers,
+    ) -> (&'b [Lanes], f64) {
         let (steps, blocks) = (rows.len().div_ceil(LANES), self.states.div_ceil(LANES));
-        let (by_step, shifts) = (reserve(&mut buffers.by_step, steps * self.states), reserve(&mut buffers.shifts, steps));
-        self.fill(&LaneRows::consecutive(rows.clone()), 0..steps, by_step, shifts, &mut buffers.scratch);
+        let (by_step, shifts) = (
+            reserve(&mut buffers.by_step, steps * self.states),
+            reserve(&mut buffers.shifts, steps),
+        );
+        self.fill(
+            &LaneRows::consecutive(rows.clone()),
+            0..steps,
+            by_step,
+            shifts,
+            &mut buffers.scratch,
+        );
         let by_row = reserve(&mut buffers.by_row, steps * LANES * blocks);
         dispatch!(self.isa, simd => for (step, out) in by_step.chunks_exact(self.states).zip(by_row.chunks_exact_mut(LANES * blocks)) {
             transpose_into_rows(simd, step, out);
@@ -165,13 +209,32 @@ impl<'a> Likelihoods<'a> {
     }
 
     /// Adds the statistics of these rows, given `posteriors[step][state]`.
-    pub fn accumulate(&self, rows: &LaneRows, steps: Range<usize>, posteriors: &[Lanes], sums: &mut [Vec<Lanes>], scratch: &mut Scratch) {
+    pub fn accumulate(
+        &self,
+        rows: &LaneRows,
+        steps: Range<usize>,
+        posteriors: &[Lanes],
+        sums: &mut [Vec<Lanes>],
+        scratch: &mut Scratch,
+    ) {
         for (factor, sums) in self.factors.iter().zip(sums) {
             match factor {
-                Factor::Tabulated(table, ..) => table.count(self.isa, (rows, steps.clone()), posteriors, sums, &mut scratch.codes),
+                Factor::Tabulated(table, ..) => table.count(
+                    self.isa,
+                    (rows, steps.clone()),
+                    posteriors,
+                    sums,
+                    &mut scratch.codes,
+                ),
                 Factor::Direct(part, evaluator, length) => {
                     let batch = part.batch(self.isa, rows, steps.clone(), &mut scratch.values);
-                    evaluator.accumulate(self.isa, batch, posteriors, &mut scalars_mut(sums)[..*length], &mut scratch.family);
+                    evaluator.accumulate(
+                        self.isa,
+                        batch,
+                        posteriors,
+                        &mut scalars_mut(sums)[..*length],
+                        &mut scratch.family,
+                    );
                 }
                 _ => {}
             }
@@ -198,8 +261,16 @@ pub(super) fn add(sums: &mut [f64], terms: &[f64]) {
     sums.iter_mut().zip(terms).for_each(|(sum, term)| *sum += term);
 }
 
-fn tabulate<'a>(isa: Isa, family: &'a dyn Family, codes: &'a Integers<'a>, rows: Arc<Observations<'static>>, states: usize, scaled: bool) -> Factor<'a> {
-    let (evaluator, mut table) = (family.evaluator(), Table::new(codes, rows.n_rows(), states, scaled));
+fn tabulate<'a>(
+    isa: Isa,
+    family: &'a dyn Family,
+    codes: &'a Integers<'a>,
+    rows: Arc<Observations<'static>>,
+    states: usize,
+    scaled: bool,
+) -> Factor<'a> {
+    let (evaluator, mut table) =
+        (family.evaluator(), Table::new(codes, rows.n_rows(), states, scaled));
     let mut cells = vec![0.0; rows.width()];
     evaluator.tabulate(isa, &rows, states, |first, logs| {
         if let Some(log_constant) = family.log_constant() {
@@ -215,11 +286,20 @@ fn tabulate<'a>(isa: Isa, family: &'a dyn Family, codes: &'a Integers<'a>, rows:
 }
 
 #[inline(always)]
-fn keep_known_states<S: Simd>(simd: S, known: &[Lanes], ruled_out: f64, states: usize, out: &mut [Lanes]) {
+fn keep_known_states<S: Simd>(
+    simd: S,
+    known: &[Lanes],
+    ruled_out: f64,
+    states: usize,
+    out: &mut [Lanes],
+) {
     for (known, out) in known.iter().zip(out.chunks_exact_mut(states)) {
         let (known, mut state) = (known.load(simd), splat(simd, 0.0));
         for out in out {
-            out.store((known.is_nan() | known.simd_eq(state)).select(out.load(simd), splat(simd, ruled_out)));
+            out.store(
+                (known.is_nan() | known.simd_eq(state))
+                    .select(out.load(simd), splat(simd, ruled_out)),
+            );
             state += 1.0;
         }
     }

@@ -3,7 +3,6 @@
 mod across;
 mod arithmetic;
 mod calls;
-mod supplied;
 mod constants;
 mod lanes;
 mod likelihoods;
@@ -11,6 +10,7 @@ mod output;
 mod passes;
 mod plan;
 mod seams;
+mod supplied;
 mod table;
 mod tally;
 mod threads;
@@ -27,7 +27,7 @@ use crate::{Error, Isa, Result};
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Memo {
     constants: OnceLock<constants::Constants>,
- steps: OnceLock<Option<across::Steps>>,
+    steps: OnceLock<Option<across::Steps>>,
 }
 
 /// Runs models over data, on vectors and on all cores. It is cheap to make and to clone.

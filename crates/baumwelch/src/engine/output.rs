@@ -45,7 +45,8 @@ impl<'a, T> Output<'a, T> {
         let mut position = first_row * self.width;
         while !values.is_empty() {
             let (now, later) = values.split_at(values.len().min(BLOCK - position % BLOCK));
-            let mut block = self.blocks[position / BLOCK].lock().unwrap_or_else(PoisonError::into_inner);
+            let mut block =
+                self.blocks[position / BLOCK].lock().unwrap_or_else(PoisonError::into_inner);
             copy(&mut block[position % BLOCK..][..now.len()], now);
             (position, values) = (position + now.len(), later);
         }

@@ -32,7 +32,15 @@ impl<'a> Pass<'a> {
         model.validate()?;
         data.check(model, engine)?;
         let sequences = data.n_sequences();
-        Ok(Self { engine, model, data, end: model.chain.end.as_deref(), pending: (0..sequences).collect(), scores: vec![0.0; sequences], log_peaks: 0.0 })
+        Ok(Self {
+            engine,
+            model,
+            data,
+            end: model.chain.end.as_deref(),
+            pending: (0..sequences).collect(),
+            scores: vec![0.0; sequences],
+            log_peaks: 0.0,
+        })
     }
 
     /// Leaves out the sequences that weigh nothing.
@@ -53,41 +61,65 @@ impl<'a> Pass<'a> {
     /// The weighted sum of the scores.
     pub fn total(&self) -> f64 {
         let weights = (0..self.scores.len()).map(|sequence| self.data.weight(sequence));
-        weights.zip(&self.scores).filter(|&(weight, _)| weight > 0.0).map(|(weight, score)| weight * score).sum()
+        weights
+            .zip(&self.scores)
+            .filter(|&(weight, _)| weight > 0.0)
+            .map(|(weight, score)| weight * score)
+            .sum()
     }
 
     /// The pending sequences, each as one piece.
     fn pieces(&self, weight: impl Fn(usize) -> f64) -> Vec<Piece> {
-        let whole = |&sequence: &usize| Piece { rows: self.data.rows(sequence), sequence, weight: weight(sequence), outermost: [true; 2], ..Piece::default() };
+        let whole = |&sequence: &usize| Piece {
+            rows: self.data.rows(sequence),
+            sequence,
+            weight: weight(sequence),
+            outermost: [true; 2],
+            ..Piece::default()
+        };
         self.pending.iter().map(whole).collect()
     }
 
     /// Records the scores of a solved plan. Sequences with a doubtful piece stay pending.
     fn settle(&mut self, kernel: &LaneKernel, plan: &Plan) {
-        let constants = constants::left_out(self.engine, self.model, self.data, &kernel.likelihoods);
+        let constants =
+            constants::left_out(self.engine, self.model, self.data, &kernel.likelihoods);
         for &sequence in &self.pending {
             self.scores[sequence] = constants.as_ref().map_or(0.0, |constants| constants[sequence]);
         }
-        self.pending = plan.pieces.iter().filter(|piece| piece.doubtful).map(|piece| piece.sequence).collect();
+        self.pending =
+            plan.pieces.iter().filter(|piece| piece.doubtful).map(|piece| piece.sequence).collect();
         self.pending.sort_unstable();
         self.pending.dedup();
-        for piece in plan.pieces.iter().filter(|piece| self.pending.binary_search(&piece.sequence).is_err()) {
+        for piece in
+            plan.pieces.iter().filter(|piece| self.pending.binary_search(&piece.sequence).is_err())
+        {
             self.scores[piece.sequence] += piece.log_weight;
             self.log_peaks += self.data.weight(piece.sequence) * piece.log_peaks;
         }
     }
 
     /// The forward recursion alone. Without `closes` it keeps each sequence's last vector.
-    fn forward(&mut self, kernel: &LaneKernel, closes: bool, filtered: Option<Sink>) -> Result<Plan> {
+    fn forward(
+        &mut self,
+        kernel: &LaneKernel,
+        closes: bool,
+        filtered: Option<Sink>,
+    ) -> Result<Plan> {
         let mut solver = Solver::new(self.engine, kernel, self.pieces(|_| 1.0), &[Forward], 0)?;
         solver.solve(&[Forward], |pieces| {
             for group in pieces.chunks_mut(LANES) {
-                let leg = |piece: &Piece| Leg { rows: piece.rows.clone(), closes: closes && piece.outermost[Backward as usize] };
+                let leg = |piece: &Piece| Leg {
+                    rows: piece.rows.clone(),
+                    closes: closes && piece.outermost[Backward as usize],
+                };
                 let legs: Vec<Leg> = group.iter().map(leg).collect();
-                let entries: Vec<_> = group.iter().map(|piece| piece.entry[Forward as usize].as_deref()).collect();
+                let entries: Vec<_> =
+                    group.iter().map(|piece| piece.entry[Forward as usize].as_deref()).collect();
                 let exits = kernel.sweep_into(Forward, &legs, &entries, filtered)?;
                 for (piece, exit) in group.iter_mut().zip(exits) {
-                    (piece.exit[Forward as usize], piece.log_weight, piece.doubtful) = (exit.vector, exit.log_weight, exit.doubtful);
+                    (piece.exit[Forward as usize], piece.log_weight, piece.doubtful) =
+                        (exit.vector, exit.log_weight, exit.doubtful);
                 }
             }
             Ok(())
@@ -98,14 +130,20 @@ impl<'a> Pass<'a> {
 
     /// Both recursions, with no counts.
     fn both_ways(&mut self, kernel: &LaneKernel, output: Smoothing) -> Result<()> {
-        let mut solver = Solver::new(self.engine, kernel, self.pieces(|_| 1.0), &[Forward, Backward], 0)?;
-        solver.solve(&[Forward, Backward], |pieces| pieces.chunks_mut(LANES).try_for_each(|group| kernel.smooth(group, output, None)))?;
+        let mut solver =
+            Solver::new(self.engine, kernel, self.pieces(|_| 1.0), &[Forward, Backward], 0)?;
+        solver.solve(&[Forward, Backward], |pieces| {
+            pieces.chunks_mut(LANES).try_for_each(|group| kernel.smooth(group, output, None))
+        })?;
         self.settle(kernel, &solver.plan);
         Ok(())
     }
 
     /// Runs `attempt` in scaled arithmetic, and again in logarithms if it leaves any sequence.
-    fn exactly(&mut self, mut attempt: impl FnMut(&mut Self, &LaneKernel) -> Result<()>) -> Result<()> {
+    fn exactly(
+        &mut self,
+        mut attempt: impl FnMut(&mut Self, &LaneKernel) -> Result<()>,
+    ) -> Result<()> {
         for arithmetic in [Arithmetic::Scaled, Arithmetic::Log] {
             if !self.pending.is_empty() {
                 attempt(self, &self.kernel(arithmetic))?;
@@ -118,7 +156,11 @@ impl<'a> Pass<'a> {
         self.exactly(|pass, kernel| {
             pass.forward(kernel, true, None)?;
             // The backward pass can vouch for much that the forward pass alone cannot.
-            if pass.pending.is_empty() { Ok(()) } else { pass.both_ways(kernel, Smoothing::Discard) }
+            if pass.pending.is_empty() {
+                Ok(())
+            } else {
+                pass.both_ways(kernel, Smoothing::Discard)
+            }
         })?;
         Ok(self)
     }
@@ -132,7 +174,12 @@ impl<'a> Pass<'a> {
     pub fn last_log_filters(mut self) -> Result<Vec<Seam>> {
         let mut filters = vec![None; self.scores.len()];
         self.exactly(|pass, kernel| {
-            for piece in pass.forward(kernel, false, None)?.pieces.into_iter().filter(|piece| piece.outermost[Backward as usize]) {
+            for piece in pass
+                .forward(kernel, false, None)?
+                .pieces
+                .into_iter()
+                .filter(|piece| piece.outermost[Backward as usize])
+            {
                 let [mut filter, _] = piece.exit;
                 let total = Arithmetic::Log.total(filter.iter().flatten().copied());
                 filter.iter_mut().flatten().for_each(|log| *log -= total);
@@ -140,7 +187,9 @@ impl<'a> Pass<'a> {
                     pass.scores[piece.sequence] = total;
                 }
                 // Scaled arithmetic cannot tell a share near its floor from zero.
-                if kernel.arithmetic.is_scaled() && filter.iter().flatten().any(|&log| log < super::arithmetic::LN_LEAST_SHARE) {
+                if kernel.arithmetic.is_scaled()
+                    && filter.iter().flatten().any(|&log| log < super::arithmetic::LN_LEAST_SHARE)
+                {
                     pass.pending.push(piece.sequence);
                 }
                 filters[piece.sequence] = filter;
@@ -160,22 +209,36 @@ impl<'a> Pass<'a> {
     /// The E-step. Any `output` gets the posteriors times their sequence's share of the top weight.
     pub fn count(mut self, output: Smoothing) -> Result<Statistics> {
         let mut statistics = Statistics::zero(self.model);
-        let heaviest = self.pending.iter().fold(0.0, |heaviest: f64, &sequence| heaviest.max(self.data.weight(sequence)));
+        let heaviest = self
+            .pending
+            .iter()
+            .fold(0.0, |heaviest: f64, &sequence| heaviest.max(self.data.weight(sequence)));
         self.exactly(|pass, kernel| {
-let mut pieces = pass.pieces(|sequence| pass.data.weight(sequence) / heaviest);
-let counts_only = matches!(output, Smoothing::Discard) && kernel.arithmetic.is_scaled();
-let tally = if let Some(runs) = counts_only.then(|| RunKernel::new(kernel, pass.data)).flatten() {
-    pieces.iter_mut().for_each(|piece| piece.rows = runs.steps.of(piece.sequence));
-    let mut tally = pass.tally(kernel, &runs, pieces, runs.n_sums(), |group, tally| group.iter_mut().try_for_each(|piece| runs.smooth(piece, tally)))?;
-    runs.add_counts(&mut tally, &mut statistics.transitions);
-    tally
-} else {
-    let tally = pass.tally(kernel, kernel, pieces, kernel.transitions.n_sums(), |group, tally| kernel.smooth(group, output, Some(tally)))?;
-    kernel.transitions.add_counts(&tally.moves, &mut statistics.transitions);
-    tally
-};
-tally.add_to(&kernel.likelihoods, &mut statistics);
-Ok(())
+            let mut pieces = pass.pieces(|sequence| pass.data.weight(sequence) / heaviest);
+            let counts_only = matches!(output, Smoothing::Discard) && kernel.arithmetic.is_scaled();
+            let tally = if let Some(runs) =
+                counts_only.then(|| RunKernel::new(kernel, pass.data)).flatten()
+            {
+                pieces.iter_mut().for_each(|piece| piece.rows = runs.steps.of(piece.sequence));
+                let mut tally =
+                    pass.tally(kernel, &runs, pieces, runs.n_sums(), |group, tally| {
+                        group.iter_mut().try_for_each(|piece| runs.smooth(piece, tally))
+                    })?;
+                runs.add_counts(&mut tally, &mut statistics.transitions);
+                tally
+            } else {
+                let tally = pass.tally(
+                    kernel,
+                    kernel,
+                    pieces,
+                    kernel.transitions.n_sums(),
+                    |group, tally| kernel.smooth(group, output, Some(tally)),
+                )?;
+                kernel.transitions.add_counts(&tally.moves, &mut statistics.transitions);
+                tally
+            };
+            tally.add_to(&kernel.likelihoods, &mut statistics);
+            Ok(())
         })?;
         if heaviest != 1.0 {
             statistics.scale(heaviest);
@@ -185,21 +248,35 @@ Ok(())
     }
 
     /// The sum of the tasks' tallies, with nothing in it from a sequence that stays pending.
-fn tally(&mut self, lanes: &LaneKernel, kernel: &dyn Kernel, pieces: Vec<Piece>, moves: usize, smooth: impl Fn(&mut [Piece], &mut Tally) -> Result<()> + Sync) -> Result<Tally> {
-let task = |pieces: &mut [Piece]| {
-    let mut tally = Tally::new(lanes.states, moves, &lanes.likelihoods);
-    let mut groups = pieces.chunks_mut(LANES).filter(|group| group.iter().any(|piece| !piece.withdrawn));
-    groups.try_for_each(|group| smooth(group, &mut tally)).map(|()| tally)
-};
-let size = moves + LANES * lanes.likelihoods.sum_lengths().sum::<usize>();
-let mut solver = Solver::new(self.engine, kernel, pieces, &[Forward, Backward], size)?;
-let mut tallies = solver.solve(&[Forward, Backward], task)?;
-self.settle(lanes, &solver.plan);
+    fn tally(
+        &mut self,
+        lanes: &LaneKernel,
+        kernel: &dyn Kernel,
+        pieces: Vec<Piece>,
+        moves: usize,
+        smooth: impl Fn(&mut [Piece], &mut Tally) -> Result<()> + Sync,
+    ) -> Result<Tally> {
+        let task = |pieces: &mut [Piece]| {
+            let mut tally = Tally::new(lanes.states, moves, &lanes.likelihoods);
+            let mut groups =
+                pieces.chunks_mut(LANES).filter(|group| group.iter().any(|piece| !piece.withdrawn));
+            groups.try_for_each(|group| smooth(group, &mut tally)).map(|()| tally)
+        };
+        let size = moves + LANES * lanes.likelihoods.sum_lengths().sum::<usize>();
+        let mut solver = Solver::new(self.engine, kernel, pieces, &[Forward, Backward], size)?;
+        let mut tallies = solver.solve(&[Forward, Backward], task)?;
+        self.settle(lanes, &solver.plan);
         if !self.pending.is_empty() {
-for piece in solver.plan.pieces.iter_mut().filter(|piece| self.pending.binary_search(&piece.sequence).is_ok()) {
-(piece.weight, piece.withdrawn) = (0.0, true);
-}
-let withdrawn: Vec<bool> = solver.plan.pieces.iter().map(|piece| piece.withdrawn).collect();
+            for piece in solver
+                .plan
+                .pieces
+                .iter_mut()
+                .filter(|piece| self.pending.binary_search(&piece.sequence).is_ok())
+            {
+                (piece.weight, piece.withdrawn) = (0.0, true);
+            }
+            let withdrawn: Vec<bool> =
+                solver.plan.pieces.iter().map(|piece| piece.withdrawn).collect();
             solver.redo(&withdrawn, &mut tallies, task)?;
         }
         tallies.into_iter().reduce(Tally::joined).ok_or(Error::EmptyData)
@@ -210,8 +287,11 @@ let withdrawn: Vec<bool> = solver.plan.pieces.iter().map(|piece| piece.withdrawn
         const PARALLEL_ROUNDS: usize = 3;
         let kernel = self.kernel(Arithmetic::MaxPlus);
         let arrivals = kernel.log_arrivals();
-        let trace = |pieces: &mut [Piece]| pieces.chunks_mut(LANES).try_for_each(|group| kernel.trace(group, &arrivals, sink));
-        let mut solver = Solver::new(self.engine, &kernel, self.pieces(|_| 1.0), &[Forward, Backward], 0)?;
+        let trace = |pieces: &mut [Piece]| {
+            pieces.chunks_mut(LANES).try_for_each(|group| kernel.trace(group, &arrivals, sink))
+        };
+        let mut solver =
+            Solver::new(self.engine, &kernel, self.pieces(|_| 1.0), &[Forward, Backward], 0)?;
         solver.solve(&[Forward], trace)?;
         self.settle(&kernel, &solver.plan);
         self = self.possible()?;
@@ -237,12 +317,20 @@ let withdrawn: Vec<bool> = solver.plan.pieces.iter().map(|piece| piece.withdrawn
 
     /// Fails at the first impossible sequence, naming the first row that no path reaches.
     fn possible(self) -> Result<Self> {
-        let Some(sequence) = self.scores.iter().position(|score| !score.is_finite()) else { return Ok(self) };
+        let Some(sequence) = self.scores.iter().position(|score| !score.is_finite()) else {
+            return Ok(self);
+        };
         let (kernel, rows) = (self.kernel(Arithmetic::MaxPlus), self.data.rows(sequence));
         let (mut alive, mut vector) = (rows.start, None);
         for stride in [4096, 64, 1] {
             while alive + stride < rows.end {
-                let exit = kernel.sweep(Forward, &[open_leg(alive..alive + stride)], &[Option::as_deref(&vector)])?.swap_remove(0);
+                let exit = kernel
+                    .sweep(
+                        Forward,
+                        &[open_leg(alive..alive + stride)],
+                        &[Option::as_deref(&vector)],
+                    )?
+                    .swap_remove(0);
                 if exit.vector.iter().flatten().all(|&log| log == f64::NEG_INFINITY) {
                     break;
                 }

@@ -37,8 +37,8 @@ pub(super) struct Piece {
     pub log_peaks: f64,
     /// Whether the floor of scaled arithmetic may have mattered.
     pub doubtful: bool,
-/// Whether its sequence is left to another arithmetic.
-pub withdrawn: bool,
+    /// Whether its sequence is left to another arithmetic.
+    pub withdrawn: bool,
 }
 
 /// Rows to sweep, and whether to end on a vector or to close a sequence.
@@ -78,7 +78,12 @@ pub(super) trait Kernel: Sync {
     fn log_end(&self) -> Vec<f64>;
 
     /// Runs one recursion over up to eight legs, once for each `legs.len()` of the `entries`.
-    fn sweep(&self, direction: Direction, legs: &[Leg], entries: &[Option<&[f64]>]) -> Result<Vec<Exit>>;
+    fn sweep(
+        &self,
+        direction: Direction,
+        legs: &[Leg],
+        entries: &[Option<&[f64]>],
+    ) -> Result<Vec<Exit>>;
 }
 
 /// The most tasks in a pass.
@@ -106,9 +111,13 @@ impl Plan {
         for run in pieces.chunks_mut(SORTED_RUN) {
             run.sort_by_cached_key(|piece| std::cmp::Reverse(piece.rows.len()));
         }
-        let mut parts: Vec<usize> = (0..pieces.len()).filter(|&index| pieces[index].outermost != [true; 2]).collect();
+        let mut parts: Vec<usize> =
+            (0..pieces.len()).filter(|&index| pieces[index].outermost != [true; 2]).collect();
         parts.sort_unstable_by_key(|&index| pieces[index].rows.start);
-        let chains = parts.chunk_by(|&a, &b| pieces[a].sequence == pieces[b].sequence).map(<[usize]>::to_vec).collect();
+        let chains = parts
+            .chunk_by(|&a, &b| pieces[a].sequence == pieces[b].sequence)
+            .map(<[usize]>::to_vec)
+            .collect();
 
         let steps: usize = pieces.chunks(LANES).map(|group| group[0].rows.len()).sum();
         let (mut task_sizes, mut done) = (vec![0; tasks], 0);
@@ -138,7 +147,11 @@ fn cut(whole: &Piece, longest: usize) -> impl Iterator<Item = Piece> {
     let count = whole.rows.len().div_ceil(longest);
     let (length, spare) = (whole.rows.len() / count, whole.rows.len() % count);
     let start = move |index: usize| whole.rows.start + index * length + index.min(spare);
-    (0..count).map(move |index| Piece { rows: start(index)..start(index + 1), outermost: [index == 0, index + 1 == count], ..whole.clone() })
+    (0..count).map(move |index| Piece {
+        rows: start(index)..start(index + 1),
+        outermost: [index == 0, index + 1 == count],
+        ..whole.clone()
+    })
 }
 
 /// The piece length at which `sequences` make about `groups` full groups.
@@ -149,6 +162,11 @@ pub(super) fn length_for(sequences: &[Piece], groups: usize) -> usize {
         return even;
     }
     // Slightly longer pieces may save a last, nearly empty group.
-    let count = |length: usize| sequences.iter().map(|whole| whole.rows.len().div_ceil(length)).sum::<usize>();
-    (16..32).map(|sixteenths| even * sixteenths / 16).find(|&length| count(length) <= wanted).unwrap_or(even)
+    let count = |length: usize| {
+        sequences.iter().map(|whole| whole.rows.len().div_ceil(length)).sum::<usize>()
+    };
+    (16..32)
+        .map(|sixteenths| even * sixteenths / 16)
+        .find(|&length| count(length) <= wanted)
+        .unwrap_or(even)
 }

@@ -74,14 +74,27 @@ impl<'a> Table<'a> {
     }
 
     /// The code that each lane reads at each step.
-    fn read_codes<'b>(&self, rows: &LaneRows, steps: Range<usize>, buffer: &'b mut Vec<[u32; LANES]>) -> &'b [[u32; LANES]] {
+    fn read_codes<'b>(
+        &self,
+        rows: &LaneRows,
+        steps: Range<usize>,
+        buffer: &'b mut Vec<[u32; LANES]>,
+    ) -> &'b [[u32; LANES]] {
         buffer.resize(steps.len(), [0; LANES]);
         with_integers!(self.codes, codes => rows.read(codes, steps, buffer, |code| code.index().min(self.last) as u32));
         buffer
     }
 
     /// Looks up `out[step][state]`, and adds each step's shift, if the table has any, to `shifts`.
-    pub fn look_up(&self, isa: Isa, (rows, steps): (&LaneRows, Range<usize>), combine: Combine, out: &mut [Lanes], shifts: &mut [Lanes], buffer: &mut Vec<[u32; LANES]>) {
+    pub fn look_up(
+        &self,
+        isa: Isa,
+        (rows, steps): (&LaneRows, Range<usize>),
+        combine: Combine,
+        out: &mut [Lanes],
+        shifts: &mut [Lanes],
+        buffer: &mut Vec<[u32; LANES]>,
+    ) {
         let codes = self.read_codes(rows, steps, buffer);
         dispatch!(isa, simd => match combine {
             Combine::Replace => with_states!(self.states, [2, 3, 4], states => self.gather(simd, states, codes, Combine::Replace, out)),
@@ -89,13 +102,24 @@ impl<'a> Table<'a> {
         });
         if !self.shifts.is_empty() {
             for (codes, shift) in codes.iter().zip(shifts) {
-                shift.0.iter_mut().zip(codes).for_each(|(shift, &code)| *shift += self.shifts[code as usize]);
+                shift
+                    .0
+                    .iter_mut()
+                    .zip(codes)
+                    .for_each(|(shift, &code)| *shift += self.shifts[code as usize]);
             }
         }
     }
 
     #[inline(always)]
-    fn gather<S: Simd>(&self, simd: S, states: usize, codes: &[[u32; LANES]], combine: Combine, out: &mut [Lanes]) {
+    fn gather<S: Simd>(
+        &self,
+        simd: S,
+        states: usize,
+        codes: &[[u32; LANES]],
+        combine: Combine,
+        out: &mut [Lanes],
+    ) {
         let (blocks, rows) = (states.div_ceil(LANES), &self.rows[..]);
         for (codes, out) in codes.iter().zip(out.chunks_exact_mut(states)) {
             for block in 0..blocks {
@@ -117,7 +141,14 @@ impl<'a> Table<'a> {
     }
 
     /// Adds `posteriors[step][state]` to `counts`, which is shaped like the table's rows.
-    pub fn count(&self, isa: Isa, (rows, steps): (&LaneRows, Range<usize>), posteriors: &[Lanes], counts: &mut [Lanes], buffer: &mut Vec<[u32; LANES]>) {
+    pub fn count(
+        &self,
+        isa: Isa,
+        (rows, steps): (&LaneRows, Range<usize>),
+        posteriors: &[Lanes],
+        counts: &mut [Lanes],
+        buffer: &mut Vec<[u32; LANES]>,
+    ) {
         let codes = self.read_codes(rows, steps, buffer);
         dispatch!(isa, simd => with_states!(self.states, [2, 3, 4], states => {
             let blocks = states.div_ceil(LANES);

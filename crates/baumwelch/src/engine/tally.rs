@@ -16,7 +16,12 @@ pub(super) struct Tally {
 impl Tally {
     pub fn new(states: usize, moves: usize, likelihoods: &Likelihoods) -> Self {
         let emissions = likelihoods.sum_lengths().map(|length| vec![Lanes::ZERO; length]).collect();
-        Self { start: vec![0.0; states], end: vec![0.0; states], moves: vec![0.0; moves], emissions }
+        Self {
+            start: vec![0.0; states],
+            end: vec![0.0; states],
+            moves: vec![0.0; moves],
+            emissions,
+        }
     }
 
     pub fn joined(mut self, other: Self) -> Self {

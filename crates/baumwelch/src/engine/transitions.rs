@@ -24,7 +24,9 @@ impl Edges {
         let (mut ends, mut edges) = (vec![0], Vec::new());
         for row in matrix.rows() {
             let present = row.iter().enumerate().filter(|&(_, &probability)| probability > 0.0);
-            edges.extend(present.map(|(input, &probability)| (input, arithmetic.weight(probability))));
+            edges.extend(
+                present.map(|(input, &probability)| (input, arithmetic.weight(probability))),
+            );
             ends.push(edges.len());
         }
         Self { ends, edges }
@@ -52,7 +54,13 @@ impl Edges {
 
     /// `output[j] = initial ⊕ ⨁ input[i] ⊗ weight`, in every lane.
     #[inline(always)]
-    pub fn apply<S: Simd, P: Product>(&self, simd: S, initial: f64, input: &[Lanes], output: &mut [Lanes]) {
+    pub fn apply<S: Simd, P: Product>(
+        &self,
+        simd: S,
+        initial: f64,
+        input: &[Lanes],
+        output: &mut [Lanes],
+    ) {
         for (edges, output) in self.outputs().zip(output) {
             output.store(fold::<S, P>(simd, initial, edges, input));
         }
@@ -73,7 +81,12 @@ impl Edges {
 }
 
 #[inline(always)]
-fn fold<S: Simd, P: Product>(simd: S, initial: f64, edges: &[(usize, f64)], input: &[Lanes]) -> Vector<S> {
+fn fold<S: Simd, P: Product>(
+    simd: S,
+    initial: f64,
+    edges: &[(usize, f64)],
+    input: &[Lanes],
+) -> Vector<S> {
     let mut sum = splat(simd, initial);
     for &(from, weight) in edges {
         sum = P::step(sum, input[from].load(simd), splat(simd, weight));
@@ -94,7 +107,7 @@ pub(super) struct Transitions<'a> {
     edges: Option<usize>,
     /// By direction, built on first use.
     moves: [OnceLock<Moves>; 2],
-rows: [OnceLock<RowMatrix>; 2],
+    rows: [OnceLock<RowMatrix>; 2],
 }
 
 impl<'a> Transitions<'a> {
@@ -125,21 +138,28 @@ impl<'a> Transitions<'a> {
             match (self.is_sparse(), direction) {
                 (false, Direction::Forward) => Moves::Dense(Panels::new(&weights())),
                 (false, Direction::Backward) => Moves::Dense(Panels::new(&weights().transposed())),
-                (true, Direction::Forward) => Moves::Sparse(Edges::by_rows(self.matrix, self.arithmetic).reversed()),
-                (true, Direction::Backward) => Moves::Sparse(Edges::by_rows(self.matrix, self.arithmetic)),
+                (true, Direction::Forward) => {
+                    Moves::Sparse(Edges::by_rows(self.matrix, self.arithmetic).reversed())
+                }
+                (true, Direction::Backward) => {
+                    Moves::Sparse(Edges::by_rows(self.matrix, self.arithmetic))
+                }
             }
         })
     }
 
     /// The dense matrix, for vectors whose states lie along the lanes.
-pub fn rows(&self, direction: Direction) -> &RowMatrix {
-self.rows[direction as usize].get_or_init(|| RowMatrix::from_fn(self.matrix.n_rows(), |input, output| {
-let (from, to) = if direction == Direction::Forward { (input, output) } else { (output, input) };
-self.arithmetic.weight(self.matrix[from][to])
-}))
-}
+    pub fn rows(&self, direction: Direction) -> &RowMatrix {
+        self.rows[direction as usize].get_or_init(|| {
+            RowMatrix::from_fn(self.matrix.n_rows(), |input, output| {
+                let (from, to) =
+                    if direction == Direction::Forward { (input, output) } else { (output, input) };
+                self.arithmetic.weight(self.matrix[from][to])
+            })
+        })
+    }
 
-/// The length of the sums that [`accumulate`](Self::accumulate) adds to.
+    /// The length of the sums that [`accumulate`](Self::accumulate) adds to.
     pub fn n_sums(&self) -> usize {
         self.edges.unwrap_or(self.matrix.values().len())
     }
@@ -175,7 +195,8 @@ self.arithmetic.weight(self.matrix[from][to])
         let entries = counts.values_mut().iter_mut().zip(self.matrix.values());
         let summed = entries.filter(|&(_, &probability)| probability > 0.0 || !self.is_sparse());
         for ((count, &probability), &sum) in summed.zip(sums) {
-*count += if self.arithmetic.is_scaled() { expected_count(sum, probability) } else { sum };
+            *count +=
+                if self.arithmetic.is_scaled() { expected_count(sum, probability) } else { sum };
         }
     }
 }

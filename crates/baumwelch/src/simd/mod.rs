@@ -12,7 +12,10 @@ pub(crate) use fearless_simd::prelude::*;
 pub use isa::Isa;
 pub(crate) use isa::dispatch;
 pub(crate) use math::{exp, ln};
-pub(crate) use products::{MaxPlus, Panels, Product, SumProduct, add_outer_products, transpose, transpose_into_rows, transpose_partial};
+pub(crate) use products::{
+    MaxPlus, Panels, Product, SumProduct, add_outer_products, transpose, transpose_into_rows,
+    transpose_partial,
+};
 
 /// Lanes per vector on every instruction set, so that layouts and plans never depend on it.
 pub(crate) const LANES: usize = 8;

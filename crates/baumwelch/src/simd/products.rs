@@ -8,8 +8,8 @@ pub(crate) trait Product {
     /// `sum ⊕ (a ⊗ b)`
     fn step<S: Simd>(sum: Vector<S>, a: Vector<S>, b: Vector<S>) -> Vector<S>;
 
-/// `a ⊕ b`
-fn join<S: Simd>(a: Vector<S>, b: Vector<S>) -> Vector<S>;
+    /// `a ⊕ b`
+    fn join<S: Simd>(a: Vector<S>, b: Vector<S>) -> Vector<S>;
 }
 
 pub(crate) struct SumProduct;
@@ -17,10 +17,13 @@ pub(crate) struct SumProduct;
 impl Product for SumProduct {
     #[inline(always)]
     fn step<S: Simd>(sum: Vector<S>, a: Vector<S>, b: Vector<S>) -> Vector<S> {
-        a.mul_add(b, sum) }
+        a.mul_add(b, sum)
+    }
 
-#[inline(always)]
-fn join<S: Simd>(a: Vector<S>, b: Vector<S>) -> Vector<S> { a + b }
+    #[inline(always)]
+    fn join<S: Simd>(a: Vector<S>, b: Vector<S>) -> Vector<S> {
+        a + b
+    }
 }
 
 pub(crate) struct MaxPlus;
@@ -28,10 +31,13 @@ pub(crate) struct MaxPlus;
 impl Product for MaxPlus {
     #[inline(always)]
     fn step<S: Simd>(sum: Vector<S>, a: Vector<S>, b: Vector<S>) -> Vector<S> {
-        sum.max(a + b) }
+        sum.max(a + b)
+    }
 
-#[inline(always)]
-fn join<S: Simd>(a: Vector<S>, b: Vector<S>) -> Vector<S> { a.max(b) }
+    #[inline(always)]
+    fn join<S: Simd>(a: Vector<S>, b: Vector<S>) -> Vector<S> {
+        a.max(b)
+    }
 }
 
 /// An inputs × outputs matrix, cut into panels of eight columns that a product reads in order.

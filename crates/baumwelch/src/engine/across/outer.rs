@@ -6,7 +6,14 @@ use crate::simd::*;
 ///
 /// Rows of all three are `blocks` vectors long, and `sums` has a multiple of four of them.
 #[inline(always)]
-pub(super) fn add_outer_products<S: Simd>(simd: S, blocks: usize, rows: &[u32], left: &[Lanes], right: &[Lanes], sums: &mut [f64]) {
+pub(super) fn add_outer_products<S: Simd>(
+    simd: S,
+    blocks: usize,
+    rows: &[u32],
+    left: &[Lanes],
+    right: &[Lanes],
+    sums: &mut [f64],
+) {
     for (band, sums) in sums.chunks_exact_mut(4 * blocks * LANES).enumerate() {
         let mut done = 0;
         while done < blocks {
@@ -23,11 +30,21 @@ pub(super) fn add_outer_products<S: Simd>(simd: S, blocks: usize, rows: &[u32], 
 
 /// Four entries of `left` from `i` on, by `N` blocks of `right` from `first` on.
 #[inline(always)]
-fn tile<S: Simd, const N: usize>(simd: S, (blocks, i, first): (usize, usize, usize), rows: &[u32], left: &[Lanes], right: &[Lanes], sums: &mut [f64]) -> usize {
+fn tile<S: Simd, const N: usize>(
+    simd: S,
+    (blocks, i, first): (usize, usize, usize),
+    rows: &[u32],
+    left: &[Lanes],
+    right: &[Lanes],
+    sums: &mut [f64],
+) -> usize {
     let (mut tile, left) = ([[splat(simd, 0.0); N]; 4], scalars(left));
     for &row in rows {
         let start = row as usize * blocks;
-        let (left, right) = (&left[start * LANES + i..start * LANES + i + 4], &right[start + first..start + first + N]);
+        let (left, right) = (
+            &left[start * LANES + i..start * LANES + i + 4],
+            &right[start + first..start + first + N],
+        );
         for m in 0..4 {
             for n in 0..N {
                 tile[m][n] = right[n].load(simd).mul_add(left[m], tile[m][n]);

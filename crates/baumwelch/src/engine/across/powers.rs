@@ -24,10 +24,15 @@ pub(super) struct Powers {
 impl Powers {
     /// `dominant` is the diagonal of D, whose largest entry is 1.
     pub fn new(isa: Isa, transitions: &Matrix, dominant: &[f64]) -> Self {
-        let (states, weight) = (dominant.len(), |probability| Arithmetic::Scaled.weight(probability));
-        let step = RowMatrix::from_fn(states, |from, to| weight(transitions[from][to] * dominant[to]));
+        let (states, weight) =
+            (dominant.len(), |probability| Arithmetic::Scaled.weight(probability));
+        let step =
+            RowMatrix::from_fn(states, |from, to| weight(transitions[from][to] * dominant[to]));
         let first = RowMatrix::from_fn(states, |from, to| weight(transitions[from][to]));
-        let forward: Vec<_> = std::iter::successors(Some(first), |power| Some(step.times(isa, power, POWER_FLOOR))).take(GAPS).collect();
+        let forward: Vec<_> =
+            std::iter::successors(Some(first), |power| Some(step.times(isa, power, POWER_FLOOR)))
+                .take(GAPS)
+                .collect();
         let backward = forward.iter().map(|power| power.transposed(isa)).collect();
         Self { isa, states, step, crossing: [forward, backward] }
     }
@@ -39,7 +44,8 @@ impl Powers {
 
     /// Adds the expected transitions, and the expected visits of each state within gaps.
     pub fn add_counts(&self, sums: &[f64], transitions: &mut Matrix, visits: &mut [f64]) {
-        let ([forward, backward], zero) = (&self.crossing, RowMatrix::from_fn(self.states, |_, _| 0.0));
+        let ([forward, backward], zero) =
+            (&self.crossing, RowMatrix::from_fn(self.states, |_, _| 0.0));
         let step_back = self.step.transposed(self.isa);
         // The derivatives with respect to P(gap) and to M.
         let (mut by_power, mut by_step) = (zero.clone(), zero);

@@ -1,6 +1,5 @@
 //! Products with vectors whose entries lie along the lanes, in blocks of eight.
 
-
 use crate::engine::arithmetic::{FLOOR, UNIT, UNIT_EXPONENT};
 use crate::simd::*;
 
@@ -16,7 +15,10 @@ impl RowMatrix {
     pub fn from_fn(size: usize, entry: impl Fn(usize, usize) -> f64) -> Self {
         let mut values = vec![Lanes::ZERO; size * size.div_ceil(LANES)];
         for (row, values) in values.chunks_exact_mut(size.div_ceil(LANES)).enumerate() {
-            scalars_mut(values)[..size].iter_mut().enumerate().for_each(|(column, value)| *value = entry(row, column));
+            scalars_mut(values)[..size]
+                .iter_mut()
+                .enumerate()
+                .for_each(|(column, value)| *value = entry(row, column));
         }
         Self { size, values }
     }
@@ -61,7 +63,14 @@ impl RowMatrix {
 
     /// Passes `sink` each block of `initial ⊕ input ⊗ self`.
     #[inline(always)]
-    pub fn apply<S: Simd, P: Product>(&self, simd: S, blocks: usize, initial: f64, input: &[f64], mut sink: impl FnMut(usize, Vector<S>)) {
+    pub fn apply<S: Simd, P: Product>(
+        &self,
+        simd: S,
+        blocks: usize,
+        initial: f64,
+        input: &[f64],
+        mut sink: impl FnMut(usize, Vector<S>),
+    ) {
         let (input, mut done) = (&input[..self.size], 0);
         while done < blocks {
             let place = (blocks, done);
@@ -76,7 +85,14 @@ impl RowMatrix {
 
     /// Blocks `first..first + N`, summed over even and odd inputs apart to halve the latency.
     #[inline(always)]
-    fn tile<S: Simd, P: Product, const N: usize>(&self, simd: S, (blocks, first): (usize, usize), initial: f64, input: &[f64], sink: &mut impl FnMut(usize, Vector<S>)) -> usize {
+    fn tile<S: Simd, P: Product, const N: usize>(
+        &self,
+        simd: S,
+        (blocks, first): (usize, usize),
+        initial: f64,
+        input: &[f64],
+        sink: &mut impl FnMut(usize, Vector<S>),
+    ) -> usize {
         let (mut even, mut odd) = ([splat(simd, initial); N], [splat(simd, initial); N]);
         let (pairs, last) = input.as_chunks::<2>();
         for (pair, rows) in pairs.iter().zip(self.values.chunks_exact(2 * blocks)) {

@@ -36,14 +36,16 @@ fn recursion_cost(states: usize) -> usize {
 impl<'a> RunKernel<'a> {
     /// `None` unless this would beat `lanes`, a scaled kernel, on `data`.
     pub fn new(lanes: &'a LaneKernel<'a>, data: &'a Dataset) -> Option<Self> {
-        let (states, table) = (lanes.states, lanes.likelihoods.sole_table().filter(|_| data.n_rows() >= LEAST_ROWS)?);
+        let (states, table) =
+            (lanes.states, lanes.likelihoods.sole_table().filter(|_| data.n_rows() >= LEAST_ROWS)?);
         let (costs, blocks) = (lanes.costs(), states.div_ceil(LANES));
         let by_lanes = data.n_rows() / LANES * (2 * costs.likelihoods + 4 * costs.recursion);
         let cost = |steps: usize| 3 * (steps + GAPS * states) * recursion_cost(states);
         if cost(data.n_rows() / GAPS) > by_lanes {
             return None;
         }
-        let steps = data.memo.steps.get_or_init(|| Steps::new(lanes.engine, data, table)).as_ref()?;
+        let steps =
+            data.memo.steps.get_or_init(|| Steps::new(lanes.engine, data, table)).as_ref()?;
         if cost(steps.steps.len()) > by_lanes {
             return None;
         }
@@ -69,18 +71,35 @@ impl<'a> RunKernel<'a> {
 
     /// The logarithm of all that the table and the powers leave out of some steps.
     fn shift(&self, steps: &[Step]) -> f64 {
-        let within_gaps = steps.iter().map(|step| step.gap()).sum::<usize>() as f64 * self.gap_shift;
-        if self.table.shifts.is_empty() { within_gaps } else { within_gaps + steps.iter().map(|step| self.table.shifts[step.code()]).sum::<f64>() }
+        let within_gaps =
+            steps.iter().map(|step| step.gap()).sum::<usize>() as f64 * self.gap_shift;
+        if self.table.shifts.is_empty() {
+            within_gaps
+        } else {
+            within_gaps + steps.iter().map(|step| self.table.shifts[step.code()]).sum::<f64>()
+        }
     }
 
-    fn finish(&self, weights: &[Lanes], rescaling: Rescaling, steps: &[Step], closes: bool) -> Exit {
+    fn finish(
+        &self,
+        weights: &[Lanes],
+        rescaling: Rescaling,
+        steps: &[Step],
+        closes: bool,
+    ) -> Exit {
         let weights = scalars(weights)[..self.lanes.states].iter().copied();
         self.lanes.finish(weights, rescaling.scale, rescaling.log() + self.shift(steps), closes)
     }
 
     /// Writes α after each step to `lattice`, whose first row is α before them, or with `opens`
     /// the start weights.
-    fn advance(&self, steps: &[Step], opens: bool, rescaling: &mut Rescaling, lattice: &mut [Lanes]) {
+    fn advance(
+        &self,
+        steps: &[Step],
+        opens: bool,
+        rescaling: &mut Rescaling,
+        lattice: &mut [Lanes],
+    ) {
         let (crossing, table) = (&self.powers.crossing[Forward as usize], &self.table.rows[..]);
         dispatch!(self.lanes.engine.isa(), simd => with_states!(self.blocks, [1, 2, 3, 4], blocks => {
             let mut running = *rescaling;
@@ -107,7 +126,14 @@ impl<'a> RunKernel<'a> {
 
     /// Moves `beta` back over `steps`. Row `i` of `ahead` becomes step `i`'s β times its
     /// likelihoods, and row `i` of `behind` β before that step.
-    fn retreat(&self, steps: &[Step], beta: &mut [Lanes], rescaling: &mut Rescaling, ahead: &mut [Lanes], behind: &mut [Lanes]) {
+    fn retreat(
+        &self,
+        steps: &[Step],
+        beta: &mut [Lanes],
+        rescaling: &mut Rescaling,
+        ahead: &mut [Lanes],
+        behind: &mut [Lanes],
+    ) {
         let (crossing, table) = (&self.powers.crossing[Backward as usize], &self.table.rows[..]);
         behind[steps.len() * self.blocks..][..self.blocks].copy_from_slice(beta);
         dispatch!(self.lanes.engine.isa(), simd => with_states!(self.blocks, [1, 2, 3, 4], blocks => {
@@ -154,7 +180,14 @@ impl<'a> RunKernel<'a> {
     }
 
     /// Adds each step's posterior to its code's counts and, from step `first` on, its outer product to its gap's sums.
-    fn count(&self, steps: &[Step], first: usize, [behind, ahead, posteriors]: [&[Lanes]; 3], order: &mut Vec<u32>, tally: &mut Tally) {
+    fn count(
+        &self,
+        steps: &[Step],
+        first: usize,
+        [behind, ahead, posteriors]: [&[Lanes]; 3],
+        order: &mut Vec<u32>,
+        tally: &mut Tally,
+    ) {
         // Steps are sorted by gap, so that each gap's sums can stay in registers.
         let mut starts = [0; GAPS + 1];
         steps[first..].iter().for_each(|step| starts[step.gap()] += 1);
@@ -164,7 +197,10 @@ impl<'a> RunKernel<'a> {
             starts[step.gap()] -= 1;
             order[starts[step.gap()]] = index as u32;
         }
-        let (counts, sums) = (&mut tally.emissions[0][..], tally.moves.chunks_exact_mut(Powers::sums_per_gap(self.lanes.states)));
+        let (counts, sums) = (
+            &mut tally.emissions[0][..],
+            tally.moves.chunks_exact_mut(Powers::sums_per_gap(self.lanes.states)),
+        );
         dispatch!(self.lanes.engine.isa(), simd => with_states!(self.blocks, [1, 2, 3, 4], blocks => {
             for (step, posterior) in steps.iter().zip(posteriors.chunks_exact(blocks)) {
                 for (count, posterior) in counts[step.code() * blocks..][..blocks].iter_mut().zip(posterior) {
@@ -181,14 +217,17 @@ impl<'a> RunKernel<'a> {
 
     /// Adds one piece's counts to `tally`, and sets its exits.
     pub fn smooth(&self, piece: &mut Piece, tally: &mut Tally) -> Result<()> {
-        let (blocks, steps, [opens, closes]) = (self.blocks, &self.steps.steps[piece.rows.clone()], piece.outermost);
+        let (blocks, steps, [opens, closes]) =
+            (self.blocks, &self.steps.steps[piece.rows.clone()], piece.outermost);
         let mut alpha = self.lanes.entry_row(Forward, piece.entry[Forward as usize].as_deref());
         let mut beta = self.lanes.entry_row(Backward, piece.entry[Backward as usize].as_deref());
-        let (mut forward, mut backward, mut least) = (Rescaling::NONE, Rescaling::NONE, f64::INFINITY);
+        let (mut forward, mut backward, mut least) =
+            (Rescaling::NONE, Rescaling::NONE, f64::INFINITY);
         with_workspace(|space| {
             let Workspace { lattice, likelihoods: ahead, posteriors, order, .. } = space;
             let cells = (self.window.min(steps.len()) + 1) * blocks;
-            let (lattice, ahead, posteriors) = (reserve(lattice, cells), reserve(ahead, cells), reserve(posteriors, cells));
+            let (lattice, ahead, posteriors) =
+                (reserve(lattice, cells), reserve(ahead, cells), reserve(posteriors, cells));
             let mut checkpoints = Vec::new();
             for (index, window) in steps.chunks(self.window).enumerate() {
                 self.lanes.engine.check_interrupt()?;
@@ -200,7 +239,9 @@ impl<'a> RunKernel<'a> {
             let exit = self.finish(&alpha, forward, steps, closes);
             (piece.exit[Forward as usize], piece.log_weight) = (exit.vector, exit.log_weight);
             let windows = checkpoints.len();
-            for (index, (window, (alpha, mut rescaling))) in steps.chunks(self.window).zip(checkpoints).enumerate().rev() {
+            for (index, (window, (alpha, mut rescaling))) in
+                steps.chunks(self.window).zip(checkpoints).enumerate().rev()
+            {
                 self.lanes.engine.check_interrupt()?;
                 let opens = opens && index == 0;
                 if index + 1 < windows {
@@ -210,14 +251,30 @@ impl<'a> RunKernel<'a> {
                 self.retreat(window, &mut beta, &mut backward, ahead, posteriors);
                 // No row lies before a sequence's first step.
                 let rows = usize::from(opens) * blocks..(window.len() + 1) * blocks;
-                least = least.min(self.weigh(piece.weight, &mut lattice[rows.clone()], &mut posteriors[rows.clone()]));
+                least = least.min(self.weigh(
+                    piece.weight,
+                    &mut lattice[rows.clone()],
+                    &mut posteriors[rows.clone()],
+                ));
                 if opens {
-                    crate::engine::likelihoods::add(&mut tally.start, scalars(&posteriors[blocks..]));
+                    crate::engine::likelihoods::add(
+                        &mut tally.start,
+                        scalars(&posteriors[blocks..]),
+                    );
                 }
                 if closes && index + 1 == windows {
-                    crate::engine::likelihoods::add(&mut tally.end, scalars(&posteriors[rows.end - blocks..]));
+                    crate::engine::likelihoods::add(
+                        &mut tally.end,
+                        scalars(&posteriors[rows.end - blocks..]),
+                    );
                 }
-                self.count(window, usize::from(opens), [lattice, ahead, &posteriors[blocks..]], order, tally);
+                self.count(
+                    window,
+                    usize::from(opens),
+                    [lattice, ahead, &posteriors[blocks..]],
+                    order,
+                    tally,
+                );
             }
             piece.exit[Backward as usize] = self.finish(&beta, backward, &[], false).vector;
             piece.doubtful = least < LEAST_OVERLAP;
@@ -225,11 +282,21 @@ impl<'a> RunKernel<'a> {
         })
     }
 
-    fn sweep_leg(&self, direction: Direction, leg: &Leg, entry: Option<&[f64]>, space: &mut Workspace) -> Result<Exit> {
+    fn sweep_leg(
+        &self,
+        direction: Direction,
+        leg: &Leg,
+        entry: Option<&[f64]>,
+        space: &mut Workspace,
+    ) -> Result<Exit> {
         const CHUNK: usize = 128;
         let (blocks, steps) = (self.blocks, &self.steps.steps[leg.rows.clone()]);
-        let (mut weights, mut rescaling) = (self.lanes.entry_row(direction, entry), Rescaling::NONE);
-        let (lattice, ahead) = (reserve(&mut space.lattice, (CHUNK + 1) * blocks), reserve(&mut space.likelihoods, CHUNK * blocks));
+        let (mut weights, mut rescaling) =
+            (self.lanes.entry_row(direction, entry), Rescaling::NONE);
+        let (lattice, ahead) = (
+            reserve(&mut space.lattice, (CHUNK + 1) * blocks),
+            reserve(&mut space.likelihoods, CHUNK * blocks),
+        );
         for (index, (first, last)) in steps.chunks(CHUNK).zip(steps.rchunks(CHUNK)).enumerate() {
             self.lanes.engine.check_interrupt()?;
             if direction == Forward {
@@ -260,14 +327,29 @@ impl Kernel for RunKernel<'_> {
     }
 
     fn costs(&self) -> Costs {
-        Costs { likelihoods: 0, recursion: LANES * recursion_cost(self.lanes.states), window: self.window }
+        Costs {
+            likelihoods: 0,
+            recursion: LANES * recursion_cost(self.lanes.states),
+            window: self.window,
+        }
     }
 
     fn log_end(&self) -> Vec<f64> {
         self.lanes.log_end()
     }
 
-    fn sweep(&self, direction: Direction, legs: &[Leg], entries: &[Option<&[f64]>]) -> Result<Vec<Exit>> {
-        with_workspace(|space| legs.iter().cycle().zip(entries).map(|(leg, &entry)| self.sweep_leg(direction, leg, entry, space)).collect())
+    fn sweep(
+        &self,
+        direction: Direction,
+        legs: &[Leg],
+        entries: &[Option<&[f64]>],
+    ) -> Result<Vec<Exit>> {
+        with_workspace(|space| {
+            legs.iter()
+                .cycle()
+                .zip(entries)
+                .map(|(leg, &entry)| self.sweep_leg(direction, leg, entry, space))
+                .collect()
+        })
     }
 }

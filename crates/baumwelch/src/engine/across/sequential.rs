@@ -48,33 +48,64 @@ impl Front {
         let (blocks, last, pending) = (self.last.len(), scalars(&self.last), &mut self.pending[..]);
         if scaled {
             let mut least = self.least.load(simd);
-            moves.apply::<_, SumProduct>(simd, blocks, FLOOR, last, #[inline(always)] |block, vector| {
-                pending[block].store(vector);
-                least = least.min(vector + self.padding[block].load(simd));
-            });
+            moves.apply::<_, SumProduct>(
+                simd,
+                blocks,
+                FLOOR,
+                last,
+                #[inline(always)]
+                |block, vector| {
+                    pending[block].store(vector);
+                    least = least.min(vector + self.padding[block].load(simd));
+                },
+            );
             self.least.store(least);
         } else {
-            moves.apply::<_, MaxPlus>(simd, blocks, f64::NEG_INFINITY, last, #[inline(always)] |block, vector| pending[block].store(vector));
+            moves.apply::<_, MaxPlus>(
+                simd,
+                blocks,
+                f64::NEG_INFINITY,
+                last,
+                #[inline(always)]
+                |block, vector| pending[block].store(vector),
+            );
         }
     }
 }
 
 impl LaneKernel<'_> {
-    pub(in crate::engine) fn sweep_across(&self, direction: Direction, leg: &Leg, entry: Option<&[f64]>) -> Result<Exit> {
+    pub(in crate::engine) fn sweep_across(
+        &self,
+        direction: Direction,
+        leg: &Leg,
+        entry: Option<&[f64]>,
+    ) -> Result<Exit> {
         let (isa, states, blocks) = (self.engine.isa(), self.states, self.states.div_ceil(LANES));
-        let (moves, scaled, forward) = (self.transitions.rows(direction), self.arithmetic.is_scaled(), direction == Direction::Forward);
+        let (moves, scaled, forward) = (
+            self.transitions.rows(direction),
+            self.arithmetic.is_scaled(),
+            direction == Direction::Forward,
+        );
         let mut padding = vec![Lanes::ZERO; blocks];
         scalars_mut(&mut padding)[states..].fill(f64::INFINITY);
         let last = self.entry_row(direction, entry);
         let rescaling = Rescaling { scale: self.arithmetic.one(), exponent: 0 };
-        let mut front = Front { pending: last.clone(), last, padding, rescaling, offset: 0.0, least: Lanes::splat(f64::INFINITY) };
+        let mut front = Front {
+            pending: last.clone(),
+            last,
+            padding,
+            rescaling,
+            offset: 0.0,
+            least: Lanes::splat(f64::INFINITY),
+        };
         // A forward seam vector belongs to the row before, so it has yet to be propagated.
         let mut propagated = !forward || entry.is_none();
         let (mut buffers, mut rest) = (RowBuffers::default(), leg.rows.clone());
         while !rest.is_empty() {
             self.engine.check_interrupt()?;
             let count = rest.len().min(ROW_BLOCK);
-            let rows = if forward { rest.start..rest.start + count } else { rest.end - count..rest.end };
+            let rows =
+                if forward { rest.start..rest.start + count } else { rest.end - count..rest.end };
             rest = if forward { rows.end..rest.end } else { rest.start..rows.start };
             let (likelihoods, shift) = self.likelihoods.fill_rows(rows, &mut buffers);
             front.offset += shift;
@@ -89,8 +120,14 @@ impl LaneKernel<'_> {
         if !forward {
             dispatch!(isa, simd => front.propagate(simd, scaled, moves));
         }
-        let weights = scalars(if forward { &front.last } else { &front.pending })[..states].iter().copied();
-        let mut exit = self.finish(weights, front.rescaling.scale, front.offset + front.rescaling.log(), leg.closes);
+        let weights =
+            scalars(if forward { &front.last } else { &front.pending })[..states].iter().copied();
+        let mut exit = self.finish(
+            weights,
+            front.rescaling.scale,
+            front.offset + front.rescaling.log(),
+            leg.closes,
+        );
         exit.doubtful |= scaled && front.least.0.iter().any(|&least| least < LEAST_PREDICTED);
         Ok(exit)
     }
@@ -99,7 +136,9 @@ impl LaneKernel<'_> {
     pub(super) fn entry_row(&self, direction: Direction, entry: Option<&[f64]>) -> Vec<Lanes> {
         let mut row = vec![Lanes::ZERO; self.states.div_ceil(LANES)];
         for (state, out) in scalars_mut(&mut row)[..self.states].iter_mut().enumerate() {
-            *out = entry.map_or(self.edges[direction as usize][state], |logs| self.arithmetic.entry_from_log(logs[state]));
+            *out = entry.map_or(self.edges[direction as usize][state], |logs| {
+                self.arithmetic.entry_from_log(logs[state])
+            });
         }
         row
     }

@@ -39,12 +39,17 @@ pub(in crate::engine) struct Steps {
 impl Steps {
     /// `None` unless one code dominates.
     pub fn new(engine: &Engine, data: &Dataset, table: &Table) -> Option<Self> {
-        let code = |row: usize| with_integers!(table.codes, codes => codes[row].index().min(table.last));
+        let code =
+            |row: usize| with_integers!(table.codes, codes => codes[row].index().min(table.last));
         // Multiples of the golden ratio fall in step with no period in the data.
-        let place = |index: usize| ((index as f64 * 0.618_033_988_749_895).fract() * data.n_rows() as f64) as usize;
+        let place = |index: usize| {
+            ((index as f64 * 0.618_033_988_749_895).fract() * data.n_rows() as f64) as usize
+        };
         let mut sample: Vec<usize> = (0..SAMPLE).map(|index| code(place(index))).collect();
         let dominant = *sample.select_nth_unstable(SAMPLE / 2).1;
-        if (sample.iter().filter(|&&code| code == dominant).count() as f64) < DOMINANT_SHARE * SAMPLE as f64 {
+        if (sample.iter().filter(|&&code| code == dominant).count() as f64)
+            < DOMINANT_SHARE * SAMPLE as f64
+        {
             return None;
         }
         let sequences = engine.map(data.sequences(), |rows| with_integers!(table.codes, codes => compress(&codes[rows], table.last, dominant)));

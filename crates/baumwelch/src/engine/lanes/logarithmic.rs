@@ -8,7 +8,13 @@ use crate::engine::transitions::{Moves, exp_or_zero};
 use crate::simd::*;
 
 #[inline(always)]
-pub(super) fn propagate<S: Simd>(simd: S, arithmetic: Arithmetic, moves: &Moves, input: &[Lanes], output: &mut [Lanes]) {
+pub(super) fn propagate<S: Simd>(
+    simd: S,
+    arithmetic: Arithmetic,
+    moves: &Moves,
+    input: &[Lanes],
+    output: &mut [Lanes],
+) {
     match (arithmetic, moves) {
         (Arithmetic::Log, Moves::Sparse(edges)) => edges.apply_in_logs(simd, input, output),
         _ => moves.multiply::<S, MaxPlus>(simd, f64::NEG_INFINITY, input, output),
@@ -17,7 +23,13 @@ pub(super) fn propagate<S: Simd>(simd: S, arithmetic: Arithmetic, moves: &Moves,
 
 /// `out = pending + likelihoods + scale`. Returns the largest of those.
 #[inline(always)]
-fn emit<S: Simd>(simd: S, pending: &[Lanes], likelihoods: &[Lanes], scale: Vector<S>, out: &mut [Lanes]) -> Vector<S> {
+fn emit<S: Simd>(
+    simd: S,
+    pending: &[Lanes],
+    likelihoods: &[Lanes],
+    scale: Vector<S>,
+    out: &mut [Lanes],
+) -> Vector<S> {
     let mut largest = splat(simd, LOWEST);
     for state in 0..pending.len() {
         let weight = (pending[state].load(simd) + scale) + likelihoods[state].load(simd);
@@ -27,7 +39,14 @@ fn emit<S: Simd>(simd: S, pending: &[Lanes], likelihoods: &[Lanes], scale: Vecto
     largest
 }
 
-pub(super) fn advance(isa: Isa, arithmetic: Arithmetic, moves: &Moves, front: &mut Front, likelihoods: &[Lanes], lattice: &mut [Lanes]) {
+pub(super) fn advance(
+    isa: Isa,
+    arithmetic: Arithmetic,
+    moves: &Moves,
+    front: &mut Front,
+    likelihoods: &[Lanes],
+    lattice: &mut [Lanes],
+) {
     dispatch!(isa, simd => match (arithmetic, moves) {
         (Arithmetic::Log, Moves::Sparse(edges)) => {
             let mut pending = std::mem::take(&mut front.pending);
@@ -45,10 +64,19 @@ pub(super) fn advance(isa: Isa, arithmetic: Arithmetic, moves: &Moves, front: &m
 }
 
 #[inline(always)]
-fn advance_steps<S: Simd>(simd: S, pending: &mut [Lanes], front: &mut Front, likelihoods: &[Lanes], lattice: &mut [Lanes], propagate: impl Fn(&[Lanes], &mut [Lanes])) {
+fn advance_steps<S: Simd>(
+    simd: S,
+    pending: &mut [Lanes],
+    front: &mut Front,
+    likelihoods: &[Lanes],
+    lattice: &mut [Lanes],
+    propagate: impl Fn(&[Lanes], &mut [Lanes]),
+) {
     let states = pending.len();
     let (mut scale, mut offset) = (front.scale.load(simd), splat(simd, 0.0));
-    for (likelihoods, alpha) in likelihoods.chunks_exact(states).zip(lattice.chunks_exact_mut(states)) {
+    for (likelihoods, alpha) in
+        likelihoods.chunks_exact(states).zip(lattice.chunks_exact_mut(states))
+    {
         let largest = emit(simd, pending, likelihoods, scale, alpha);
         (scale, offset) = (-largest, offset + largest);
         propagate(alpha, pending);

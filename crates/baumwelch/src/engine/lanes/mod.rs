@@ -65,7 +65,13 @@ pub(super) struct LaneKernel<'a> {
 
 /// Buffers that a thread keeps from call to call.
 #[derive(Default)]
-pub(super) struct Workspace { pub likelihoods: Vec<Lanes>, pub lattice: Vec<Lanes>, pub posteriors: Vec<Lanes>, pub order: Vec<u32>, shifts: Vec<Lanes>, checkpoints: Vec<Lanes>,
+pub(super) struct Workspace {
+    pub likelihoods: Vec<Lanes>,
+    pub lattice: Vec<Lanes>,
+    pub posteriors: Vec<Lanes>,
+    pub order: Vec<u32>,
+    shifts: Vec<Lanes>,
+    checkpoints: Vec<Lanes>,
     by_lane: Vec<Lanes>,
     fronts: Vec<Front>,
     scratch: Scratch,
@@ -95,7 +101,12 @@ impl Group {
             (all[lane], lengths[lane]) = (rows.clone(), rows.len());
         }
         let rows = LaneRows::parallel(&all, direction == Direction::Backward);
-        Self { rows, first: all.map(|rows| rows.start), lengths, steps: lengths.into_iter().fold(0, usize::max) }
+        Self {
+            rows,
+            first: all.map(|rows| rows.start),
+            lengths,
+            steps: lengths.into_iter().fold(0, usize::max),
+        }
     }
 
     /// Splits `steps` after each step at which a lane ends.
@@ -115,7 +126,14 @@ impl Group {
     }
 
     /// Passes `sink` each lane's rows of `values`, which has the same width for each of `steps`.
-    fn emit(&self, isa: Isa, steps: Range<usize>, values: &[Lanes], sink: Sink, buffer: &mut Vec<Lanes>) {
+    fn emit(
+        &self,
+        isa: Isa,
+        steps: Range<usize>,
+        values: &[Lanes],
+        sink: Sink,
+        buffer: &mut Vec<Lanes>,
+    ) {
         let (width, blocks) = (values.len() / steps.len(), values.len().div_ceil(LANES));
         let by_lane = reserve(buffer, LANES * blocks);
         dispatch!(isa, simd => transpose_into_rows(simd, values, by_lane));
@@ -127,26 +145,51 @@ impl Group {
 }
 
 /// `steps` in runs of `size`.
-fn runs_of(steps: Range<usize>, size: usize) -> impl DoubleEndedIterator<Item = Range<usize>> + ExactSizeIterator {
+fn runs_of(
+    steps: Range<usize>,
+    size: usize,
+) -> impl DoubleEndedIterator<Item = Range<usize>> + ExactSizeIterator {
     steps.clone().step_by(size).map(move |first| first..steps.end.min(first + size))
 }
 
 impl<'a> LaneKernel<'a> {
-    pub fn new(engine: &'a Engine, model: &'a Hmm, end: Option<&'a [f64]>, data: &'a Dataset<'a>, arithmetic: Arithmetic) -> Self {
+    pub fn new(
+        engine: &'a Engine,
+        model: &'a Hmm,
+        end: Option<&'a [f64]>,
+        data: &'a Dataset<'a>,
+        arithmetic: Arithmetic,
+    ) -> Self {
         let (states, chain) = (model.n_states(), &model.chain);
         let transitions = Transitions::new(&chain.transitions, arithmetic);
         let likelihoods = Likelihoods::new(engine, model, data, arithmetic);
-        let entries = |weights: &[f64]| weights.iter().map(|&weight| arithmetic.entry(weight)).collect();
-        let edges = [entries(&chain.start), end.map_or_else(|| vec![arithmetic.entry(1.0); states], entries)];
+        let entries =
+            |weights: &[f64]| weights.iter().map(|&weight| arithmetic.entry(weight)).collect();
+        let edges = [
+            entries(&chain.start),
+            end.map_or_else(|| vec![arithmetic.entry(1.0); states], entries),
+        ];
         let chunk = match states {
             0..=4 => 64,
             _ if transitions.is_sparse() => (2048 / states).clamp(4, 32),
             _ => 32,
         };
         let costly = transitions.cost() + likelihoods.cost() >= FAR_WINDOW_COST * states;
-        let window = if costly { FAR_WINDOW } else { NEAR_WINDOW } / (2 * states * size_of::<Lanes>());
+        let window =
+            if costly { FAR_WINDOW } else { NEAR_WINDOW } / (2 * states * size_of::<Lanes>());
         let window = window.max(1).next_multiple_of(chunk);
-        Self { engine, arithmetic, states, chain, end, edges, transitions, likelihoods, chunk, window }
+        Self {
+            engine,
+            arithmetic,
+            states,
+            chain,
+            end,
+            edges,
+            transitions,
+            likelihoods,
+            chunk,
+            window,
+        }
     }
 
     /// The vectors of `steps` in a block that begins at step `first`.
@@ -155,7 +198,13 @@ impl<'a> LaneKernel<'a> {
     }
 
     /// Moves `front` over a block of likelihoods, writing each step's weights to `lattice`.
-    fn advance(&self, direction: Direction, front: &mut Front, likelihoods: &[Lanes], lattice: &mut [Lanes]) {
+    fn advance(
+        &self,
+        direction: Direction,
+        front: &mut Front,
+        likelihoods: &[Lanes],
+        lattice: &mut [Lanes],
+    ) {
         let (isa, moves) = (self.engine.isa(), self.transitions.moves(direction));
         match self.arithmetic {
             Arithmetic::Scaled => scaled::advance(isa, moves, front, likelihoods, lattice),
@@ -188,10 +237,18 @@ impl Kernel for LaneKernel<'_> {
     }
 
     fn log_end(&self) -> Vec<f64> {
-        self.end.map_or_else(|| vec![0.0; self.states], |end| end.iter().map(|weight| weight.ln()).collect())
+        self.end.map_or_else(
+            || vec![0.0; self.states],
+            |end| end.iter().map(|weight| weight.ln()).collect(),
+        )
     }
 
-    fn sweep(&self, direction: Direction, legs: &[Leg], entries: &[Option<&[f64]>]) -> Result<Vec<Exit>> {
+    fn sweep(
+        &self,
+        direction: Direction,
+        legs: &[Leg],
+        entries: &[Option<&[f64]>],
+    ) -> Result<Vec<Exit>> {
         self.sweep_into(direction, legs, entries, None)
     }
 }

@@ -34,19 +34,37 @@ pub(super) use with_pending;
 
 /// A matrix that can multiply a step's weights.
 pub(super) trait Multiply {
-    fn multiply<S: Simd, P: Product>(&self, simd: S, initial: f64, input: &[Lanes], output: &mut [Lanes]);
+    fn multiply<S: Simd, P: Product>(
+        &self,
+        simd: S,
+        initial: f64,
+        input: &[Lanes],
+        output: &mut [Lanes],
+    );
 }
 
 impl Multiply for Panels {
     #[inline(always)]
-    fn multiply<S: Simd, P: Product>(&self, simd: S, initial: f64, input: &[Lanes], output: &mut [Lanes]) {
+    fn multiply<S: Simd, P: Product>(
+        &self,
+        simd: S,
+        initial: f64,
+        input: &[Lanes],
+        output: &mut [Lanes],
+    ) {
         self.apply::<S, P>(simd, initial, input, output);
     }
 }
 
 impl Multiply for Moves {
     #[inline(always)]
-    fn multiply<S: Simd, P: Product>(&self, simd: S, initial: f64, input: &[Lanes], output: &mut [Lanes]) {
+    fn multiply<S: Simd, P: Product>(
+        &self,
+        simd: S,
+        initial: f64,
+        input: &[Lanes],
+        output: &mut [Lanes],
+    ) {
         match self {
             Self::Dense(panels) => panels.apply::<S, P>(simd, initial, input, output),
             Self::Sparse(edges) => edges.apply::<S, P>(simd, initial, input, output),
@@ -55,7 +73,12 @@ impl Multiply for Moves {
 }
 
 #[inline(always)]
-pub(super) fn propagate<S: Simd>(simd: S, moves: &impl Multiply, input: &[Lanes], output: &mut [Lanes]) {
+pub(super) fn propagate<S: Simd>(
+    simd: S,
+    moves: &impl Multiply,
+    input: &[Lanes],
+    output: &mut [Lanes],
+) {
     moves.multiply::<S, SumProduct>(simd, FLOOR, input, output);
 }
 
@@ -66,21 +89,37 @@ fn rescaling<S: Simd>(simd: S, sum: Vector<S>) -> (Vector<S>, fearless_simd::u64
     (Vector::from_bits(splat(simd, UNIT).to_bits() + 1f64.to_bits() - exponent), exponent >> 52)
 }
 
-pub(super) fn advance(isa: Isa, moves: &Moves, front: &mut Front, likelihoods: &[Lanes], lattice: &mut [Lanes]) {
+pub(super) fn advance(
+    isa: Isa,
+    moves: &Moves,
+    front: &mut Front,
+    likelihoods: &[Lanes],
+    lattice: &mut [Lanes],
+) {
     dispatch!(isa, simd => with_pending!(front, moves, |pending, moves| {
         advance_steps(simd, moves, pending, front, likelihoods, lattice)
     }));
 }
 
 #[inline(always)]
-fn advance_steps<S: Simd>(simd: S, moves: &impl Multiply, pending: &mut [Lanes], front: &mut Front, likelihoods: &[Lanes], lattice: &mut [Lanes]) {
+fn advance_steps<S: Simd>(
+    simd: S,
+    moves: &impl Multiply,
+    pending: &mut [Lanes],
+    front: &mut Front,
+    likelihoods: &[Lanes],
+    lattice: &mut [Lanes],
+) {
     let states = pending.len();
     let (mut scale, mut least) = (front.scale.load(simd), front.least.load(simd));
     let mut exponents = splat(simd, 0.0).to_bits();
-    for (likelihoods, alpha) in likelihoods.chunks_exact(states).zip(lattice.chunks_exact_mut(states)) {
+    for (likelihoods, alpha) in
+        likelihoods.chunks_exact(states).zip(lattice.chunks_exact_mut(states))
+    {
         let mut sum = splat(simd, -0.0);
         for state in 0..states {
-            let weight = (pending[state].load(simd) * (likelihoods[state].load(simd) * scale)).max(FLOOR);
+            let weight =
+                (pending[state].load(simd) * (likelihoods[state].load(simd) * scale)).max(FLOOR);
             alpha[state].store(weight);
             sum += weight;
         }
@@ -111,7 +150,14 @@ pub(super) fn retreat(isa: Isa, moves: &Moves, front: &mut Front, block: Block) 
 }
 
 #[inline(always)]
-fn retreat_steps<S: Simd>(simd: S, moves: &impl Multiply, beta: &mut [Lanes], front: &mut Front, [alphas, likelihoods, posteriors]: [&mut [Lanes]; 3], weights: Vector<S>) {
+fn retreat_steps<S: Simd>(
+    simd: S,
+    moves: &impl Multiply,
+    beta: &mut [Lanes],
+    front: &mut Front,
+    [alphas, likelihoods, posteriors]: [&mut [Lanes]; 3],
+    weights: Vector<S>,
+) {
     let (states, zero) = (beta.len(), splat(simd, 0.0));
     let (mut scale, mut least) = (front.scale.load(simd), front.least.load(simd));
     for step in (0..alphas.len() / states).rev() {

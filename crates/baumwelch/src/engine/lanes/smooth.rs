@@ -30,8 +30,14 @@ pub(in crate::engine) enum Smoothing<'a> {
 
 impl LaneKernel<'_> {
     /// Smooths up to eight pieces from their entries, and sets their exits.
-    pub fn smooth(&self, pieces: &mut [Piece], output: Smoothing, mut tally: Option<&mut Tally>) -> Result<()> {
-        let (states, group) = (self.states, Group::new(pieces.iter().map(|piece| &piece.rows), Forward));
+    pub fn smooth(
+        &self,
+        pieces: &mut [Piece],
+        output: Smoothing,
+        mut tally: Option<&mut Tally>,
+    ) -> Result<()> {
+        let (states, group) =
+            (self.states, Group::new(pieces.iter().map(|piece| &piece.rows), Forward));
         with_workspace(|space| {
             let mut front = space.fronts.pop().unwrap_or_default();
             self.enter(Backward, &[], &mut front, &mut []);
@@ -41,35 +47,73 @@ impl LaneKernel<'_> {
             self.revisit(pieces, &group, space, |window, pieces, space| {
                 for chunk in runs_of(window.clone(), self.chunk).rev() {
                     for segment in group.segments(chunk.clone()).rev() {
-                        let (cells, near) = (self.cells(&segment, window.start), self.cells(&segment, chunk.start));
+                        let (cells, near) =
+                            (self.cells(&segment, window.start), self.cells(&segment, chunk.start));
                         let after = &mut space.likelihoods[cells.end..][..states];
                         if segment.end == group.steps {
                             after.fill(Lanes::splat(self.arithmetic.zero()));
                         }
                         for lane in group.ending_at(segment.end) {
                             // The move out of a piece's last row is the next piece's to count.
-                            after.iter_mut().for_each(|ahead| ahead.0[lane] = self.arithmetic.zero());
-                            self.put(Backward, pieces[lane].entry[Backward as usize].as_deref(), lane, &mut front.pending);
-                            (front.scale.0[lane], front.least.0[lane]) = (self.arithmetic.one(), f64::INFINITY);
+                            after
+                                .iter_mut()
+                                .for_each(|ahead| ahead.0[lane] = self.arithmetic.zero());
+                            self.put(
+                                Backward,
+                                pieces[lane].entry[Backward as usize].as_deref(),
+                                lane,
+                                &mut front.pending,
+                            );
+                            (front.scale.0[lane], front.least.0[lane]) =
+                                (self.arithmetic.one(), f64::INFINITY);
                             weights.0[lane] = pieces[lane].weight;
                         }
                         let posteriors = &mut space.posteriors[near];
-                        let (alphas, likelihoods) = (&mut space.lattice[cells.clone()], &mut space.likelihoods[cells]);
-                        self.retreat(&mut front, Block { alphas, likelihoods, posteriors, weights });
+                        let (alphas, likelihoods) =
+                            (&mut space.lattice[cells.clone()], &mut space.likelihoods[cells]);
+                        self.retreat(
+                            &mut front,
+                            Block { alphas, likelihoods, posteriors, weights },
+                        );
                         if let Some(tally) = &mut tally {
-                            let outermost = |side: Direction| { let pieces = &*pieces; move |&lane: &usize| pieces[lane].outermost[side as usize] };
+                            let outermost = |side: Direction| {
+                                let pieces = &*pieces;
+                                move |&lane: &usize| pieces[lane].outermost[side as usize]
+                            };
                             let last = &posteriors[posteriors.len() - states..];
-                            add_lanes(&mut tally.end, last, group.ending_at(segment.end).filter(outermost(Backward)));
+                            add_lanes(
+                                &mut tally.end,
+                                last,
+                                group.ending_at(segment.end).filter(outermost(Backward)),
+                            );
                             if segment.start == 0 {
-                                add_lanes(&mut tally.start, posteriors, (0..pieces.len()).filter(outermost(Forward)));
+                                add_lanes(
+                                    &mut tally.start,
+                                    posteriors,
+                                    (0..pieces.len()).filter(outermost(Forward)),
+                                );
                             }
                         }
                     }
-                    let (cells, posteriors) = (self.cells(&chunk, window.start), &mut space.posteriors[..chunk.len() * states]);
+                    let (cells, posteriors) = (
+                        self.cells(&chunk, window.start),
+                        &mut space.posteriors[..chunk.len() * states],
+                    );
                     if let Some(tally) = &mut tally {
                         let ahead = &space.likelihoods[cells.start + states..cells.end + states];
-                        self.transitions.accumulate(self.engine.isa(), &space.lattice[cells], ahead, &mut tally.moves);
-                        self.likelihoods.accumulate(&group.rows, chunk.clone(), posteriors, &mut tally.emissions, &mut space.scratch);
+                        self.transitions.accumulate(
+                            self.engine.isa(),
+                            &space.lattice[cells],
+                            ahead,
+                            &mut tally.moves,
+                        );
+                        self.likelihoods.accumulate(
+                            &group.rows,
+                            chunk.clone(),
+                            posteriors,
+                            &mut tally.emissions,
+                            &mut space.scratch,
+                        );
                     }
                     self.write(output, &group, chunk, posteriors, pieces, &mut space.by_lane);
                 }
@@ -82,11 +126,20 @@ impl LaneKernel<'_> {
     }
 
     fn retreat(&self, front: &mut Front, block: Block) {
-        let retreat = if self.arithmetic.is_scaled() { scaled::retreat } else { logarithmic::retreat };
+        let retreat =
+            if self.arithmetic.is_scaled() { scaled::retreat } else { logarithmic::retreat };
         retreat(self.engine.isa(), self.transitions.moves(Backward), front, block);
     }
 
-    fn write(&self, output: Smoothing, group: &Group, chunk: Range<usize>, posteriors: &mut [Lanes], pieces: &mut [Piece], buffer: &mut Vec<Lanes>) {
+    fn write(
+        &self,
+        output: Smoothing,
+        group: &Group,
+        chunk: Range<usize>,
+        posteriors: &mut [Lanes],
+        pieces: &mut [Piece],
+        buffer: &mut Vec<Lanes>,
+    ) {
         let (isa, states) = (self.engine.isa(), self.states);
         match output {
             Smoothing::Discard => {}
@@ -110,9 +163,17 @@ impl LaneKernel<'_> {
     }
 
     /// Sets the backward exits, and takes the step across each piece's first seam.
-    fn leave(&self, pieces: &mut [Piece], front: &mut Front, space: &mut Workspace, tally: Option<&mut Tally>) {
+    fn leave(
+        &self,
+        pieces: &mut [Piece],
+        front: &mut Front,
+        space: &mut Workspace,
+        tally: Option<&mut Tally>,
+    ) {
         let (states, mut weights, within) = (self.states, Lanes::ZERO, front.least);
-        for (lane, piece) in pieces.iter_mut().enumerate().filter(|(_, piece)| !piece.outermost[Forward as usize]) {
+        for (lane, piece) in
+            pieces.iter_mut().enumerate().filter(|(_, piece)| !piece.outermost[Forward as usize])
+        {
             piece.exit[Backward as usize] = self.exit(front, &front.pending, lane, false).vector;
             weights.0[lane] = piece.weight;
         }
@@ -121,9 +182,17 @@ impl LaneKernel<'_> {
             self.put_all(Forward, &entries(pieces, Forward), alphas);
             let likelihoods = &mut rest[..states];
             likelihoods.fill(Lanes::splat(self.arithmetic.one()));
-            self.retreat(front, Block { alphas, likelihoods, posteriors: &mut space.posteriors[..states], weights });
+            self.retreat(
+                front,
+                Block { alphas, likelihoods, posteriors: &mut space.posteriors[..states], weights },
+            );
             if let Some(tally) = tally {
-                self.transitions.accumulate(self.engine.isa(), alphas, &space.likelihoods[..states], &mut tally.moves);
+                self.transitions.accumulate(
+                    self.engine.isa(),
+                    alphas,
+                    &space.likelihoods[..states],
+                    &mut tally.moves,
+                );
             }
         }
         for (lane, piece) in pieces.iter_mut().enumerate() {
@@ -135,6 +204,9 @@ impl LaneKernel<'_> {
 
 fn add_lanes(counts: &mut [f64], posteriors: &[Lanes], lanes: impl Iterator<Item = usize>) {
     for lane in lanes {
-        counts.iter_mut().zip(posteriors).for_each(|(count, posterior)| *count += posterior.0[lane]);
+        counts
+            .iter_mut()
+            .zip(posteriors)
+            .for_each(|(count, posterior)| *count += posterior.0[lane]);
     }
 }

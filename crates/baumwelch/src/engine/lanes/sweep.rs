@@ -4,33 +4,61 @@ use super::*;
 
 impl LaneKernel<'_> {
     /// [`Kernel::sweep`], which can also pass each row's filtered probabilities to a sink.
-    pub fn sweep_into(&self, direction: Direction, legs: &[Leg], entries: &[Option<&[f64]>], filtered: Option<Sink>) -> Result<Vec<Exit>> {
+    pub fn sweep_into(
+        &self,
+        direction: Direction,
+        legs: &[Leg],
+        entries: &[Option<&[f64]>],
+        filtered: Option<Sink>,
+    ) -> Result<Vec<Exit>> {
         let mostly_empty = legs.len() <= 2 && self.states > LANES && !self.transitions.is_sparse();
-if mostly_empty && filtered.is_none() {
-let legs = legs.iter().cycle().zip(entries);
-return legs.map(|(leg, &entry)| self.sweep_across(direction, leg, entry)).collect();
-}
-let (isa, group) = (self.engine.isa(), Group::new(legs.iter().map(|leg| &leg.rows), direction));
+        if mostly_empty && filtered.is_none() {
+            let legs = legs.iter().cycle().zip(entries);
+            return legs.map(|(leg, &entry)| self.sweep_across(direction, leg, entry)).collect();
+        }
+        let (isa, group) =
+            (self.engine.isa(), Group::new(legs.iter().map(|leg| &leg.rows), direction));
         let mut exits = vec![Exit::default(); entries.len()];
         with_workspace(|space| {
             let cells = self.chunk.min(group.steps) * self.states;
-            let (likelihoods, lattice) = (reserve(&mut space.likelihoods, cells), reserve(&mut space.lattice, cells));
-            space.fronts.resize_with(space.fronts.len().max(entries.len() / legs.len()), Front::default);
+            let (likelihoods, lattice) =
+                (reserve(&mut space.likelihoods, cells), reserve(&mut space.lattice, cells));
+            space
+                .fronts
+                .resize_with(space.fronts.len().max(entries.len() / legs.len()), Front::default);
             for (front, entries) in space.fronts.iter_mut().zip(entries.chunks(legs.len())) {
                 self.enter(direction, entries, front, &mut lattice[..self.states]);
             }
             for chunk in runs_of(0..group.steps, self.chunk) {
                 self.engine.check_interrupt()?;
-                let (all, shifts) = (self.cells(&chunk, chunk.start), reserve(&mut space.shifts, chunk.len()));
-                self.likelihoods.fill(&group.rows, chunk.clone(), &mut likelihoods[all.clone()], shifts, &mut space.scratch);
+                let (all, shifts) =
+                    (self.cells(&chunk, chunk.start), reserve(&mut space.shifts, chunk.len()));
+                self.likelihoods.fill(
+                    &group.rows,
+                    chunk.clone(),
+                    &mut likelihoods[all.clone()],
+                    shifts,
+                    &mut space.scratch,
+                );
                 for (front, exits) in space.fronts.iter_mut().zip(exits.chunks_mut(legs.len())) {
                     let block = (&likelihoods[all.clone()], &*shifts, &mut lattice[all.clone()]);
-                    self.advance_group(direction, &group, chunk.clone(), front, block, |lane, front, weights| {
-                        exits[lane] = self.exit(front, weights, lane, legs[lane].closes);
-                    });
+                    self.advance_group(
+                        direction,
+                        &group,
+                        chunk.clone(),
+                        front,
+                        block,
+                        |lane, front, weights| {
+                            exits[lane] = self.exit(front, weights, lane, legs[lane].closes);
+                        },
+                    );
                 }
                 if let Some(sink) = filtered {
-                    let normalise = if self.arithmetic.is_scaled() { scaled::normalise } else { logarithmic::normalise };
+                    let normalise = if self.arithmetic.is_scaled() {
+                        scaled::normalise
+                    } else {
+                        logarithmic::normalise
+                    };
                     normalise(isa, self.states, &mut lattice[all.clone()]);
                     group.emit(isa, chunk, &lattice[all], sink, &mut space.by_lane);
                 }
@@ -52,8 +80,16 @@ let (isa, group) = (self.engine.isa(), Group::new(legs.iter().map(|leg| &leg.row
     ) {
         for segment in group.segments(chunk.clone()) {
             let cells = self.cells(&segment, chunk.start);
-            self.advance(direction, front, &likelihoods[cells.clone()], &mut lattice[cells.clone()]);
-            front.shift(self.engine.isa(), &shifts[segment.start - chunk.start..segment.end - chunk.start]);
+            self.advance(
+                direction,
+                front,
+                &likelihoods[cells.clone()],
+                &mut lattice[cells.clone()],
+            );
+            front.shift(
+                self.engine.isa(),
+                &shifts[segment.start - chunk.start..segment.end - chunk.start],
+            );
             let weights = match direction {
                 Direction::Forward => &lattice[cells.end - self.states..cells.end],
                 Direction::Backward => &front.pending,
@@ -67,7 +103,13 @@ let (isa, group) = (self.engine.isa(), Group::new(legs.iter().map(|leg| &leg.row
     ///
     /// Only the front at each window's start is kept, so earlier windows are computed twice.
     /// Both blocks have room for one more step, which holds the first step of the window after.
-    pub(super) fn revisit(&self, pieces: &mut [Piece], group: &Group, space: &mut Workspace, mut visit: impl FnMut(Range<usize>, &mut [Piece], &mut Workspace) -> Result<()>) -> Result<()> {
+    pub(super) fn revisit(
+        &self,
+        pieces: &mut [Piece],
+        group: &Group,
+        space: &mut Workspace,
+        mut visit: impl FnMut(Range<usize>, &mut [Piece], &mut Workspace) -> Result<()>,
+    ) -> Result<()> {
         // Very long pieces take longer windows, so that checkpoints never outweigh them.
         let window = self.window.max(group.steps.isqrt().next_multiple_of(self.chunk));
         let (states, windows) = (self.states, runs_of(0..group.steps, window).len());
@@ -76,17 +118,35 @@ let (isa, group) = (self.engine.isa(), Group::new(legs.iter().map(|leg| &leg.row
         reserve(&mut space.checkpoints, windows * (states + 1));
         let mut front = space.fronts.pop().unwrap_or_default();
         let entries = entries(pieces, Direction::Forward);
-        self.enter(Direction::Forward, &entries[..pieces.len()], &mut front, &mut reserve(&mut space.lattice, cells)[..states]);
+        self.enter(
+            Direction::Forward,
+            &entries[..pieces.len()],
+            &mut front,
+            &mut reserve(&mut space.lattice, cells)[..states],
+        );
 
         for (index, steps) in runs_of(0..group.steps, window).enumerate() {
             let checkpoint = &mut space.checkpoints[index * (states + 1)..][..states + 1];
             checkpoint[..states].copy_from_slice(&front.pending);
             checkpoint[states] = front.scale;
-            self.fill_window(group, steps, index + 1 == windows, &mut front, space, |lane, front, weights| {
-                let piece = &mut pieces[lane];
-                let exit = self.exit(front, weights, lane, piece.outermost[Direction::Backward as usize]);
-                (piece.exit[Direction::Forward as usize], piece.log_weight) = (exit.vector, exit.log_weight);
-            })?;
+            self.fill_window(
+                group,
+                steps,
+                index + 1 == windows,
+                &mut front,
+                space,
+                |lane, front, weights| {
+                    let piece = &mut pieces[lane];
+                    let exit = self.exit(
+                        front,
+                        weights,
+                        lane,
+                        piece.outermost[Direction::Backward as usize],
+                    );
+                    (piece.exit[Direction::Forward as usize], piece.log_weight) =
+                        (exit.vector, exit.log_weight);
+                },
+            )?;
         }
         for (index, steps) in runs_of(0..group.steps, window).enumerate().rev() {
             if index + 1 < windows {
@@ -103,13 +163,35 @@ let (isa, group) = (self.engine.isa(), Group::new(legs.iter().map(|leg| &leg.row
     }
 
     /// Runs forward over one window. Unless it is to be kept, each chunk overwrites the last.
-    fn fill_window(&self, group: &Group, steps: Range<usize>, keep: bool, front: &mut Front, space: &mut Workspace, mut ended: impl FnMut(usize, &Front, &[Lanes])) -> Result<()> {
+    fn fill_window(
+        &self,
+        group: &Group,
+        steps: Range<usize>,
+        keep: bool,
+        front: &mut Front,
+        space: &mut Workspace,
+        mut ended: impl FnMut(usize, &Front, &[Lanes]),
+    ) -> Result<()> {
         for chunk in runs_of(steps.clone(), self.chunk) {
             self.engine.check_interrupt()?;
             let cells = self.cells(&chunk, if keep { steps.start } else { chunk.start });
-            let (likelihoods, shifts) = (&mut space.likelihoods[cells.clone()], reserve(&mut space.shifts, chunk.len()));
-            self.likelihoods.fill(&group.rows, chunk.clone(), likelihoods, shifts, &mut space.scratch);
-            self.advance_group(Direction::Forward, group, chunk, front, (likelihoods, shifts, &mut space.lattice[cells]), &mut ended);
+            let (likelihoods, shifts) =
+                (&mut space.likelihoods[cells.clone()], reserve(&mut space.shifts, chunk.len()));
+            self.likelihoods.fill(
+                &group.rows,
+                chunk.clone(),
+                likelihoods,
+                shifts,
+                &mut space.scratch,
+            );
+            self.advance_group(
+                Direction::Forward,
+                group,
+                chunk,
+                front,
+                (likelihoods, shifts, &mut space.lattice[cells]),
+                &mut ended,
+            );
         }
         Ok(())
     }

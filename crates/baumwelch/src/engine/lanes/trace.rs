@@ -12,7 +12,11 @@ use crate::engine::seams::one_hot;
 
 /// The lowest index at which `value` is largest, and that value.
 #[inline(always)]
-pub(super) fn argmax<S: Simd>(simd: S, count: usize, value: impl Fn(usize) -> Vector<S>) -> (Vector<S>, Vector<S>) {
+pub(super) fn argmax<S: Simd>(
+    simd: S,
+    count: usize,
+    value: impl Fn(usize) -> Vector<S>,
+) -> (Vector<S>, Vector<S>) {
     let (mut best, mut largest, mut index) = (splat(simd, 0.0), value(0), splat(simd, 0.0));
     for candidate in 1..count {
         let value = value(candidate);
@@ -31,13 +35,18 @@ fn best(weights: impl Iterator<Item = (usize, f64)>) -> usize {
 impl LaneKernel<'_> {
     /// Row `j`: the logarithm of the transition from each state into `j`. Empty where they are sparse.
     pub fn log_arrivals(&self) -> Matrix {
-        if self.transitions.is_sparse() { Matrix::default() } else { self.chain.transitions.transposed().map(f64::ln) }
+        if self.transitions.is_sparse() {
+            Matrix::default()
+        } else {
+            self.chain.transitions.transposed().map(f64::ln)
+        }
     }
 
     /// Passes `sink` the best path through up to eight pieces. Their backward entries and exits
     /// become the states that the path takes at the seams.
     pub fn trace(&self, pieces: &mut [Piece], arrivals: &Matrix, sink: Sink) -> Result<()> {
-        let (states, group) = (self.states, Group::new(pieces.iter().map(|piece| &piece.rows), Forward));
+        let (states, group) =
+            (self.states, Group::new(pieces.iter().map(|piece| &piece.rows), Forward));
         with_workspace(|space| {
             // Each lane's state at the step after the one in hand.
             let mut next = Lanes::ZERO;
@@ -47,26 +56,47 @@ impl LaneKernel<'_> {
                 for chunk in runs_of(window.clone(), self.chunk).rev() {
                     for segment in group.segments(chunk.clone()).rev() {
                         let lattice = &space.lattice[self.cells(&segment, window.start)];
-                        let path = &mut path[segment.start - chunk.start..segment.end - chunk.start];
-                        let ((earlier, last), (earlier_path, last_path)) = (lattice.split_at(lattice.len() - states), path.split_at_mut(path.len() - 1));
+                        let path =
+                            &mut path[segment.start - chunk.start..segment.end - chunk.start];
+                        let ((earlier, last), (earlier_path, last_path)) = (
+                            lattice.split_at(lattice.len() - states),
+                            path.split_at_mut(path.len() - 1),
+                        );
                         self.step_back(arrivals, last, &mut next, last_path, spare);
                         for lane in group.ending_at(segment.end) {
                             let entry = &mut pieces[lane].entry[Backward as usize];
                             let beta = entry.as_deref().unwrap_or(&self.edges[Backward as usize]);
-                            let state = best(last.iter().zip(beta).map(|(delta, beta)| delta.0[lane] + beta).enumerate());
+                            let state = best(
+                                last.iter()
+                                    .zip(beta)
+                                    .map(|(delta, beta)| delta.0[lane] + beta)
+                                    .enumerate(),
+                            );
                             (next.0[lane], last_path[0].0[lane]) = (state as f64, state as f64);
                             entry.iter_mut().for_each(|entry| *entry = one_hot(states, state));
                         }
                         self.step_back(arrivals, earlier, &mut next, earlier_path, spare);
                     }
-                    group.emit(self.engine.isa(), chunk.clone(), &path[..chunk.len()], sink, &mut space.by_lane);
+                    group.emit(
+                        self.engine.isa(),
+                        chunk.clone(),
+                        &path[..chunk.len()],
+                        sink,
+                        &mut space.by_lane,
+                    );
                 }
                 Ok(())
             })?;
             if pieces.iter().any(|piece| !piece.outermost[Forward as usize]) {
                 let before = &mut space.lattice[..states];
                 self.put_all(Forward, &entries(pieces, Forward), before);
-                self.step_back(arrivals, before, &mut next, &mut [Lanes::ZERO], &mut space.posteriors);
+                self.step_back(
+                    arrivals,
+                    before,
+                    &mut next,
+                    &mut [Lanes::ZERO],
+                    &mut space.posteriors,
+                );
                 for (piece, state) in pieces.iter_mut().zip(next.0) {
                     piece.exit[Backward as usize] = Some(one_hot(states, state as usize));
                 }
@@ -76,12 +106,21 @@ impl LaneKernel<'_> {
     }
 
     /// Fills `path` from its last step to its first with the best predecessor of `next`.
-    fn step_back(&self, arrivals: &Matrix, lattice: &[Lanes], next: &mut Lanes, path: &mut [Lanes], spare: &mut [Lanes]) {
+    fn step_back(
+        &self,
+        arrivals: &Matrix,
+        lattice: &[Lanes],
+        next: &mut Lanes,
+        path: &mut [Lanes],
+        spare: &mut [Lanes],
+    ) {
         if let Moves::Sparse(edges) = self.transitions.moves(Forward) {
             for (delta, out) in lattice.chunks_exact(self.states).zip(path).rev() {
                 for (lane, state) in next.0.iter_mut().enumerate() {
                     let arrivals = edges.feeding(*state as usize).iter();
-                    *state = best(arrivals.map(|&(from, weight)| (from, delta[from].0[lane] + weight))) as f64;
+                    *state =
+                        best(arrivals.map(|&(from, weight)| (from, delta[from].0[lane] + weight)))
+                            as f64;
                 }
                 *out = *next;
             }

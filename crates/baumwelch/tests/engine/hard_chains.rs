@@ -1,0 +1,124 @@
+//! Chains that do not forget, and data that drive scaled arithmetic out of range.
+
+use baumwelch::emission::Categorical;
+use baumwelch::{Chain, Engine, Hmm, Matrix, Params};
+
+use crate::cases::*;
+use crate::oracle::check;
+
+/// Both a few long sequences, which are cut, and many, which are not.
+fn check_shapes(name: &str, model: &Hmm) {
+    let name = format!("{name}, {} states", model.n_states());
+    let long = 40_000 / model.n_states();
+    check(&name, model, &dataset(emitted(model, long, 1), &[long]));
+    check(&name, model, &noise(4, &[long, 3, long / 3], 2));
+    check(&name, model, &noise(4, &[long / 20; 19], 3));
+}
+
+fn from_state_zero(mut model: Hmm) -> Hmm {
+    model.chain.start.fill(0.0);
+    model.chain.start[0] = 1.0;
+    model
+}
+
+#[test]
+fn left_to_right() {
+    for states in [2, 5, 12, 40] {
+        let shape = |from, to| if to == from { 1.0 } else { 0.003 * f64::from(to == from + 1) };
+        check_shapes("left to right", &from_state_zero(model(states, 4, 4.0, 4, shape)));
+    }
+}
+
+#[test]
+fn periodic() {
+    for states in [2, 3, 6, 15] {
+        check_shapes(
+            "cycle",
+            &model(states, 4, 0.2, 5, |from, to| f64::from(to == (from + 1) % states)),
+        );
+        let alternating = model(states, 4, 1.0, 6, |from, to| ((from + to) % 2) as f64);
+        check_shapes("alternating", &from_state_zero(alternating));
+    }
+}
+
+#[test]
+fn reducible() {
+    for states in [2, 4, 10] {
+        for contrast in [0.05, 5.0] {
+            check_shapes(
+                "two islands",
+                &model(states, 4, contrast, 7, |from, to| f64::from(from % 2 == to % 2)),
+            );
+        }
+    }
+}
+
+#[test]
+fn nearly_stuck() {
+    for states in [2, 7, 20] {
+        for (leave, contrast) in
+            [(1e-4, 0.1), (1e-12, 0.02), (1e-100, 2.0), (1e-250, 6.0), (1e-315, 6.0)]
+        {
+            check_shapes(
+                &format!("leaving at {leave:e}"),
+                &model(states, 4, contrast, 8, sticky(states, leave)),
+            );
+        }
+    }
+}
+
+#[test]
+fn banded() {
+    let near = |from: usize, to: usize| f64::from(from.abs_diff(to) <= 1);
+    check_shapes("banded", &model(30, 4, 3.0, 9, near));
+}
+
+#[test]
+fn a_state_lost_to_underflow_that_becomes_the_only_explanation() {
+    // State 1 falls to 1e-3000 of state 0, and then only it can emit symbol 2.
+    let emissions = Matrix::from_rows(&[[0.999, 0.001, 0.0], [0.001, 0.5, 0.499]]).unwrap();
+    let chain = Chain::new(vec![0.5, 0.5], Matrix::from_rows(&[[1.0, 0.0], [0.0, 1.0]]).unwrap());
+    let model = Hmm::new(chain, Categorical::new(emissions)).unwrap();
+    let symbols = [vec![0; 1000], vec![2], vec![0; 1000], vec![1; 30]].concat();
+    check("late evidence", &model, &dataset(symbols, &[2001, 30]));
+}
+
+#[test]
+fn an_outlier_that_only_an_unreachable_state_explains() {
+    let emissions =
+        Matrix::from_rows(&[[0.6, 0.4, 1e-310], [0.3, 0.7, 1e-305], [0.0, 0.0, 1.0]]).unwrap();
+    let transitions =
+        Matrix::from_rows(&[[0.9, 0.1, 0.0], [0.2, 0.8, 0.0], [0.1, 0.1, 0.8]]).unwrap();
+    let mut model =
+        Hmm::new(Chain::new(vec![0.5, 0.5, 0.0], transitions), Categorical::new(emissions))
+            .unwrap();
+    let mut symbols = emitted(&model, 6000, 10);
+    symbols[3333] = 2;
+    let data = dataset(symbols, &[100, 5900]);
+    check("outlier", &model, &data);
+
+    let before = model.clone();
+    let report =
+        model.m_step(&Engine::new().e_step(&before, &data).unwrap(), Params::all()).unwrap();
+    assert_eq!(report.unvisited, [2]);
+    assert_eq!(model.chain.transitions[2], before.chain.transitions[2]);
+    assert_eq!((model.chain.start[2], model.chain.transitions[0][2]), (0.0, 0.0));
+}
+
+#[test]
+fn a_stretch_without_evidence_in_a_chain_that_otherwise_forgets() {
+    for (states, gap) in [(3, 2500), (3, 14_000), (12, 2500), (12, 9000)] {
+        let model = model(states, 4, 6.0, 11, sticky(states, 1e-3));
+        let mut symbols: Vec<u8> = (0..30_000).map(|row| (row * 7 / 3 % 4) as u8).collect();
+        // The probe looks at eight places; the gap is everywhere else in a stretch of the data.
+        (3000..3000 + gap).filter(|row| row % 3600 > 700).for_each(|row| symbols[row] = u8::MAX);
+        check("gap", &model, &dataset(symbols, &[30_000]));
+    }
+}
+
+#[test]
+fn a_cycle_in_which_every_path_ties() {
+    let model = model(3, 4, 0.0, 12, |from, to| f64::from(to == (from + 1) % 3));
+    let chain = Chain::new(vec![1.0 / 3.0; 3], model.chain.transitions.clone());
+    check("tied cycle", &Hmm { chain, ..model }, &noise(4, &[20_003], 13));
+}

@@ -1,0 +1,9 @@
+//! The plain recursions against enumeration, and the fast engine against the plain recursions.
+
+mod cases;
+mod conformance;
+mod failures;
+mod hard_chains;
+mod oracle;
+mod plain;
+mod resources;
