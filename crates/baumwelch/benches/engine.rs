@@ -4,7 +4,7 @@
 
 use std::time::Duration;
 
-use baumwelch::emission::{Categorical, Covariances, Gaussian};
+use baumwelch::emission::{Categorical, CovarianceType, Covariances, Gaussian};
 use baumwelch::plain::Trellis;
 use baumwelch::{Chain, Dataset, Emission, Engine, Hmm, Matrix, Params};
 use criterion::{Criterion, Throughput};
@@ -66,8 +66,14 @@ fn workload((_, states, emits, sequences, length, stay, band): Shape) -> (Hmm, D
         }
         Emits::Features(features) => {
             let means = Matrix::from_fn(states, features, |_, _| draw());
-            Gaussian::new(means, Covariances::Diagonal(Matrix::filled(states, features, 1.0)))
-                .into()
+            Gaussian::new(
+                means,
+                Covariances {
+                    kind: CovarianceType::Diagonal,
+                    values: Matrix::filled(states, features, 1.0),
+                },
+            )
+            .into()
         }
     };
     let model =
