@@ -129,14 +129,14 @@ class Training:
         score_last: bool = False,
     ) -> Self: ...
     def fit(
-        self, model: Model, data: Data, monitor: Callable[[float], bool] | None = None
+        self, model: Model, data: Data, monitor: Callable[[float], bool | None] | None = None
     ) -> Fit: ...
     def fit_from(
         self,
         model: Model,
         sample: Data | None,
         e_step: Callable[[Model], Statistics],
-        monitor: Callable[[float], bool] | None,
+        monitor: Callable[[float], bool | None] | None,
     ) -> Fit: ...
     def first_start(self, model: Model, data: Data) -> Model: ...
     def random_start(self, model: Model, data: Data) -> Model: ...

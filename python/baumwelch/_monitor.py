@@ -107,11 +107,11 @@ class Stopping:
         self._by_default = follows and limit is None
         self.tolerance = monitor.tol if follows else float("-inf")
         self.iterations = count("n_iter", monitor.n_iter, least=0) if limit is None else limit
-        self.callback: Callable[[float], bool] | None = None
+        self.callback: Callable[[float], bool | None] | None = None
         if not follows:
             self.callback = self.report
         elif verbose:
-            self.callback = lambda objective: bool(monitor.report(objective))
+            self.callback = monitor.report
 
     def report(self, objective: float) -> bool:
         """Record an iteration, and say whether the monitor wants to stop."""

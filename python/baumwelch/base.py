@@ -213,14 +213,14 @@ class BaseHMM(Inference):
 
     def _learn(self, name: str, value: Any) -> None:
         setattr(self, name, value)
-        self._learned[name] = vars(self).get(name)
+        self._learned[name] = self.__dict__.get(name)
 
     def _initialises(self, letter: str) -> bool:
         """Say whether a fit initialises a parameter, and warn if the user's value is lost."""
         name = self._attributes[letter]
         if letter not in self.init_params:
-            return name not in vars(self) and not hasattr(self, name)
-        if vars(self).get(name) is not self._learned.get(name) and name in vars(self):
+            return name not in self.__dict__ and not hasattr(self, name)
+        if self.__dict__.get(name) is not self._learned.get(name) and name in self.__dict__:
             _log.warning("%s will be overwritten, since init_params contains %r", name, letter)
         return True
 

@@ -50,7 +50,7 @@ def states(
         for column, name in enumerate(names)
     ]
     colours = _state_colours(model.n_components)
-    _shade(ax, np.asarray(ax.convert_xunits(steps), dtype=float), colours, path)
+    _shade(ax, np.asarray(ax.convert_xunits(steps), np.float64), colours, path)
     if len(bounds) <= 50:
         for start, _ in bounds[1:]:
             ax.axvline(start - 0.5, color="0.25", linestyle="--", linewidth=0.8)

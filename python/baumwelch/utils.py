@@ -31,7 +31,7 @@ def fill_covars(
     covars: ArrayLike, covariance_type: str = "full", n_components: int = 1, n_features: int = 1
 ) -> Floats:
     """Expand covariances of any type to shape (n_components, n_features, n_features)."""
-    compact = np.asarray(covars)
+    compact: Floats = np.asarray(covars)
     match covariance_type:
         case "full":
             return compact

@@ -9,8 +9,7 @@ from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
-from dask import delayed
-from dask.delayed import Delayed
+from dask.delayed import Delayed, delayed
 from dask.sizeof import sizeof
 from distributed import Client, Future, default_client
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from dask import delayed
+from dask.delayed import delayed
 from distributed import Client
 
 from .._types import Array, Table

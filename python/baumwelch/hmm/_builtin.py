@@ -143,7 +143,7 @@ class BuiltIn(BaseHMM):
 
     def _keep_names(self, names: list[str] | None) -> None:
         if names is None:
-            vars(self).pop("feature_names_in_", None)
+            self.__dict__.pop("feature_names_in_", None)
         else:
             self.feature_names_in_ = np.array(names, dtype=object)
 

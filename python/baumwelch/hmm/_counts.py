@@ -56,9 +56,9 @@ class BernoulliHMM(OneFamily):
         accelerate: bool = False,
         n_jobs: int | None = None,
     ) -> None:
-        chain = n_components, startprob_prior, transmat_prior
+        chain = n_components, startprob_prior, transmat_prior, algorithm
         fitting = random_state, n_iter, tol, verbose, params, init_params, implementation
-        super().__init__(*chain, algorithm, *fitting, n_jobs=n_jobs)
+        super().__init__(*chain + fitting, n_jobs=n_jobs)
         self.n_init, self.accelerate = n_init, accelerate
         self.present_prior = present_prior
         self.absent_prior = absent_prior
@@ -122,9 +122,9 @@ class MultinomialHMM(OneFamily):
         accelerate: bool = False,
         n_jobs: int | None = None,
     ) -> None:
-        chain = n_components, startprob_prior, transmat_prior
+        chain = n_components, startprob_prior, transmat_prior, algorithm
         fitting = random_state, n_iter, tol, verbose, params, init_params, implementation
-        super().__init__(*chain, algorithm, *fitting, n_jobs=n_jobs)
+        super().__init__(*chain + fitting, n_jobs=n_jobs)
         self.n_init, self.accelerate = n_init, accelerate
         self.n_trials = n_trials
         self.emissionprob_prior = emissionprob_prior
@@ -132,12 +132,12 @@ class MultinomialHMM(OneFamily):
     @property
     def n_trials(self) -> ArrayLike | None:
         """The sum of a row: as set, or else as all rows of the last fit had it."""
-        given: ArrayLike | None = vars(self).get("n_trials")
+        given: ArrayLike | None = self.__dict__.get("n_trials")
         return self._learned.get("n_trials") if given is None else given
 
     @n_trials.setter
     def n_trials(self, value: ArrayLike | None) -> None:
-        vars(self)["n_trials"] = value
+        self.__dict__["n_trials"] = value
 
     def _emissions(self) -> list[Emission]:
         return [
@@ -150,12 +150,12 @@ class MultinomialHMM(OneFamily):
 
     def _unfitted(self, blank: str) -> Reader:
         reader = super()._unfitted(blank)
-        reader.emissions = [reader.emissions[0]._with(n_trials=vars(self).get("n_trials"))]
+        reader.emissions = [reader.emissions[0]._with(n_trials=self.__dict__.get("n_trials"))]
         return reader
 
     def _keep_emissions(self, emissions: list[Emission], letters: str) -> None:
         super()._keep_emissions(emissions, letters)
-        if vars(self).get("n_trials") is None:
+        if self.__dict__.get("n_trials") is None:
             self._learned["n_trials"] = vars(emissions[0])["n_trials"]
 
 
@@ -204,9 +204,9 @@ class PoissonHMM(OneFamily):
         accelerate: bool = False,
         n_jobs: int | None = None,
     ) -> None:
-        chain = n_components, startprob_prior, transmat_prior
+        chain = n_components, startprob_prior, transmat_prior, algorithm
         fitting = random_state, n_iter, tol, verbose, params, init_params, implementation
-        super().__init__(*chain, algorithm, *fitting, n_jobs=n_jobs)
+        super().__init__(*chain + fitting, n_jobs=n_jobs)
         self.n_init, self.accelerate = n_init, accelerate
         self.lambdas_prior = lambdas_prior
         self.lambdas_weight = lambdas_weight
@@ -271,9 +271,9 @@ class NegativeBinomialHMM(OneFamily):
         accelerate: bool = False,
         n_jobs: int | None = None,
     ) -> None:
-        chain = n_components, startprob_prior, transmat_prior
+        chain = n_components, startprob_prior, transmat_prior, algorithm
         fitting = random_state, n_iter, tol, verbose, params, init_params, implementation
-        super().__init__(*chain, algorithm, *fitting, n_jobs=n_jobs)
+        super().__init__(*chain + fitting, n_jobs=n_jobs)
         self.n_init, self.accelerate = n_init, accelerate
         self.counts_prior = counts_prior
         self.counts_weight = counts_weight

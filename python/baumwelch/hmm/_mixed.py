@@ -73,9 +73,9 @@ class MixedHMM(Trainable):
         accelerate: bool = False,
         n_jobs: int | None = None,
     ) -> None:
-        chain = n_components, startprob_prior, transmat_prior
+        chain = n_components, startprob_prior, transmat_prior, algorithm
         fitting = random_state, n_iter, tol, verbose, params, init_params, implementation
-        super().__init__(*chain, algorithm, *fitting, n_jobs=n_jobs)
+        super().__init__(*chain + fitting, n_jobs=n_jobs)
         self.n_init, self.accelerate = n_init, accelerate
         self.emissions = emissions
         self.end = end
@@ -140,4 +140,4 @@ class MixedHMM(Trainable):
     def _keep_emissions(self, emissions: list[Emission], letters: str) -> None:
         self.emissions_ = emissions
         if not self.end:
-            vars(self).pop("endprob_", None)
+            self.__dict__.pop("endprob_", None)

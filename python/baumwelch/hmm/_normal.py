@@ -73,9 +73,9 @@ class GaussianHMM(OneFamily):
         accelerate: bool = False,
         n_jobs: int | None = None,
     ) -> None:
-        chain = n_components, startprob_prior, transmat_prior
+        chain = n_components, startprob_prior, transmat_prior, algorithm
         fitting = random_state, n_iter, tol, verbose, params, init_params, implementation
-        super().__init__(*chain, algorithm, *fitting, n_jobs=n_jobs)
+        super().__init__(*chain + fitting, n_jobs=n_jobs)
         self.n_init, self.accelerate = n_init, accelerate
         self.covariance_type = covariance_type
         self.min_covar = min_covar
@@ -91,7 +91,7 @@ class GaussianHMM(OneFamily):
         It may be set in that shape or in its type's compact one: (n_components, n_features) for
         "diag", (n_components,) for "spherical", and (n_features, n_features) for "tied".
         """
-        if (stored := vars(self).get("covars_")) is None:
+        if (stored := self.__dict__.get("covars_")) is None:
             raise AttributeError("the model has no covars_: call fit, or set it")
         kind, states = self.covariance_type, self.n_components
         width = self.n_features or np.shape(stored)[-1]
@@ -100,24 +100,24 @@ class GaussianHMM(OneFamily):
             if self.n_features is None and kind == "spherical":
                 raise AttributeError("spherical covars_ have no shape until means_ is set")
             # Keep the array that is handed out, so that writing to it changes the model.
-            vars(self)["covars_"] = matrices
+            self.__dict__["covars_"] = matrices
             if stored is self._learned.get("covars_"):
                 self._learned["covars_"] = matrices
-        return np.asarray(vars(self)["covars_"])
+        return np.asarray(self.__dict__["covars_"])
 
     @covars_.setter
     def covars_(self, value: ArrayLike) -> None:
-        vars(self)["covars_"] = np.array(value, dtype=np.float64)
+        self.__dict__["covars_"] = np.array(value, dtype=np.float64)
 
     @covars_.deleter
     def covars_(self) -> None:
-        del vars(self)["covars_"]
+        del self.__dict__["covars_"]
 
     def _emissions(self) -> list[Emission]:
         return [
             Gaussian(
                 means=getattr(self, "means_", None),
-                covars=vars(self).get("covars_"),
+                covars=self.__dict__.get("covars_"),
                 covariance_type=self.covariance_type,
                 min_covar=self.min_covar,
                 means_prior=self.means_prior,
@@ -199,9 +199,9 @@ class GMMHMM(OneFamily):
         accelerate: bool = False,
         n_jobs: int | None = None,
     ) -> None:
-        chain = n_components, startprob_prior, transmat_prior
+        chain = n_components, startprob_prior, transmat_prior, algorithm
         fitting = random_state, n_iter, tol, verbose, params, init_params, implementation
-        super().__init__(*chain, algorithm, *fitting, n_jobs=n_jobs)
+        super().__init__(*chain + fitting, n_jobs=n_jobs)
         self.n_init, self.accelerate = n_init, accelerate
         self.n_mix = n_mix
         self.covariance_type = covariance_type

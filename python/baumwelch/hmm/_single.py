@@ -20,17 +20,17 @@ class OneFamily(Trainable):
     @property
     def n_features(self) -> int | None:
         """The number of columns, or of symbols: as set, or else as the parameters have it."""
-        given: int | None = vars(self).get("n_features")
+        given: int | None = self.__dict__.get("n_features")
         return self._features_in_tables() if given is None else given
 
     @n_features.setter
     def n_features(self, value: int | None) -> None:
-        vars(self)["n_features"] = value
+        self.__dict__["n_features"] = value
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """Return the constructor's arguments."""
         params: dict[str, Any] = super().get_params(deep)
-        return params | {name: vars(self).get(name) for name in _INFERRED if name in params}
+        return params | {name: self.__dict__.get(name) for name in _INFERRED if name in params}
 
     @classmethod
     def _of(cls, emission: Emission, **chain: Any) -> Self:
@@ -52,7 +52,7 @@ class OneFamily(Trainable):
         return Reader([emission._with(**unset)], names) if unset else reader
 
     def _start(self, reader: Reader, survey: Survey, blank: str) -> Start:
-        given = vars(self).get("n_features")
+        given = self.__dict__.get("n_features")
         if given not in (None, survey.widths[0]) and not hasattr(reader.emissions[0], "n_features"):
             raise ValueError(f"X has {survey.widths[0]} columns, but n_features is {given}")
         return super()._start(reader, survey, blank)

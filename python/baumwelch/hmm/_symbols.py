@@ -66,9 +66,9 @@ class CategoricalHMM(OneFamily):
         accelerate: bool = False,
         n_jobs: int | None = None,
     ) -> None:
-        chain = n_components, startprob_prior, transmat_prior
+        chain = n_components, startprob_prior, transmat_prior, algorithm
         fitting = random_state, n_iter, tol, verbose, params, init_params, implementation
-        super().__init__(*chain, algorithm, *fitting, n_jobs=n_jobs)
+        super().__init__(*chain + fitting, n_jobs=n_jobs)
         self.n_init, self.accelerate = n_init, accelerate
         self.emissionprob_prior = emissionprob_prior
         self.n_features = n_features
@@ -79,7 +79,7 @@ class CategoricalHMM(OneFamily):
             Categorical(
                 emissionprob=getattr(self, "emissionprob_", None),
                 emissionprob_prior=self.emissionprob_prior,
-                n_features=vars(self).get("n_features"),
+                n_features=self.__dict__.get("n_features"),
                 symbols=getattr(self, "symbols_", self.symbols),
             )
         ]
@@ -98,6 +98,6 @@ class CategoricalHMM(OneFamily):
         (emission,) = emissions
         assert isinstance(emission, Categorical)
         if emission.symbols is None:
-            vars(self).pop("symbols_", None)
+            self.__dict__.pop("symbols_", None)
         else:
             self.symbols_ = emission.symbols

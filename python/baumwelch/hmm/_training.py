@@ -217,7 +217,7 @@ class Trainable(BuiltIn):
         self._learned.pop("online", None)
         self._learned["rows"] = 1.0
         for name in ("state_names_", "metadata_") if start.blank else ():
-            if name in self._learned and vars(self).get(name) is self._learned.pop(name):
+            if name in self._learned and self.__dict__.get(name) is self._learned.pop(name):
                 delattr(self, name)
 
     def _keep_fit(self, start: Start, fit: _core.Fit, stopping: Stopping, rows: float) -> None:
