@@ -1,0 +1,87 @@
+//! The options that say how to read the input.
+
+use std::path::PathBuf;
+
+use clap::{Args, ValueEnum, ValueHint};
+
+use crate::read::table::cell::Decimal;
+use crate::read::{Kind, Unit};
+
+#[derive(Args, Clone)]
+#[command(next_help_heading = "Input")]
+pub struct Reading {
+    /// CSV, TSV, Parquet, FASTA or text, gzipped or not; - is standard input
+    #[arg(value_name = "FILE", required = true, help_heading = None, value_hint = ValueHint::FilePath)]
+    pub files: Vec<PathBuf>,
+    /// The columns to model [default: the model's, or inferred]
+    #[arg(short, long, value_name = "A,B", value_delimiter = ',', value_parser = trimmed)]
+    pub columns: Vec<String>,
+    /// Rows with the same value in this column are one sequence [default: each file is one]
+    #[arg(long, value_name = "NAME")]
+    pub sequence_column: Option<String>,
+    /// The state of each row where it is known; other cells are empty
+    #[arg(long, value_name = "NAME")]
+    pub state_column: Option<String>,
+    /// The weight of each sequence, the same in all its rows
+    #[arg(long, value_name = "NAME")]
+    pub weight_column: Option<String>,
+    /// What one symbol of plain text is [default: the model's, or character]
+    #[arg(long, value_name = "UNIT")]
+    pub by: Option<Unit>,
+    /// Whether symbols that differ only in letter case are different
+    #[arg(long, hide_possible_values = true, value_name = "keep|ignore")]
+    pub case: Option<Case>,
+    /// What to do with a symbol that the model does not have
+    #[arg(
+        long,
+        default_value = "error",
+        hide_possible_values = true,
+        value_name = "error|missing"
+    )]
+    pub unknown: Unknown,
+    /// The kind of input [default: inferred]
+    #[arg(long, hide_possible_values = true, value_name = "table|fasta|text")]
+    pub format: Option<Kind>,
+    /// The character between cells, or "tab" [default: inferred]
+    #[arg(long, value_name = "CHAR", value_parser = separator)]
+    pub separator: Option<u8>,
+    /// The decimal mark [default: inferred]
+    #[arg(long, hide_possible_values = true, value_name = "point|comma")]
+    pub decimal: Option<Decimal>,
+    /// The line that names the columns, or 0 if none does [default: inferred]
+    #[arg(long, value_name = "LINE")]
+    pub header: Option<usize>,
+}
+
+impl Reading {
+    /// Whether any option names a column, so that the input must be a table.
+    pub fn names_columns(&self) -> bool {
+        let others = [&self.sequence_column, &self.state_column, &self.weight_column];
+        !self.columns.is_empty() || others.iter().any(|name| name.is_some())
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Case {
+    Keep,
+    Ignore,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum Unknown {
+    Error,
+    Missing,
+}
+
+fn trimmed(name: &str) -> Result<String, &'static str> {
+    Ok(name.trim().to_owned())
+}
+
+fn separator(text: &str) -> Result<u8, &'static str> {
+    match text.as_bytes() {
+        b"tab" | b"\\t" => Ok(b'\t'),
+        &[byte] if !b"\"\r\n".contains(&byte) => Ok(byte),
+        _ => Err("expected one ASCII character, or \"tab\""),
+    }
+}

@@ -1,0 +1,150 @@
+//! The options of `train`.
+
+use std::ops::RangeInclusive;
+use std::path::PathBuf;
+
+use clap::{Args, ValueEnum};
+
+use super::Reading;
+use crate::bind::Family;
+
+#[derive(Args)]
+pub struct Train {
+    /// The number of hidden states, or a range such as 2..8 to choose from
+    #[arg(short = 'k', long, value_name = "K", value_parser = states)]
+    #[arg(required_unless_present_any = ["init", "state_column"])]
+    pub states: Option<RangeInclusive<usize>>,
+    /// Where to save the model [default: model.json, or model-2.json if that exists, and so on]
+    #[arg(short, long, value_name = "MODEL")]
+    pub output: Option<PathBuf>,
+    /// Print the result as JSON
+    #[arg(long)]
+    pub json: bool,
+    #[command(flatten)]
+    pub reading: Reading,
+    #[command(flatten)]
+    pub shape: Shape,
+    #[command(flatten)]
+    pub priors: Priors,
+    #[command(flatten)]
+    pub effort: Effort,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Model")]
+pub struct Shape {
+    /// The emission: one for all columns, or COLUMN=FAMILY,... [default: inferred]
+    /// [families: categorical, bernoulli, multinomial, poisson, negative-binomial, gaussian,
+    /// gaussian-mixture]
+    #[arg(short, long, value_name = "FAMILY", value_delimiter = ',', value_parser = family)]
+    pub family: Vec<(Option<String>, Family)>,
+    /// The form of Gaussian covariances
+    #[arg(long, value_name = "FORM", default_value = "diagonal")]
+    pub covariance: Covariance,
+    /// The number of Gaussians in each state's mixture
+    #[arg(long, value_name = "M", default_value_t = 2, value_parser = clap::value_parser!(u16).range(1..))]
+    pub components: u16,
+    /// Also learn the probability that a sequence ends in each state
+    #[arg(long)]
+    pub end: bool,
+    /// Start from this model, with its states, columns and families, and do not search
+    #[arg(long, value_name = "MODEL")]
+    #[arg(conflicts_with_all = ["family", "covariance", "components", "end", "starts"])]
+    pub init: Option<PathBuf>,
+}
+
+/// Each is a Dirichlet concentration.
+#[derive(Args)]
+#[command(next_help_heading = "Priors (1 is none; C adds C - 1 to every count)")]
+pub struct Priors {
+    /// On the first state
+    #[arg(long, value_name = "C", value_parser = concentration)]
+    pub start_prior: Option<f64>,
+    /// On the transitions
+    #[arg(long, value_name = "C", value_parser = concentration)]
+    pub transition_prior: Option<f64>,
+    /// On categorical, Bernoulli and multinomial probabilities, and mixture weights
+    #[arg(long, value_name = "C", value_parser = concentration)]
+    pub emission_prior: Option<f64>,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Training")]
+pub struct Effort {
+    /// One seed gives one result
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    pub seed: u64,
+    /// How many starts to try [default: chosen from the data]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
+    pub starts: Option<u16>,
+    /// The most iterations after the search for a start [default: 1000]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    pub iterations: Option<u32>,
+    /// Stop when an iteration gains less log-likelihood than this; 0 never stops early
+    #[arg(long, value_name = "GAIN", value_parser = tolerance)]
+    pub tolerance: Option<f64>,
+    /// Extrapolate between iterations, which needs fewer passes over the data
+    #[arg(long)]
+    pub accelerate: bool,
+    /// How to choose from a range of states
+    #[arg(long, default_value = "bic")]
+    pub criterion: Criterion,
+    /// Choose from a range of states by the log-likelihood of this other file
+    #[arg(long, value_name = "FILE", conflicts_with = "criterion")]
+    pub held_out: Vec<PathBuf>,
+    /// The time between checkpoints, from which the same command resumes
+    #[arg(long, value_name = "SECONDS", default_value_t = 10)]
+    pub checkpoint_every: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+pub enum Covariance {
+    #[value(alias = "diag")]
+    Diagonal,
+    Full,
+    Spherical,
+    Tied,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+pub enum Criterion {
+    Bic,
+    Aic,
+}
+
+fn states(text: &str) -> Result<RangeInclusive<usize>, String> {
+    let (least, most) =
+        ["..=", "..", "-"].iter().find_map(|mark| text.split_once(mark)).unwrap_or((text, text));
+    let number = |text: &str| {
+        let states =
+            text.trim().parse().map_err(|_| "expected a number, or a range such as 2..8")?;
+        baumwelch::limits::check_states(states).map_err(|error| error.to_string())?;
+        Ok::<_, String>(states)
+    };
+    let range = number(least)?..=number(most)?;
+    if range.is_empty() { Err("the range is empty".into()) } else { Ok(range) }
+}
+
+fn family(text: &str) -> Result<(Option<String>, Family), String> {
+    let (column, name) =
+        text.rsplit_once('=').map_or((None, text), |(c, name)| (Some(c.trim().into()), name));
+    let family = Family::from_str(&name.trim().replace(['_', ' '], "-"), true).map_err(|_| {
+        let names: Vec<_> = Family::value_variants().iter().map(Family::to_string).collect();
+        format!("the families are {}", names.join(", "))
+    })?;
+    Ok((column, family))
+}
+
+fn concentration(text: &str) -> Result<f64, &'static str> {
+    text.parse()
+        .ok()
+        .filter(|value| (1.0..f64::INFINITY).contains(value))
+        .ok_or("expected a number, 1 or more")
+}
+
+fn tolerance(text: &str) -> Result<f64, &'static str> {
+    text.parse()
+        .ok()
+        .filter(|value| (0.0..f64::INFINITY).contains(value))
+        .ok_or("expected a number, 0 or more")
+}

@@ -1,0 +1,174 @@
+//! Reads the input for a model that is given, or for one that the data will shape.
+
+use anyhow::{Result, bail, ensure};
+use baumwelch::{Emission, Hmm};
+
+use super::{Binder, Data, Family, Part, Spelling};
+use crate::Session;
+use crate::arguments::{Case, Reading};
+use crate::output::text::{counted, quoted, quoted_list};
+use crate::read::table::same_name;
+use crate::read::{self, Column, Input, Kind, Request, Values};
+use crate::saved::{InputNotes, Notes, names_or_numbers, state_names};
+
+impl Part {
+    /// What each of a model's emissions reads.
+    pub fn all(model: &Hmm) -> Result<Vec<Self>> {
+        let numbered = (1..=model.width()).map(|number| format!("column{number}"));
+        let mut names = model.column_names.iter().cloned().chain(numbered);
+        let part = |emission: &Emission| {
+            let symbols = match emission {
+                Emission::Categorical(it) => {
+                    names_or_numbers(&it.symbols, it.probabilities.n_columns())
+                }
+                _ => Vec::new(),
+            };
+            let columns = names.by_ref().take(emission.width()).collect();
+            Ok(Self { family: Family::of(emission)?, columns, symbols })
+        };
+        model.emissions.iter().map(part).collect()
+    }
+}
+
+/// Reads the columns that `model` names, or those that stand in for them.
+pub fn for_model(
+    session: &Session,
+    model: &Hmm,
+    reading: &Reading,
+    keep_rows: bool,
+) -> Result<Data> {
+    let notes = InputNotes::of(model).unwrap_or_default();
+    let mut parts = Part::all(model)?;
+    let families: Vec<_> =
+        parts.iter().flat_map(|part| vec![part.family; part.columns.len()]).collect();
+    let has_name = |name: &String| reading.columns.iter().any(|column| same_name(column, name));
+    // The model's own columns are matched by name in whatever order they are given.
+    let own = reading.columns.is_empty()
+        || (reading.columns.len() == model.column_names.len()
+            && model.column_names.iter().all(has_name));
+    let only_symbols = families == [Family::Categorical] && model.column_names.is_empty();
+    let request = Request {
+        reading,
+        usual_kind: notes.format.or((!only_symbols).then_some(Kind::Table)),
+        unit: reading.by.or(notes.by).unwrap_or_default(),
+        columns: if own { &model.column_names } else { &reading.columns },
+        cell_kind: &|position, _| families.get(position).map(|family| family.cell_kind()),
+        usual_sequence_column: notes.sequence_column.as_deref(),
+        keep_rows,
+    };
+    let (input, binder) = read(session, &request, notes.case)?;
+    let names: Vec<_> = input.features.iter().map(|column| column.name.clone()).collect();
+    ensure!(
+        names.len() == families.len(),
+        "the model reads {}, and the input gives {}: {}",
+        counted(families.len(), "column"),
+        names.len(),
+        quoted_list(&names)
+    );
+    if let (Some(usual), None) = (&notes.sequence_column, &input.sequence_column) {
+        session.note(format_args!(
+            "There is no column {}, so each file is one sequence.",
+            quoted(usual)
+        ));
+    }
+    for (column, name) in parts.iter_mut().flat_map(|part| &mut part.columns).zip(names) {
+        *column = name;
+    }
+    Data::new(input, parts, &state_names(model), &binder)
+}
+
+/// Reads the columns to train on. Also gives the names of the known states.
+///
+/// `asked` holds the `--family` options.
+pub fn for_new_model(
+    session: &Session,
+    reading: &Reading,
+    asked: &[(Option<String>, Family)],
+) -> Result<(Data, Vec<String>)> {
+    let named: Vec<_> = asked.iter().filter_map(|(name, _)| name.clone()).collect();
+    let unnamed: Vec<_> =
+        asked.iter().filter(|(name, _)| name.is_none()).map(|pair| pair.1).collect();
+    ensure!(
+        unnamed.len() <= 1 || unnamed.len() == reading.columns.len(),
+        "give --family one family, one for each of --columns, or COLUMN=FAMILY pairs"
+    );
+    let family_of = |position: usize, column: &str| {
+        let own = asked
+            .iter()
+            .find(|(name, _)| name.as_ref().is_some_and(|name| same_name(name, column)));
+        own.map(|pair| pair.1).or(unnamed.get(position).or(unnamed.first()).copied())
+    };
+    let needs_table =
+        !named.is_empty() || unnamed.iter().any(|&family| family != Family::Categorical);
+    let request = Request {
+        reading,
+        usual_kind: needs_table.then_some(Kind::Table),
+        unit: reading.by.unwrap_or_default(),
+        columns: if reading.columns.is_empty() && unnamed.is_empty() {
+            &named
+        } else {
+            &reading.columns
+        },
+        cell_kind: &|position, column| family_of(position, column).map(Family::cell_kind),
+        usual_sequence_column: None,
+        keep_rows: false,
+    };
+    let (mut input, binder) = read(session, &request, None)?;
+    if let Some(name) =
+        named.iter().find(|name| !input.features.iter().any(|column| same_name(&column.name, name)))
+    {
+        bail!("--family names {}, which is not among the columns to model", quoted(name));
+    }
+
+    // Columns of one family share an emission, except that each categorical one has its own.
+    let mut groups: Vec<(Part, Vec<Column>)> = Vec::new();
+    for (position, column) in std::mem::take(&mut input.features).into_iter().enumerate() {
+        ensure!(is_observed(&column), "every value of {} is missing", quoted(&column.name));
+        let family =
+            family_of(position, &column.name).unwrap_or_else(|| Family::infer(&column.values));
+        let shared = groups
+            .iter_mut()
+            .find(|(part, _)| part.family == family && family != Family::Categorical);
+        if let Some((part, columns)) = shared {
+            part.columns.push(column.name.clone());
+            columns.push(column);
+        } else {
+            let symbols = binder.vocabulary(&column)?;
+            groups
+                .push((Part { family, columns: vec![column.name.clone()], symbols }, vec![column]));
+        }
+    }
+    let (parts, columns): (Vec<_>, Vec<_>) = groups.into_iter().unzip();
+    input.features = columns.into_iter().flatten().collect();
+    let states =
+        input.states.as_ref().map_or(Ok(Vec::new()), |column| binder.vocabulary(column))?;
+    Ok((Data::new(input, parts, &states, &binder)?, states))
+}
+
+fn read(session: &Session, request: &Request, usual_case: Option<Case>) -> Result<(Input, Binder)> {
+    let reading = request.reading;
+    let spinner = session.spinner("Reading");
+    let mut input = read::read(&reading.files, request)?;
+    drop(spinner);
+    if input.empty_rows > 0 {
+        let rows = counted(input.empty_rows, "row");
+        session.note(format_args!(
+            "Skipped {rows} of empty cells; a step with NA in its cells is kept."
+        ));
+    }
+    let spelling = Spelling { kind: input.kind, case: reading.case.or(usual_case) };
+    let binder = Binder {
+        files: std::mem::take(&mut input.files),
+        spelling,
+        unknown: reading.unknown,
+        keep_rows: request.keep_rows,
+    };
+    Ok((input, binder))
+}
+
+fn is_observed(column: &Column) -> bool {
+    match &column.values {
+        Values::Numbers(numbers) => numbers.profile.observed,
+        Values::Labels(labels) => !labels.symbols.is_empty(),
+    }
+}

@@ -1,0 +1,257 @@
+//! Turns the columns that were read into the blocks of observations that a model reads.
+
+mod family;
+mod load;
+mod symbols;
+
+use std::hash::{Hash, Hasher};
+
+use anyhow::{Result, anyhow, bail, ensure};
+use baumwelch::{Dataset, Error, Observations};
+
+pub use self::family::Family;
+pub use self::load::{for_model, for_new_model};
+use self::symbols::Spelling;
+use crate::arguments::Unknown;
+use crate::output::text::{counted, plain, quoted, quoted_list};
+use crate::read::labels::{Codes, CodesBuilder, Labels, MISSING, Symbol, bound};
+use crate::read::table::Rows;
+use crate::read::{Column, Input, Kind, Place, Sequences, Values};
+use crate::store::Store;
+
+/// What one emission reads.
+#[derive(Clone)]
+pub struct Part {
+    pub family: Family,
+    pub columns: Vec<String>,
+    /// Those of a categorical column; otherwise none.
+    pub symbols: Vec<String>,
+}
+
+/// Steps × columns.
+enum Block {
+    Integers(Codes),
+    Reals(Store<f64>),
+}
+
+/// The input, ready for one model.
+pub struct Data {
+    pub kind: Kind,
+    pub sequences: Sequences,
+    pub sequence_column: Option<String>,
+    /// If the rows were asked for: those of a table, or else the symbols as the input spelt them.
+    pub rows: Option<Rows>,
+    pub spelt: Option<Labels>,
+    pub parts: Vec<Part>,
+    /// One for each part.
+    blocks: Vec<Block>,
+    known_states: Option<Codes>,
+    weights: Option<Vec<f64>>,
+}
+
+impl Data {
+    /// `input.features` are the columns of the `parts`, in order.
+    fn new(input: Input, parts: Vec<Part>, states: &[String], binder: &Binder) -> Result<Self> {
+        let (mut columns, mut blocks, mut spelt) = (input.features.into_iter(), Vec::new(), None);
+        for part in &parts {
+            let mut own: Vec<_> = columns.by_ref().take(part.columns.len()).collect();
+            if part.family != Family::Categorical {
+                blocks.push(binder.block(part.family, own)?);
+                continue;
+            }
+            blocks.push(Block::Integers(binder.codes(&own[0], &part.symbols, "symbols")?));
+            if let (true, None, Values::Labels(labels)) =
+                (binder.keep_rows, &input.rows, own.remove(0).values)
+            {
+                spelt = Some(labels);
+            }
+        }
+        let known_states =
+            input.states.map(|column| binder.codes(&column, states, "states")).transpose()?;
+        let weights = input.weights.map(|column| weights(&column, &input.sequences)).transpose()?;
+        let Input { kind, sequences, sequence_column, rows, .. } = input;
+        Ok(Self {
+            kind,
+            sequences,
+            sequence_column,
+            rows,
+            spelt,
+            parts,
+            blocks,
+            known_states,
+            weights,
+        })
+    }
+
+    pub fn dataset(&self) -> Result<Dataset<'_>> {
+        let observations = self.blocks.iter().zip(&self.parts).map(|(block, part)| match block {
+            Block::Integers(codes) => Observations::integers(codes.view(), part.columns.len()),
+            Block::Reals(values) => Observations::reals(&values[..], part.columns.len()),
+        });
+        let parts = observations.collect::<Result<_, _>>()?;
+        let mut dataset = Dataset::from_parts(parts)?.with_lengths(&self.sequences.lengths)?;
+        if let Some(weights) = &self.weights {
+            dataset = dataset.with_weights(&weights[..])?;
+        }
+        if let Some(states) = &self.known_states {
+            dataset = dataset.with_known_states(states.view())?;
+        }
+        Ok(dataset)
+    }
+
+    /// Feeds `hasher` all that a fit depends on.
+    pub fn hash_into(&self, hasher: &mut impl Hasher) {
+        self.sequences.lengths.hash(hasher);
+        self.weights.as_deref().map(bytemuck::cast_slice::<_, u8>).hash(hasher);
+        self.known_states.as_ref().map(Codes::bytes).hash(hasher);
+        for block in &self.blocks {
+            hasher.write(match block {
+                Block::Integers(codes) => codes.bytes(),
+                Block::Reals(values) => bytemuck::cast_slice(values),
+            });
+        }
+    }
+
+    /// Such as "107 steps in 1 sequence".
+    pub fn size(&self) -> String {
+        let (steps, sequences) = (self.sequences.steps(), self.sequences.lengths.len());
+        format!("{} in {}", counted(steps, "step"), counted(sequences, "sequence"))
+    }
+
+    /// An error of the library, with its place named as the user knows it.
+    pub fn explain(&self, error: Error) -> anyhow::Error {
+        let at = |sequence: usize, position: usize| {
+            format!("sequence {}, step {}", quoted(&self.sequences.names[sequence]), position + 1)
+        };
+        match error {
+            Error::Impossible { sequence, position } => anyhow!(
+                "{}: the model gives this probability 0 (training with --emission-prior and \
+                 --transition-prior above 1 keeps everything possible)",
+                at(sequence, position)
+            ),
+            Error::InvalidObservation { sequence, position, column, value, expected } => {
+                let name = self.parts.iter().flat_map(|part| &part.columns).nth(column);
+                let name = quoted(name.map_or("", |name| name));
+                anyhow!("{}, column {name}: {value} is not {expected}", at(sequence, position))
+            }
+            other => other.into(),
+        }
+    }
+}
+
+/// Checks columns against what a model reads, and says where in the files they fail.
+struct Binder {
+    files: Vec<String>,
+    spelling: Spelling,
+    unknown: Unknown,
+    keep_rows: bool,
+}
+
+impl Binder {
+    fn at(&self, place: Place, column: &str) -> String {
+        let file = plain(&self.files[place.file]);
+        match self.spelling.kind {
+            Kind::Table => format!("{file}: line {}, column {}", place.line, quoted(column)),
+            Kind::Fasta | Kind::Text => format!("{file}: line {}", place.line),
+        }
+    }
+
+    fn vocabulary(&self, column: &Column) -> Result<Vec<String>> {
+        match &column.values {
+            Values::Labels(labels) => {
+                self.spelling.vocabulary(labels, |place| self.at(place, &column.name))
+            }
+            Values::Numbers(_) => Ok(Vec::new()),
+        }
+    }
+
+    fn block(&self, family: Family, columns: Vec<Column>) -> Result<Block> {
+        let check = |column| self.numbers(column, family);
+        let mut columns = columns.into_iter().map(check).collect::<Result<Vec<_>>>()?;
+        let fits_codes = |values: &Store<f64>| !values.iter().any(|&value| value >= MISSING.into());
+        let (steps, width) = (columns[0].len(), columns.len());
+        let slices: Vec<_> = columns.iter().map(|column| &column[..]).collect();
+        if !family.is_continuous() && columns.iter().all(fits_codes) {
+            return Ok(Block::Integers(counts(&slices)?));
+        }
+        if width == 1 {
+            return Ok(Block::Reals(columns.remove(0)));
+        }
+        let interleave = |cells: std::ops::Range<usize>, block: &mut Vec<f64>| {
+            block.extend(cells.map(|cell| slices[cell % width][cell / width]));
+        };
+        Ok(Block::Reals(Store::build(steps * width, interleave)?))
+    }
+
+    fn numbers(&self, column: Column, family: Family) -> Result<Store<f64>> {
+        let Values::Numbers(numbers) = column.values else {
+            bail!("{family} emissions need a table of numbers; FASTA and text are categorical")
+        };
+        let (misfit, expected) = match family {
+            Family::Bernoulli => (numbers.profile.no_flag, "0 or 1"),
+            _ if family.is_continuous() => (None, ""),
+            _ => (numbers.profile.no_count, "a count"),
+        };
+        if let Some((value, place)) = misfit {
+            bail!(
+                "{}: {value} is not {expected}, as {family} emissions need",
+                self.at(place, &column.name)
+            );
+        }
+        Ok(numbers.values)
+    }
+
+    /// The column as codes into `vocabulary`, which holds the model's `what`.
+    fn codes(&self, column: &Column, vocabulary: &[String], what: &str) -> Result<Codes> {
+        let Values::Labels(labels) = &column.values else {
+            bail!("{} holds no labels", quoted(&column.name))
+        };
+        let unknown = |symbol: &Symbol| {
+            ensure!(
+                self.unknown == Unknown::Missing,
+                "{}: {} is not among the model's {what}, {} (--unknown missing skips it)",
+                self.at(symbol.first, &column.name),
+                quoted(&symbol.text),
+                quoted_list(vocabulary)
+            );
+            Ok(())
+        };
+        labels.codes.recode(&self.spelling.codes(&labels.symbols, vocabulary, unknown)?)
+    }
+}
+
+/// Columns of whole numbers, row by row, in the narrowest type.
+fn counts(columns: &[&[f64]]) -> Result<Codes> {
+    let (steps, batch) = (columns[0].len(), ((1 << 14) / columns.len()).max(1));
+    let (mut codes, mut block) = (CodesBuilder::default(), Vec::new());
+    for start in (0..steps).step_by(batch) {
+        let rows = start..steps.min(start + batch);
+        block.resize(rows.len() * columns.len(), 0);
+        for (index, column) in columns.iter().enumerate() {
+            for (code, &value) in
+                block[index..].iter_mut().step_by(columns.len()).zip(&column[rows.clone()])
+            {
+                *code = if value.is_nan() { MISSING } else { value as u32 };
+            }
+        }
+        codes.extend(&block, bound(&block))?;
+    }
+    codes.finish()
+}
+
+/// The weight of each sequence: the one value in its rows.
+fn weights(column: &Column, sequences: &Sequences) -> Result<Vec<f64>> {
+    let Values::Numbers(numbers) = &column.values else { bail!("weights must be numbers") };
+    let weight = |(name, steps): (&str, std::ops::Range<usize>)| {
+        let mut given = numbers.values[steps].iter().filter(|value| !value.is_nan());
+        match given.next() {
+            Some(&weight) if weight >= 0.0 && given.all(|&other| other == weight) => Ok(weight),
+            _ => bail!(
+                "sequence {} needs one weight, 0 or more, in column {}",
+                quoted(name),
+                quoted(&column.name)
+            ),
+        }
+    };
+    sequences.iter().map(weight).collect()
+}

@@ -1,0 +1,69 @@
+//! One file for each command.
+
+mod decode;
+mod forecast;
+mod sample;
+mod score;
+mod train;
+
+use anyhow::Result;
+use baumwelch::{Engine, Hmm};
+use clap::CommandFactory;
+
+pub use self::decode::runs;
+use crate::arguments::{Apply, Arguments, Command, Show};
+use crate::bind::{self, Data};
+use crate::output::{self, summary};
+use crate::{Session, report, store};
+
+/// Runs a command and returns its exit code.
+pub fn run(arguments: Arguments) -> Result<u8> {
+    store::set_memory_budget(arguments.memory);
+    let engine = Engine::new().with_threads(arguments.threads.map_or(0, usize::from));
+    // This pool reads and writes. It is idle while the engine's own threads work.
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(engine.threads()).build()?;
+    let session = Session { engine, quiet: arguments.quiet };
+    pool.install(|| {
+        match arguments.command {
+            Command::Train(options) => return train::run(&session, &options),
+            Command::Chromhmm { arguments } => return Ok(baumwelch_chromatin::run(&arguments)),
+            Command::Score(options) => score::run(&session, &options),
+            Command::Decode(options) => decode::decode(&session, &options),
+            Command::Filter(options) => decode::filter(&session, &options),
+            Command::Forecast(options) => forecast::run(&session, &options),
+            Command::Sample(options) => sample::run(&options),
+            Command::Show(options) => show(&options),
+            Command::Report(options) => report(&session, &options),
+            Command::Completions { shell } => completions(shell),
+        }
+        .map(|()| 0)
+    })
+}
+
+/// The model and the data that `options` name.
+fn load(session: &Session, options: &Apply, keep_rows: bool) -> Result<(Hmm, Data)> {
+    if let Some(path) = &options.output {
+        output::check_target(path, options.reading.files.iter().chain([&options.model]))?;
+    }
+    let model = Hmm::load(&options.model)?;
+    let data = bind::for_model(session, &model, &options.reading, keep_rows)?;
+    Ok((model, data))
+}
+
+fn show(options: &Show) -> Result<()> {
+    let model = Hmm::load(&options.model)?;
+    let text = if options.json { model.to_json()? } else { summary::summary(&model)? };
+    output::write_to(None, |output| Ok(output.write_all(text.as_bytes())?))
+}
+
+fn report(session: &Session, options: &Apply) -> Result<()> {
+    let (model, data) = load(session, options, false)?;
+    let page = report::page(&session.engine, &model, &data, options)?;
+    output::write_to(options.output.as_deref(), |output| Ok(output.write_all(page.as_bytes())?))
+}
+
+fn completions(shell: clap_complete::Shell) -> Result<()> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Arguments::command(), "baumwelch", &mut script);
+    output::write_to(None, |output| Ok(output.write_all(&script)?))
+}

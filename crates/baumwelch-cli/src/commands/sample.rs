@@ -1,0 +1,111 @@
+//! `baumwelch sample`: new data, in the format that the model was trained on.
+
+use anyhow::Result;
+use baumwelch::{Hmm, Simulation};
+
+use super::decode::extend_header;
+use crate::arguments::Sample;
+use crate::bind::{Family, Part};
+use crate::output::table::{Dialect, end_row};
+use crate::output::text::plain;
+use crate::output::{Sink, check_target, write_to};
+use crate::read::{Kind, Unit};
+use crate::saved::{InputNotes, Notes, state_names};
+
+const FASTA_LINE: u64 = 80;
+
+pub fn run(options: &Sample) -> Result<()> {
+    if let Some(path) = &options.output {
+        check_target(path, [&options.model])?;
+    }
+    let model = Hmm::load(&options.model)?;
+    let (notes, parts) = (InputNotes::of(&model).unwrap_or_default(), Part::all(&model)?);
+    let mut simulation = Simulation::new(&model, options.seed)?;
+    write_to(options.output.as_deref(), |output| match (&parts[..], notes.format) {
+        ([part], Some(Kind::Fasta | Kind::Text))
+            if part.family == Family::Categorical && !options.with_states =>
+        {
+            write_symbols(output, &mut simulation, options, &notes, &part.symbols)
+        }
+        _ => write_table(output, &mut simulation, options, &model, &parts, notes.sequence_column),
+    })
+}
+
+fn write_symbols(
+    output: Sink,
+    simulation: &mut Simulation,
+    options: &Sample,
+    notes: &InputNotes,
+    symbols: &[String],
+) -> Result<()> {
+    let (fasta, words) = (notes.format == Some(Kind::Fasta), notes.by == Some(Unit::Word));
+    let symbols: Vec<_> = symbols
+        .iter()
+        .map(|symbol| if symbol == "\t" { symbol.clone() } else { plain(symbol) })
+        .collect();
+    let mut text = Vec::new();
+    for sequence in 1..=options.sequences {
+        if fasta {
+            writeln!(output, ">sample{sequence}")?;
+        }
+        for step in 0..options.length {
+            let Some((_, row)) = simulation.next_row() else { break };
+            text.extend((step > 0 && words).then_some(b' '));
+            text.extend((step > 0 && fasta && step % FASTA_LINE == 0).then_some(b'\n'));
+            text.extend_from_slice(symbols[row[0] as usize].as_bytes());
+            if text.len() >= 1 << 16 {
+                output.write_all(&std::mem::take(&mut text))?;
+            }
+        }
+        text.push(b'\n');
+        output.write_all(&text)?;
+        text.clear();
+        simulation.restart(None)?;
+    }
+    Ok(())
+}
+
+fn write_table(
+    output: Sink,
+    simulation: &mut Simulation,
+    options: &Sample,
+    model: &Hmm,
+    parts: &[Part],
+    sequence_column: Option<String>,
+) -> Result<()> {
+    let dialect = Dialect::CSV;
+    let sequence_column = sequence_column.or((options.sequences > 1).then(|| "sequence".into()));
+    let numbered = sequence_column.is_some();
+    let mut header: Vec<_> = parts.iter().flat_map(|part| part.columns.clone()).collect();
+    extend_header(&mut header, sequence_column);
+    header.rotate_right(numbered.into());
+    extend_header(&mut header, options.with_states.then(|| "state".into()));
+    output.write_all(&dialect.header(&header))?;
+
+    let states = dialect.cells(&state_names(model));
+    let symbols =
+        parts.iter().flat_map(|part| vec![dialect.cells(&part.symbols); part.columns.len()]);
+    let (symbols, mut row): (Vec<_>, _) = (symbols.collect(), Vec::new());
+    for sequence in 1..=options.sequences {
+        for _ in 0..options.length {
+            let Some((state, values)) = simulation.next_row() else { break };
+            row.clear();
+            if numbered {
+                dialect.push_count(&mut row, sequence as usize);
+            }
+            for (&value, symbols) in values.iter().zip(&symbols) {
+                match symbols.get(value as usize) {
+                    Some(symbol) => row.extend_from_slice(symbol),
+                    None => dialect.push_number(&mut row, value),
+                }
+            }
+            if options.with_states {
+                row.extend_from_slice(&states[state]);
+            }
+            end_row(&mut row);
+            output.write_all(&row)?;
+        }
+        simulation.restart(None)?;
+    }
+    Ok(())
+}

@@ -1,0 +1,97 @@
+//! What `train` prints at its end.
+
+use std::path::Path;
+
+use anyhow::Result;
+use baumwelch::{Candidate, Comparison, Criterion, Fit, Hmm};
+use serde_json::json;
+
+use crate::output::summary::summary;
+use crate::output::text::{aligned, quoted_list};
+use crate::output::{tell, write_json, write_to};
+use crate::saved::{Notes, TrainingNotes, state_names};
+
+pub fn print(
+    model: &Hmm,
+    path: &Path,
+    comparison: Option<&Comparison>,
+    criterion: Criterion,
+    json: bool,
+) -> Result<()> {
+    write_to(None, |output| {
+        if json {
+            return write_json(output, &as_json(model, path, comparison));
+        }
+        if let Some(comparison) = comparison.filter(|comparison| comparison.candidates.len() > 1) {
+            writeln!(output, "{}", table(comparison, criterion))?;
+        }
+        Ok(output.write_all(summary(model)?.as_bytes())?)
+    })
+}
+
+/// Says what is wrong with a fit. `cut_short` says that it was meant to converge and did not.
+pub fn warn(fit: &Fit, cut_short: bool) {
+    if cut_short {
+        tell("warning: training stopped before it converged; raise --iterations");
+    }
+    let names = state_names(&fit.model);
+    let faults = [
+        (&fit.unvisited, "no step is in these states; try fewer"),
+        (
+            &fit.collapsed,
+            "these states collapsed onto tied values; try fewer states or another --family",
+        ),
+    ];
+    for (states, fault) in faults.into_iter().filter(|(states, _)| !states.is_empty()) {
+        let states: Vec<_> = states.iter().map(|&state| &names[state]).collect();
+        tell(format_args!("warning: {fault}: {}", quoted_list(&states)));
+    }
+}
+
+fn as_json(model: &Hmm, path: &Path, comparison: Option<&Comparison>) -> serde_json::Value {
+    let candidate = |candidate: &Candidate| {
+        json!({
+            "states": candidate.fit.model.n_states(),
+            "log_likelihood": candidate.log_likelihood,
+            "parameters": candidate.parameters,
+            "aic": candidate.aic,
+            "bic": candidate.bic,
+            "held_out": candidate.held_out,
+            "unvisited": candidate.fit.unvisited,
+            "collapsed": candidate.fit.collapsed,
+        })
+    };
+    let mut result = json!(TrainingNotes::of(model));
+    result["model"] = path.to_string_lossy().into();
+    result["states"] = model.n_states().into();
+    result["candidates"] = comparison.iter().flat_map(|it| &it.candidates).map(candidate).collect();
+    result
+}
+
+fn table(comparison: &Comparison, criterion: Criterion) -> String {
+    let mut header = vec!["states", "log-likelihood", "parameters", "AIC", "BIC"];
+    let name = match criterion {
+        Criterion::Aic => "AIC",
+        Criterion::Bic => "BIC",
+        Criterion::HeldOut(_) => {
+            header.push("held-out");
+            "held-out log-likelihood"
+        }
+    };
+    let row = |(index, candidate): (usize, &Candidate)| {
+        let mut row = vec![
+            candidate.fit.model.n_states().to_string(),
+            format!("{:.4}", candidate.log_likelihood),
+            candidate.parameters.to_string(),
+        ];
+        let scores = [candidate.aic, candidate.bic].into_iter().chain(candidate.held_out);
+        row.extend(scores.map(|score| format!("{score:.2}")));
+        row.extend((!candidate.fit.collapsed.is_empty()).then(|| "collapsed".into()));
+        row.extend((index == comparison.best).then(|| "chosen".into()));
+        row
+    };
+    let header = header.into_iter().map(String::from).collect();
+    let rows: Vec<_> =
+        [header].into_iter().chain(comparison.candidates.iter().enumerate().map(row)).collect();
+    format!("The number of states, by {name}\n{}", aligned(&rows, false))
+}

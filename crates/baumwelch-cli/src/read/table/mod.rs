@@ -1,0 +1,237 @@
+//! Reads tables: CSV, TSV and Parquet.
+
+pub mod cell;
+mod choose;
+mod delimited;
+mod layout;
+mod parquet;
+mod part;
+mod rows;
+
+use anyhow::{Result, bail, ensure};
+
+use self::cell::Decimal;
+use self::layout::Layout;
+pub use self::layout::is_table;
+use self::parquet::Parquet;
+pub use self::part::CellKind;
+use self::part::{Cells, Field, Part};
+pub use self::rows::Rows;
+use self::rows::{Grouping, RowsBuilder};
+use super::labels::{LabelsBuilder, translate};
+use super::numbers::{Numbers, Profile};
+use super::source::Source;
+use super::{Column, Input, Kind, Request, Values};
+
+use crate::output::table::Dialect;
+use crate::output::text::quoted;
+use crate::store::StoreBuilder;
+
+/// The rows from which the meaning of a column is inferred.
+const SAMPLE_ROWS: usize = 2000;
+
+/// The names and the first cells of a file's columns.
+struct Sample {
+    names: Vec<String>,
+    cells: Vec<Vec<String>>,
+}
+
+/// Whether two names differ at most in letter case and the spaces around them.
+pub fn same_name(one: &str, other: &str) -> bool {
+    let letters = |name| str::trim(name).chars().flat_map(char::to_lowercase);
+    letters(one).eq(letters(other))
+}
+
+enum ColumnBuilder {
+    Numbers(StoreBuilder<f64>, Profile),
+    Labels(LabelsBuilder),
+}
+
+/// The rows of the files read so far.
+#[derive(Default)]
+pub struct Table {
+    /// The features, then those of the state, weight and sequence columns that there are.
+    fields: Vec<Field>,
+    /// One for each field but the sequence column.
+    columns: Vec<ColumnBuilder>,
+    sequence_column: Option<String>,
+    grouping: Grouping,
+    rows: Option<RowsBuilder>,
+    empty_rows: usize,
+}
+
+impl Table {
+    /// Appends one file. The first decides the columns; later ones are matched by name.
+    pub fn read(
+        &mut self,
+        source: Source,
+        file: usize,
+        name: &str,
+        request: &Request,
+    ) -> Result<()> {
+        self.grouping.start_file(name);
+        let keep_rows = request.keep_rows;
+        match source {
+            Source::Parquet(handle) => {
+                let parquet = Parquet::open(&handle)?;
+                let sample = parquet.sample()?;
+                let fields = self.locate(&sample, request)?;
+                self.start_rows(&sample, Dialect::CSV, keep_rows)?;
+                parquet.read(file, &fields, keep_rows, self)?;
+            }
+            Source::Text(text) => {
+                let (head, whole) = text.head();
+                let names: Vec<_> = match &self.fields[..] {
+                    [] => request.columns.iter().map(|name| &name[..]).collect(),
+                    fields => fields.iter().map(|field| &field.name[..]).collect(),
+                };
+                let layout = Layout::infer(head, whole, &names, request.reading)?;
+                let fields = self.locate(&layout.sample, request)?;
+                let decimal = request.reading.decimal.or_else(|| infer_decimal(&layout, &fields));
+                let dialect = Dialect::new(layout.separator, decimal == Some(Decimal::Comma));
+                self.start_rows(&layout.sample, dialect, keep_rows)?;
+                delimited::Parser { file, layout: &layout, fields: &fields, decimal, keep_rows }
+                    .read(text, self)?;
+            }
+        }
+        ensure!(self.grouping.rows_in_file() > 0, "there are no rows below the header");
+        Ok(())
+    }
+
+    /// The fields, at their positions in the file that `sample` is from.
+    fn locate(&mut self, sample: &Sample, request: &Request) -> Result<Vec<Field>> {
+        if self.fields.is_empty() {
+            self.choose(sample, request)?;
+            return Ok(self.fields.clone());
+        }
+        let locate =
+            |field: &Field| Ok(Field { index: sample.require(&field.name)?, ..field.clone() });
+        self.fields.iter().map(locate).collect()
+    }
+
+    fn choose(&mut self, sample: &Sample, request: &Request) -> Result<()> {
+        let reading = request.reading;
+        let require =
+            |name: &Option<String>| name.as_deref().map(|name| sample.require(name)).transpose();
+        let sequence = match (&reading.sequence_column, request.usual_sequence_column) {
+            (None, Some(usual)) => sample.find(usual)?,
+            (named, _) => require(named)?,
+        };
+        let others = [
+            (require(&reading.state_column)?, CellKind::Label),
+            (require(&reading.weight_column)?, CellKind::Number),
+            (sequence, CellKind::Name),
+        ];
+        let taken: Vec<_> = others.iter().filter_map(|other| other.0).collect();
+        let features = match request.columns {
+            [] if sample.cells.iter().all(Vec::is_empty) => {
+                bail!("there are no rows below the header")
+            }
+            [] => sample.features(&taken, sequence.is_some())?,
+            names => names.iter().map(|name| sample.require(name)).collect::<Result<_>>()?,
+        };
+        baumwelch::limits::check_features(features.len())?;
+        let kind = |(position, &index): (usize, &usize)| {
+            let asked = (request.cell_kind)(position, &sample.names[index]);
+            (index, asked.unwrap_or_else(|| sample.kind(index)))
+        };
+        let others = others.into_iter().filter_map(|(index, kind)| Some((index?, kind)));
+        for (index, kind) in features.iter().enumerate().map(kind).chain(others) {
+            let name = sample.names[index].clone();
+            let twice = self.fields.iter().any(|field| field.index == index);
+            ensure!(!twice, "column {} is asked for twice", quoted(&name));
+            match kind {
+                CellKind::Number => self
+                    .columns
+                    .push(ColumnBuilder::Numbers(StoreBuilder::default(), Profile::default())),
+                CellKind::Label => {
+                    self.columns.push(ColumnBuilder::Labels(LabelsBuilder::default()))
+                }
+                CellKind::Name => self.sequence_column = Some(name.clone()),
+            }
+            self.fields.push(Field { name, index, kind });
+        }
+        Ok(())
+    }
+
+    fn start_rows(&mut self, sample: &Sample, dialect: Dialect, keep_rows: bool) -> Result<()> {
+        if keep_rows {
+            let rows = self.rows.get_or_insert_with(|| RowsBuilder::new(&sample.names, dialect));
+            rows.check_matches(&sample.names, dialect)?;
+        }
+        Ok(())
+    }
+
+    fn append(&mut self, mut part: Part) -> Result<()> {
+        match self.sequence_column.as_ref().and_then(|_| part.columns.pop()) {
+            Some(Cells::Labels { codes, dictionary, .. }) => {
+                self.grouping.extend_named(&codes, dictionary.symbols)?
+            }
+            _ => self.grouping.extend_file(part.rows),
+        }
+        for (column, cells) in self.columns.iter_mut().zip(part.columns) {
+            match (column, cells) {
+                (ColumnBuilder::Numbers(store, so_far), Cells::Numbers { values, profile }) => {
+                    store.extend(&values)?;
+                    so_far.extend(profile);
+                }
+                (ColumnBuilder::Labels(labels), Cells::Labels { mut codes, dictionary, .. }) => {
+                    let symbols = dictionary.symbols.iter();
+                    let shared =
+                        symbols.map(|s| labels.dictionary.code(s.text.as_bytes(), s.first));
+                    translate(&mut codes, &shared.collect::<Result<Vec<_>>>()?);
+                    labels.extend(&codes)?;
+                }
+                _ => unreachable!("parts and columns are made from the same fields"),
+            }
+        }
+        self.empty_rows += part.empty_rows;
+        self.rows.as_mut().map_or(Ok(()), |rows| rows.extend(&part.text, &part.row_bytes))
+    }
+
+    pub fn finish(self, files: Vec<String>, request: &Request) -> Result<Input> {
+        let (sequences, order) = self.grouping.finish()?;
+        let finish = |(builder, field): (ColumnBuilder, Field)| {
+            let mut values = match builder {
+                ColumnBuilder::Numbers(store, profile) => {
+                    Values::Numbers(Numbers { values: store.finish()?, profile })
+                }
+                ColumnBuilder::Labels(labels) => Values::Labels(labels.finish()?),
+            };
+            match (&mut values, &order) {
+                (Values::Numbers(numbers), Some(order)) => {
+                    numbers.values = numbers.values.gather(order)?
+                }
+                (Values::Labels(labels), Some(order)) => {
+                    labels.codes = labels.codes.gather(order)?
+                }
+                (_, None) => {}
+            }
+            Ok(Column { name: field.name, values })
+        };
+        let mut columns: Vec<_> =
+            self.columns.into_iter().zip(self.fields).map(finish).collect::<Result<_>>()?;
+        let weights = request.reading.weight_column.as_ref().and_then(|_| columns.pop());
+        let states = request.reading.state_column.as_ref().and_then(|_| columns.pop());
+        Ok(Input {
+            kind: Kind::Table,
+            files,
+            sequences,
+            sequence_column: self.sequence_column,
+            features: columns,
+            states,
+            weights,
+            rows: self.rows.map(|rows| rows.finish(order.as_deref())).transpose()?,
+            empty_rows: self.empty_rows,
+        })
+    }
+}
+
+/// The decimal mark of the numbers to be read, unless the file leaves it open.
+fn infer_decimal(layout: &Layout, fields: &[Field]) -> Option<Decimal> {
+    let numeric = fields.iter().filter(|field| field.kind == CellKind::Number);
+    let cells = numeric.flat_map(|field| &layout.sample.cells[field.index]).map(String::as_bytes);
+    // Semicolons come from places where 1.234 may be over a thousand.
+    let open = layout.separator == b';' || cells.clone().any(|cell| cell.contains(&b','));
+    cell::infer_decimal(cells).or((!open).then_some(Decimal::Point))
+}

@@ -1,0 +1,76 @@
+//! Pictures of what each state emits.
+
+use baumwelch::{Hmm, Matrix};
+use baumwelch_draw::state_colour;
+
+use super::chart::{Chart, span};
+use super::{Feature, heat_map};
+use crate::bind::{Family, Part};
+use crate::output::text::label;
+
+const BINS: f64 = 48.0;
+const MOST_SYMBOLS: usize = 40;
+
+/// For each column of numbers, a histogram of the steps in each state.
+pub fn histograms(features: &[Feature], path: &[u16], states: usize) -> Vec<String> {
+    let numeric = features
+        .iter()
+        .filter(|feature| !matches!(feature.family, Family::Categorical | Family::Bernoulli));
+    numeric.map(|feature| histogram(feature, path, states)).collect()
+}
+
+fn histogram(feature: &Feature, path: &[u16], states: usize) -> String {
+    let (least, most) = span(feature.values());
+    // Bins of counts hold equally many whole numbers.
+    let (start, width, least_step) = match feature.family.is_continuous() {
+        true => (least, (most - least) / (BINS - 0.5), 0.0),
+        false => (least - 0.5, ((most - least + 1.0) / BINS).ceil(), 1.0),
+    };
+    let bins = (((most - start) / width) as usize + 1).min(BINS as usize);
+    let mut counts = Matrix::filled(states, bins, 0.0);
+    for (value, &state) in feature.values().zip(path).filter(|(value, _)| !value.is_nan()) {
+        counts[usize::from(state)][(((value - start) / width) as usize).min(bins - 1)] += 1.0;
+    }
+    let edge = |bin: usize| start + bin as f64 * width;
+    let tallest = counts.values().iter().copied().fold(1.0, f64::max);
+    let title = format!("{}: steps in each state", label(feature.name));
+    let mut chart = Chart::new(&title, (552, 200), (edge(0), edge(bins)), (0.0, tallest))
+        .x_axis(least_step)
+        .y_axis();
+    for (state, counts) in counts.rows().enumerate() {
+        let filled = counts.iter().enumerate().filter(|&(_, &count)| count > 0.0);
+        let bars: Vec<_> =
+            filled.map(|(bin, &count)| ((edge(bin), edge(bin + 1)), (0.0, count))).collect();
+        chart.boxes(&bars, state_colour(state), 0.65);
+    }
+    chart.finish()
+}
+
+/// For each table of probabilities, a heat map; of many symbols it shows the likeliest.
+pub fn heat_maps(model: &Hmm, parts: &[Part]) -> Vec<String> {
+    let map = |(emission, part): (&baumwelch::Emission, &Part)| {
+        let means = emission.means();
+        match part.family {
+            Family::Bernoulli => {
+                Some(heat_map("Probability of 1", model, &means, &part.columns, ""))
+            }
+            Family::Categorical => {
+                let peak = |symbol: &usize| means.rows().map(|row| row[*symbol].to_bits()).max();
+                let mut shown: Vec<_> = (0..part.symbols.len()).collect();
+                shown.sort_by_cached_key(|symbol| std::cmp::Reverse(peak(symbol)));
+                shown.truncate(MOST_SYMBOLS);
+                shown.sort_unstable();
+                let names: Vec<_> =
+                    shown.iter().map(|&symbol| part.symbols[symbol].clone()).collect();
+                let table = Matrix::from_fn(means.n_rows(), shown.len(), |state, column| {
+                    means[state][shown[column]]
+                });
+                let axis =
+                    if shown.len() < part.symbols.len() { "the likeliest symbols" } else { "" };
+                Some(heat_map(&label(&part.columns[0]), model, &table, &names, axis))
+            }
+            _ => None,
+        }
+    };
+    model.emissions.iter().zip(parts).filter_map(map).take(super::MOST_FEATURES).collect()
+}

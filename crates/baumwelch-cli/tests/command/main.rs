@@ -1,0 +1,13 @@
+//! Runs the `baumwelch` command as a user would.
+
+mod damaged;
+mod outputs;
+mod parquet;
+mod published;
+mod report;
+mod sequences;
+mod support;
+#[cfg(unix)]
+mod survival;
+mod tables;
+mod training;

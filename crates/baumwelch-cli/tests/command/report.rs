@@ -1,0 +1,35 @@
+//! The HTML report.
+
+use crate::support::Folder;
+
+#[test]
+fn names_from_the_files_stay_text() {
+    let folder = Folder::new();
+    let rows = "1.5,<img src=x>,<i>on\n9.5,\u{1b}[31m,<i>off\n2.5,<img src=x>,<i>on\n8.5,\u{1b}[31m,<i>off\n";
+    folder.write("odd.csv", format!("<script>,{{{{7*7}}}}&,known\n{rows}"));
+    let summary = folder.run("train odd.csv --columns <script>,{{7*7}}& --state-column known");
+    let page = folder.run("report model.json odd.csv");
+    for markup in ["<script", "<img", "<i>", "\u{1b}"] {
+        assert!(!page.contains(markup), "{markup}");
+    }
+    for text in ["&lt;script&gt;", "&lt;img src=x&gt;", "&lt;i&gt;on", "{{7*7}}&amp;"] {
+        assert!(page.contains(text), "{text}");
+    }
+    assert!(summary.contains("\\u{1b}[31m") && !summary.contains('\u{1b}'));
+}
+
+#[test]
+fn the_page_counts_the_time_in_each_state() {
+    let page = Folder::new().pipe("report textbook.json -", "seen\na\nb\nc\n");
+    // Steps, visits, mean stay, and the model's 1 / (1 - 0.7).
+    assert!(page.contains("66.7%") && page.contains("<td>2<td>1<td>2.000<td>3.333"), "{page}");
+}
+
+#[test]
+fn long_data_make_a_small_page() {
+    let folder = Folder::new();
+    folder.train("pump.csv --states 3");
+    folder.run("sample model.json --length 300000 -o long.csv");
+    let page = folder.run("report model.json long.csv");
+    assert!(page.len() < 300_000 && page.contains("300,000 steps") && !page.contains("NaN"));
+}

@@ -1,0 +1,86 @@
+//! Training that is stopped, and writes that fail.
+
+use std::process::{Child, Command, Stdio};
+use std::time::Duration;
+
+use crate::support::Folder;
+
+/// Long enough to be caught in the act, since every iteration writes a checkpoint.
+const TRAIN: &str = "train long.csv --states 2..3 --starts 1 --iterations 300 --tolerance 0";
+
+/// A folder with the uninterrupted result in `whole.json`.
+fn prepared() -> Folder {
+    let folder = Folder::new();
+    folder.run("sample textbook.json --length 20000 -o long.csv");
+    folder.run(&format!("{TRAIN} -o whole.json"));
+    folder
+}
+
+/// Starts training into `output`, and waits for the checkpoint of a model with this many states.
+fn start(folder: &Folder, output: &str, states: usize) -> Child {
+    let mut command = folder.command(&format!("{TRAIN} -o {output} --checkpoint-every 0"));
+    let mut child = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+    let checkpoint = folder.path(&format!("{output}.checkpoint"));
+    while !baumwelch::Hmm::load(&checkpoint).is_ok_and(|model| model.n_states() == states) {
+        assert!(child.try_wait().unwrap().is_none(), "training ended too soon");
+        std::thread::sleep(Duration::from_millis(1));
+    }
+    child
+}
+
+fn interrupt(mut child: Child) {
+    Command::new("sh").args(["-c", &format!("kill -INT {}", child.id())]).status().unwrap();
+    assert_eq!(child.wait().unwrap().code(), Some(130));
+}
+
+fn assert_resumes(folder: &Folder) {
+    let finished = folder.command(&format!("{TRAIN} -o model.json")).output().unwrap();
+    assert!(String::from_utf8_lossy(&finished.stderr).contains("Resuming"), "{finished:?}");
+    assert_eq!(folder.read("model.json"), folder.read("whole.json"));
+    assert!(!folder.path("model.json.checkpoint").exists());
+}
+
+#[test]
+fn resuming_after_a_kill_gives_the_uninterrupted_model() {
+    let folder = prepared();
+    let mut child = start(&folder, "model.json", 3);
+    child.kill().unwrap();
+    child.wait().unwrap();
+    assert_resumes(&folder);
+}
+
+#[test]
+fn ctrl_c_leaves_the_best_model_so_far() {
+    let folder = prepared();
+    interrupt(start(&folder, "model.json", 2));
+    assert!(folder.run("show model.json").contains("interrupted"));
+    assert!(folder.score("model.json long.csv").is_finite());
+    assert_resumes(&folder);
+}
+
+#[test]
+fn an_interrupted_run_spares_a_finished_model_and_other_jobs() {
+    let folder = prepared();
+    let whole = folder.read("whole.json");
+    interrupt(start(&folder, "whole.json", 2));
+    assert_eq!(folder.read("whole.json"), whole);
+    assert!(folder.run("show whole-2.json").contains("interrupted"));
+
+    folder.run("sample textbook.json --length 20000 --seed 1 -o long.csv");
+    let other = folder.command(&format!("{TRAIN} -o whole.json")).output().unwrap();
+    assert!(other.status.success() && !String::from_utf8_lossy(&other.stderr).contains("Resuming"));
+}
+
+#[test]
+fn a_failed_write_leaves_the_old_model() {
+    let folder = Folder::new();
+    folder.train("counts.csv --states 1");
+    let before = folder.read("model.json");
+    // No file may grow past one block, as on a full disk.
+    let script =
+        "trap '' XFSZ; ulimit -f 1; exec \"$0\" train english.txt --states 2 -o model.json";
+    let mut command = Command::new("sh");
+    command.args(["-c", script, env!("CARGO_BIN_EXE_baumwelch")]).current_dir(folder.path(""));
+    assert_eq!(command.output().unwrap().status.code(), Some(1));
+    assert_eq!(folder.read("model.json"), before);
+}

@@ -1,0 +1,116 @@
+//! The options of `train`.
+
+use crate::support::{Folder, TEXTBOOK, assert_near, column};
+
+#[test]
+fn every_family_trains_scores_samples_forecasts_and_reports() {
+    let folder = Folder::new();
+    folder.write("pairs.csv", format!("a,b\n{}", "0,1\n1,0\n1,\n0,0\n1,1\n1,0\n".repeat(4)));
+    let cases = [
+        ("pairs.csv", "categorical"),
+        ("pairs.csv", "bernoulli"),
+        ("pairs.csv", "multinomial"),
+        ("counts.csv", "poisson --end"),
+        ("counts.csv", "negative-binomial"),
+        ("pump.csv", "gaussian --covariance full"),
+        ("pump.csv", "gaussian-mixture --components 2 --iterations 20"),
+    ];
+    for (file, family) in cases {
+        let trained = folder.train(&format!("{file} --states 2 --starts 2 --family {family}"));
+        assert!(family.starts_with(&folder.model().emissions[0].name().replace('_', "-")));
+        assert_near(folder.score(&format!("model.json {file}")), trained, 1e-8);
+        folder.run("sample model.json --length 30 -o sample.csv");
+        assert!(folder.score("model.json sample.csv").is_finite(), "{family}");
+        assert_eq!(folder.run(&format!("forecast model.json {file} --steps 3")).lines().count(), 4);
+        assert!(folder.run(&format!("report model.json {file}")).contains("<svg"));
+    }
+}
+
+#[test]
+fn one_seed_gives_one_file_on_any_threads() {
+    let folder = Folder::new();
+    folder.run("train pump.csv --states 3 --seed 5 --threads 1");
+    folder.run("train pump.csv --states 3 --seed 5 --threads 3");
+    assert_eq!(folder.read("model.json"), folder.read("model-2.json"));
+}
+
+#[test]
+fn data_on_disk_give_the_same_model_and_path_as_in_memory() {
+    let folder = Folder::new();
+    folder.train("pump.csv --states 3");
+    folder.run("sample model.json --length 200000 -o long.csv");
+    let results = ["0", "1000"].map(|memory| {
+        folder.run(&format!(
+            "train long.csv --init model.json --iterations 2 --memory {memory} -o new.json"
+        ));
+        (
+            folder.read("new.json"),
+            folder.run(&format!("decode new.json long.csv --posteriors --memory {memory}")),
+        )
+    });
+    assert!(results[0] == results[1]);
+}
+
+#[test]
+fn a_range_finds_the_true_number_of_states() {
+    let folder = Folder::new();
+    let table = folder.run("train pump.csv --states 1..4 -o model.json");
+    assert!(
+        table.lines().any(|line| line.starts_with("  3 ") && line.ends_with("chosen")),
+        "{table}"
+    );
+    folder.run("sample model.json --length 500 -o later.csv");
+    let result = folder.json("train pump.csv --states 2..3 --held-out later.csv -o model.json");
+    assert_eq!(result["states"], 3);
+    assert_near(
+        result["candidates"][1]["held_out"].as_f64().unwrap(),
+        folder.score("model.json later.csv"),
+        1e-8,
+    );
+}
+
+#[test]
+fn known_states_weights_and_priors_give_the_counted_model() {
+    let folder = Folder::new();
+    folder.write(
+        "known.csv",
+        "id,w,sky,seen\np,2,rain,a\np,2,rain,b\np,2,sun,b\nq,1,sun,a\nq,1,rain,a\n",
+    );
+    let options = "--sequence-column id --state-column sky --weight-column w --transition-prior 2";
+    folder.train(&format!("known.csv --columns seen {options} --emission-prior 1.5"));
+    let model = folder.model();
+    assert_eq!(model.state_names, ["rain", "sun"]);
+    assert_near(model.chain.start[0], 2.0 / 3.0, 1e-12);
+    assert_near(model.chain.transitions[1][0], (1.0 + 1.0) / (1.0 + 2.0), 1e-12);
+    assert_near(model.emissions[0].means()[0][0], (3.0 + 0.5) / (5.0 + 1.0), 1e-12);
+    let decoded = folder.run("decode model.json known.csv --state-column sky");
+    assert_eq!(column(&decoded, "state"), column(&decoded, "sky"));
+    folder.fails("train known.csv --columns seen --state-column sky --states 1", "names 2 states");
+    folder.fails("train known.csv --columns seen --weight-column w --states 1", "needs one weight");
+}
+
+#[test]
+fn training_begins_at_a_given_model() {
+    let folder = Folder::new();
+    folder.write("seen.csv", "seen\na\nb\nc\nc\na\n");
+    let result = folder.json("train seen.csv --init textbook.json --iterations 3 --tolerance 0");
+    let history = result["history"].as_array().unwrap();
+    assert_eq!(history.len(), 4);
+    assert_near(history[0].as_f64().unwrap(), folder.score("textbook.json seen.csv"), 1e-12);
+    folder.fails("train seen.csv --init textbook.json --states 3", "has 2 states");
+}
+
+#[test]
+fn wrong_sizes_and_models_are_refused() {
+    let folder = Folder::new();
+    folder.exits(2, "train absent.csv --states 1000000", "limit of 10000");
+    folder.exits(2, "train counts.csv --states 0", "at least one state");
+    folder.exits(2, "train counts.csv --states 5..2", "empty");
+    folder.exits(2, "train counts.csv --states 2 --family cauchy", "the families are");
+    folder.fails("train english.txt --by char --states 2 --family poisson", "need a table");
+    folder.write("many.txt", (0..30_000).map(|word| format!("w{word} ")).collect::<String>());
+    folder.fails("train many.txt --by word --states 2..10000", "limit");
+    folder.write("bad.json", TEXTBOOK.replace("0.7", "0.9"));
+    folder.fails("show bad.json", "transitions, row 0");
+    folder.fails("score counts.csv counts.csv", "not a readable model");
+}
