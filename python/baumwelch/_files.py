@@ -6,6 +6,7 @@ from typing import Any
 
 from . import _core, hmm
 from .emissions import Emission
+from .emissions._emission import Fields
 from .hmm._builtin import POSITIONS_KEY
 from .hmm._single import OneFamily
 from .hmm._training import Trainable
@@ -29,7 +30,7 @@ def load(path: str | os.PathLike[str]) -> Trainable:
     start, _, end, start_prior, transition_prior, fields = arguments
     if unknown := {each["family"] for each in fields} - _ESTIMATORS.keys():
         raise ValueError(f"{path}: no estimator has the family {min(unknown)!r}")
-    emissions = [_ESTIMATORS[each["family"]]._emission._from_fields(each) for each in fields]
+    emissions = [_emission(each) for each in fields]
     metadata = json.loads(metadata_text)
     columns = column_names or metadata.pop(POSITIONS_KEY, None)
     chain = {
@@ -49,6 +50,11 @@ def load(path: str | os.PathLike[str]) -> Trainable:
         if value:
             estimator._learn(name, value)
     return estimator
+
+
+def _emission(fields: Fields) -> Emission:
+    family = _ESTIMATORS[fields["family"]]._emission
+    return family(**family._parameters(fields), **family._settings(fields))
 
 
 def _mixed(emissions: list[Emission], columns: Any, end: bool, chain: dict[str, Any]) -> Trainable:

@@ -26,8 +26,8 @@ def floats(name: str, value: ArrayLike | None) -> Floats:
 
 
 def table(name: str, value: ArrayLike | None, shape: tuple[int, ...]) -> Floats:
-    """Return a parameter as an array of floats, which must have this shape."""
-    array = floats(name, value)
+    """Return a parameter as an array, which must have this shape."""
+    array = value if type(value) is np.ndarray else floats(name, value)
     if array.shape != shape:
         raise ValueError(f"{name} must have shape {shape}, but has {array.shape}")
     return array
@@ -35,7 +35,7 @@ def table(name: str, value: ArrayLike | None, shape: tuple[int, ...]) -> Floats:
 
 def state_rows(name: str, value: ArrayLike | None, n_states: int) -> Floats:
     """Return a parameter as an array with a row for each state."""
-    array = floats(name, value)
+    array = value if type(value) is np.ndarray else floats(name, value)
     if array.ndim == 1 and n_states == 1:
         array = array[None]
     if array.ndim != 2 or len(array) != n_states or not array.size:
@@ -48,7 +48,7 @@ def setting(name: str, value: ArrayLike, shape: tuple[int, ...]) -> Setting:
 
     An array is broadcast as NumPy does it or, failing that, from the first axis, the states'.
     """
-    if isinstance(value, float | int):
+    if isinstance(value, (float, int)):
         return float(value)
     array = floats(name, value)
     if array.size == 1:
@@ -80,7 +80,7 @@ def count(name: str, value: Any, least: int = 1) -> int:
 
 def tolerance(value: Any) -> float:
     """Return ``tol`` as a float."""
-    if not isinstance(value, int | float | np.number) or math.isnan(value):
+    if not isinstance(value, (float, int, np.number)) or math.isnan(value):
         raise ValueError(f"tol must be a number or None, not {value!r}")
     return float(value)
 

@@ -13,7 +13,7 @@ from ._types import Array, Floats, Table
 from .emissions import Emission
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Survey:
     """What the shape of a model depends on in its training data. Those of batches add up."""
 
@@ -68,7 +68,7 @@ class Reader:
     def blocks(self, table: Table) -> list[Table]:
         """Return each emission's columns of a table."""
         if self.emissions[0].columns is None:
-            return [self.aligned(table)]
+            return [table if self.names is None else self.aligned(table)]
         if self.names is not None and not column_names(table) and table.shape[1] != len(self.names):
             raise ValueError(f"X has {table.shape[1]} unnamed columns; the model has {self.names}")
         return [pick(table, columns_of(emission), self.names) for emission in self.emissions]
@@ -77,24 +77,22 @@ class Reader:
         """Look over some of the training data."""
         blocks = self.blocks(table)
         names = self.names
-        if names is None and self.columns() is None:
+        if names is None and self.emissions[0].columns is None:
             names = column_names(table)
-        pairs = zip(self.emissions, blocks, strict=True)
-        return Survey(
-            len(table),
-            names,
-            [block.shape[1] for block in blocks],
-            [emission._survey(block) for emission, block in pairs],
-        )
+        survey = Survey(len(table), names, [], [])
+        for index, emission in enumerate(self.emissions):
+            survey.widths.append(blocks[index].shape[1])
+            survey.seen.append(emission._survey(blocks[index]))
+        return survey
 
     def data(self, sequences: Sequences, threads: int) -> _core.Data:
         """Return sequences in the form that the library reads."""
-        blocks = []
-        for emission, block in zip(self.emissions, self.blocks(sequences.table), strict=True):
-            cells = emission._encode(block)
+        blocks = self.blocks(sequences.table)
+        for index, emission in enumerate(self.emissions):
+            cells = emission._encode(blocks[index])
             # Narrowing a mapped array would bring it into memory.
             narrow = emission._discrete and (type(cells) is np.ndarray or cells.dtype.kind != "f")
-            blocks.append((cells, narrow))
+            blocks[index] = cells, narrow
         return sequences.data(blocks, threads)
 
     def row(self, table: Table) -> Array:

@@ -12,6 +12,8 @@ from . import _core
 from ._columns import is_frame, numbers
 from ._types import Array, Evidence, Observations, Table
 
+_INT64 = np.dtype(np.int64)
+
 
 @dataclass(slots=True)
 class Sequences:
@@ -39,8 +41,9 @@ class Sequences:
 
     def data(self, blocks: list[tuple[Array, bool]], threads: int) -> _core.Data:
         """Return these sequences with ``blocks`` as their rows, each marked if discrete."""
-        evidence = self.known_states, self.state_priors, self.weights
-        return _core.Data(blocks, threads, self.lengths, *evidence)
+        return _core.Data(
+            blocks, threads, self.lengths, self.known_states, self.state_priors, self.weights
+        )
 
     def take(self, ranges: Sequence[tuple[int, int]]) -> Self:
         """Copy ranges of rows as new sequences, each with the weight of the one it lies in."""
@@ -50,7 +53,7 @@ class Sequences:
         owners = np.searchsorted([end for _, end in self.bounds()], starts, side="right")
         return type(self)(
             self.table.iloc[rows] if is_frame(self.table) else self.table[rows],
-            lengths.astype(np.uintp),
+            lengths.astype(np.int64),
             None if self.known_states is None else self.known_states[rows],
             None if self.state_priors is None else self.state_priors[rows],
             None if self.weights is None else self.weights[owners],
@@ -71,7 +74,7 @@ class Sequences:
 
         return cls(
             _stacked([part.table for part in parts]),
-            np.concatenate(lengths).astype(np.uintp),
+            np.concatenate(lengths).astype(np.int64),
             join("known_states", rows, np.nan),
             join("state_priors", [(count, n_states) for count in rows], 1),
             join("weights", [len(each) for each in lengths], 1),
@@ -175,16 +178,17 @@ def _stacked(tables: list[Table]) -> Table:
 
 
 def _lengths(lengths: ArrayLike, n_rows: int) -> Array:
-    given = np.ravel(lengths)
-    if given.dtype.kind not in "iuf" or not given.size:
-        raise ValueError("lengths must be whole numbers, one for each sequence")
-    invalid = given < 1 if given.dtype.kind != "f" else ~(given >= 1) | (given != given.round())
-    if invalid.any():
-        index = invalid.argmax()
-        raise ValueError(f"sequence {index} has length {given[index]}, not a whole number above 0")
-    if (total := given.sum(dtype=np.float64)) != n_rows:
-        raise ValueError(f"lengths sum to {total:.0f}, but X has {n_rows} rows")
-    return given.astype(np.uintp)
+    given = np.asarray(lengths)
+    if given.dtype is not _INT64 or given.ndim != 1:
+        given = given.ravel()
+        if given.dtype.kind not in "iuf" or not given.size:
+            raise ValueError("lengths must be whole numbers, one for each sequence")
+        if (invalid := (given != given.round()) | (given > 2.0**62) | (given < -(2.0**62))).any():
+            index = invalid.argmax()
+            raise ValueError(f"sequence {index} has length {given[index]}, which is impossible")
+        given = given.astype(np.int64)
+    _core.check_lengths(given, n_rows)
+    return given
 
 
 def _per_step(name: str, values: Any, n_rows: int, width: int | None) -> Array:

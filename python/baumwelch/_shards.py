@@ -155,7 +155,7 @@ def summarise(shard: Any, name: str, reader: Reader) -> Summary | None:
             return None
         lengths, weights = sequences.lengths, sequences.weights
         if lengths is None:
-            lengths = np.array([len(sequences.table)], np.uintp)
+            lengths = np.array([len(sequences.table)], np.int64)
         if weights is not None and len(weights) != len(lengths):
             raise ValueError(f"{len(weights)} sequence weights for {len(lengths)} sequences")
         rows = lengths.sum() if weights is None else lengths @ weights

@@ -10,6 +10,8 @@ from ._parameters import count
 from ._sequences import one_row
 from ._types import Array, Floats, Table
 
+_NUMBERS = (float, int, np.floating, np.integer)
+
 
 class Forecast(NamedTuple):
     """What to expect of the next steps. Row ``h`` of each array is ``h + 1`` steps ahead.
@@ -53,7 +55,7 @@ class LiveFilter:
         It is one value or one row; NaN or None is missing. A row that is invalid or impossible
         raises ValueError and changes nothing.
         """
-        is_plain = isinstance(observation, float | int | np.floating | np.integer) or (
+        is_plain = isinstance(observation, _NUMBERS) or (
             type(observation) is np.ndarray and observation.dtype.kind in "fiu"
         )
         if not (is_plain and self._reads_numbers):

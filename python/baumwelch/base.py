@@ -187,8 +187,9 @@ class BaseHMM(Inference):
 
     def _overrides(self, base: type, *hooks: str) -> bool:
         """Say whether a subclass, or an attribute, replaces one of the hooks of ``base``."""
+        cls, attributes = type(self), self.__dict__
         for hook in hooks:
-            if getattr(getattr(self, hook), "__func__", None) is not getattr(base, hook):
+            if getattr(cls, hook) is not getattr(base, hook) or hook in attributes:
                 return True
         return False
 

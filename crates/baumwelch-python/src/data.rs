@@ -2,7 +2,7 @@
 
 use baumwelch::{Dataset, Engine, Integers, Observations};
 use numpy::prelude::*;
-use numpy::{Element, PyArrayDyn, PyUntypedArray};
+use numpy::{Element, PyArray1, PyArrayDyn, PyUntypedArray};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
@@ -136,6 +136,35 @@ where
     Some(codes.into())
 }
 
+/// The lengths of sequences, from an array of `int64`.
+pub(crate) struct Lengths(pub Vec<usize>);
+
+impl<'py> FromPyObject<'_, 'py> for Lengths {
+    type Error = PyErr;
+
+    fn extract(object: Borrowed<'_, 'py, PyAny>) -> PyResult<Self> {
+        let array = object.cast::<PyArray1<i64>>()?;
+        let lengths = match array.to_vec() {
+            Ok(lengths) => lengths,
+            Err(_) => return object.call_method0("copy")?.extract(),
+        };
+        let positive = |(sequence, length): (usize, i64)| match usize::try_from(length) {
+            Ok(length @ 1..) => Ok(length),
+            _ => Err(PyValueError::new_err(format!("sequence {sequence} has length {length}"))),
+        };
+        lengths.into_iter().enumerate().map(positive).collect::<PyResult<_>>().map(Self)
+    }
+}
+
+/// Fails unless sequences of these lengths make up `rows` rows.
+#[pyfunction]
+pub(crate) fn check_lengths(lengths: Lengths, rows: usize) -> PyResult<()> {
+    match lengths.0.into_iter().fold(0, usize::saturating_add) {
+        sum if sum == rows => Ok(()),
+        sum => Err(PyValueError::new_err(format!("lengths sum to {sum}, but X has {rows} rows"))),
+    }
+}
+
 /// Sequences in the form that the library reads, and the number of threads for calls on them.
 #[pyclass(frozen, module = "baumwelch._core")]
 pub(crate) struct Data {
@@ -172,7 +201,7 @@ impl Data {
     fn new(
         blocks: Vec<(Array<'_>, bool)>,
         threads: usize,
-        lengths: Option<numpy::PyReadonlyArray1<'_, usize>>,
+        lengths: Option<Lengths>,
         known_states: Option<Array<'_>>,
         state_priors: Option<Array<'_>>,
         weights: Option<Table>,
@@ -182,7 +211,7 @@ impl Data {
             blocks.iter().map(|(array, discrete)| owners.observations(array, *discrete, threads));
         let mut dataset = Dataset::from_parts(parts.collect::<PyResult<_>>()?).map_err(raised)?;
         if let Some(lengths) = lengths {
-            dataset = dataset.with_lengths(lengths.as_slice()?).map_err(raised)?;
+            dataset = dataset.with_lengths(&lengths.0).map_err(raised)?;
         }
         if let Some(states) = known_states {
             let invalid = || PyValueError::new_err("known_states must be numbers of states");

@@ -18,7 +18,7 @@ mod _core {
     use crate::call::raised;
     #[pymodule_export]
     use crate::{
-        data::Data,
+        data::{Data, check_lengths},
         filter::Filter,
         model::Model,
         statistics::Statistics,

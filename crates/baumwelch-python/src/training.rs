@@ -1,11 +1,10 @@
 //! Training: the search for a start, the loop, and online EM.
 
 use baumwelch::{Control, Hmm, Progress, Stage, Stop, Subsample};
-use numpy::PyReadonlyArray1;
 use pyo3::prelude::*;
 
 use crate::call::{Call, detached, from_json, raised, to_json};
-use crate::data::Data;
+use crate::data::{Data, Lengths};
 use crate::model::{Letters, Model};
 use crate::statistics::Statistics;
 
@@ -117,13 +116,9 @@ impl Training {
     }
 
     /// The rows on which the search would compare starts, in sequences of these lengths.
-    fn sample_ranges(
-        &self,
-        model: &Model,
-        lengths: PyReadonlyArray1<'_, usize>,
-    ) -> PyResult<Vec<(usize, usize)>> {
-        let ranges = Subsample::ranges(&self.0, &model.0, lengths.as_slice()?.iter().copied());
-        Ok(ranges.into_iter().map(|rows| (rows.start, rows.end)).collect())
+    fn sample_ranges(&self, model: &Model, lengths: Lengths) -> Vec<(usize, usize)> {
+        let ranges = Subsample::ranges(&self.0, &model.0, lengths.0);
+        ranges.into_iter().map(|rows| (rows.start, rows.end)).collect()
     }
 }
 

@@ -41,8 +41,16 @@ def connected(client: Client | None, may_start: bool = True) -> Iterator[Client]
         return
     # Threads are enough, since the engine releases the interpreter lock, and unlike processes they
     # neither copy the data nor import the user's script again.
-    options = {"host": "127.0.0.1", "protocol": "tcp://", "dashboard_address": None}
-    with Client(processes=False, set_as_default=False, memory_limit=None, **options) as local:
+    with Client(
+        processes=False,
+        host="127.0.0.1",
+        protocol="tcp://",
+        dashboard_address=None,
+        # Even without a dashboard, the scheduler would claim its usual port.
+        scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
+        memory_limit=None,
+        set_as_default=False,
+    ) as local:
         yield local
 
 

@@ -1,13 +1,13 @@
 """Families of counts and of binary marks."""
 
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from .._parameters import count, setting, state_rows, table
-from .._types import Array, Table
+from .._types import Array, Floats, Table
 from ._emission import Emission, Fields, filled
 
 
@@ -38,13 +38,13 @@ class Bernoulli(Emission):
             "beta": setting("absent_prior", self.absent_prior, probabilities.shape),
         }
 
-    @classmethod
-    def _from_fields(cls, fields: Fields) -> Self:
-        return cls(
-            emissionprob=fields["probabilities"],
-            present_prior=fields["alpha"],
-            absent_prior=fields["beta"],
-        )
+    @staticmethod
+    def _parameters(fields: Fields) -> dict[str, Floats]:
+        return {"emissionprob": fields["probabilities"]}
+
+    @staticmethod
+    def _settings(fields: Fields) -> dict[str, Any]:
+        return {"present_prior": fields["alpha"], "absent_prior": fields["beta"]}
 
     def _blanks(self, n_states: int, width: int, seen: frozenset[Any]) -> dict[str, Any]:
         return {"emissionprob": filled(0.5, n_states, width)}
@@ -82,13 +82,13 @@ class Multinomial(Emission):
             "trials": None if trials is None else count("n_trials", trials, least=0),
         }
 
-    @classmethod
-    def _from_fields(cls, fields: Fields) -> Self:
-        return cls(
-            emissionprob=fields["probabilities"],
-            emissionprob_prior=fields["prior"],
-            n_trials=fields["trials"],
-        )
+    @staticmethod
+    def _parameters(fields: Fields) -> dict[str, Floats]:
+        return {"emissionprob": fields["probabilities"]}
+
+    @staticmethod
+    def _settings(fields: Fields) -> dict[str, Any]:
+        return {"emissionprob_prior": fields["prior"], "n_trials": fields["trials"]}
 
     def _survey(self, block: Table) -> frozenset[Any]:
         """Find the least and the largest total of a complete row."""
@@ -142,13 +142,13 @@ class Poisson(Emission):
             "rate": setting("lambdas_weight", self.lambdas_weight, rates.shape),
         }
 
-    @classmethod
-    def _from_fields(cls, fields: Fields) -> Self:
-        return cls(
-            lambdas=fields["rates"],
-            lambdas_prior=fields["shape"] - 1,
-            lambdas_weight=fields["rate"],
-        )
+    @staticmethod
+    def _parameters(fields: Fields) -> dict[str, Floats]:
+        return {"lambdas": fields["rates"]}
+
+    @staticmethod
+    def _settings(fields: Fields) -> dict[str, Any]:
+        return {"lambdas_prior": fields["shape"] - 1, "lambdas_weight": fields["rate"]}
 
     def _blanks(self, n_states: int, width: int, seen: frozenset[Any]) -> dict[str, Any]:
         return {"lambdas": filled(1.0, n_states, width)}
@@ -183,14 +183,13 @@ class NegativeBinomial(Emission):
             "rows": setting("counts_weight", self.counts_weight, means.shape),
         }
 
-    @classmethod
-    def _from_fields(cls, fields: Fields) -> Self:
-        return cls(
-            means=fields["means"],
-            shapes=fields["shapes"],
-            counts_prior=fields["total"],
-            counts_weight=fields["rows"],
-        )
+    @staticmethod
+    def _parameters(fields: Fields) -> dict[str, Floats]:
+        return {"means": fields["means"], "shapes": fields["shapes"]}
+
+    @staticmethod
+    def _settings(fields: Fields) -> dict[str, Any]:
+        return {"counts_prior": fields["total"], "counts_weight": fields["rows"]}
 
     def _blanks(self, n_states: int, width: int, seen: frozenset[Any]) -> dict[str, Any]:
         return dict.fromkeys(["means", "shapes"], filled(1.0, n_states, width))

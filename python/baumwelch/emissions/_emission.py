@@ -38,10 +38,15 @@ class Emission(ABC):
     def _fields(self, n_states: int) -> Fields:
         """Return the parameters and priors, in the library's terms."""
 
-    @classmethod
+    @staticmethod
     @abstractmethod
-    def _from_fields(cls, fields: Fields) -> Self:
-        """Invert `_fields`."""
+    def _parameters(fields: Fields) -> dict[str, Floats]:
+        """Invert `_fields`, for the fields in `_tables`."""
+
+    @staticmethod
+    @abstractmethod
+    def _settings(fields: Fields) -> dict[str, Any]:
+        """Invert `_fields`, for the other fields."""
 
     @abstractmethod
     def _blanks(self, n_states: int, width: int, seen: frozenset[Any]) -> dict[str, Any]:
@@ -70,16 +75,11 @@ class Emission(ABC):
     def _with(self, **changes: Any) -> Self:
         """Return a copy with other values in some fields."""
         copy = object.__new__(type(self))
-        vars(copy).update(vars(self), **changes)
+        copy.__dict__ = self.__dict__ | changes
         return copy
-
-    def _with_tables(self, fields: Fields) -> Self:
-        """Return a copy with the parameters in ``fields`` and the same settings."""
-        source = self._from_fields(fields)
-        return self._with(**{name: getattr(source, name) for name in self._tables.values()})
 
 
 def filled(value: float, *shape: int) -> Floats:
     """Return a table of one value, if one of this shape is within the limits."""
     _core.check_size(shape)
-    return np.broadcast_to(value, shape)
+    return np.full(shape, value)

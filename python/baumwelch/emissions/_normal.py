@@ -5,11 +5,12 @@ The library keeps a row for each component, and states a prior as imagined obser
 """
 
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .. import _core
 from .._parameters import Setting, count, floats, reshaped, setting, state_rows, table
 from .._types import Floats
 from ._emission import Emission, Fields, filled
@@ -75,23 +76,29 @@ class Gaussian(Emission):
             "count": reshaped(abs(excess * (excess > 0)), groups, -1),
         }
 
-    @classmethod
-    def _from_fields(cls, fields: Fields) -> Self:
+    @staticmethod
+    def _parameters(fields: Fields) -> dict[str, Floats]:
+        kind, (n_states, width) = fields["covariance_type"], fields["means"].shape
+        shape = _covars_shape(kind, (n_states,), width)
+        return {"means": fields["means"], "covars": fields["covariances"].reshape(shape)}
+
+    @staticmethod
+    def _settings(fields: Fields) -> dict[str, Any]:
         kind, (n_states, width) = fields["covariance_type"], fields["means"].shape
         shape = _covars_shape(kind, (n_states,), width)
         weight = reshaped(fields["count"], *((-1,) if kind in _MATRICES else shape))
-        return cls(
-            covariance_type=kind,
-            means=fields["means"],
-            covars=fields["covariances"].reshape(shape),
-            min_covar=fields["min_variance"],
-            means_prior=fields["mean"],
-            means_weight=fields["mean_weight"],
-            covars_prior=None
+        return {
+            "covariance_type": kind,
+            "min_covar": fields["min_variance"],
+            "means_prior": fields["mean"],
+            "means_weight": fields["mean_weight"],
+            "covars_prior": None
             if _is_flat(fields["scatter"])
             else reshaped(fields["scatter"], *shape),
-            covars_weight=1.0 if _is_flat(weight) else weight + (width if kind in _MATRICES else 1),
-        )
+            "covars_weight": 1.0
+            if _is_flat(weight)
+            else weight + (width if kind in _MATRICES else 1),
+        }
 
     def _blanks(self, n_states: int, width: int, seen: frozenset[Any]) -> dict[str, Any]:
         covars = _identities(self.covariance_type, (n_states,), width)
@@ -169,8 +176,18 @@ class GaussianMixture(Emission):
             imagined = scale * setting(degrees, value, shape[:-2] if is_matrix else shape) + offset
         return scatter, imagined
 
-    @classmethod
-    def _from_fields(cls, fields: Fields) -> Self:
+    @staticmethod
+    def _parameters(fields: Fields) -> dict[str, Floats]:
+        parts, width = fields["weights"].shape, fields["means"].shape[1]
+        shape = _covars_shape(fields["covariance_type"], parts, width)
+        return {
+            "weights": fields["weights"],
+            "means": fields["means"].reshape(*parts, width),
+            "covars": fields["covariances"].reshape(shape),
+        }
+
+    @staticmethod
+    def _settings(fields: Fields) -> dict[str, Any]:
         kind, parts = fields["covariance_type"], fields["weights"].shape
         width, is_matrix = fields["means"].shape[1], kind in _MATRICES
         shape = _covars_shape(kind, parts, width)
@@ -180,19 +197,16 @@ class GaussianMixture(Emission):
         spread = None if _is_flat(scatter) else scatter / scale
         degrees = None if _is_flat(imagined) else (imagined - offset) / scale
         weight = fields["mean_weight"]
-        return cls(
-            n_mix=parts[1],
-            covariance_type=kind,
-            weights=fields["weights"],
-            means=fields["means"].reshape(*parts, width),
-            covars=fields["covariances"].reshape(shape),
-            min_covar=fields["min_variance"],
-            weights_prior=fields["weight_prior"],
-            means_prior=reshaped(fields["mean"], *parts, width),
-            means_weight=weight if isinstance(weight, float) else weight[:, 0].reshape(parts),
-            covars_prior=spread if is_matrix else degrees,
-            covars_weight=degrees if is_matrix else spread,
-        )
+        return {
+            "n_mix": parts[1],
+            "covariance_type": kind,
+            "min_covar": fields["min_variance"],
+            "weights_prior": fields["weight_prior"],
+            "means_prior": reshaped(fields["mean"], *parts, width),
+            "means_weight": weight if isinstance(weight, float) else weight[:, 0].reshape(parts),
+            "covars_prior": spread if is_matrix else degrees,
+            "covars_weight": degrees if is_matrix else spread,
+        }
 
     def _blanks(self, n_states: int, width: int, seen: frozenset[Any]) -> dict[str, Any]:
         parts = (n_states, count("n_mix", self.n_mix))
@@ -245,9 +259,11 @@ def _covars_shape(kind: str, components: tuple[int, ...], width: int) -> tuple[i
 
 
 def _identities(kind: str, components: tuple[int, ...], width: int) -> Floats:
-    ones = filled(1.0, *_covars_shape("full" if kind == "tied" else kind, components, width))
-    shape = _covars_shape(kind, components, width)
-    return np.broadcast_to(np.eye(width), shape) if kind in _MATRICES else ones
+    # Tied or not, training keeps second moments for every component.
+    _core.check_size(_covars_shape("full" if kind == "tied" else kind, components, width))
+    return np.full(
+        _covars_shape(kind, components, width), np.eye(width) if kind in _MATRICES else 1.0
+    )
 
 
 def _conventions(kind: str, n_mix: int, width: int) -> tuple[float, float]:
@@ -265,7 +281,7 @@ def _conventions(kind: str, n_mix: int, width: int) -> tuple[float, float]:
 
 def _per_component(means_weight: ArrayLike, components: tuple[int, ...]) -> Setting:
     """Read a weight for each component, which may come as a column."""
-    if not isinstance(means_weight, float | int) and np.shape(means_weight) == (*components, 1):
+    if not isinstance(means_weight, (float, int)) and np.shape(means_weight) == (*components, 1):
         means_weight = np.reshape(means_weight, components)
     return setting("means_weight", means_weight, components)
 

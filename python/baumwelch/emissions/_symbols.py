@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -46,21 +46,21 @@ class Categorical(Emission):
             "symbols": self._names(),
         }
 
-    @classmethod
-    def _from_fields(cls, fields: Fields) -> Self:
-        return cls(
-            emissionprob=fields["probabilities"],
-            emissionprob_prior=fields["prior"],
-            symbols=fields["symbols"] or None,
-        )
+    @staticmethod
+    def _parameters(fields: Fields) -> dict[str, Floats]:
+        return {"emissionprob": fields["probabilities"]}
+
+    @staticmethod
+    def _settings(fields: Fields) -> dict[str, Any]:
+        return {"emissionprob_prior": fields["prior"], "symbols": fields["symbols"] or None}
 
     def _survey(self, block: Table) -> frozenset[Any]:
         """Find the names of the symbols, or the largest number."""
-        if self.symbols is not None:
+        if self.symbols is not None or self.emissionprob is not None:
             return frozenset()
         if is_text(_one_column(block)):
-            return frozenset(distinct_text(block)[0]) if self.emissionprob is None else frozenset()
-        if self.emissionprob is not None or self.n_features is not None:
+            return frozenset(distinct_text(block)[0])
+        if self.n_features is not None:
             return frozenset()
         codes = numbers(block, discrete=True)
         if codes.dtype.kind == "f":

@@ -135,7 +135,9 @@ class BuiltIn(BaseHMM):
         arguments = model.__getnewargs__()
         self._keep_chain(arguments, letters)
         pairs = zip(emissions, arguments[-1], strict=True)
-        self._keep_emissions([emission._with_tables(fields) for emission, fields in pairs], letters)
+        self._keep_emissions(
+            [each._with(**each._parameters(fields)) for each, fields in pairs], letters
+        )
 
     def _keep_emissions(self, emissions: list[Emission], letters: str) -> None:
         """Store emissions, whose parameters among ``letters`` have changed."""

@@ -113,7 +113,7 @@ class MixedHMM(Trainable):
         return "".join(kind for kind in "st" + _EMISSION_KINDS if kind in letters.replace("l", "m"))
 
     def _blank_kinds(self) -> str:
-        blank = self._kinds("".join(key for key in self._attributes if self._initialises(key)))
+        blank = super()._blank_kinds()
         emissions = self._unfitted(self._kinds(self.init_params)).emissions
         for kind in _EMISSION_KINDS:
             fields = [(each, each._tables[kind]) for each in emissions if kind in each._tables]

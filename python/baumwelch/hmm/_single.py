@@ -46,10 +46,12 @@ class OneFamily(Trainable):
 
     def _unfitted(self, blank: str) -> Reader:
         reader = self._reader()
+        if not blank:
+            return reader
         emission = reader.emissions[0]
         unset = {name: None for letter, name in emission._tables.items() if letter in blank}
         names = reader.names if len(unset) < len(emission._tables) else None
-        return Reader([emission._with(**unset)], names) if unset else reader
+        return Reader([emission._with(**unset)], names)
 
     def _start(self, reader: Reader, survey: Survey, blank: str) -> Start:
         given = self.__dict__.get("n_features")

@@ -22,11 +22,12 @@ _log = logging.getLogger("baumwelch.hmm")
 
 @dataclass(slots=True)
 class Start:
-    """A model in the right shape for some data. Its kinds of parameter in ``blank`` are unset."""
+    """A model in the right shape for some data. The kinds of parameter in ``blank`` are unset."""
 
     reader: Reader
     model: _core.Model
     blank: str
+    update: str
 
 
 class Trainable(BuiltIn):
@@ -119,7 +120,8 @@ class Trainable(BuiltIn):
 
     def _blank_kinds(self) -> str:
         """Return the kinds of parameter that a fit must initialise."""
-        return self._kinds("".join([key for key in self._attributes if self._initialises(key)]))
+        letters = "".join(filter(self._initialises, self._attributes))
+        return letters and self._kinds(letters)
 
     def _unfitted(self, blank: str) -> Reader:
         """Return the emissions without the kinds in ``blank``, or what was learned with them."""
@@ -133,11 +135,12 @@ class Trainable(BuiltIn):
 
     def _start(self, reader: Reader, survey: Survey, blank: str) -> Start:
         """Fill in what is blank, in the shape that the data call for."""
-        states, emissions = self._n_states(), []
-        for emission, width, seen in zip(reader.emissions, survey.widths, survey.seen, strict=True):
-            blanks = emission._blanks(states, width, seen).items()
-            unset = {name: value for name, value in blanks if getattr(emission, name) is None}
-            emissions.append(emission._with(**unset) if unset else emission)
+        states, emissions = self._n_states(), list(reader.emissions)
+        for index, emission in enumerate(emissions):
+            if blank or survey.seen[index]:
+                blanks = emission._blanks(states, survey.widths[index], survey.seen[index]).items()
+                unset = {name: value for name, value in blanks if getattr(emission, name) is None}
+                emissions[index] = emission._with(**unset)
         start = filled(1 / states, states) if "s" in blank else self.startprob_
         if "t" in blank:
             moves = filled(1 / (states + self._has_end()), states, states)
@@ -145,10 +148,11 @@ class Trainable(BuiltIn):
         else:
             moves, end = self.transmat_, self._end()
         model = self._compile([each._fields(states) for each in emissions], start, moves, end)
-        free, values = model.n_parameters(self._kinds(self.params)), survey.n_rows * model.width
+        update = self._kinds(self.params)
+        free, values = model.n_parameters(update), survey.n_rows * model.width
         if free > values:
             _log.warning("%d parameters fitted to %d values: a degenerate solution", free, values)
-        return Start(Reader(emissions, survey.names), model, blank)
+        return Start(Reader(emissions, survey.names), model, blank, update)
 
     def _start_in_memory(self, sequences: Sequences, blank: str) -> tuple[Start, _core.Data]:
         reader = self._unfitted(blank)
@@ -159,7 +163,7 @@ class Trainable(BuiltIn):
         """Return the settings of a fit, or without ``stopping`` those of a search alone."""
         return _core.Training(
             start.blank,
-            self._kinds(self.params),
+            start.update,
             stopping.iterations if stopping else 0,
             stopping.tolerance if stopping else None,
             seed(self.random_state) if start.blank else 0,
@@ -221,7 +225,7 @@ class Trainable(BuiltIn):
                 delattr(self, name)
 
     def _keep_fit(self, start: Start, fit: _core.Fit, stopping: Stopping, rows: float) -> None:
-        self._keep(start, fit.model, start.blank + self._kinds(self.params))
+        self._keep(start, fit.model, start.blank + start.update)
         self._learned["rows"] = rows
         stopping.record(fit.history)
         stopping.warn_at_cap(fit.reached_cap)
@@ -230,7 +234,7 @@ class Trainable(BuiltIn):
             _log.warning("no observation falls to states %s, which are unchanged", fit.unvisited)
         if self.collapsed_states_:
             _log.warning(
-                "states %s have collapsed onto tied values, so the likelihood means little; "
-                "try fewer states, or set min_covar",
+                "states %s ended with a variance at its floor; unless min_covar is what holds "
+                "them up, they have collapsed onto tied values and the likelihood means little",
                 fit.collapsed,
             )
