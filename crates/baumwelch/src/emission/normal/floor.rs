@@ -205,8 +205,10 @@ fn settle_matrix(best: &[f64], floor: &[f64], width: usize, covariance: &mut [f6
     else {
         return width;
     };
-    // A nearly singular matrix has a misfit that is only so precise; a smaller gain may be a loss.
-    let to_beat = old.misfit(1.0, best) - 4.0 * f64::EPSILON * old.inverse_lower().norm_squared();
+    // Ties go to the new matrix. But the misfit of a nearly singular one is imprecise, and a gain
+    // smaller than that may be a loss.
+    let (misfit, doubt) = (old.misfit(1.0, best), old.inverse_lower().norm_squared());
+    let to_beat = misfit + 1e-14 * (misfit.abs() + width as f64) - 4.0 * f64::EPSILON * doubt;
     let if_better = |lift: Vec<f64>| {
         let candidate = combine(best, 1.0, &lift);
         (Factor::new(&candidate, width)?.misfit(1.0, best) < to_beat).then_some(candidate)
