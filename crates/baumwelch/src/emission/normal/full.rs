@@ -5,8 +5,9 @@
 
 use std::sync::OnceLock;
 
+use super::conditionals::Conditionals;
 use super::diagonal::split_rows;
-use super::gaps::{Conditionals, Gaps};
+use super::gaps::Gaps;
 use super::moments::Moments;
 use super::{Components, Factor, Kernels, LN_SQRT_TAU, triangle};
 use crate::data::Batch;
@@ -263,7 +264,7 @@ impl Kernels for Full<'_> {
                         *own = weights[component];
                     }
                     if let Some(gaps) = &gaps {
-                        gaps.drop_blank_rows(own_weights);
+                        gaps.drop_blank_rows(width, own_weights);
                     }
                     let mut total = splat(simd, 0.0);
                     for weight in &*own_weights {

@@ -1,191 +1,47 @@
-//! Missing cells under covariance matrices.
+//! Finding and filling the missing cells of a batch, under covariance matrices.
 //!
-//! With precision P and missing columns M, those cells have the conditional covariance V = P_MM⁻¹
-//! and the conditional mean -V P_MO d_O, where d_O are the other cells' deviations. The marginal
-//! density is that of the row so completed, times √det(2π V).
-//!
-//! Rows differ in M, so here a vector's lanes are eight *components* and rows go one at a time.
-//! Rows of a batch with the same M share their V.
+//! Rows are sorted by how many cells they miss. Every loop then has a length that the processor
+//! can predict, and the small solves stay in registers.
 
 use std::cell::RefCell;
 use std::slice::ChunksExactMut;
 
+use super::conditionals::Conditionals;
 use super::moments::Moments;
-use super::{Components, Factor, LN_SQRT_TAU, triangle};
+use super::triangle;
 use crate::data::Batch;
 use crate::simd::*;
 
-/// What conditioning needs to know of up to eight components, one in each lane.
-/// Precisions are those of standardised columns, so that they never overflow.
-pub(super) struct Conditionals {
-    /// How many lanes are in use. The others repeat the last.
-    count: usize,
-    means: Vec<Lanes>,
-    deviations: Vec<Lanes>,
-    /// ln(√(2π) × deviation)
-    normalisers: Vec<Lanes>,
-    /// `[i][j]`: the precision, divided by the deviation of column `j`.
-    slopes: Vec<Lanes>,
-    /// ln √det(2π Σ)
-    whole_normaliser: Lanes,
-}
+/// The most missing cells for which the solve is unrolled.
+const FEW: usize = 4;
 
-impl Conditionals {
-    pub fn all(components: Components, factors: &[Factor]) -> Vec<Self> {
-        let width = components.width();
-        let precisions: Vec<_> = factors
-            .iter()
-            .map(Factor::inverse_lower)
-            .map(|inverse| inverse.tr_mul(&inverse))
-            .collect();
-        let eight = |first: usize| {
-            let count = LANES.min(components.len() - first);
-            let table = |len: usize, entry: &dyn Fn(usize, usize, usize) -> f64| -> Vec<Lanes> {
-                let members: [usize; LANES] =
-                    std::array::from_fn(|lane| first + lane.min(count - 1));
-                let groups = members.map(|member| components.group_of(member));
-                (0..len)
-                    .map(|index| {
-                        Lanes(std::array::from_fn(|lane| entry(members[lane], groups[lane], index)))
-                    })
-                    .collect()
-            };
-            Self {
-                count,
-                means: table(width, &|member, _, j| components.means[member][j]),
-                deviations: table(width, &|_, group, j| factors[group].deviations[j]),
-                normalisers: table(width, &|_, group, j| {
-                    factors[group].deviations[j].ln() + LN_SQRT_TAU
-                }),
-                slopes: table(width * width, &|_, group, ij| {
-                    precisions[group][ij] / factors[group].deviations[ij % width]
-                }),
-                whole_normaliser: table(1, &|_, group, _| {
-                    factors[group].half_ln_determinant() + width as f64 * LN_SQRT_TAU
-                })[0],
-            }
-        };
-        (0..components.len()).step_by(LANES).map(eight).collect()
-    }
-
-    /// Writes -V for the `missing` columns as a square, and returns ln det P_MM if asked.
-    #[inline(always)]
-    fn invert<S: Simd>(
-        &self,
-        simd: S,
-        missing: &[usize],
-        with_determinant: bool,
-        square: &mut [Lanes],
-    ) -> Vector<S> {
-        let (size, width) = (missing.len(), self.means.len());
-        for (a, &i) in missing.iter().enumerate() {
-            for (b, &j) in missing.iter().enumerate() {
-                square[a * size + b]
-                    .store(self.slopes[i * width + j].load(simd) * self.deviations[j].load(simd));
-            }
-        }
-        let (mut ln_determinant, mut product) = (splat(simd, 0.0), splat(simd, 1.0));
-        for k in 0..size {
-            // A pivot is the inverse of a standardised conditional variance, so at least 1.
-            let pivot = square[k * size + k].load(simd).max(1.0);
-            let inverse = splat(simd, 1.0) / pivot;
-            for a in (0..size).filter(|&a| a != k) {
-                let factor = square[a * size + k].load(simd) * inverse;
-                for b in 0..size {
-                    let entry = (-factor)
-                        .mul_add(square[k * size + b].load(simd), square[a * size + b].load(simd));
-                    square[a * size + b].store(entry);
-                }
-                square[a * size + k].store(factor);
-            }
-            for entry in &mut square[k * size..][..size] {
-                entry.store(entry.load(simd) * inverse);
-            }
-            square[k * size + k].store(-inverse);
-            product *= pivot;
-            if with_determinant && (k % 8 == 7 || k + 1 == size) {
-                ln_determinant += ln(simd, product);
-                product = splat(simd, 1.0);
-            }
-        }
-        ln_determinant
-    }
-
-    /// Writes the conditional deviations of the `missing` cells in one lane of `row`.
-    #[inline(always)]
-    fn expect<S: Simd>(
-        &self,
-        simd: S,
-        (row, lane): (&[Lanes], usize),
-        missing: &[usize],
-        square: &[Lanes],
-        work: &mut [Lanes],
-        out: &mut [Lanes],
-    ) {
-        let width = self.means.len();
-        let (deviations, pulls) = work.split_at_mut(width);
-        for ((deviation, value), mean) in deviations.iter_mut().zip(row).zip(&self.means) {
-            deviation.store(splat(simd, value.0[lane]) - mean.load(simd));
-        }
-        for &column in missing {
-            deviations[column] = Lanes::ZERO;
-        }
-        for (pull, &column) in pulls.iter_mut().zip(missing) {
-            pull.store(dot(simd, &self.slopes[column * width..][..width], deviations));
-        }
-        for (a, (out, &column)) in out.iter_mut().zip(missing).enumerate() {
-            let standardised = dot(simd, &square[a * missing.len()..][..missing.len()], pulls);
-            let deviation = standardised * self.deviations[column].load(simd);
-            // A row so far out that this overflows has no weight, and must not turn sums into NaN.
-            out.store(
-                deviation.abs().simd_lt(f64::INFINITY).select(deviation, splat(simd, f64::MAX)),
-            );
-        }
-    }
-}
-
-#[inline(always)]
-fn dot<S: Simd>(simd: S, left: &[Lanes], right: &[Lanes]) -> Vector<S> {
-    let mut sum = splat(simd, 0.0);
-    for (left, right) in left.iter().zip(right) {
-        sum = left.load(simd).mul_add(right.load(simd), sum);
-    }
-    sum
-}
-
-/// A place in a batch: an index into `[step]` or `[step][column]`, times eight, plus the lane.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Place(usize);
-
-impl Place {
-    fn new(index: usize, lane: usize) -> Self {
-        Self(index * LANES + lane)
-    }
-
-    fn index(self) -> usize {
-        self.0 / LANES
-    }
-
-    fn lane(self) -> usize {
-        self.0 % LANES
-    }
+/// The rows of a batch that miss the same number of cells.
+#[derive(Default)]
+struct Bucket {
+    /// Each as step × 8 + lane.
+    rows: Vec<usize>,
+    /// `[row][missing cell]`: its column, and its place among the numbers of `[step][column]`.
+    columns: Vec<usize>,
+    holes: Vec<usize>,
+    /// `[row][missing cell]`: its conditional deviation under each of eight components.
+    fills: Vec<Lanes>,
+    /// `[row]`: ln √det(2π V) under each of them.
+    corrections: Vec<Lanes>,
 }
 
 /// The gaps of one batch, and what fills them under the eight components last conditioned on.
 #[derive(Default)]
 pub(super) struct Gaps {
-    /// The rows with gaps, each with bit `column % 64` set for its missing columns. Sorted.
-    rows: Vec<(u64, Place)>,
-    /// For each pattern: how many of `rows` have it, and how many of `columns` it misses.
-    patterns: Vec<(usize, usize)>,
-    columns: Vec<usize>,
-    /// The rows with no cell at all.
-    blank: Vec<Place>,
-    /// The missing cells of `rows`, in order, and their conditional deviations.
-    holes: Vec<Place>,
-    fills: Vec<Lanes>,
-    /// For each of `rows`: ln √det(2π V).
-    corrections: Vec<Lanes>,
+    /// By number of missing cells.
+    buckets: Vec<Bucket>,
+    /// The buckets in use.
+    sizes: Vec<usize>,
+    /// `[step][column / 64][lane]`: a bit for each missing cell.
+    masks: Vec<[u64; LANES]>,
+    /// `[row]`: its weight in each of eight components.
+    weights: Vec<Lanes>,
+    /// Σ w V, standardised, as a packed triangle.
+    covariances: Vec<Lanes>,
     work: Vec<Lanes>,
 }
 
@@ -197,42 +53,54 @@ impl Gaps {
             return task(None);
         }
         GAPS.with_borrow_mut(|gaps| {
-            gaps.find(isa, batch);
-            task((!gaps.rows.is_empty()).then_some(gaps));
+            dispatch!(isa, simd => gaps.find(simd, batch));
+            task((!gaps.sizes.is_empty()).then_some(gaps));
         });
     }
 
-    fn find(&mut self, isa: Isa, Batch { values, width, .. }: Batch) {
-        self.rows.clear();
-        dispatch!(isa, simd => {
-            for (step, row) in values.chunks_exact(width).enumerate() {
-                let mut masks = fearless_simd::u64x8::splat(simd, 0);
-                for (column, value) in row.iter().enumerate() {
-                    masks = value.load(simd).is_nan().select(masks | (1u64 << (column % 64)), masks);
+    #[inline(always)]
+    fn find<S: Simd>(&mut self, simd: S, Batch { values, width, .. }: Batch) {
+        let words = width.div_ceil(64);
+        self.buckets.resize_with(self.buckets.len().max(width + 1), Bucket::default);
+        self.buckets[..=width].iter_mut().for_each(|bucket| bucket.rows.clear());
+        self.masks.clear();
+        for (step, row) in values.chunks_exact(width).enumerate() {
+            let mut counts = [0; LANES];
+            for cells in row.chunks(64) {
+                let mut mask = fearless_simd::u64x8::splat(simd, 0);
+                for (bit, cell) in cells.iter().enumerate() {
+                    mask = cell.load(simd).is_nan().select(mask | (1u64 << bit), mask);
                 }
-                let masks = (0..LANES).map(|lane| (masks[lane], Place::new(step, lane)));
-                self.rows.extend(masks.filter(|&(mask, _)| mask != 0));
+                let mask: [u64; LANES] = mask.into();
+                for (count, mask) in counts.iter_mut().zip(mask) {
+                    *count += mask.count_ones() as usize;
+                }
+                self.masks.push(mask);
             }
-        });
-        self.rows.sort_unstable();
-        self.patterns.clear();
-        self.columns.clear();
-        self.blank.clear();
-        self.holes.clear();
-        for rows in self.rows.chunk_by(|left, right| width <= 64 && left.0 == right.0) {
-            let (first, place) = (self.columns.len(), rows[0].1);
-            let row = &values[place.index() * width..][..width];
-            self.columns.extend((0..width).filter(|&column| row[column].0[place.lane()].is_nan()));
-            let missing = &self.columns[first..];
-            self.patterns.push((rows.len(), missing.len()));
-            for &(_, place) in rows {
-                self.holes.extend(
-                    missing
-                        .iter()
-                        .map(|column| Place::new(place.index() * width + column, place.lane())),
-                );
-                if missing.len() == width {
-                    self.blank.push(place);
+            if counts != [0; LANES] {
+                for (lane, count) in counts.into_iter().enumerate() {
+                    self.buckets[count].rows.push(step * LANES + lane);
+                }
+            }
+        }
+        self.sizes.clear();
+        self.sizes.extend((1..=width).filter(|&size| !self.buckets[size].rows.is_empty()));
+        for &size in &self.sizes {
+            let Bucket { rows, columns, holes, .. } = &mut self.buckets[size];
+            columns.resize(rows.len() * size, 0);
+            holes.resize(rows.len() * size, 0);
+            let lists = columns.chunks_exact_mut(size).zip(holes.chunks_exact_mut(size));
+            for (row, (columns, holes)) in rows.iter().zip(lists) {
+                let (step, lane) = (row / LANES, row % LANES);
+                let (mut word, mut bits) = (0, self.masks[step * words][lane]);
+                for (column, hole) in columns.iter_mut().zip(holes) {
+                    while bits == 0 {
+                        word += 1;
+                        bits = self.masks[step * words + word][lane];
+                    }
+                    *column = word * 64 + bits.trailing_zeros() as usize;
+                    *hole = (step * width + *column) * LANES + lane;
+                    bits &= bits - 1;
                 }
             }
         }
@@ -240,7 +108,7 @@ impl Gaps {
 
     /// Finds the fills, and the corrections that [`marginalise`](Self::marginalise) applies.
     pub fn condition_for_densities(&mut self, isa: Isa, conditionals: &Conditionals, batch: Batch) {
-        dispatch!(isa, simd => self.condition(simd, conditionals, batch, None));
+        self.condition(isa, conditionals, batch, false);
     }
 
     /// Finds the fills, and adds the weighted conditional covariances to the components' `sums`.
@@ -250,107 +118,124 @@ impl Gaps {
         isa: Isa,
         conditionals: &Conditionals,
         batch: Batch,
-        weights: (&[Lanes], usize),
+        (weights, stride): (&[Lanes], usize),
         sums: ChunksExactMut<f64>,
     ) {
-        dispatch!(isa, simd => self.condition(simd, conditionals, batch, Some(weights)));
-        let deviations = &conditionals.deviations;
+        let by_row = reserve(&mut self.weights, batch.values.len() / batch.width * LANES);
+        dispatch!(isa, simd => for (weights, rows) in weights.chunks(stride).zip(by_row.chunks_exact_mut(LANES)) {
+            transpose_into_rows(simd, &weights[..conditionals.count], rows);
+        });
+        self.covariances.clear();
+        self.covariances.resize(triangle(batch.width, 0), Lanes::ZERO);
+        self.condition(isa, conditionals, batch, true);
         for (lane, sums) in sums.take(LANES).enumerate() {
             let moments = Moments::of_mut(sums, batch.width);
-            for (i, j) in (0..batch.width).flat_map(|i| (0..=i).map(move |j| (i, j))) {
-                let covariance = self.work[triangle(i, j)].0[lane]
-                    * deviations[i].0[lane]
-                    * deviations[j].0[lane];
-                moments.second[triangle(i, j)] += covariance;
-                if i == j {
-                    moments.gaps[i] += covariance;
+            for (i, deviation) in conditionals.deviations.iter().enumerate() {
+                let (row, mut covariance) = (triangle(i, 0)..triangle(i + 1, 0), 0.0);
+                let entries = moments.second[row.clone()].iter_mut().zip(&self.covariances[row]);
+                for ((second, standardised), other) in entries.zip(&conditionals.deviations) {
+                    covariance = standardised.0[lane] * deviation.0[lane] * other.0[lane];
+                    *second += covariance;
                 }
+                // The last of the row is on the diagonal.
+                moments.gaps[i] += covariance;
             }
         }
     }
 
-    /// With weights, leaves Σ w V, standardised, as a packed triangle at the start of `work`.
-    #[inline(always)]
-    fn condition<S: Simd>(
-        &mut self,
-        simd: S,
-        conditionals: &Conditionals,
-        Batch { values, width, .. }: Batch,
-        weights: Option<(&[Lanes], usize)>,
-    ) {
-        let work = reserve(&mut self.work, triangle(width, 0) + width * (width + 2));
-        let (covariances, work) = work.split_at_mut(triangle(width, 0));
-        let (square, work) = work.split_at_mut(width * width);
-        if weights.is_some() {
-            covariances.fill(Lanes::ZERO);
-        }
-        let fills = reserve(&mut self.fills, self.holes.len());
-        let corrections = reserve(&mut self.corrections, self.rows.len());
-        let (mut first_row, mut first_column, mut first_hole) = (0, 0, 0);
-        for &(n_rows, size) in &self.patterns {
-            let (rows, missing) =
-                (&self.rows[first_row..][..n_rows], &self.columns[first_column..][..size]);
-            let (fills, corrections) = (
-                &mut fills[first_hole..][..n_rows * size],
-                &mut corrections[first_row..][..n_rows],
-            );
-            (first_row, first_column, first_hole) =
-                (first_row + n_rows, first_column + size, first_hole + n_rows * size);
-            if size == width {
+    fn condition(&mut self, isa: Isa, conditionals: &Conditionals, batch: Batch, weighted: bool) {
+        for &size in &self.sizes {
+            let bucket = &mut self.buckets[size];
+            let fills = reserve(&mut bucket.fills, bucket.holes.len());
+            let corrections = reserve(&mut bucket.corrections, bucket.rows.len());
+            if size == batch.width {
                 fills.fill(Lanes::ZERO);
                 corrections.fill(conditionals.whole_normaliser);
                 continue;
             }
-            let mut correction =
-                conditionals.invert(simd, missing, weights.is_none(), square) * -0.5;
-            for (index, &(_, place)) in rows.iter().enumerate() {
-                let row = (&values[place.index() * width..][..width], place.lane());
-                conditionals.expect(simd, row, missing, square, work, &mut fills[index * size..]);
-            }
-            let Some((weights, stride)) = weights else {
-                for &column in missing {
-                    correction += conditionals.normalisers[column].load(simd);
+            let moments = weighted.then_some((&self.weights[..], &mut self.covariances[..]));
+            let solve = Solve { conditionals, batch, moments };
+            let work = reserve(&mut self.work, triangle(size + 1, 0));
+            dispatch!(isa, simd => {
+                let mut few = [Lanes::ZERO; triangle(FEW + 1, 0)];
+                match size {
+                    1 => solve.run(simd, 1, bucket, &mut few),
+                    2 => solve.run(simd, 2, bucket, &mut few),
+                    3 => solve.run(simd, 3, bucket, &mut few),
+                    FEW => solve.run(simd, FEW, bucket, &mut few),
+                    _ => solve.run(simd, size, bucket, work),
                 }
-                for out in corrections {
-                    out.store(correction);
-                }
-                continue;
-            };
-            let mut total = Lanes::ZERO;
-            for &(_, place) in rows {
-                let weights = &weights[place.index() * stride..][..conditionals.count];
-                for (total, weight) in total.0.iter_mut().zip(weights) {
-                    *total += weight.0[place.lane()];
-                }
-            }
-            let total = -total.load(simd);
-            for (a, &i) in missing.iter().enumerate() {
-                for (b, &j) in missing[..=a].iter().enumerate() {
-                    let sum = &mut covariances[triangle(i, j)];
-                    sum.store(square[a * size + b].load(simd).mul_add(total, sum.load(simd)));
-                }
-            }
+            });
         }
     }
 
+    fn in_use(&self) -> impl Iterator<Item = &Bucket> {
+        self.sizes.iter().map(|&size| &self.buckets[size])
+    }
+
     /// Puts the conditional deviations of the component in `lane` into `[step][column]`.
-    #[inline(always)]
     pub fn fill(&self, lane: usize, deviations: &mut [Lanes]) {
-        for (hole, fill) in self.holes.iter().zip(&self.fills) {
-            deviations[hole.index()].0[hole.lane()] = fill.0[lane];
+        let deviations = scalars_mut(deviations);
+        for bucket in self.in_use() {
+            for (&hole, fill) in bucket.holes.iter().zip(&bucket.fills) {
+                deviations[hole] = fill.0[lane % LANES];
+            }
         }
     }
 
     /// Turns a component's log densities of completed rows, in `[step][component]`, into marginal ones.
     pub fn marginalise(&self, component: usize, components: usize, out: &mut [Lanes]) {
-        for ((_, row), correction) in self.rows.iter().zip(&self.corrections) {
-            out[row.index() * components + component].0[row.lane()] +=
-                correction.0[component % LANES];
+        for bucket in self.in_use() {
+            for (row, correction) in bucket.rows.iter().zip(&bucket.corrections) {
+                out[row / LANES * components + component].0[row % LANES] +=
+                    correction.0[component % LANES];
+            }
         }
     }
 
     /// A row with no cells says nothing, and guessing all of it would only slow EM down.
-    pub fn drop_blank_rows(&self, weights: &mut [Lanes]) {
-        self.blank.iter().for_each(|row| weights[row.index()].0[row.lane()] = 0.0);
+    pub fn drop_blank_rows(&self, width: usize, weights: &mut [Lanes]) {
+        self.buckets[width].rows.iter().for_each(|&row| scalars_mut(weights)[row] = 0.0);
+    }
+}
+
+/// Conditioning eight components on the rows of one bucket.
+struct Solve<'a> {
+    conditionals: &'a Conditionals,
+    batch: Batch<'a>,
+    /// The weights by row and the sum of covariances, unless densities are wanted.
+    moments: Option<(&'a [Lanes], &'a mut [Lanes])>,
+}
+
+impl Solve<'_> {
+    /// `work` holds a triangle of `size`, and one more column.
+    #[inline(always)]
+    fn run<S: Simd>(mut self, simd: S, size: usize, bucket: &mut Bucket, work: &mut [Lanes]) {
+        let (Batch { values, width, .. }, conditionals) = (self.batch, self.conditionals);
+        let (inverse, column) = work.split_at_mut(triangle(size, 0));
+        let (mut previous, mut correction) = (&[][..], splat(simd, 0.0));
+        for (index, &row) in bucket.rows.iter().enumerate() {
+            let missing = &bucket.columns[index * size..][..size];
+            // When a sensor is off, row after row misses the same columns.
+            if size <= FEW || missing != previous {
+                correction =
+                    conditionals.invert(simd, missing, self.moments.is_none(), inverse, column);
+                previous = missing;
+            }
+            let (cells, fills) =
+                (&values[row / LANES * width..], &mut bucket.fills[index * size..][..size]);
+            conditionals.expect(simd, (cells, row % LANES), missing, inverse, column, fills);
+            let Some((weights, covariances)) = &mut self.moments else {
+                bucket.corrections[index].store(correction);
+                continue;
+            };
+            let weight = -weights[row].load(simd);
+            for a in 0..size {
+                for b in 0..a + 1 {
+                    let sum = &mut covariances[triangle(missing[a], missing[b])];
+                    sum.store(inverse[triangle(a, b)].load(simd).mul_add(weight, sum.load(simd)));
+                }
+            }
+        }
     }
 }

@@ -3,6 +3,7 @@
 //! A Gaussian has one component for each state and a mixture several. Consecutive components
 //! that share a covariance form a *group*: one row of [`Covariances::values`].
 
+mod conditionals;
 mod covariances;
 mod diagonal;
 mod factor;
