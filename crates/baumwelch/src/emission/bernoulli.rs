@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::family::{check_size, check_table, per_state, weighted_sums};
 use super::hyperparameter::{Least, is_default};
-use super::linear::{Slopes, Split, finite_ln, smoothed_rates};
+use super::linear::{Slopes, Split, finite_ln, in_pieces, smoothed_rates};
 use super::{Evaluator, Family, Hyperparameter, Sampler};
 use crate::data::{Batch, Support};
 use crate::error::expect_size;
@@ -198,8 +198,10 @@ struct Marks {
 
 impl Evaluator for Marks {
     fn log_likelihoods(&self, isa: Isa, batch: Batch, out: &mut [Lanes], scratch: &mut Vec<Lanes>) {
-        let split = Split::new(isa, batch, -1.0, out.len(), scratch);
-        split.log_likelihoods(isa, &self.present, &self.absent, out);
+        in_pieces(batch, out, |batch, out| {
+            let split = Split::new(isa, batch, -1.0, out.len(), scratch);
+            split.log_likelihoods(isa, &self.present, &self.absent, out);
+        });
         let Some(floor) = self.ln_floor else { return };
         dispatch!(isa, simd => {
             for out in out.chunks_exact_mut(self.states) {

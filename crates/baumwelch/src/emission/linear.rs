@@ -74,6 +74,22 @@ pub(super) fn finish(isa: Isa, addends: &[Lanes], out: &mut [Lanes]) {
     });
 }
 
+/// Passes `task` a few steps of a batch at a time, with their part of `out`, so that each
+/// [`Split`] stays in the first-level cache.
+pub(super) fn in_pieces(
+    batch: Batch,
+    out: &mut [Lanes],
+    mut task: impl FnMut(Batch, &mut [Lanes]),
+) {
+    let (states, steps) =
+        (out.len() * batch.width / batch.values.len(), 128usize.div_ceil(batch.width));
+    for (values, out) in
+        batch.values.chunks(steps * batch.width).zip(out.chunks_mut(steps * states))
+    {
+        task(Batch { values, ..batch }, out);
+    }
+}
+
 /// A batch as two tables `[step][column]` that are both 0 where a cell is missing.
 pub(super) struct Split<'a> {
     pub counts: &'a mut [Lanes],

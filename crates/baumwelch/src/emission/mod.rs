@@ -12,7 +12,6 @@ mod multinomial;
 mod negative_binomial;
 mod normal;
 mod poisson;
-mod rising_factorial;
 
 use serde::{Deserialize, Serialize};
 

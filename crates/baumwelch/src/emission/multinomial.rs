@@ -5,7 +5,7 @@ use rand_distr::Binomial;
 use serde::{Deserialize, Serialize};
 
 use super::family::{check_size, check_table, per_state, weighted_sums};
-use super::linear::{Slopes, Split, finish, finite_ln, ln_factorials};
+use super::linear::{Slopes, Split, finish, finite_ln, in_pieces, ln_factorials};
 use super::{Evaluator, Family, Sampler};
 use crate::data::{Batch, Support};
 use crate::model::{Constraint, Parameter, check_distributions};
@@ -207,11 +207,13 @@ impl Evaluator for Outcomes {
             self.logs.apply(isa, batch.values, out);
             return finish(isa, &[Lanes::ZERO], out);
         }
-        let mut split = Split::new(isa, batch, 0.0, out.len(), scratch);
-        self.logs.apply(isa, split.counts, out);
-        self.probabilities.apply(isa, split.exposures, split.spare);
-        dispatch!(isa, simd => self.rescale(simd, &mut split, #[inline(always)] |total, seen| -total * ln(simd, seen)));
-        finish(isa, split.spare, out);
+        in_pieces(batch, out, |batch, out| {
+            let mut split = Split::new(isa, batch, 0.0, out.len(), scratch);
+            self.logs.apply(isa, split.counts, out);
+            self.probabilities.apply(isa, split.exposures, split.spare);
+            dispatch!(isa, simd => self.rescale(simd, &mut split, #[inline(always)] |total, seen| -total * ln(simd, seen)));
+            finish(isa, split.spare, out);
+        });
     }
 
     fn accumulate(

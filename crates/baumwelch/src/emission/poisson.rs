@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::family::{check_size, check_table, per_state, weighted_sums};
 use super::hyperparameter::{Least, is_default};
-use super::linear::{Slopes, Split, finish, finite_ln, ln_factorials, smoothed_rates};
+use super::linear::{Slopes, Split, finish, finite_ln, in_pieces, ln_factorials, smoothed_rates};
 use super::{Evaluator, Family, Hyperparameter, Sampler};
 use crate::data::{Batch, Support};
 use crate::model::{Constraint, Parameter};
@@ -169,8 +169,10 @@ struct Rates {
 impl Evaluator for Rates {
     fn log_likelihoods(&self, isa: Isa, batch: Batch, out: &mut [Lanes], scratch: &mut Vec<Lanes>) {
         if batch.any_missing {
-            let split = Split::new(isa, batch, 0.0, out.len(), scratch);
-            return split.log_likelihoods(isa, &self.on_counts, &self.on_exposures, out);
+            return in_pieces(batch, out, |batch, out| {
+                let split = Split::new(isa, batch, 0.0, out.len(), scratch);
+                split.log_likelihoods(isa, &self.on_counts, &self.on_exposures, out);
+            });
         }
         self.on_counts.apply(isa, batch.values, out);
         finish(isa, &self.offsets, out);

@@ -1,22 +1,27 @@
 //! Independent overdispersed counts.
 
+mod rising_factorial;
+
 use rand::distr::Distribution;
 use serde::{Deserialize, Serialize};
 
 use super::family::{check_size, check_table, per_state, weighted_sums};
 use super::hyperparameter::{Least, is_default};
 use super::linear::{Slopes, Split, finish, finite_ln, ln_factorials, smoothed_rates};
-use super::rising_factorial::RisingFactorial;
+
 use super::{CovarianceType, Covariances, Evaluator, Family, Gaussian, Hyperparameter, Sampler};
 use crate::data::{Batch, Support};
 use crate::model::{Constraint, Parameter};
 use crate::simd::*;
 use crate::{Error, Matrix, Observations, Params, Result, Rng};
+use rising_factorial::RisingFactorial;
 
 /// Training takes no shape above this, which is as good as a Poisson, or below its inverse.
 const MAX_SHAPE: f64 = 1e8;
 /// The largest factor by which one iteration changes a shape.
 const MAX_STEP: f64 = 4.0;
+/// The most shapes for which tables of small counts are worth their 3 kB each.
+const MAX_TABLES: usize = 4096;
 
 /// Each column is a negative binomial count, independent of the others given the state.
 /// With mean μ and shape r its variance is μ + μ²/r.
@@ -127,10 +132,14 @@ impl Family for NegativeBinomial {
         let on_counts = self.table(|mean, shape| {
             finite_ln(mean) + (RisingFactorial::base(shape) / (mean + shape)).ln()
         });
+        let gamma = |&shape: &f64| match self.shapes.values().len() <= MAX_TABLES {
+            true => RisingFactorial::new(shape).tabulated(Isa::default()),
+            false => RisingFactorial::new(shape),
+        };
         Box::new(Counts {
             on_counts: Slopes::new(&on_counts, |slope| slope),
             on_exposures: Slopes::new(&self.table(ln_chance_of_zero), |slope| slope),
-            gammas: self.shapes.values().iter().map(|&shape| RisingFactorial::new(shape)).collect(),
+            gammas: self.shapes.values().iter().map(gamma).collect(),
             width: self.width(),
         })
     }
@@ -296,6 +305,6 @@ impl Evaluator for Counts {
     }
 
     fn cost(&self) -> usize {
-        120 * self.width
+        40 * self.width
     }
 }

@@ -6,6 +6,8 @@
 use crate::simd::*;
 
 const SHIFT: usize = 8;
+/// Counts below this can be looked up.
+const SMALL: usize = 128;
 /// The Bernoulli numbers B₂ to B₁₄.
 const BERNOULLI: [f64; 7] =
     [1.0 / 6.0, -1.0 / 30.0, 1.0 / 42.0, -1.0 / 30.0, 5.0 / 66.0, -691.0 / 2730.0, 7.0 / 6.0];
@@ -14,6 +16,8 @@ pub(super) struct RisingFactorial {
     shape: f64,
     /// 1 / (r + k) for k from 0 to `SHIFT`.
     inverses: [f64; SHIFT + 1],
+    /// The logarithm and both moments for each small count, or nothing.
+    table: Vec<[f64; 3]>,
 }
 
 /// Σ B₂ₙ × `weight(2n)` × `inverse`²ⁿ⁻²
@@ -28,7 +32,44 @@ fn series<S: Simd>(simd: S, inverse: Vector<S>, weight: impl Fn(f64) -> f64) -> 
 
 impl RisingFactorial {
     pub fn new(shape: f64) -> Self {
-        Self { shape, inverses: std::array::from_fn(|k| (shape + k as f64).recip().min(f64::MAX)) }
+        let inverses = std::array::from_fn(|k| (shape + k as f64).recip().min(f64::MAX));
+        Self { shape, inverses, table: Vec::new() }
+    }
+
+    /// The same function, with its values at small counts ready to be looked up.
+    pub fn tabulated(mut self, isa: Isa) -> Self {
+        let mut table = Vec::with_capacity(SMALL);
+        dispatch!(isa, simd => for first in (0..SMALL).step_by(LANES) {
+            let counts = Lanes(std::array::from_fn(|lane| (first + lane) as f64)).load(simd);
+            let (ln, moments) = (self.compute_ln(simd, counts), self.compute_moments(simd, counts));
+            table.extend((0..LANES).map(|lane| [ln[lane], moments.0[lane], moments.1[lane]]));
+        });
+        self.table = table;
+        self
+    }
+
+    /// The table's entries from `FIRST` on, if it has all eight counts.
+    #[inline(always)]
+    fn look_up<S: Simd, const FIRST: usize, const N: usize>(
+        &self,
+        simd: S,
+        count: Vector<S>,
+    ) -> Option<[Vector<S>; N]> {
+        let table = self.table.first_chunk::<SMALL>()?;
+        if count.simd_ge(SMALL as f64).any_true() {
+            return None;
+        }
+        // Added to 2⁵², a count is in the low bits.
+        let places: [u64; LANES] = (count + (1u64 << 52) as f64).to_bits().into();
+        let mut found = [count; N];
+        for (index, found) in found.iter_mut().enumerate() {
+            let mut entries = Lanes::ZERO;
+            for (entry, place) in entries.0.iter_mut().zip(places) {
+                *entry = table[place as usize % SMALL][FIRST + index];
+            }
+            *found = entries.load(simd);
+        }
+        Some(found)
     }
 
     /// The number whose x-th power [`ln`](Self::ln) leaves out.
@@ -48,6 +89,14 @@ impl RisingFactorial {
     /// The logarithm of the rising factorial, less x ln [`base`](Self::base).
     #[inline(always)]
     pub fn ln<S: Simd>(&self, simd: S, count: Vector<S>) -> Vector<S> {
+        match self.look_up::<S, 0, 1>(simd, count) {
+            Some([ln]) => ln,
+            None => self.compute_ln(simd, count),
+        }
+    }
+
+    #[inline(always)]
+    fn compute_ln<S: Simd>(&self, simd: S, count: Vector<S>) -> Vector<S> {
         let mut shifted = splat(simd, 1.0);
         for &inverse in &self.inverses[..SHIFT] {
             shifted *= count.mul_add(inverse, 1.0);
@@ -64,6 +113,14 @@ impl RisingFactorial {
     /// Σ u and Σ u², where u = r / (r + k) for k from 0 to x - 1.
     #[inline(always)]
     pub fn moments<S: Simd>(&self, simd: S, count: Vector<S>) -> (Vector<S>, Vector<S>) {
+        match self.look_up::<S, 1, 2>(simd, count) {
+            Some([first, second]) => (first, second),
+            None => self.compute_moments(simd, count),
+        }
+    }
+
+    #[inline(always)]
+    fn compute_moments<S: Simd>(&self, simd: S, count: Vector<S>) -> (Vector<S>, Vector<S>) {
         let (shape, zero) = (self.shape, splat(simd, 0.0));
         let (growth, inverse) = self.growth(simd, count);
         let (far, near) =
@@ -98,7 +155,8 @@ mod tests {
     fn agrees_with_the_product_written_out() {
         for isa in Isa::available() {
             for shape in [1e-8, 0.01, 0.7, 1.0, 12.5, 1e4, 1e8, 1e14] {
-                let (rising, base) = (RisingFactorial::new(shape), RisingFactorial::base(shape));
+                let (rising, base) =
+                    (RisingFactorial::new(shape).tabulated(isa), RisingFactorial::base(shape));
                 let mut want = [0.0; 3];
                 for count in (0..300).map(f64::from) {
                     let got = dispatch!(isa, simd => {
