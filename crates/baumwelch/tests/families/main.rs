@@ -5,5 +5,6 @@ mod conformance;
 mod degenerate;
 mod oracle;
 mod published;
+mod random_fits;
 mod refusals;
 mod updates;
