@@ -3,9 +3,9 @@
     python benches/chromhmm.py [--full] [CASE ...]
 
 It needs numpy, ../shared, and ChromHMM (Debian's package `chromhmm`, or --jar). With --full,
-ChromHMM trains for as long as baumwelch does, which takes about half an hour. Without it,
-ChromHMM runs a few iterations from baumwelch's final model and the rest are extrapolated; such
-figures are marked ~. They favour ChromHMM, whose last iterations are its fastest.
+ChromHMM trains for as long as baumwelch does, which takes about an hour. Without it,
+ChromHMM runs ten iterations from baumwelch's final model, and each of the rest is taken to be as
+fast as the fastest of those. Such figures are marked ~.
 """
 
 import argparse
@@ -25,7 +25,7 @@ from pathlib import Path
 
 from chromhmm_data import GENOME_FILES, SAMPLE, SIZES, genome, read_set
 
-SHORT_ITERATIONS = 5
+SHORT_ITERATIONS = 10
 ANNOTATIONS: list[object] = ["-l", SIZES, "-u", SAMPLE / "COORDS", "-v", SAMPLE / "ANCHORFILES"]
 
 
@@ -37,9 +37,8 @@ class Run:
     # When each iteration was reported, and its log-likelihood.
     iterations: list[tuple[float, float]]
 
-    def per_iteration(self) -> float:
-        """The median, which leaves out Java's warming up."""
-        return statistics.median(b[0] - a[0] for a, b in pairwise(self.iterations))
+    def iteration_seconds(self) -> list[float]:
+        return [later[0] - earlier[0] for earlier, later in pairwise(self.iterations)]
 
 
 @dataclass
@@ -112,8 +111,9 @@ def learn(race: Race, states: int, mode: list[object]) -> None:
     else:
         ours = race.ours.run(*words)
         theirs = race.continued(ours, states, mode)
-    rest = (len(ours.iterations) - len(theirs.iterations)) * theirs.per_iteration()
-    name = f"LearnModel {states} {'-p 2' if mode else 'incremental'}, {len(ours.iterations)} iterations"
+    rest = (len(ours.iterations) - len(theirs.iterations)) * min(theirs.iteration_seconds())
+    name = f"LearnModel {states} {'-p 2' if mode else 'incremental'}"
+    name += f", {len(ours.iterations)} iterations"
     report(name, ours, ours.seconds, theirs.seconds + rest, race.full)
 
 
@@ -127,7 +127,8 @@ def learn_genome(race: Race, mode: list[object]) -> None:
     else:
         theirs, scale = race.continued(ours, 15, mode), GENOME_FILES / 2
     name = f"45 million bins {'-p 2' if mode else 'incremental'}, an iteration"
-    report(name, ours, ours.per_iteration(), scale * theirs.per_iteration(), race.full)
+    seconds = statistics.median(ours.iteration_seconds())
+    report(name, ours, seconds, scale * min(theirs.iteration_seconds()), race.full)
 
 
 def binarize(race: Race, kind: str) -> None:

@@ -64,10 +64,23 @@ def write_bam(path: Path) -> None:
     for name, length in sizes.items():
         header += struct.pack(f"<I{len(name) + 1}sI", len(name) + 1, name.encode(), length)
     record = np.dtype(
-        [("size", "<u4"), ("reference", "<i4"), ("start", "<i4"), ("name_length", "u1")]
-        + [("quality", "u1"), ("bin", "<u2"), ("operations", "<u2"), ("flags", "<u2")]
-        + [("length", "<u4"), ("mate", "<i4", 2), ("fragment", "<i4"), ("name", "S20")]
-        + [("cigar", "<u4"), ("bases", "u1", READ_LENGTH // 2), ("scores", "u1", READ_LENGTH)]
+        [
+            ("size", "<u4"),
+            ("reference", "<i4"),
+            ("start", "<i4"),
+            ("name_length", "u1"),
+            ("quality", "u1"),
+            ("bin", "<u2"),
+            ("operations", "<u2"),
+            ("flags", "<u2"),
+            ("length", "<u4"),
+            ("mate", "<i4", 2),
+            ("fragment", "<i4"),
+            ("name", "S20"),
+            ("cigar", "<u4"),
+            ("bases", "u1", READ_LENGTH // 2),
+            ("scores", "u1", READ_LENGTH),
+        ]
     )
     pairs = np.array([16 * a + b for a in (1, 2, 4, 8) for b in (1, 2, 4, 8)], np.uint8)
     scores = np.array([37] * 13 + [25, 25, 11], np.uint8)

@@ -62,7 +62,6 @@ impl<'a> Training<'a> {
     ) -> Result<()> {
         let datasets: Vec<_> =
             sequences.par_iter().map(Sequence::dataset).collect::<Result<_>>()?;
-        let datasets = datasets.par_iter().map(Dataset::laid_out).collect();
         let threads = rayon::current_num_threads();
         let files =
             Files { sequences, datasets, floored, engine: Engine::new().with_threads(threads) };
@@ -165,7 +164,7 @@ impl<'a> Training<'a> {
     }
 }
 
-/// The training data, laid out for the engine.
+/// The training data. A dataset keeps the layout that the engine makes in its first E-step.
 struct Files<'a> {
     sequences: &'a [Sequence],
     datasets: Vec<Dataset<'a>>,
