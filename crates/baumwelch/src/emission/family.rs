@@ -44,6 +44,10 @@ pub(crate) trait Family: Sync {
     /// Returns the states that a variance floor holds up.
     fn maximise(&mut self, sums: &[f64], which: Params) -> Vec<usize>;
 
+    /// Raises the valid parameters in `which` to any floor that the user set. `maximise` leaves
+    /// one that is below it there, so code that moves parameters itself must call this.
+    fn constrain(&mut self, _which: Params) {}
+
     /// Sets the parameters in `which`, whatever they were, to a start for training in which row
     /// `t` belongs to state `s` with weight `shares[t][s]`. The start must leave every value of
     /// the support possible, since the rows may be only a sample.

@@ -86,6 +86,12 @@ impl Family for Gaussian {
         self.apply(self.components().maximised(sums, which))
     }
 
+    fn constrain(&mut self, which: Params) {
+        if let (Some(least), true) = (self.min_variance, which.contains(Params::COVARIANCES)) {
+            self.covariances.raise_to(least, self.means.n_columns());
+        }
+    }
+
     fn initialise(&mut self, rows: &Observations, shares: &Matrix, which: Params, rng: &mut Rng) {
         self.apply(self.components().started(rows, shares, which, rng));
     }

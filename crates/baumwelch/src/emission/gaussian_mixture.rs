@@ -199,6 +199,12 @@ impl Family for GaussianMixture {
         update.collapsed.into_iter().map(|component| component / size).collect()
     }
 
+    fn constrain(&mut self, which: Params) {
+        if let (Some(least), true) = (self.min_variance, which.contains(Params::COVARIANCES)) {
+            self.covariances.raise_to(least, self.means.n_columns());
+        }
+    }
+
     fn initialise(&mut self, rows: &Observations, shares: &Matrix, which: Params, rng: &mut Rng) {
         let split = self.split(rows, shares, !which.contains(Params::MEANS), rng);
         let start = self.components().started(rows, &split, which, rng);

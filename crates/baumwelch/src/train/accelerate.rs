@@ -89,6 +89,10 @@ impl Squarem {
             self.overshot();
             return None;
         }
+        model
+            .emissions
+            .iter_mut()
+            .for_each(|emission| emission.family_mut().constrain(self.update));
         Some(model)
     }
 

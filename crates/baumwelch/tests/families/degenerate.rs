@@ -25,6 +25,12 @@ fn two_levels(width: usize, gap: f64) -> Matrix {
     Matrix::from_fn(200, width, |t, j| noise[t][j] + if t < 100 { 0.0 } else { gap })
 }
 
+/// Those of a symmetric 2 × 2 matrix, the smaller first.
+fn eigenvalues(matrix: &[f64]) -> [f64; 2] {
+    let &[a, b, _, d] = matrix else { panic!() };
+    [-1.0, 1.0].map(|sign| (a + d) / 2.0 + sign * b.hypot((a - d) / 2.0))
+}
+
 fn fit(model: Hmm, rows: &Matrix) -> baumwelch::Fit {
     Training::default().fit(&Engine::new(), model, &dataset(rows)).unwrap()
 }
@@ -186,8 +192,7 @@ fn the_least_variance_holds_in_every_direction_and_touches_no_other() {
         );
         climb(&mut model, &dataset(&rows), Params::all(), 4, "floored");
         let Emission::Gaussian(fitted) = &model.emissions[0] else { panic!() };
-        let &[a, b, _, d] = fitted.covariances.values.values() else { panic!() };
-        [-1.0, 1.0].map(|sign| (a + d) / 2.0 + sign * b.hypot((a - d) / 2.0))
+        eigenvalues(fitted.covariances.values.values())
     };
     assert!(along(None)[0] < 1e-5);
     assert_close(&along(Some(0.01)), &[0.01, along(None)[1]], 1e-12, "eigenvalues");
@@ -236,5 +241,20 @@ fn a_row_beyond_all_range_is_impossible_rather_than_nan() {
         let got =
             Engine::new().log_likelihoods(&case.model(3, 3, &mut rng(3)), &dataset(&rows)).unwrap();
         assert_eq!(got.values(), [f64::NEG_INFINITY; 6], "{case:?}");
+    }
+}
+
+#[test]
+fn the_least_variance_survives_the_search_and_its_extrapolations() {
+    let rows = two_levels(2, 4.0);
+    for kind in KINDS {
+        let blank = GaussianMixture::blank(3, 2, 2, kind).unwrap();
+        let fitted =
+            fit(model(3, GaussianMixture { min_variance: Some(4.0), ..blank }), &rows).model;
+        let Emission::GaussianMixture(fitted) = &fitted.emissions[0] else { panic!() };
+        for component in 0..6 {
+            let covariance = oracle::covariance(&fitted.covariances, component, component / 2, 2);
+            assert!(eigenvalues(covariance.values())[0] > 4.0 - 1e-9, "{kind:?}: {covariance:?}");
+        }
     }
 }

@@ -8,7 +8,7 @@ use std::cell::OnceCell;
 use std::ops::Range;
 
 use super::prior::Scatter;
-use super::{Components, CovarianceType, Factor};
+use super::{Components, CovarianceType, Covariances, Factor};
 
 /// The least variance, as a share of its column's variance over all the data.
 const OF_SPREAD: f64 = 1e-20;
@@ -165,6 +165,23 @@ impl<'a> Floors<'a> {
             let floor = floor_matrix(&total, width, |column| self.least[column]);
             shortfall(&total, &floor, width).map_or(0, |(_, directions)| directions)
         })
+    }
+}
+
+impl Covariances {
+    /// Raises every variance, in every direction, to `least`.
+    pub(in crate::emission) fn raise_to(&mut self, least: f64, width: usize) {
+        if !self.kind.is_matrix() {
+            self.values = self.values.map(|variance| variance.max(least));
+            return;
+        }
+        for matrix in self.values.rows_mut() {
+            if let Some((lift, _)) =
+                shortfall(matrix, &floor_matrix(matrix, width, |_| least), width)
+            {
+                matrix.iter_mut().zip(lift).for_each(|(entry, lift)| *entry += lift);
+            }
+        }
     }
 }
 
