@@ -150,6 +150,10 @@ fn read(session: &Session, request: &Request, usual_case: Option<Case>) -> Resul
     let spinner = session.spinner("Reading");
     let mut input = read::read(&reading.files, request)?;
     drop(spinner);
+    if input.title_rows > 0 {
+        session
+            .note(format_args!("Skipped {} above the table.", counted(input.title_rows, "line")));
+    }
     if input.empty_rows > 0 {
         let rows = counted(input.empty_rows, "row");
         session.note(format_args!(

@@ -116,8 +116,9 @@ pub struct Input {
     pub weights: Option<Column>,
     /// A table's rows, if they were asked for.
     pub rows: Option<Rows>,
-    /// Rows of nothing but separators, which were skipped.
+    /// What was skipped: rows of nothing but separators, and rows above the header.
     pub empty_rows: usize,
+    pub title_rows: usize,
 }
 
 /// Reads `paths`, which must all be of one kind.
@@ -171,6 +172,7 @@ pub fn read(paths: &[PathBuf], request: &Request) -> Result<Input> {
         weights,
         rows,
         empty_rows: 0,
+        title_rows: 0,
     })
 }
 

@@ -38,6 +38,12 @@ fn untidy_forms_give_the_clean_result() {
         european.replace("1209", "1.209"),
         one_column(&european),
         one_column(LEVELS),
+        one_column(LEVELS)
+            .lines()
+            .skip(1)
+            .enumerate()
+            .map(|(row, level)| format!("{row} {level}\n"))
+            .collect(),
     ];
     folder.write("clean.csv", LEVELS);
     let clean = folder.train("clean.csv --states 1");
@@ -53,7 +59,10 @@ fn faults_are_named_with_their_place() {
     let folder = Folder::new();
     let faults = [
         (COUNTS.replace("1992,3", "1992,three"), "bad.csv: line 4, column \"count\": \"three\""),
-        (COUNTS.replace("1990,2", "\r\n1990,inf"), "line 3, column \"count\": \"inf\""),
+        (
+            COUNTS.replace("1990,2", "\r\n1990,inf"),
+            "line 3, column \"count\" (if this line is the header, say --header 3): \"inf\"",
+        ),
         (
             COUNTS.replace("1992,3", "1992,3.5"),
             "bad.csv: line 4, column \"count\": 3.5 is not a count",
@@ -76,6 +85,8 @@ fn faults_are_named_with_their_place() {
         folder.write("bad.csv", table);
         folder.fails("train bad.csv --columns count --family poisson --states 2", message);
     }
+    folder.write("bad.csv", LEVELS.replace("date,level\n2024-01-01,1.5", "2024-01-01,low"));
+    folder.fails("train bad.csv --states 2", "line 1, column \"column2\"");
     folder.fails("train absent.csv --states 2", "absent.csv");
     assert!(!folder.path("model.json").exists());
 }

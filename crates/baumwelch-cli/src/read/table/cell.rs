@@ -42,6 +42,14 @@ pub fn is_number(cell: &[u8]) -> bool {
     parse(cell, Decimal::Point).or_else(|| parse(cell, Decimal::Comma)).is_some()
 }
 
+/// Whether a cell is made of numbers joined as in a date or a time of day.
+pub fn is_date(cell: &str) -> bool {
+    let numbers = cell.split(|letter: char| !letter.is_ascii_digit()).filter(|run| !run.is_empty());
+    let has_year = numbers.clone().any(|run| run.len() == 4);
+    !is_number(cell.as_bytes())
+        && (numbers.count() >= if has_year || cell.contains(':') { 2 } else { 3 })
+}
+
 /// The value of a cell in a column of numbers; NaN if it is missing.
 ///
 /// Where the decimal mark is not known, only a cell with one reading is taken.

@@ -5,7 +5,7 @@ use std::fmt::Write;
 use anyhow::{Result, bail};
 use rustc_hash::FxHashSet;
 
-use super::cell::{self, is_missing, is_number};
+use super::cell::{self, is_date, is_missing, is_number};
 use super::part::CellKind;
 use super::{SAMPLE_ROWS, Sample, same_name};
 use crate::output::text::{quoted, quoted_list};
@@ -124,6 +124,7 @@ impl Sample {
         match (numbers.len(), labels.len()) {
             (1.., 0) if !needs_grouping => return Ok(numbers),
             (0, 1) if !needs_grouping => return Ok(labels),
+            _ if matches!(roles[..], [(_, Role::Constant)]) => return Ok(vec![roles[0].0]),
             _ => {}
         }
         let mut message = String::from("choose the columns to model with --columns. There are:");
@@ -202,12 +203,4 @@ fn words(name: &str) -> Vec<String> {
     }
     let words = spaced.split(|letter: char| !letter.is_alphanumeric());
     words.filter(|word| !word.is_empty()).map(str::to_lowercase).collect()
-}
-
-/// Whether a cell is made of numbers joined as in a date or a time of day.
-fn is_date(cell: &str) -> bool {
-    let numbers = cell.split(|letter: char| !letter.is_ascii_digit()).filter(|run| !run.is_empty());
-    let has_year = numbers.clone().any(|run| run.len() == 4);
-    !is_number(cell.as_bytes())
-        && (numbers.count() >= if has_year || cell.contains(':') { 2 } else { 3 })
 }

@@ -83,7 +83,7 @@ impl Parser<'_> {
             for (field, cells) in self.fields.iter().zip(&mut part.columns) {
                 cells
                     .push_text(cell::trim(&record[field.index]), self.decimal, place)
-                    .with_context(|| format!("line {line}, column {}", quoted(&field.name)))?;
+                    .with_context(|| self.describe(field, &record, line))?;
             }
             if self.keep_rows {
                 let mut row = &raw[raw.iter().take_while(|&&byte| byte == b'\n').count()..];
@@ -99,6 +99,20 @@ impl Parser<'_> {
         }
         let first_cell = || String::from_utf8_lossy(cell::trim(&previous[0])).into_owned();
         Ok((part, last_line.map(|line| (first_cell(), line))))
+    }
+
+    /// The place of a bad cell. In the first row, it may be that the header was mistaken.
+    fn describe(&self, field: &Field, record: &csv::ByteRecord, line: u64) -> String {
+        let first = |(cell, column): (&[u8], &Vec<String>)| {
+            column.first().is_some_and(|first| first.as_bytes() == cell::trim(cell))
+        };
+        let is_first = record.iter().zip(&self.layout.sample.cells).all(first);
+        let hint = if is_first {
+            format!(" (if this line is the header, say --header {line})")
+        } else {
+            String::new()
+        };
+        format!("line {line}, column {}{hint}", quoted(&field.name))
     }
 
     /// Files that were joined end to end have the header again.

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use anyhow::{Result, bail};
 
-use super::cell::{is_missing, is_number, trim};
+use super::cell::{is_date, is_missing, is_number, trim};
 use super::{SAMPLE_ROWS, Sample, same_name};
 use crate::arguments::Reading;
 
@@ -17,6 +17,8 @@ pub struct Layout {
     pub separator: u8,
     /// The offset of the first row of data.
     pub body: usize,
+    /// The rows above the header, or above the data if there is none.
+    pub title_rows: usize,
     pub sample: Sample,
 }
 
@@ -80,7 +82,7 @@ impl Layout {
             cells: (0..width).map(cells).collect(),
         };
         let body = if is_header { rows[first].span.end } else { rows[first].span.start };
-        Ok(Self { separator, body, sample })
+        Ok(Self { separator, body, title_rows: first, sample })
     }
 }
 
@@ -138,8 +140,19 @@ fn infer_separator(head: &[u8]) -> u8 {
     match best {
         Some((_, b',')) | None if is_one_column_with_decimal_commas(head) => b';',
         Some((_, separator)) => separator,
+        None if is_matrix(head) => b' ',
         None => b',',
     }
+}
+
+/// Whether the lines are measurements between spaces, as NumPy and MATLAB save them.
+fn is_matrix(head: &[u8]) -> bool {
+    let rows = rows(head, b',', LAYOUT_ROWS);
+    let is_row = |line: &str| {
+        let numbers = line.split_whitespace().all(|cell| is_number(cell.as_bytes()));
+        numbers && line.contains('.') && !is_number(line.as_bytes())
+    };
+    2 * rows.iter().filter(|row| is_row(&row.cells[0])).count() > rows.len()
 }
 
 /// Whether the lines are a name without a comma, then numbers of which some have one.
@@ -182,7 +195,8 @@ fn find_start(rows: &[Row]) -> (usize, bool) {
     };
     let has_numbers = |row: &Row| numeric_cells(row).iter().any(|cell| is_number(cell.as_bytes()));
     let may_be_header = |row: &Row| fits(row) && row.filled() >= used && !has_numbers(row);
-    let is_data = |row: &Row| fits(row) && has_numbers(row) && !has_words(row);
+    let is_dated = |row: &Row| row.filled() >= used.max(2) && is_date(&row.cells[0]);
+    let is_data = |row: &Row| fits(row) && (is_dated(row) || (has_numbers(row) && !has_words(row)));
 
     let data = rows.iter().position(is_data).unwrap_or(rows.len().min(20));
     // A comment, or what a blank line sets apart from a later header, is a title.

@@ -58,6 +58,7 @@ pub struct Table {
     grouping: Grouping,
     rows: Option<RowsBuilder>,
     empty_rows: usize,
+    title_rows: usize,
 }
 
 impl Table {
@@ -90,6 +91,7 @@ impl Table {
                 let decimal = request.reading.decimal.or_else(|| infer_decimal(&layout, &fields));
                 let dialect = Dialect::new(layout.separator, decimal == Some(Decimal::Comma));
                 self.start_rows(&layout.sample, dialect, keep_rows)?;
+                self.title_rows += layout.title_rows;
                 delimited::Parser { file, layout: &layout, fields: &fields, decimal, keep_rows }
                     .read(text, self)?;
             }
@@ -223,6 +225,7 @@ impl Table {
             weights,
             rows: self.rows.map(|rows| rows.finish(order.as_deref())).transpose()?,
             empty_rows: self.empty_rows,
+            title_rows: self.title_rows,
         })
     }
 }
