@@ -5,7 +5,7 @@
 
 use std::fs::File;
 use std::io::{self, Write};
-use std::ops::{Deref, DerefMut};
+use std::ops::{Deref, DerefMut, Range};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use anyhow::{Context, Result};
@@ -42,6 +42,12 @@ impl Drop for Claim {
     }
 }
 
+/// Cuts `rows` rows of `width` values into ranges that fit in a core's cache.
+pub fn batches(rows: usize, width: usize) -> impl Iterator<Item = Range<usize>> {
+    let batch = ((1 << 14) / width.max(1)).max(1);
+    (0..rows).step_by(batch).map(move |start| start..rows.min(start + batch))
+}
+
 /// A finished array.
 pub enum Store<T> {
     Memory { values: Vec<T>, _claim: Claim },
@@ -49,16 +55,16 @@ pub enum Store<T> {
 }
 
 impl<T: Pod> Store<T> {
-    /// An array of `length` values, for which `fill` appends those at a range of positions.
+    /// An array of `rows` × `width` values, for which `fill` appends a range of rows.
     pub fn build(
-        length: usize,
-        mut fill: impl FnMut(std::ops::Range<usize>, &mut Vec<T>),
+        rows: usize,
+        width: usize,
+        mut fill: impl FnMut(Range<usize>, &mut Vec<T>),
     ) -> Result<Self> {
-        const STEP: usize = 1 << 14;
         let (mut builder, mut block) = (StoreBuilder::default(), Vec::new());
-        for start in (0..length).step_by(STEP) {
+        for rows in batches(rows, width) {
             block.clear();
-            fill(start..length.min(start + STEP), &mut block);
+            fill(rows, &mut block);
             builder.extend(&block)?;
         }
         builder.finish()
@@ -66,14 +72,16 @@ impl<T: Pod> Store<T> {
 
     /// An array of `length` zeros. Its disk space is taken now, so that filling it cannot fail.
     pub fn zeros(length: usize) -> Result<Self> {
-        Self::build(length, |range, block| block.resize(range.len(), T::zeroed()))
+        Self::build(length, 1, |range, block| block.resize(range.len(), T::zeroed()))
     }
 
-    /// A copy whose element `i` is element `order[i]` of this one.
+    /// A copy whose row `i` is row `order[i]` of this one. `order` has every row once.
     pub fn gather(&self, order: &[usize]) -> Result<Self> {
-        let values = &self[..];
-        Self::build(order.len(), |range, block| {
-            block.extend(order[range].iter().map(|&from| values[from]));
+        let (values, width) = (&self[..], self.len() / order.len());
+        Self::build(order.len(), width, |rows, block| {
+            for &from in &order[rows] {
+                block.extend_from_slice(&values[from * width..][..width]);
+            }
         })
     }
 }
@@ -157,7 +165,7 @@ mod tests {
     #[test]
     fn an_array_past_the_budget_is_mapped_and_keeps_its_values() {
         let length = SMALLEST_SPILL + 12_345;
-        let store = Store::build(length, |range, block| block.extend(range)).unwrap();
+        let store = Store::build(length, 1, |range, block| block.extend(range)).unwrap();
         assert!(matches!(store, Store::Mapped(_)));
         assert!(store.iter().copied().eq(0..length));
     }

@@ -7,6 +7,7 @@ use baumwelch::Emission;
 use clap::ValueEnum;
 
 use crate::read::Values;
+use crate::read::numbers::Numbers;
 use crate::read::table::CellKind;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
@@ -40,7 +41,7 @@ impl Family {
             Values::Labels(_) => Self::Categorical,
             Values::Numbers(numbers) if numbers.profile.no_flag.is_none() => Self::Bernoulli,
             Values::Numbers(numbers)
-                if numbers.profile.no_count.is_none() && vary_like_counts(&numbers.values) =>
+                if numbers.profile.no_count.is_none() && vary_like_counts(numbers) =>
             {
                 Self::Poisson
             }
@@ -60,8 +61,10 @@ impl Family {
 /// Whether whole numbers are counts rather than rounded measurements, such as a pulse or a price.
 ///
 /// Small ones are. Larger ones are if neighbours differ by about their square root.
-fn vary_like_counts(values: &[f64]) -> bool {
-    let pairs = values.windows(2).filter(|pair| pair[0] + pair[1] > 0.0).take(10_000);
+fn vary_like_counts(numbers: &Numbers) -> bool {
+    let values: Vec<_> =
+        numbers.values(0..numbers.steps()).filter(|value| !value.is_nan()).take(10_000).collect();
+    let pairs = values.windows(2).filter(|pair| pair[0] + pair[1] > 0.0);
     let (mut sizes, mut spreads): (Vec<_>, Vec<_>) = pairs
         .map(|pair| (pair[0].max(pair[1]), (pair[0] - pair[1]).powi(2) / (pair[0] + pair[1])))
         .unzip();

@@ -5,6 +5,8 @@ mod load;
 mod symbols;
 
 use std::hash::{Hash, Hasher};
+use std::ops::Range;
+use std::sync::Arc;
 
 use anyhow::{Result, anyhow, bail, ensure};
 use baumwelch::{Dataset, Error, Observations};
@@ -14,10 +16,11 @@ pub use self::load::{for_model, for_new_model};
 use self::symbols::Spelling;
 use crate::arguments::Unknown;
 use crate::output::text::{counted, plain, quoted, quoted_list};
-use crate::read::labels::{Codes, CodesBuilder, Labels, MISSING, Symbol, bound};
+use crate::read::labels::{Codes, CodesBuilder, Labels, MISSING, Symbol};
+use crate::read::numbers::{Numbers, fill_column};
 use crate::read::table::Rows;
 use crate::read::{Column, Input, Kind, Place, Sequences, Values};
-use crate::store::Store;
+use crate::store::{Store, batches};
 
 /// What one emission reads.
 #[derive(Clone)]
@@ -31,7 +34,7 @@ pub struct Part {
 /// Steps × columns.
 enum Block {
     Integers(Codes),
-    Reals(Store<f64>),
+    Reals(Arc<Store<f64>>),
 }
 
 /// The input, ready for one model.
@@ -167,23 +170,28 @@ impl Binder {
 
     fn block(&self, family: Family, columns: Vec<Column>) -> Result<Block> {
         let check = |column| self.numbers(column, family);
-        let mut columns = columns.into_iter().map(check).collect::<Result<Vec<_>>>()?;
-        let fits_codes = |values: &Store<f64>| !values.iter().any(|&value| value >= MISSING.into());
-        let (steps, width) = (columns[0].len(), columns.len());
-        let slices: Vec<_> = columns.iter().map(|column| &column[..]).collect();
-        if !family.is_continuous() && columns.iter().all(fits_codes) {
-            return Ok(Block::Integers(counts(&slices)?));
+        let columns = columns.into_iter().map(check).collect::<Result<Vec<_>>>()?;
+        let (first, width) = (&columns[0], columns.len());
+        let greatest =
+            columns.iter().map(|column| column.profile.greatest_count).fold(0.0, f64::max);
+        if !family.is_continuous() && greatest < MISSING.into() {
+            let (mut codes, mut block) = (CodesBuilder::default(), Vec::new());
+            for steps in batches(first.steps(), width) {
+                fill_rows(&mut block, &columns, steps, |value| {
+                    if value.is_nan() { MISSING } else { value as u32 }
+                });
+                codes.extend(&block, greatest as usize + 1)?;
+            }
+            return Ok(Block::Integers(codes.finish()?));
         }
-        if width == 1 {
-            return Ok(Block::Reals(columns.remove(0)));
+        if columns.iter().map(|column| column.index).eq(0..first.width) {
+            return Ok(Block::Reals(first.table.clone()));
         }
-        let interleave = |cells: std::ops::Range<usize>, block: &mut Vec<f64>| {
-            block.extend(cells.map(|cell| slices[cell % width][cell / width]));
-        };
-        Ok(Block::Reals(Store::build(steps * width, interleave)?))
+        let fill = |steps, block: &mut Vec<f64>| fill_rows(block, &columns, steps, |value| value);
+        Ok(Block::Reals(Store::build(first.steps(), width, fill)?.into()))
     }
 
-    fn numbers(&self, column: Column, family: Family) -> Result<Store<f64>> {
+    fn numbers(&self, column: Column, family: Family) -> Result<Numbers> {
         let Values::Numbers(numbers) = column.values else {
             bail!("{family} emissions need a table of numbers; FASTA and text are categorical")
         };
@@ -198,7 +206,7 @@ impl Binder {
                 self.at(place, &column.name)
             );
         }
-        Ok(numbers.values)
+        Ok(numbers)
     }
 
     /// The column as codes into `vocabulary`, which holds the model's `what`.
@@ -220,32 +228,26 @@ impl Binder {
     }
 }
 
-/// Columns of whole numbers, row by row, in the narrowest type.
-fn counts(columns: &[&[f64]]) -> Result<Codes> {
-    let (steps, batch) = (columns[0].len(), ((1 << 14) / columns.len()).max(1));
-    let (mut codes, mut block) = (CodesBuilder::default(), Vec::new());
-    for start in (0..steps).step_by(batch) {
-        let rows = start..steps.min(start + batch);
-        block.resize(rows.len() * columns.len(), 0);
-        for (index, column) in columns.iter().enumerate() {
-            for (code, &value) in
-                block[index..].iter_mut().step_by(columns.len()).zip(&column[rows.clone()])
-            {
-                *code = if value.is_nan() { MISSING } else { value as u32 };
-            }
-        }
-        codes.extend(&block, bound(&block))?;
+/// Makes `block` the rows of `columns` at some steps.
+fn fill_rows<T: Clone + Default>(
+    block: &mut Vec<T>,
+    columns: &[Numbers],
+    steps: Range<usize>,
+    convert: impl Fn(f64) -> T,
+) {
+    block.resize(steps.len() * columns.len(), T::default());
+    for (index, column) in columns.iter().enumerate() {
+        fill_column(block, columns.len(), index, column.values(steps.clone()).map(&convert));
     }
-    codes.finish()
 }
 
 /// The weight of each sequence: the one value in its rows.
 fn weights(column: &Column, sequences: &Sequences) -> Result<Vec<f64>> {
     let Values::Numbers(numbers) = &column.values else { bail!("weights must be numbers") };
-    let weight = |(name, steps): (&str, std::ops::Range<usize>)| {
-        let mut given = numbers.values[steps].iter().filter(|value| !value.is_nan());
+    let weight = |(name, steps): (&str, Range<usize>)| {
+        let mut given = numbers.values(steps).filter(|value| !value.is_nan());
         match given.next() {
-            Some(&weight) if weight >= 0.0 && given.all(|&other| other == weight) => Ok(weight),
+            Some(weight) if weight >= 0.0 && given.all(|other| other == weight) => Ok(weight),
             _ => bail!(
                 "sequence {} needs one weight, 0 or more, in column {}",
                 quoted(name),

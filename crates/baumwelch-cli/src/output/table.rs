@@ -27,8 +27,12 @@ impl Dialect {
             [b'+' | b'-', rest @ ..] => rest.iter().any(|byte| b"(|!".contains(byte)),
             _ => false,
         };
-        let special = |byte: &u8| [self.separator, b'"', b'\n', b'\r'].contains(byte);
+        let special = |&byte: &u8| byte == self.separator || matches!(byte, b'"' | b'\n' | b'\r');
         let in_quotes = text.iter().any(special) || text.trim_ascii().len() < text.len();
+        if !in_quotes && !is_formula {
+            row.extend_from_slice(text);
+            return row.push(self.separator);
+        }
         row.extend(in_quotes.then_some(b'"'));
         row.extend(is_formula.then_some(b'\''));
         for piece in text.split_inclusive(|&byte| byte == b'"') {

@@ -9,7 +9,7 @@ use bytemuck::Pod;
 use rustc_hash::FxHashMap;
 
 use super::Place;
-use crate::store::{Store, StoreBuilder};
+use crate::store::{Store, StoreBuilder, batches};
 
 /// The code of a missing observation. Narrower types use their own greatest value.
 pub const MISSING: u32 = u32::MAX;
@@ -111,18 +111,17 @@ impl Codes {
     }
 
     fn in_blocks(&self, mut visit: impl FnMut(&mut [u32]) -> Result<()>) -> Result<()> {
-        const STEP: usize = 1 << 14;
         let mut block = Vec::new();
-        (0..self.len()).step_by(STEP).try_for_each(|start| {
+        batches(self.len(), 1).try_for_each(|steps| {
             block.clear();
-            self.widen(start..self.len().min(start + STEP), &mut block);
+            self.widen(steps, &mut block);
             visit(&mut block)
         })
     }
 }
 
 /// One more than the greatest code that is not missing.
-pub fn bound(codes: &[u32]) -> usize {
+fn bound(codes: &[u32]) -> usize {
     codes.iter().map(|code| code.wrapping_add(1)).max().unwrap_or(0) as usize
 }
 

@@ -1,12 +1,36 @@
 //! Columns of numbers, and what reading them showed about their values.
 
+use std::ops::Range;
+use std::sync::Arc;
+
 use super::Place;
 use crate::store::Store;
 
+/// One column of a table's numbers, which are all stored together, row by row.
 pub struct Numbers {
-    /// NaN is missing.
-    pub values: Store<f64>,
+    pub table: Arc<Store<f64>>,
+    pub width: usize,
+    pub index: usize,
     pub profile: Profile,
+}
+
+impl Numbers {
+    pub fn steps(&self) -> usize {
+        self.table.len() / self.width
+    }
+
+    /// The values at some steps. NaN is missing.
+    pub fn values(&self, steps: Range<usize>) -> impl Iterator<Item = f64> {
+        let rows = &self.table[steps.start * self.width..steps.end * self.width];
+        rows.chunks_exact(self.width).map(|row| row[self.index])
+    }
+}
+
+/// Writes `values` down one column of `rows`, which are `width` wide.
+pub fn fill_column<T>(rows: &mut [T], width: usize, index: usize, values: impl Iterator<Item = T>) {
+    for (row, value) in rows.chunks_exact_mut(width).zip(values) {
+        row[index] = value;
+    }
 }
 
 /// The first values that rule a family out.
@@ -18,6 +42,8 @@ pub struct Profile {
     pub no_flag: Option<(f64, Place)>,
     /// Whether any value is not missing.
     pub observed: bool,
+    /// The greatest value, if all are counts.
+    pub greatest_count: f64,
 }
 
 impl Profile {
@@ -27,6 +53,7 @@ impl Profile {
             return;
         }
         self.observed = true;
+        self.greatest_count = self.greatest_count.max(value);
         if self.no_flag.is_none() && value != 0.0 && value != 1.0 {
             self.no_flag = Some((value, place));
         }
@@ -40,5 +67,6 @@ impl Profile {
         self.no_count = self.no_count.or(later.no_count);
         self.no_flag = self.no_flag.or(later.no_flag);
         self.observed |= later.observed;
+        self.greatest_count = self.greatest_count.max(later.greatest_count);
     }
 }

@@ -93,6 +93,17 @@ impl Text {
         (&self.pending, self.ended)
     }
 
+    /// Makes the head hold some lines even if they are very long.
+    pub fn lengthen_head(&mut self) -> Result<()> {
+        let is_short = |head: &[u8]| {
+            head.len() < 2 * LONGEST_ROW && memchr::memchr_iter(b'\n', head).nth(10).is_none()
+        };
+        while !self.ended && is_short(&self.pending) {
+            self.read_more()?;
+        }
+        Ok(())
+    }
+
     /// Drops the first `length` bytes of the head.
     pub fn skip(&mut self, length: usize) {
         self.split_off(length);

@@ -31,7 +31,7 @@ pub fn draw(
     let view = |path: &[u16], caption: String, with_symbols: bool| {
         let chart = |feature: &&Feature| match path.len() {
             ..=MOST_DOTS => dots(feature, path, states, sequences),
-            _ => ranges(feature, path, states),
+            _ => bands(feature, path, states),
         };
         let charts: Vec<_> =
             numeric.iter().map(chart).chain([ribbon(path, states, sequences)]).collect();
@@ -46,11 +46,13 @@ pub fn draw(
             true,
         )];
     }
+    let legend =
+        if numeric.is_empty() { "" } else { " A band is the mean ± one standard deviation." };
     let steps = counted(column_width(path, states), "step");
     vec![
         view(
             path,
-            format!("All the data on the likeliest path; each column sums up {steps}."),
+            format!("All the data on the likeliest path, in columns of {steps}.{legend}"),
             false,
         ),
         view(&path[..CLOSE_UP], format!("The first {CLOSE_UP} steps."), true),
@@ -98,20 +100,23 @@ fn dots(feature: &Feature, path: &[u16], states: usize, sequences: &Sequences) -
     chart.finish()
 }
 
-/// The least and the greatest value of each state in each column.
-fn ranges(feature: &Feature, path: &[u16], states: usize) -> String {
+/// The mean of each state in each column, and a standard deviation to either side.
+fn bands(feature: &Feature, path: &[u16], states: usize) -> String {
     let (width, mut values) = (column_width(path, states), feature.values());
+    let centre = feature.values().find(|value| !value.is_nan()).unwrap_or(0.0);
     let mut boxes = vec![Vec::new(); states];
     for (column, steps) in path.chunks(width).enumerate() {
-        let mut extremes = vec![(f64::INFINITY, f64::NEG_INFINITY); states];
-        for (&state, value) in steps.iter().zip(&mut values) {
-            let (least, most) = &mut extremes[usize::from(state)];
-            (*least, *most) = (least.min(value), most.max(value));
+        let mut moments = vec![[0.0; 3]; states];
+        for (&state, value) in steps.iter().zip(&mut values).filter(|(_, value)| !value.is_nan()) {
+            let ([count, sum, squares], offset) =
+                (&mut moments[usize::from(state)], value - centre);
+            (*count, *sum, *squares) = (*count + 1.0, *sum + offset, *squares + offset * offset);
         }
-        for (boxes, extremes) in boxes.iter_mut().zip(extremes) {
-            boxes.extend(
-                (extremes.0 <= extremes.1).then_some((column_span(column, width, path), extremes)),
-            );
+        for (boxes, [count, sum, squares]) in boxes.iter_mut().zip(moments) {
+            let (mean, variance) = (centre + sum / count, squares / count - (sum / count).powi(2));
+            let deviation = variance.max(0.0).sqrt();
+            let band = (column_span(column, width, path), (mean - deviation, mean + deviation));
+            boxes.extend((count > 0.0).then_some(band));
         }
     }
     let values = span(boxes.iter().flatten().flat_map(|&(_, (least, most))| [least, most]));

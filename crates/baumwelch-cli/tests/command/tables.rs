@@ -168,6 +168,21 @@ fn interleaved_sequences_are_gathered_and_written_back_in_place() {
 }
 
 #[test]
+fn rows_longer_than_a_block_are_read() {
+    const COLUMNS: usize = 60_000;
+    let row = |cell: &dyn Fn(usize) -> String| {
+        (0..COLUMNS).map(cell).collect::<Vec<_>>().join(",") + "\n"
+    };
+    let header = row(&|column| format!("reading_of_channel_{column}"));
+    let folder = Folder::new();
+    folder.write("wide.csv", header + &row(&|_| "-1".into()) + &row(&|_| "1".into()));
+    // Each column is standard normal, and each value one deviation out.
+    let expected = -(COLUMNS as f64) * (std::f64::consts::TAU.ln() + 1.0);
+    assert_near(folder.train("wide.csv --states 1 --starts 1"), expected, 1e-5);
+    assert_near(folder.score("model.json wide.csv"), expected, 1e-5);
+}
+
+#[test]
 fn a_file_of_many_blocks_keeps_its_rows_and_line_numbers() {
     const ROWS: usize = 300_000;
     let folder = Folder::new();

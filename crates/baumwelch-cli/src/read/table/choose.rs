@@ -7,7 +7,7 @@ use rustc_hash::FxHashSet;
 
 use super::cell::{self, is_date, is_missing, is_number};
 use super::part::CellKind;
-use super::{SAMPLE_ROWS, Sample, same_name};
+use super::{SAMPLE_ROWS, Sample, folded};
 use crate::output::text::{quoted, quoted_list};
 
 const DATE_NAMES: &[&str] = &[
@@ -78,11 +78,11 @@ impl Role {
 impl Sample {
     /// The position of the column called `name`, if need be in another letter case.
     pub fn find(&self, name: &str) -> Result<Option<usize>> {
-        let matching = |equal: fn(&str, &str) -> bool| -> Vec<_> {
-            (0..self.names.len()).filter(|&column| equal(&self.names[column], name)).collect()
-        };
-        let exact = matching(|one, other| one == other);
-        let found = if exact.is_empty() { matching(same_name) } else { exact };
+        let alike =
+            self.by_name.get(&folded(name).collect::<String>()).cloned().unwrap_or_default();
+        let exact: Vec<_> =
+            alike.iter().copied().filter(|&column| self.names[column] == name).collect();
+        let found = if exact.is_empty() { alike } else { exact };
         match found[..] {
             [] => Ok(None),
             [column] => Ok(Some(column)),

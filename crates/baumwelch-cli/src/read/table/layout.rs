@@ -44,17 +44,17 @@ pub fn reader(bytes: &[u8], separator: u8) -> csv::Reader<&[u8]> {
 }
 
 impl Layout {
-    /// `whole` says that `head` is all of the file. A row with all the `names` is the header.
+    /// `whole` says that `head` is all of the file. A row with the `names` is the header.
     pub fn infer(head: &[u8], whole: bool, names: &[&str], options: &Reading) -> Result<Self> {
         let head = if whole { head } else { &head[..memchr::memrchr(b'\n', head).unwrap_or(0)] };
         let separator = options.separator.unwrap_or_else(|| infer_separator(head));
         let rows = rows(head, separator, SAMPLE_ROWS);
         if rows.is_empty() {
-            bail!("found no row of a table in the first megabyte");
+            bail!("found no row of a table at the start of the file");
         }
         let top = &rows[..rows.len().min(LAYOUT_ROWS)];
         let has = |row: &Row, name| row.cells.iter().any(|cell| same_name(cell, name));
-        let named = top.iter().position(|row| names.iter().all(|name| has(row, name)));
+        let named = top.iter().position(|row| names.iter().take(16).all(|name| has(row, name)));
         let (first, is_header) = match (options.header, named) {
             (Some(0), _) => (0, false),
             (Some(line), _) => {
@@ -77,10 +77,7 @@ impl Layout {
             _ => format!("column{}", column + 1),
         };
         let cells = |column| data.iter().filter_map(|row| row.cells.get(column).cloned()).collect();
-        let sample = Sample {
-            names: (0..width).map(name).collect(),
-            cells: (0..width).map(cells).collect(),
-        };
+        let sample = Sample::new((0..width).map(name).collect(), (0..width).map(cells).collect());
         let body = if is_header { rows[first].span.end } else { rows[first].span.start };
         Ok(Self { separator, body, title_rows: first, sample })
     }

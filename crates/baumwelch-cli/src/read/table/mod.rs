@@ -8,7 +8,10 @@ mod parquet;
 mod part;
 mod rows;
 
+use std::sync::Arc;
+
 use anyhow::{Result, bail, ensure};
+use rustc_hash::FxHashMap;
 
 use self::cell::Decimal;
 use self::layout::Layout;
@@ -19,7 +22,7 @@ use self::part::{Cells, Field, Part};
 pub use self::rows::Rows;
 use self::rows::{Grouping, RowsBuilder};
 use super::labels::{LabelsBuilder, translate};
-use super::numbers::{Numbers, Profile};
+use super::numbers::{Numbers, Profile, fill_column};
 use super::source::Source;
 use super::{Column, Input, Kind, Request, Values};
 
@@ -34,16 +37,32 @@ const SAMPLE_ROWS: usize = 2000;
 struct Sample {
     names: Vec<String>,
     cells: Vec<Vec<String>>,
+    /// The columns with each [`folded`] name.
+    by_name: FxHashMap<String, Vec<usize>>,
 }
 
-/// Whether two names differ at most in letter case and the spaces around them.
+impl Sample {
+    fn new(names: Vec<String>, cells: Vec<Vec<String>>) -> Self {
+        let mut by_name: FxHashMap<_, Vec<_>> = FxHashMap::default();
+        for (column, name) in names.iter().enumerate() {
+            by_name.entry(folded(name).collect()).or_default().push(column);
+        }
+        Self { names, cells, by_name }
+    }
+}
+
+/// A name without its letter case and the spaces around it.
+fn folded(name: &str) -> impl Iterator<Item = char> {
+    name.trim().chars().flat_map(char::to_lowercase)
+}
+
 pub fn same_name(one: &str, other: &str) -> bool {
-    let letters = |name| str::trim(name).chars().flat_map(char::to_lowercase);
-    letters(one).eq(letters(other))
+    folded(one).eq(folded(other))
 }
 
 enum ColumnBuilder {
-    Numbers(StoreBuilder<f64>, Profile),
+    /// The position of the column among the numbers.
+    Numbers(usize, Profile),
     Labels(LabelsBuilder),
 }
 
@@ -54,6 +73,9 @@ pub struct Table {
     fields: Vec<Field>,
     /// One for each field but the sequence column.
     columns: Vec<ColumnBuilder>,
+    /// Rows of `width` numbers.
+    numbers: StoreBuilder<f64>,
+    width: usize,
     sequence_column: Option<String>,
     grouping: Grouping,
     rows: Option<RowsBuilder>,
@@ -80,7 +102,8 @@ impl Table {
                 self.start_rows(&sample, Dialect::CSV, keep_rows)?;
                 parquet.read(file, &fields, keep_rows, self)?;
             }
-            Source::Text(text) => {
+            Source::Text(mut text) => {
+                text.lengthen_head()?;
                 let (head, whole) = text.head();
                 let names: Vec<_> = match &self.fields[..] {
                     [] => request.columns.iter().map(|name| &name[..]).collect(),
@@ -138,14 +161,16 @@ impl Table {
             (index, asked.unwrap_or_else(|| sample.kind(index)))
         };
         let others = others.into_iter().filter_map(|(index, kind)| Some((index?, kind)));
+        let mut used = vec![false; sample.names.len()];
         for (index, kind) in features.iter().enumerate().map(kind).chain(others) {
             let name = sample.names[index].clone();
-            let twice = self.fields.iter().any(|field| field.index == index);
+            let twice = std::mem::replace(&mut used[index], true);
             ensure!(!twice, "column {} is asked for twice", quoted(&name));
             match kind {
-                CellKind::Number => self
-                    .columns
-                    .push(ColumnBuilder::Numbers(StoreBuilder::default(), Profile::default())),
+                CellKind::Number => {
+                    self.columns.push(ColumnBuilder::Numbers(self.width, Profile::default()));
+                    self.width += 1;
+                }
                 CellKind::Label => {
                     self.columns.push(ColumnBuilder::Labels(LabelsBuilder::default()))
                 }
@@ -171,10 +196,11 @@ impl Table {
             }
             _ => self.grouping.extend_file(part.rows),
         }
+        let mut numbers = vec![0.0; part.rows * self.width];
         for (column, cells) in self.columns.iter_mut().zip(part.columns) {
             match (column, cells) {
-                (ColumnBuilder::Numbers(store, so_far), Cells::Numbers { values, profile }) => {
-                    store.extend(&values)?;
+                (ColumnBuilder::Numbers(index, so_far), Cells::Numbers { values, profile }) => {
+                    fill_column(&mut numbers, self.width, *index, values.into_iter());
                     so_far.extend(profile);
                 }
                 (ColumnBuilder::Labels(labels), Cells::Labels { mut codes, dictionary, .. }) => {
@@ -187,28 +213,31 @@ impl Table {
                 _ => unreachable!("parts and columns are made from the same fields"),
             }
         }
+        self.numbers.extend(&numbers)?;
         self.empty_rows += part.empty_rows;
         self.rows.as_mut().map_or(Ok(()), |rows| rows.extend(&part.text, &part.row_bytes))
     }
 
     pub fn finish(self, files: Vec<String>, request: &Request) -> Result<Input> {
         let (sequences, order) = self.grouping.finish()?;
+        let mut numbers = self.numbers.finish()?;
+        if let Some(order) = &order {
+            numbers = numbers.gather(order)?;
+        }
+        let (numbers, width) = (Arc::new(numbers), self.width);
         let finish = |(builder, field): (ColumnBuilder, Field)| {
-            let mut values = match builder {
-                ColumnBuilder::Numbers(store, profile) => {
-                    Values::Numbers(Numbers { values: store.finish()?, profile })
+            let values = match builder {
+                ColumnBuilder::Numbers(index, profile) => {
+                    Values::Numbers(Numbers { table: numbers.clone(), width, index, profile })
                 }
-                ColumnBuilder::Labels(labels) => Values::Labels(labels.finish()?),
+                ColumnBuilder::Labels(labels) => {
+                    let mut labels = labels.finish()?;
+                    if let Some(order) = &order {
+                        labels.codes = labels.codes.gather(order)?;
+                    }
+                    Values::Labels(labels)
+                }
             };
-            match (&mut values, &order) {
-                (Values::Numbers(numbers), Some(order)) => {
-                    numbers.values = numbers.values.gather(order)?
-                }
-                (Values::Labels(labels), Some(order)) => {
-                    labels.codes = labels.codes.gather(order)?
-                }
-                (_, None) => {}
-            }
             Ok(Column { name: field.name, values })
         };
         let mut columns: Vec<_> =

@@ -65,7 +65,7 @@ impl Parquet {
             }
             sampled += rows;
         }
-        Ok(Sample { names, cells })
+        Ok(Sample::new(names, cells))
     }
 
     /// Appends all rows to `table`. The line of a [`Place`] is the row's number.
@@ -76,8 +76,11 @@ impl Parquet {
         keep_rows: bool,
         table: &mut Table,
     ) -> Result<()> {
-        let needed = |&index: &usize| keep_rows || fields.iter().any(|field| field.index == index);
-        let needed: Vec<_> = (0..self.flat.len()).filter(needed).collect();
+        let mut needed: Vec<_> = match keep_rows {
+            true => (0..self.flat.len()).collect(),
+            false => fields.iter().map(|field| field.index).collect(),
+        };
+        needed.sort_unstable();
         let batch = (BATCH_CELLS / needed.len()).max(256);
         let groups = self.reader.metadata().row_groups();
         let mut line = 1;
@@ -97,7 +100,7 @@ impl Parquet {
                 let columns_read = parsed.into_iter().collect::<Result<_>>()?;
                 let mut part = Part { columns: columns_read, rows, ..Part::default() };
                 if keep_rows {
-                    write_rows(&columns, &mut part);
+                    write_rows(&batches, &mut part);
                 }
                 table.append(part)?;
                 (left, line) = (left - rows, line + rows as u64);
@@ -225,14 +228,19 @@ fn parse(values: &[Value], field: &Field, first: Place) -> Result<Cells> {
     Ok(cells)
 }
 
-fn write_rows(columns: &[Column], part: &mut Part) {
-    let (dialect, mut buffer) = (Dialect::CSV, Vec::new());
-    for row in 0..part.rows {
-        let start = part.text.len();
-        for column in columns {
-            dialect.push_text(&mut part.text, text(&column.values[row], &mut buffer));
+fn write_rows(columns: &[&Vec<Value>], part: &mut Part) {
+    let write = |(mut rows, mut lengths, mut buffer): (Vec<u8>, Vec<u32>, Vec<u8>), row: usize| {
+        let start = rows.len();
+        for values in columns {
+            Dialect::CSV.push_text(&mut rows, text(&values[row], &mut buffer));
         }
-        part.text.pop();
-        part.row_bytes.push((part.text.len() - start) as u32);
+        rows.pop();
+        lengths.push((rows.len() - start) as u32);
+        (rows, lengths, buffer)
+    };
+    let pieces: Vec<_> = (0..part.rows).into_par_iter().fold(Default::default, write).collect();
+    for (rows, lengths, _) in pieces {
+        part.text.extend(rows);
+        part.row_bytes.extend(lengths);
     }
 }
