@@ -74,7 +74,9 @@ def peer_model(path: Path, iterations: int) -> GaussianHMM:
 
 def read(folder: Path, _: int) -> tuple[float, float]:
     """The command's time includes scoring, which is the least that it can do with a file."""
-    ours, result = timed(lambda: command("score", folder / "start.json", folder / "data.csv", "--json"))
+    ours, result = timed(
+        lambda: command("score", folder / "start.json", folder / "data.csv", "--json")
+    )
     theirs, table = timed(lambda: pd.read_csv(folder / "data.csv", usecols=COLUMNS))
     assert json.loads(result)["steps"] == len(table)
     return ours, theirs
@@ -83,9 +85,9 @@ def read(folder: Path, _: int) -> tuple[float, float]:
 def train(folder: Path, iterations: int) -> tuple[float, float]:
     data, start, fitted = folder / "data.csv", folder / "start.json", folder / "fitted.json"
     options = ["--init", start, "--iterations", iterations, "--tolerance", 0, "-o", fitted]
-    ours, _ = timed(lambda: command("train", data, *options))
+    ours = timed(lambda: command("train", data, *options))[0]
     peer = peer_model(start, iterations)
-    theirs, _ = timed(lambda: peer.fit(pd.read_csv(data, usecols=COLUMNS).to_numpy()))
+    theirs = timed(lambda: peer.fit(pd.read_csv(data, usecols=COLUMNS).to_numpy()))[0]
     own = peer_model(fitted, 0)
     np.testing.assert_allclose(own.means_, peer.means_, rtol=1e-7)
     np.testing.assert_allclose(own.transmat_, peer.transmat_, rtol=1e-7)
@@ -101,7 +103,7 @@ def decode(folder: Path, _: int) -> tuple[float, float]:
         table.to_csv(folder / "theirs.csv", index=False)
         return table
 
-    ours, _ = timed(lambda: command("decode", model, data, "-o", folder / "ours.csv"))
+    ours = timed(lambda: command("decode", model, data, "-o", folder / "ours.csv"))[0]
     theirs, table = timed(peer)
     pd.testing.assert_frame_equal(pd.read_csv(folder / "ours.csv", engine="pyarrow"), table)
     return ours, theirs
@@ -110,7 +112,7 @@ def decode(folder: Path, _: int) -> tuple[float, float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--rows", type=int, default=10_000_000)
-    parser.add_argument("--iterations", type=int, default=10)
+    parser.add_argument("--iterations", type=int, default=5)
     parser.add_argument("--only", default="read,train,decode")
     options = parser.parse_args()
     jobs = {"read": read, "train": train, "decode": decode}

@@ -135,7 +135,8 @@ pub enum Method {
 #[derive(Args)]
 pub struct Forecast {
     /// How many steps ahead
-    #[arg(long, value_name = "H", default_value_t = 10, value_parser = clap::value_parser!(u32).range(1..=1_000_000))]
+    #[arg(long, value_name = "H", default_value_t = 10)]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..=1_000_000))]
     pub steps: u32,
     /// Print the rows as JSON, one object a line
     #[arg(long)]
@@ -152,7 +153,8 @@ pub struct Sample {
     #[arg(short = 'n', long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
     pub length: u64,
     /// How many sequences
-    #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u64).range(1..))]
+    #[arg(long, value_name = "N", default_value_t = 1)]
+    #[arg(value_parser = clap::value_parser!(u64).range(1..))]
     pub sequences: u64,
     /// One seed gives one result
     #[arg(long, value_name = "N", default_value_t = 0)]

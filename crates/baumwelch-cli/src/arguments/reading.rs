@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use clap::{Args, ValueEnum, ValueHint};
+use clap::{Args, ValueEnum};
 
 use crate::read::table::cell::Decimal;
 use crate::read::{Kind, Unit};
@@ -11,7 +11,7 @@ use crate::read::{Kind, Unit};
 #[command(next_help_heading = "Input")]
 pub struct Reading {
     /// CSV, TSV, Parquet, FASTA or text, gzipped or not; - is standard input
-    #[arg(value_name = "FILE", required = true, help_heading = None, value_hint = ValueHint::FilePath)]
+    #[arg(value_name = "FILE", required = true, help_heading = None)]
     pub files: Vec<PathBuf>,
     /// The columns to model [default: the model's, or inferred]
     #[arg(short, long, value_name = "A,B", value_delimiter = ',', value_parser = trimmed)]

@@ -42,7 +42,8 @@ pub struct Shape {
     #[arg(long, value_name = "FORM", default_value = "diagonal")]
     pub covariance: Covariance,
     /// The number of Gaussians in each state's mixture
-    #[arg(long, value_name = "M", default_value_t = 2, value_parser = clap::value_parser!(u16).range(1..))]
+    #[arg(long, value_name = "M", default_value_t = 2)]
+    #[arg(value_parser = clap::value_parser!(u16).range(1..))]
     pub components: u16,
     /// Also learn the probability that a sequence ends in each state
     #[arg(long)]

@@ -19,7 +19,13 @@ pub fn run(session: &Session, options: &Score) -> Result<()> {
     let scores = session.engine.scores(&model, &dataset).map_err(|error| data.explain(error))?;
     let (names, lengths) = (&data.sequences.names, &data.sequences.lengths);
     if options.json {
-        let sequence = |index: usize| json!({"sequence": names[index], "steps": lengths[index], "log_likelihood": scores[index]});
+        let sequence = |index: usize| {
+            json!({
+                "sequence": names[index],
+                "steps": lengths[index],
+                "log_likelihood": scores[index],
+            })
+        };
         let sequences: Vec<_> = (0..scores.len()).map(sequence).collect();
         let result =
             json!({"log_likelihood": total()?, "steps": dataset.n_rows(), "sequences": sequences});

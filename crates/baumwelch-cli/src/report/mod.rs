@@ -62,6 +62,8 @@ pub fn page(engine: &Engine, model: &Hmm, data: &Data, options: &Apply) -> Resul
         || emissions::histograms(&features, &path, model.n_states()),
     );
     let training = TrainingNotes::of(model);
+    let transitions =
+        heat_map("Transitions", model, &model.chain.transitions, &state_names(model), "to");
     let values = json!({
         "size": format!("{} for {}", counted(model.n_states(), "state"), data.size()),
         "log_likelihood": format!("{:.4}", engine.score(model, &dataset)?),
@@ -71,7 +73,7 @@ pub fn page(engine: &Engine, model: &Hmm, data: &Data, options: &Apply) -> Resul
         "histograms": histograms,
         "emission_maps": emissions::heat_maps(model, &data.parts),
         "emission_tables": emission_tables(model)?,
-        "transition_map": heat_map("Transitions", model, &model.chain.transitions, &state_names(model), "to"),
+        "transition_map": transitions,
         "chain_tables": chain_tables(model)?,
         "convergence": training.as_ref().map(|training| convergence(&training.history)),
         "ending": training.as_ref().map(TrainingNotes::ending),

@@ -179,5 +179,6 @@ fn coloured_symbols(feature: &Feature, path: &[u16]) -> Value {
         let text: String = symbols.by_ref().take(steps.len()).map(|symbol| symbol + gap).collect();
         json!({"colour": state_colour(state).to_string(), "text": text})
     };
-    json!({"name": label(feature.name), "runs": crate::commands::runs(path).map(run).collect::<Vec<_>>()})
+    let runs: Vec<_> = crate::commands::runs(path).map(run).collect();
+    json!({"name": label(feature.name), "runs": runs})
 }

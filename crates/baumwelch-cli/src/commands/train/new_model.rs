@@ -108,7 +108,8 @@ pub fn set_priors(model: &mut Hmm, priors: &Priors) -> Result<()> {
     }
     ensure!(
         used,
-        "--emission-prior is for probabilities, and these emissions have none; write other priors into a model file for --init"
+        "--emission-prior is for probabilities, and these emissions have none; \
+         write other priors into a model file for --init"
     );
     Ok(())
 }

@@ -15,11 +15,16 @@ pub enum Decimal {
 }
 
 /// A cell without the spaces around it, nor the quotes that spaces hid from the CSV reader.
-pub fn trim(mut cell: &[u8]) -> &[u8] {
-    const NO_BREAK_SPACE: &[u8] = "\u{a0}".as_bytes();
-    if let [b'!'..=b'~', .., b'!'..=b'~'] | [b'!'..=b'~'] = cell {
-        return cell;
+#[inline(always)]
+pub fn trim(cell: &[u8]) -> &[u8] {
+    match cell {
+        [b'!'..=b'~', .., b'!'..=b'~'] | [b'!'..=b'~'] | [] => cell,
+        _ => trim_spaces(cell),
     }
+}
+
+fn trim_spaces(mut cell: &[u8]) -> &[u8] {
+    const NO_BREAK_SPACE: &[u8] = "\u{a0}".as_bytes();
     if let [b' ' | b'\t', ..] = cell
         && let [b'"', inner @ .., b'"'] = cell.trim_ascii()
     {
@@ -53,8 +58,35 @@ pub fn is_date(cell: &str) -> bool {
 /// The value of a cell in a column of numbers; NaN if it is missing.
 ///
 /// Where the decimal mark is not known, only a cell with one reading is taken.
-#[inline]
+#[inline(always)]
 pub fn number(cell: &[u8], decimal: Option<Decimal>) -> Result<f64> {
+    short_number(cell, decimal).map_or_else(|| any_number(cell, decimal), Ok)
+}
+
+/// The usual cell: up to 15 digits, so that one division rounds it correctly.
+#[inline(always)]
+fn short_number(cell: &[u8], decimal: Option<Decimal>) -> Option<f64> {
+    const POWERS: [f64; 16] =
+        [1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15];
+    let mark = decimal.map(|decimal| if decimal == Decimal::Point { b'.' } else { b',' });
+    let negative = *cell.first()? == b'-';
+    let digits = &cell[usize::from(negative)..];
+    if digits.len() > 15 || !digits.last()?.is_ascii_digit() {
+        return None;
+    }
+    let (mut whole, mut places) = (0_i64, 0);
+    for (index, &byte) in digits.iter().enumerate() {
+        match byte {
+            b'0'..=b'9' => whole = 10 * whole + i64::from(byte - b'0'),
+            _ if Some(byte) == mark && places == 0 => places = digits.len() - 1 - index,
+            _ => return None,
+        }
+    }
+    let size = whole as f64 / POWERS[places];
+    Some(if negative { -size } else { size })
+}
+
+fn any_number(cell: &[u8], decimal: Option<Decimal>) -> Result<f64> {
     let value = match decimal {
         Some(decimal) => parse(cell, decimal),
         None => match (parse(cell, Decimal::Point), parse(cell, Decimal::Comma)) {
@@ -146,8 +178,23 @@ fn parse_formatted(cell: &[u8], decimal: Decimal) -> Option<f64> {
 
 #[cfg(test)]
 mod tests {
+    use rand::seq::IndexedRandom;
+    use rand::{RngExt, SeedableRng};
+
     use super::Decimal::{Comma, Point};
     use super::*;
+
+    #[test]
+    fn short_numbers_are_rounded_as_the_standard_library_rounds_them() {
+        let mut rng = rand_chacha::ChaCha8Rng::seed_from_u64(0);
+        for _ in 0..100_000 {
+            let letters = (0..rng.random_range(0..18))
+                .map(|_| *b"01234567890123456789.-".choose(&mut rng).unwrap());
+            let cell = String::from_utf8(letters.collect()).unwrap();
+            let found = number(cell.as_bytes(), Some(Point)).ok().filter(|value| !value.is_nan());
+            assert_eq!(found.map(f64::to_bits), cell.parse().ok().map(f64::to_bits), "{cell}");
+        }
+    }
 
     #[test]
     fn each_spelling_has_its_readings() {

@@ -3,9 +3,10 @@
 use anyhow::{Context, Result, bail};
 use rayon::prelude::*;
 
-use super::cell::{self, Decimal};
-use super::layout::{self, Layout};
+use super::cell::Decimal;
+use super::layout::Layout;
 use super::part::{Field, Part};
+use super::split::{Row, for_each_row};
 use super::{Table, same_name};
 use crate::output::text::quoted;
 use crate::read::Place;
@@ -52,78 +53,71 @@ impl Parser<'_> {
     fn next_wave(&self, text: &mut Text) -> Result<Vec<Block>> {
         let cut = |bytes: &[u8]| last_row_end(bytes, self.layout.separator);
         let blocks = std::iter::from_fn(|| text.next_block(cut).transpose());
-        blocks.take((2 * rayon::current_num_threads()).min(32)).collect()
+        blocks.take((4 * rayon::current_num_threads()).min(32)).collect()
     }
 
     fn parse(&self, block: &Block) -> Result<Parsed> {
-        let names = &self.layout.sample.names;
-        let mut reader = layout::reader(&block.bytes, self.layout.separator);
-        let (mut record, mut previous) = (csv::ByteRecord::new(), csv::ByteRecord::new());
-        let mut part = Part::new(self.fields);
-        let (mut end, mut last_line) = (0, None);
-        while reader.read_byte_record(&mut record)? {
-            // The reader is on the line after the row.
-            let line = block.first_line + reader.position().line() - 2;
-            let start = std::mem::replace(&mut end, reader.position().byte() as usize);
-            let raw = &block.bytes[start..end - 1];
-            let first = cell::trim(&record[0]);
-            if first.is_empty() && record.iter().all(|cell| cell::trim(cell).is_empty()) {
+        let (names, separator) = (&self.layout.sample.names, self.layout.separator);
+        let (mut part, mut last_row) = (Part::new(self.fields), None);
+        for_each_row(&block.bytes, separator, |row| {
+            let (line, first) = (block.first_line + row.line, row.cell(0));
+            let mut raw = &block.bytes[row.span.clone()];
+            if first.is_empty() && row.cells().all(<[u8]>::is_empty) {
                 // A lone pair of quotes is how a table of one column writes an empty cell.
                 if names.len() > 1 || !raw.ends_with(b"\"\"") {
-                    part.empty_rows += usize::from(record.len() > 1);
-                    continue;
+                    part.empty_rows += usize::from(row.width() > 1);
+                    return Ok(());
                 }
-            } else if first == names[0].as_bytes() && self.repeats_header(&record) {
-                continue;
+            } else if first.first() == names[0].as_bytes().first() && self.repeats_header(row) {
+                return Ok(());
             }
-            if record.len() != names.len() {
-                self.check_width(&record, line)?;
+            if row.width() != names.len() {
+                self.check_width(row, line)?;
             }
             let place = Place { file: self.file, line };
             for (field, cells) in self.fields.iter().zip(&mut part.columns) {
-                cells
-                    .push_text(cell::trim(&record[field.index]), self.decimal, place)
-                    .with_context(|| self.describe(field, &record, line))?;
+                let pushed = cells.push_text(row.cell(field.index), self.decimal, place);
+                pushed.with_context(|| self.describe(field, row, line))?;
             }
             if self.keep_rows {
-                let mut row = &raw[raw.iter().take_while(|&&byte| byte == b'\n').count()..];
-                for _ in names.len()..record.len() {
-                    row = &row[..memchr::memrchr(self.layout.separator, row).unwrap_or(0)];
+                for _ in names.len()..row.width() {
+                    raw = &raw[..memchr::memrchr(separator, raw).unwrap_or(0)];
                 }
-                part.text.extend_from_slice(row);
-                part.row_bytes.push(row.len() as u32);
+                part.text.extend_from_slice(raw);
+                part.row_bytes.push(raw.len() as u32);
             }
             part.rows += 1;
-            last_line = Some(line);
-            std::mem::swap(&mut record, &mut previous);
-        }
-        let first_cell = || String::from_utf8_lossy(cell::trim(&previous[0])).into_owned();
-        Ok((part, last_line.map(|line| (first_cell(), line))))
+            last_row = Some((raw, line));
+            Ok(())
+        })?;
+        let first_cell = |raw: &[u8]| {
+            let cell = raw.split(|&byte| byte == separator).next().unwrap_or_default();
+            String::from_utf8_lossy(cell).trim_matches([' ', '"']).to_owned()
+        };
+        Ok((part, last_row.map(|(raw, line)| (first_cell(raw), line))))
     }
 
     /// The place of a bad cell. In the first row, it may be that the header was mistaken.
-    fn describe(&self, field: &Field, record: &csv::ByteRecord, line: u64) -> String {
-        let first = |(cell, column): (&[u8], &Vec<String>)| {
-            column.first().is_some_and(|first| first.as_bytes() == cell::trim(cell))
+    fn describe(&self, field: &Field, row: &Row, line: u64) -> String {
+        let is_first = |(cell, column): (&[u8], &Vec<String>)| {
+            column.first().is_some_and(|first| first.as_bytes() == cell)
         };
-        let is_first = record.iter().zip(&self.layout.sample.cells).all(first);
-        let hint = if is_first {
-            format!(" (if this line is the header, say --header {line})")
-        } else {
-            String::new()
+        let hint = match row.cells().zip(&self.layout.sample.cells).all(is_first) {
+            true => format!(" (if this line is the header, say --header {line})"),
+            false => String::new(),
         };
         format!("line {line}, column {}{hint}", quoted(&field.name))
     }
 
     /// Files that were joined end to end have the header again.
-    fn repeats_header(&self, record: &csv::ByteRecord) -> bool {
+    fn repeats_header(&self, row: &Row) -> bool {
         let names = &self.layout.sample.names;
-        record.iter().map(cell::trim).take(names.len()).eq(names.iter().map(String::as_bytes))
+        row.cells().take(names.len()).eq(names.iter().map(String::as_bytes))
     }
 
-    fn check_width(&self, record: &csv::ByteRecord, line: u64) -> Result<()> {
-        let (found, width) = (record.len(), self.layout.sample.names.len());
-        if found < width || record.iter().skip(width).any(|cell| !cell::trim(cell).is_empty()) {
+    fn check_width(&self, row: &Row, line: u64) -> Result<()> {
+        let (found, width) = (row.width(), self.layout.sample.names.len());
+        if found < width || row.cells().skip(width).any(|cell| !cell.is_empty()) {
             let separator = quoted(&char::from(self.layout.separator).to_string());
             bail!(
                 "line {line}: expected {width} cells separated by {separator}, found {found} \

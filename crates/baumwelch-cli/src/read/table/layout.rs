@@ -5,6 +5,7 @@ use std::ops::Range;
 use anyhow::{Result, bail};
 
 use super::cell::{is_date, is_missing, is_number, trim};
+use super::split::reader;
 use super::{SAMPLE_ROWS, Sample, same_name};
 use crate::arguments::Reading;
 
@@ -35,12 +36,6 @@ impl Row {
     fn filled(&self) -> usize {
         self.cells.iter().rposition(|cell| !cell.is_empty()).map_or(0, |last| last + 1)
     }
-}
-
-pub fn reader(bytes: &[u8], separator: u8) -> csv::Reader<&[u8]> {
-    let mut builder = csv::ReaderBuilder::new();
-    builder.delimiter(separator).terminator(csv::Terminator::Any(b'\n'));
-    builder.has_headers(false).flexible(true).buffer_capacity(1 << 16).from_reader(bytes)
 }
 
 impl Layout {

@@ -7,6 +7,7 @@ mod layout;
 mod parquet;
 mod part;
 mod rows;
+mod split;
 
 use std::sync::Arc;
 

@@ -71,7 +71,7 @@ impl Cells {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn push_text(&mut self, text: &[u8], decimal: Option<Decimal>, place: Place) -> Result<()> {
         match self {
             Self::Numbers { .. } => return self.push_number(cell::number(text, decimal)?, place),
@@ -87,7 +87,7 @@ impl Cells {
     }
 
     /// Appends a value to a column of numbers, where NaN is missing.
-    #[inline]
+    #[inline(always)]
     pub fn push_number(&mut self, value: f64, place: Place) -> Result<()> {
         let Self::Numbers { values, profile } = self else { bail!("expected a label") };
         ensure!(!value.is_infinite(), "{value} is not a finite number");
