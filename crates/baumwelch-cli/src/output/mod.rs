@@ -17,7 +17,7 @@ pub type Sink<'a> = &'a mut (dyn Write + Send);
 
 /// Passes `write` standard output, or a file that appears only once it is whole.
 pub fn write_to(path: Option<&Path>, write: impl FnOnce(Sink) -> Result<()>) -> Result<()> {
-    let Some(path) = path else {
+    let Some(path) = path.filter(|&path| path != "-") else {
         let mut output = BufWriter::with_capacity(1 << 16, io::stdout());
         write(&mut output)?;
         return Ok(output.flush()?);
@@ -45,6 +45,9 @@ pub fn check_target<'a>(
     output: &Path,
     inputs: impl IntoIterator<Item = &'a PathBuf>,
 ) -> Result<()> {
+    if output == "-" {
+        return Ok(());
+    }
     let shown = output.display();
     ensure!(!output.is_dir(), "cannot write {shown}: it is a folder");
     if output.is_file() || !output.exists() {

@@ -54,7 +54,7 @@ fn scores_posteriors_filters_and_forecasts_equal_the_sums_over_paths() {
 #[test]
 fn decode_writes_rows_or_segments() {
     let folder = Folder::new();
-    assert_eq!(folder.pipe("decode textbook.json -", SEEN), "seen,state\na,1\nb,0\nc,0\n");
+    assert_eq!(folder.pipe("decode textbook.json - -o -", SEEN), "seen,state\na,1\nb,0\nc,0\n");
     let segments = folder.pipe("decode textbook.json - --segments", SEEN);
     assert_eq!(segments, "sequence,first,last,state\nstdin,1,1,1\nstdin,2,3,0\n");
     let json = folder.pipe("decode textbook.json - --json --method posterior", SEEN);

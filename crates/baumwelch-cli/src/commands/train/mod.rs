@@ -40,6 +40,8 @@ struct Plan<'a> {
 }
 
 pub fn run(session: &Session, options: &Train) -> Result<u8> {
+    let to_terminal = options.output.as_ref().is_some_and(|path| path == "-");
+    ensure!(!to_terminal, "the model goes to a file, which `show --json` then prints");
     let inputs = options.reading.files.iter().chain(&options.effort.held_out);
     check_target(options.output.as_deref().unwrap_or(Path::new(DEFAULT_OUTPUT)), inputs)?;
     let plan = Plan::read(session, options)?;
