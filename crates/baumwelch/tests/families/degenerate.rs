@@ -132,6 +132,25 @@ fn states_a_million_deviations_apart_keep_their_own_variances() {
 }
 
 #[test]
+fn a_fill_value_in_its_own_state_leaves_the_others_alone() {
+    for kind in [CovarianceType::Spherical, CovarianceType::Diagonal, CovarianceType::Full] {
+        let variances = |fill: f64| {
+            let mut rows = two_levels(2, 20.0);
+            rows[50].fill(fill);
+            let mut start = Gaussian::blank(3, 2, kind).unwrap();
+            start.means = Matrix::from_fn(3, 2, |state, _| [0.0, 20.0, fill][state]);
+            start.covariances.values = start.covariances.values.map(|entry| 9.0 * entry);
+            let mut model = model(3, start);
+            assert_eq!(climb(&mut model, &dataset(&rows), Params::all(), 5, "fill value"), [2]);
+            model.emissions[0].variances().values()[..4].to_vec()
+        };
+        for fill in [1e20, 9.97e36] {
+            assert_close(&variances(fill), &variances(-9999.0), 1e-9, &format!("{kind:?}, {fill}"));
+        }
+    }
+}
+
+#[test]
 fn constant_and_duplicated_columns_change_nothing_else() {
     let levels = two_levels(1, 20.0);
     let want = fit(blank(2, 1, CovarianceType::Full), &levels).model.emissions.remove(0);

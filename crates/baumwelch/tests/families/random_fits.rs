@@ -95,7 +95,7 @@ fn random_fit(seed: u64) {
 
 #[test]
 fn random_fits_stay_valid_and_never_fall() {
-    let seeds = std::env::var("BAUMWELCH_SEEDS").unwrap_or_else(|_| "0..1000".into());
+    let seeds = std::env::var("BAUMWELCH_SEEDS").unwrap_or_else(|_| "0..2000".into());
     let (first, end) = seeds.split_once("..").expect("a range such as 0..1000");
     let seeds = first.parse().unwrap()..end.parse().unwrap();
     let failed: Vec<u64> =

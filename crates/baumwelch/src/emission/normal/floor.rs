@@ -10,8 +10,11 @@ use std::ops::Range;
 use super::prior::Scatter;
 use super::{Components, CovarianceType, Covariances, Factor};
 
-/// The least variance, as a share of its column's variance over all the data.
-const OF_SPREAD: f64 = 1e-20;
+/// The least variance, as a share of the column's average variance within components. The total
+/// would not do: one fill value such as 10²⁰ would put the floor above every real variance.
+const OF_WITHIN: f64 = 1e-20;
+/// The same, as a share of the column's total variance, for when every component has collapsed.
+const OF_TOTAL: f64 = 1e-90;
 /// The least standard deviation, as a share of the mean: a few hundred units in its last place.
 const OF_MEAN: f64 = 1e-13;
 /// The share of a second moment that rounding may leave behind when it is recentred.
@@ -29,8 +32,10 @@ pub(super) struct Pooled {
     pub mean: f64,
     /// About `mean`, without what was guessed for missing cells.
     pub variance: f64,
-    /// The squared error that recentring may leave behind.
-    residue: f64,
+    /// The part of `variance` that lies within components and is more than rounding.
+    pub within: f64,
+    /// The mean squared deviation from the components' centres.
+    second: f64,
 }
 
 impl Pooled {
@@ -45,30 +50,37 @@ impl Pooled {
             .clone()
             .map(|(centre, part)| part.weight / weight * centre + part.first / weight)
             .sum();
-        let (mut variance, mut second) = (0.0, 0.0);
+        let (mut variance, mut within, mut second) = (0.0, 0.0, 0.0);
         for (centre, part) in parts {
             let step = part.first / part.weight;
-            let gap = centre - mean + step;
-            variance += (part.second - part.guessed - step * part.first) / weight
-                + part.weight / weight * gap * gap;
+            let (gap, own) = (centre - mean + step, part.second - part.guessed - step * part.first);
+            variance += own / weight + part.weight / weight * gap * gap;
+            if own / part.weight > noise(centre + step, part.second / part.weight) {
+                within += own / weight;
+            }
             second += part.second / weight;
         }
-        Self { weight, mean, variance: variance.min(f64::MAX), residue: OF_MOMENT * second }
-    }
-
-    /// The least variance that numbers of this size can express.
-    pub fn resolution(&self) -> f64 {
-        (OF_MEAN * self.mean).powi(2)
+        Self {
+            weight,
+            mean,
+            variance: variance.min(f64::MAX),
+            within: within.min(f64::MAX),
+            second,
+        }
     }
 
     pub fn is_constant(&self) -> bool {
         self.variance <= self.noise()
     }
 
-    /// A variance that rounding alone could produce.
     fn noise(&self) -> f64 {
-        self.resolution().max(self.residue)
+        noise(self.mean, self.second)
     }
+}
+
+/// The variance that rounding alone could produce, from this mean and this second moment.
+fn noise(mean: f64, second: f64) -> f64 {
+    (OF_MEAN * mean).powi(2).max(OF_MOMENT * second)
 }
 
 /// The floors for one M-step.
@@ -89,7 +101,7 @@ impl<'a> Floors<'a> {
             .map(|column| Pooled::new(components, sums, 0..components.len(), column))
             .collect();
         let constant_floor = |column: &Pooled| {
-            (column.mean.abs() > column.residue.sqrt())
+            (column.mean.abs() > noise(0.0, column.second).sqrt())
                 .then_some(OF_CONSTANT * column.mean * column.mean)
         };
         // A column of zeros has no units, so it borrows those of the others.
@@ -100,7 +112,7 @@ impl<'a> Floors<'a> {
         let absolute = components.min_variance.unwrap_or(0.0).max(f64::MIN_POSITIVE);
         let least = columns.iter().map(|column| match column.is_constant() {
             true => constant_floor(column).unwrap_or(zero_floor),
-            false => OF_SPREAD * column.variance,
+            false => (OF_WITHIN * column.within).max(OF_TOTAL * column.variance),
         });
         let least = least.map(|least| least.clamp(absolute, f64::MAX)).collect();
         Self { components, sums, columns, least, flat_directions: OnceCell::new() }
@@ -143,7 +155,7 @@ impl<'a> Floors<'a> {
                 }
                 let floor = floor_matrix(&best, width, |column| self.of(group, column));
                 let held = settle_matrix(&best, &floor, width, covariance);
-                held > 0 && (all_constant || held > self.flat_directions())
+                held > 0 && (all_constant || held == width || held > self.flat_directions())
             }
         }
     }

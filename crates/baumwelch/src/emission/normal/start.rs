@@ -74,16 +74,11 @@ impl Components<'_> {
     /// An uncorrelated covariance of the average spread within components, from diagonal moments.
     fn typical_covariance(self, sums: &[f64], kind: CovarianceType) -> Vec<f64> {
         let Floors { columns, least, .. } = Floors::new(self, sums);
-        let variance = |column: usize| {
-            let all = &columns[column];
-            let within = (0..self.len())
-                .map(|component| self.column(sums, component, column).second / all.weight);
-            match within.sum::<f64>() {
-                _ if all.is_constant() => least[column],
-                within if within > least[column].max(all.resolution()) => within.min(f64::MAX),
-                // Each component holds one value of this column.
-                _ => (all.variance / (self.len() * self.len()) as f64).max(least[column]),
-            }
+        let variance = |column: usize| match &columns[column] {
+            all if all.is_constant() => least[column],
+            all if all.within > 0.0 => all.within.max(least[column]),
+            // Each component holds one value of this column.
+            all => (all.variance / (self.len() * self.len()) as f64).max(least[column]),
         };
         let width = self.width();
         if kind == CovarianceType::Spherical {
