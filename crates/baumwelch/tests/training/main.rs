@@ -1,0 +1,10 @@
+//! Training, the model file and prediction, against enumeration and published figures.
+
+mod common;
+mod control;
+mod defaults;
+mod em;
+mod file;
+mod models;
+mod predict;
+mod sources;
