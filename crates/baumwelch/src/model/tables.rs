@@ -31,6 +31,14 @@ impl Hmm {
         }
     }
 
+    fn tables(&mut self, which: Params) -> Vec<Matrix> {
+        let mut tables = Vec::new();
+        self.visit_tables(|table| {
+            tables.extend(which.contains(table.kind).then(|| table.values.clone()))
+        });
+        tables
+    }
+
     /// The kinds of parameter that the model has.
     pub(crate) fn kinds(&mut self) -> Params {
         let mut kinds = Params::empty();
@@ -45,9 +53,7 @@ impl Hmm {
         share: f64,
         chosen: impl Fn(&Parameter) -> bool,
     ) {
-        let mut anchors = Vec::new();
-        anchor.visit_tables(|table| anchors.push(table.values.clone()));
-        let mut anchors = anchors.into_iter();
+        let mut anchors = anchor.tables(Params::all()).into_iter();
         self.visit_tables(|table| {
             if let Some(anchor) = anchors.next().filter(|_| chosen(&table)) {
                 for (value, anchor) in table.values.values_mut().iter_mut().zip(anchor.values()) {
@@ -57,16 +63,18 @@ impl Hmm {
         });
     }
 
-    /// Renumbers the states by what they emit, unless a prior tells them apart.
-    /// Returns each state's former number.
-    pub(crate) fn sort_states(&mut self) -> Vec<usize> {
+    /// Renumbers the states by what they emit, unless a prior or a table among the `fixed` ones
+    /// tells them apart. Returns each state's former number.
+    pub(crate) fn sort_states(&mut self, fixed: Params) -> Vec<usize> {
         let keys = self.sort_keys();
         let mut order: Vec<usize> = (0..self.n_states()).collect();
         order.sort_by_key(|&state| &keys[state]);
         let mut sorted = self.clone();
         sorted.permute(&order);
         let (before, after) = (self.log_prior(Params::all()), sorted.log_prior(Params::all()));
-        if (after - before).abs() <= 1e-10 * before.abs().max(1.0) {
+        if (after - before).abs() <= 1e-10 * before.abs().max(1.0)
+            && sorted.tables(fixed) == self.tables(fixed)
+        {
             *self = sorted;
         } else {
             order.sort_unstable();
@@ -104,9 +112,10 @@ impl Hmm {
     /// Gives state `s` the parameters of state `order[s]`. Names and priors stay in place.
     fn permute(&mut self, order: &[usize]) {
         let (chain, states) = (&mut self.chain, order.len());
-        let pick = |values: &[f64]| order.iter().map(|&state| values[state]).collect();
-        chain.start = pick(&chain.start);
-        chain.end = chain.end.as_deref().map(pick);
+
+        for values in std::iter::once(&mut chain.start).chain(&mut chain.end) {
+            *values = order.iter().map(|&state| values[state]).collect();
+        }
         chain.transitions =
             Matrix::from_fn(states, states, |from, to| chain.transitions[order[from]][order[to]]);
         for emission in &mut self.emissions {

@@ -17,7 +17,7 @@ pub use select::{Candidate, Comparison, Criterion};
 pub use source::Source;
 pub use subsample::Subsample;
 
-use crate::{Dataset, Engine, Error, Hmm, Params, Result};
+use crate::{Dataset, Emission, Engine, Error, Hmm, Params, Result};
 use climb::Climb;
 use source::InMemory;
 
@@ -211,14 +211,14 @@ impl Training {
     ) -> Result<Fit> {
         self.validate()?;
         model.validate()?;
-        let sorts = self.owns_labels(&mut model, sample);
+        let sorts = !self.initialise.is_empty() && !has_labels(&model, sample);
         let (mut trained, mut cancelled) = (false, false);
         if self.searches(&mut model) {
             let sample = sample.ok_or(Error::invalid("sample", "initialising needs one"))?;
             let found = self.search(engine, model, sample, &mut progress)?;
             (model, trained, cancelled) = (found.model, found.trained, found.cancelled);
             if sorts {
-                model.sort_states();
+                model.sort_states(!self.initialise);
             }
         }
         let mut climb = Climb::new(model, self);
@@ -232,8 +232,8 @@ impl Training {
         };
         let mut fit = climb.into_fit(stop);
         // A cancelled fit is a checkpoint, and so keeps its order.
-        if sorts && stop != Stop::Cancelled {
-            let order = fit.model.sort_states();
+        if sorts && stop != Stop::Cancelled && self.initialise.contains(fit.model.kinds()) {
+            let order = fit.model.sort_states(Params::empty());
             for states in [&mut fit.unvisited, &mut fit.collapsed] {
                 *states = (0..order.len()).filter(|&new| states.contains(&order[new])).collect();
             }
@@ -292,13 +292,10 @@ impl Training {
             && !self.initialise.is_empty()
             && self.initialise.intersects(model.kinds())
     }
+}
 
-    /// Whether nothing that the caller gave tells one state from another.
-    fn owns_labels(&self, model: &mut Hmm, data: Option<&Dataset>) -> bool {
-        let is_table = |emission| matches!(emission, &crate::Emission::LogLikelihoods(_));
-        !self.initialise.is_empty()
-            && self.initialise.contains(model.kinds())
-            && !model.emissions.iter().any(is_table)
-            && data.is_none_or(|data| data.known_states.is_none() && data.state_priors.is_none())
-    }
+/// Whether the data tell one state from another.
+fn has_labels(model: &Hmm, data: Option<&Dataset>) -> bool {
+    model.emissions.iter().any(|emission| matches!(emission, Emission::LogLikelihoods(_)))
+        || data.is_some_and(|data| data.known_states.is_some() || data.state_priors.is_some())
 }

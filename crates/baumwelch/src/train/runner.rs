@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 use super::Training;
 use super::climb::Climb;
 use super::source::InMemory;
-use crate::{Dataset, Engine, Error, Hmm, Params, Result};
+use crate::{Dataset, Emission, Engine, Error, Hmm, Params, Result};
 
 pub(super) struct Runner {
     /// Its place among those that entered with it.
@@ -15,6 +15,7 @@ pub(super) struct Runner {
     /// The expected number of rows in each state; empty until it has been through EM.
     pub visits: Vec<f64>,
     pub converged: bool,
+    handicap: f64,
     failed: bool,
 }
 
@@ -22,7 +23,7 @@ pub(super) struct Runner {
 #[derive(Clone, Copy)]
 pub(super) struct Standing {
     collapsed: usize,
-    pub objective: f64,
+    objective: f64,
 }
 
 impl Standing {
@@ -40,7 +41,15 @@ impl Standing {
 impl Runner {
     pub fn new(index: usize, start: Hmm, update: Params) -> Self {
         let climb = Self::climb_from(start.clone(), update);
-        Self { index, start, climb, visits: Vec::new(), converged: false, failed: false }
+        Self {
+            index,
+            start,
+            climb,
+            visits: Vec::new(),
+            converged: false,
+            handicap: 0.0,
+            failed: false,
+        }
     }
 
     fn climb_from(model: Hmm, update: Params) -> Climb {
@@ -55,7 +64,7 @@ impl Runner {
         let collapsed = self.climb.repairs.collapsed.len();
         Standing {
             collapsed: if self.is_trained() { collapsed } else { usize::MAX },
-            objective: self.climb.objective(),
+            objective: self.climb.objective() - self.handicap,
         }
     }
 
@@ -89,6 +98,24 @@ impl Runner {
                 _ => self.failed = step.is_err(),
             }
         }
+        self.handicap = handicap(&self.climb.model, &self.visits);
         Ok(())
     }
+}
+
+/// A normal fitted to a handful of rows that happen to lie close together gains likelihood by
+/// luck, and among many starts some are lucky. Each such normal must earn more than luck gives.
+fn handicap(model: &Hmm, visits: &[f64]) -> f64 {
+    let starved = model.emissions.iter().map(|emission| {
+        let is_starved = |rows: f64| rows < 2.0 * emission.width() as f64 + 4.0;
+        match emission {
+            Emission::Gaussian(_) => visits.iter().filter(|&&rows| is_starved(rows)).count(),
+            Emission::GaussianMixture(mixture) => (mixture.weights.rows().zip(visits))
+                .flat_map(|(weights, rows)| weights.iter().map(move |weight| weight * rows))
+                .filter(|&rows| is_starved(rows))
+                .count(),
+            _ => 0,
+        }
+    });
+    starved.sum::<usize>() as f64 * 2.0 * visits.iter().sum::<f64>().ln_1p()
 }

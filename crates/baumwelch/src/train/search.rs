@@ -11,7 +11,7 @@ use rand::{Rng as _, SeedableRng};
 use super::runner::Runner;
 use super::starts::{LOCATIONS, Starter, normalise};
 use super::{Control, Progress, Stage, Training};
-use crate::{Dataset, Engine, Error, Hmm, Params, Result, Rng};
+use crate::{Dataset, Engine, Error, Hmm, Matrix, Params, Result, Rng};
 
 /// The most starts that a search may be asked for.
 pub(super) const MAX_STARTS: usize = 10_000;
@@ -26,9 +26,11 @@ const AFTER_SPLIT: [usize; 2] = [6, 24];
 /// Passes that repairs may spend for each start, and repairs that may fail in a row.
 const REPAIR_PASSES: usize = 40;
 const PATIENCE: usize = 2;
-/// How many runners meet on the whole sample, for how many passes, and the winner's passes.
+/// How many runners meet on the whole sample, and for how many passes.
 const FINALISTS: usize = 3;
-const FINAL: [usize; 2] = [9, 150];
+const FINAL: usize = 9;
+/// The winner's last passes for each start. They go several times as far as plain ones after them.
+const WINNER_PASSES: usize = 18;
 /// Leaders that may collapse in those last passes and give way to the next.
 const SUCCESSORS: usize = 6;
 
@@ -52,7 +54,8 @@ impl Training {
         let kinds = model.kinds();
         let supplied = kinds - self.initialise;
         let trial = self.trial_sample(&model).of(sample)?;
-        let trial = trial.as_ref().unwrap_or(sample).laid_out();
+        let trial = in_order(trial.as_ref().unwrap_or(sample))?;
+        let trial = trial.laid_out();
         let mut rng = Rng::seed_from_u64(self.seed);
         let starter = Starter::new(&model, &trial, self.initialise, &mut rng);
         let starts = self.starts.unwrap_or_else(|| self.default_starts(&model, kinds, &trial));
@@ -60,7 +63,7 @@ impl Training {
         let control = Control::Continue;
         let mut search =
             Search { engine, update: self.update, progress, rng, passes: 0, rounds: 0, control };
-        let mut field = search.enter(starts, |index, rng| starter.start(index, rng));
+        let mut field = search.enter(starts, |index, rng| starter.start(index, rng))?;
         let repairs = supplied.is_empty() && self.update.contains(kinds) && model.n_states() > 2;
         let outcome = search.compete(&mut field, &starter, repairs, &sample.laid_out());
         let cancelled = match outcome {
@@ -137,12 +140,12 @@ impl Search<'_> {
             field.dedup_by(|next, better| !better.standing().beats(next.standing(), 0.1));
             field.truncate(FINALISTS);
             field.iter_mut().for_each(|runner| runner.move_on(self.update));
-            self.run(field, sample, FINALISTS, FINAL[0])?;
+            self.run(field, sample, FINALISTS, FINAL)?;
             self.report(field)?;
         }
         for _ in 0..=SUCCESSORS {
             let before = field[0].standing();
-            self.run(field, sample, 1, FINAL[1])?;
+            self.run(field, sample, 1, (starts + 4) * WINNER_PASSES)?;
             if !before.beats(field[0].standing(), 0.0) {
                 break;
             }
@@ -163,7 +166,7 @@ impl Search<'_> {
         states.sort_by(|&a, &b| visits[a].total_cmp(&visits[b]));
 
         let choices = states.len().min(REPAIR_CHOICES);
-        let mut drops = self.enter(choices, |index, _| without(&model, states[index]));
+        let mut drops = self.enter(choices, |index, _| without(&model, states[index]))?;
         self.run(&mut drops, data, choices, AFTER_DROP)?;
         let Some(smaller) = drops.get(attempt).filter(|runner| runner.is_trained()) else {
             return Ok(None);
@@ -177,7 +180,7 @@ impl Search<'_> {
         let count = parents.len().max(4);
         let mut splits = self.enter(count, |index, rng| {
             starter.split(&path, parents[index % parents.len()], spare, rng)
-        });
+        })?;
         self.run(&mut splits, data, count, AFTER_SPLIT[0])?;
         self.run(&mut splits, data, 2, AFTER_SPLIT[1])?;
         Ok(splits.into_iter().next())
@@ -188,13 +191,15 @@ impl Search<'_> {
         &mut self,
         count: usize,
         start: impl Fn(usize, &mut Rng) -> Hmm + Sync,
-    ) -> Vec<Runner> {
-        let (seed, update) = (self.rng.next_u64(), self.update);
-        self.engine.map(0..count, |index| {
+    ) -> Result<Vec<Runner>> {
+        let (engine, seed, update) = (self.engine, self.rng.next_u64(), self.update);
+        let runners = engine.map(0..count, |index| {
+            engine.check_interrupt()?;
             let mut rng = Rng::seed_from_u64(seed);
             rng.set_stream(index as u64);
-            Runner::new(index, start(index, &mut rng), update)
-        })
+            Ok(Runner::new(index, start(index, &mut rng), update))
+        });
+        runners.into_iter().collect()
     }
 
     /// Gives each of the first `count` runners about `passes` passes, then ranks them all.
@@ -220,13 +225,29 @@ impl Search<'_> {
         self.control = (self.progress)(&Progress {
             stage: Stage::Search,
             iteration: self.rounds,
-            objective: field[0].standing().objective,
+            objective: field[0].climb.objective(),
             model: &field[0].climb.model,
             earlier: &[],
         });
         self.rounds += 1;
         if self.control == Control::Continue { Ok(()) } else { Err(Error::Interrupted) }
     }
+}
+
+/// The sequences sorted by their contents, so that their order has no bearing on the starts.
+fn in_order(data: &Dataset) -> Result<Dataset<'static>> {
+    let part = &data.parts()[0];
+    let mut cells = Matrix::filled(data.n_rows(), part.width(), 0.0);
+    cells.rows_mut().enumerate().for_each(|(row, cells)| part.read_row(row, cells));
+    let mut sequences: Vec<_> = data.sequences().collect();
+    sequences.sort_by(|a, b| {
+        let [a, b] =
+            [a, b].map(|rows| &cells.values()[rows.start * part.width()..rows.end * part.width()]);
+        let first_difference =
+            a.iter().zip(b).map(|(a, b)| a.total_cmp(b)).find(|order| order.is_ne());
+        first_difference.unwrap_or(a.len().cmp(&b.len()))
+    });
+    data.select(&sequences)
 }
 
 fn rank(field: &mut [Runner]) {

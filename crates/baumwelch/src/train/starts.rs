@@ -13,6 +13,9 @@ use crate::{Dataset, Engine, Hmm, Matrix, Params, Result, Rng};
 /// The kinds of parameter that say where a state's observations lie.
 pub(super) const LOCATIONS: Params = Params::MEANS.union(Params::PROBABILITIES);
 
+/// The share of each row that goes to states which would otherwise have none.
+const LEAST_BLUR: f64 = 0.002;
+
 /// One way to label rows.
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Recipe {
@@ -77,7 +80,7 @@ impl<'a> Starter<'a> {
                 let span = if span > most { rng.random_range(1..=most) } else { span };
                 self.cluster(&sequences, (view, span), &names, true, &mut labels, rng);
                 // Clusters of single symbols would leave all others nearly impossible.
-                let blur = if span == 1 && self.features.has_symbols() { 0.3 } else { 0.002 };
+                let blur = if span == 1 && self.features.has_symbols() { 0.3 } else { 0.0 };
                 (blur, 0.1 / span as f64)
             }
             Recipe::Segments => {
@@ -86,7 +89,7 @@ impl<'a> Starter<'a> {
                     let positions = labels[rows].iter_mut().enumerate();
                     positions.for_each(|(at, label)| *label = (at * states / length) as u16);
                 }
-                (0.002, 0.01)
+                (0.0, 0.01)
             }
             Recipe::Random => {
                 self.cluster(&sequences, (View::Level, 1), &names, false, &mut labels, rng);
@@ -133,7 +136,7 @@ impl<'a> Starter<'a> {
                 *label = if rng.random_bool(0.15) { parent + spare - *label } else { *label };
             }
         }
-        self.estimate(&labels, 0.002, 0.002, rng)
+        self.estimate(&labels, 0.0, 0.002, rng)
     }
 
     /// Cuts `runs` of rows into blocks of `span`, and labels each with the name of its cluster.
@@ -194,7 +197,14 @@ impl<'a> Starter<'a> {
         let mut model = self.model.clone();
         let states = model.n_states();
         let mut by_label = Matrix::from_fn(states, states, |i, j| f64::from(i == j));
-        blur_rows(&mut by_label, blur, rng);
+        blur_rows(&mut by_label, blur.max(LEAST_BLUR), rng);
+        if blur == 0.0 && self.hints.is_none() {
+            // Far rows would widen a state and mislead its mixture, so only empty states get them.
+            let mut is_used = vec![false; states];
+            labels.iter().for_each(|&label| is_used[usize::from(label)] = true);
+            let share = |i, j| if i != j && is_used[j] { 0.0 } else { by_label[i][j] };
+            by_label = Matrix::from_fn(states, states, share);
+        }
         let mut shares = Matrix::filled(labels.len(), states, 0.0);
         for (row, (shares, &label)) in shares.rows_mut().zip(labels).enumerate() {
             shares.copy_from_slice(&by_label[usize::from(label)]);
@@ -305,6 +315,9 @@ impl Training {
 
     /// The smaller sample on which starts are made and first tried.
     pub(super) fn trial_sample(&self, model: &Hmm) -> Subsample {
-        Subsample::of_size(self, model, (2048 * model.n_states()).clamp(1 << 13, 1 << 15))
+        // A start takes a table of rows × states.
+        let states = model.n_states();
+        let rows = (2048 * states).clamp(1 << 13, 1 << 15).min((1 << 25) / states);
+        Subsample::of_size(self, model, rows.max(1 << 12))
     }
 }

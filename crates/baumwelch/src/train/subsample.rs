@@ -17,7 +17,8 @@ const LEAST_ROWS: usize = 1 << 12;
 ///
 /// A window holds the short sequences, or the piece of a long one, that begin in it. Each gets a
 /// random priority and the first few are kept, so the sample is the same however the sequences
-/// are batched. Data that are small enough are kept whole.
+/// are batched. Rows with known states or uneven state priors come first, since they say which
+/// state is which. Data that are small enough are kept whole.
 #[derive(Clone, Debug)]
 pub struct Subsample {
     most_rows: usize,
@@ -27,8 +28,8 @@ pub struct Subsample {
     positional: bool,
     rng: Rng,
     rows_seen: usize,
-    /// The latest window, as `(priority, number)`.
-    latest: Option<(u64, usize)>,
+    /// The latest window without hints of the states and the latest with, as `(priority, number)`.
+    latest: [Option<(u64, usize)>; 2],
     kept: BTreeMap<(u64, usize), Window>,
     kept_rows: usize,
     /// The best window that was dropped. None after it is kept.
@@ -69,7 +70,7 @@ impl Subsample {
             positional,
             rng: Rng::seed_from_u64(training.seed),
             rows_seen: 0,
-            latest: None,
+            latest: [None; 2],
             kept: BTreeMap::new(),
             kept_rows: 0,
             cutoff: (u64::MAX, usize::MAX),
@@ -85,7 +86,7 @@ impl Subsample {
     ) -> Vec<Range<usize>> {
         let mut sample = Self::new(training, model);
         let mut sequences: Vec<Range<usize>> = Vec::new();
-        lengths.into_iter().for_each(|length| sample.pass(length, true));
+        lengths.into_iter().for_each(|length| sample.pass(length, |_| false));
         let pieces: Vec<&Piece> = sample.windows().flat_map(|window| &window.pieces).collect();
         for run in pieces.chunk_by(|a, b| a.sequence == b.sequence && a.rows.end == b.rows.start) {
             sequences.push(run[0].rows.start..run[run.len() - 1].rows.end);
@@ -97,7 +98,13 @@ impl Subsample {
     pub fn add(&mut self, batch: &Dataset) -> Result<()> {
         let offset = self.rows_seen;
         for (sequence, rows) in batch.sequences().enumerate() {
-            self.pass(rows.len(), batch.weight(sequence) > 0.0);
+            if batch.weight(sequence) > 0.0 {
+                self.pass(rows.len(), |rows| {
+                    has_hints(batch, rows.start - offset..rows.end - offset)
+                });
+            } else {
+                self.rows_seen += rows.len();
+            }
         }
         for window in self.kept.values_mut() {
             let new = window.pieces.partition_point(|piece| piece.rows.start < offset);
@@ -167,31 +174,33 @@ impl Subsample {
         windows.into_iter().map(|(_, window)| window)
     }
 
-    /// Passes a sequence. One that does not count can be no part of the sample.
-    fn pass(&mut self, length: usize, counts: bool) {
+    /// Passes a sequence.
+    fn pass(&mut self, length: usize, has_hints: impl Fn(Range<usize>) -> bool) {
         const THINNED_PIECES: usize = 256;
         let (sequence, size) = (self.rows_seen, self.window_rows);
         self.rows_seen += length;
-        if !counts {
-            return;
-        }
+
         let thinned = self.positional && length > size;
         let (stride, size) = match thinned {
             true => (length.div_ceil(THINNED_PIECES), size / THINNED_PIECES),
             false => (size, size),
         };
+        let all_hinted = thinned && has_hints(sequence..self.rows_seen);
         for first in (sequence..self.rows_seen).step_by(stride) {
             let number = (if thinned { sequence } else { first }) / self.window_rows;
-            self.offer(number, Piece { rows: first..self.rows_seen.min(first + size), sequence });
+            let rows = first..self.rows_seen.min(first + size);
+            let hinted = all_hinted || has_hints(rows.clone());
+            self.offer(number, hinted, Piece { rows, sequence });
         }
     }
 
-    fn offer(&mut self, number: usize, piece: Piece) {
-        let window = match self.latest {
+    fn offer(&mut self, number: usize, hinted: bool, piece: Piece) {
+        let latest = &mut self.latest[usize::from(hinted)];
+        let window = match *latest {
             Some(window) if window.1 == number => window,
-            _ => (self.rng.next_u64(), number),
+            _ => (u64::from(!hinted) << 63 | self.rng.next_u64() >> 1, number),
         };
-        self.latest = Some(window);
+        *latest = Some(window);
         if window >= self.cutoff {
             return;
         }
@@ -204,6 +213,23 @@ impl Subsample {
             self.cutoff = dropped;
         }
     }
+}
+
+/// Whether any of these rows has a known state, or state priors that favour some states.
+fn has_hints(data: &Dataset, rows: Range<usize>) -> bool {
+    let any = |block: &Option<Observations>, tells: fn(&[f64]) -> bool| {
+        block.as_ref().is_some_and(|block| {
+            let mut cells = vec![0.0; block.width()];
+            rows.clone().any(|row| {
+                block.read_row(row, &mut cells);
+                tells(&cells)
+            })
+        })
+    };
+    any(&data.known_states, |state| !state[0].is_nan())
+        || any(&data.state_priors, |priors| {
+            priors.iter().any(|prior| prior.total_cmp(&priors[0]).is_ne())
+        })
 }
 
 /// The cells of one block of every copy, end to end; missing where a copy has no such block.

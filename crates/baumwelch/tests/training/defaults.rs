@@ -85,12 +85,10 @@ fn a_genome_and_english_reach_the_best_known_fits() {
         -66678.0713,
         3e-3,
     );
-    assert_reaches(
-        blank(2, 27),
-        &letters(&shared("english_inaugural_50k.txt").unwrap()),
-        -137627.96,
-        0.1,
-    );
+    let english = letters(&shared("english_inaugural_50k.txt").unwrap());
+    let reached =
+        |&seed: &u64| fit(seed, &blank(2, 27), &english).log_likelihood > Some(-137627.96);
+    assert!((0..10).filter(reached).count() >= 9);
 }
 
 #[test]
@@ -121,6 +119,14 @@ fn the_result_depends_on_neither_threads_nor_the_values_replaced() {
         };
         assert_eq!(fit(1).unwrap(), fit(3).unwrap(), "{family:?}");
     }
+}
+
+#[test]
+fn the_result_does_not_depend_on_the_order_of_sequences() {
+    let model = Family::Mixture(2).model(3, 0.8, 0);
+    let data = drawn(&model, 150, 0);
+    let fit = |order| fit(0, &model, &data.select(order).unwrap()).model;
+    assert_same_model(&fit(&[0..40, 40..90, 90..150]), &fit(&[90..150, 0..40, 40..90]), 1e-6);
 }
 
 #[test]
@@ -210,10 +216,13 @@ fn known_states_and_uneven_priors_fix_the_labels() {
     let rates = matrix(&[[20.0], [2.0], [9.0]]);
     let chain = Family::Poisson(1).model(3, 0.9, 0).chain;
     let mut truth = Hmm::new(chain, Poisson::new(rates.clone())).unwrap();
-    let sample = truth.sample(3000, 0).unwrap();
+    let sample = truth.sample(500_000, 0).unwrap();
     let data = sample.to_dataset(&truth).unwrap();
-    let known =
-        sample.states.iter().enumerate().map(|(row, &s)| if row % 200 == 0 { s } else { u16::MAX });
+    let known = sample
+        .states
+        .iter()
+        .enumerate()
+        .map(|(row, &s)| if row / 300 == 1000 { s } else { u16::MAX });
     let labelled = data.clone().with_known_states(known.collect::<Vec<_>>()).unwrap();
     assert_near(fit(0, &truth, &labelled).model.emissions[0].means().values(), rates.values(), 0.1);
 
