@@ -86,7 +86,7 @@ impl Subsample {
     ) -> Vec<Range<usize>> {
         let mut sample = Self::new(training, model);
         let mut sequences: Vec<Range<usize>> = Vec::new();
-        lengths.into_iter().for_each(|length| sample.pass(length, |_| false));
+        lengths.into_iter().for_each(|length| sample.pass(length, true, |_| false));
         let pieces: Vec<&Piece> = sample.windows().flat_map(|window| &window.pieces).collect();
         for run in pieces.chunk_by(|a, b| a.sequence == b.sequence && a.rows.end == b.rows.start) {
             sequences.push(run[0].rows.start..run[run.len() - 1].rows.end);
@@ -94,17 +94,31 @@ impl Subsample {
         sequences
     }
 
+    /// The rows that would be drawn, for callers that fetch rows themselves: for each sequence of
+    /// the sample, its pieces.
+    ///
+    /// `sequences` lie end to end, each given by its length and whether its weight is above 0.
+    /// `has_hints` says whether any of some rows has a known state or uneven state priors.
+    pub fn pieces(
+        training: &Training,
+        model: &Hmm,
+        sequences: impl IntoIterator<Item = (usize, bool)>,
+        has_hints: impl Fn(Range<usize>) -> bool,
+    ) -> Vec<Vec<Range<usize>>> {
+        let mut sample = Self::new(training, model);
+        sequences.into_iter().for_each(|(length, counts)| sample.pass(length, counts, &has_hints));
+        let pieces: Vec<&Piece> = sample.windows().flat_map(|window| &window.pieces).collect();
+        let runs = pieces.chunk_by(|a, b| sample.joins(a, b));
+        runs.map(|run| run.iter().map(|piece| piece.rows.clone()).collect()).collect()
+    }
+
     /// Offers the next batch of whole sequences.
     pub fn add(&mut self, batch: &Dataset) -> Result<()> {
         let offset = self.rows_seen;
         for (sequence, rows) in batch.sequences().enumerate() {
-            if batch.weight(sequence) > 0.0 {
-                self.pass(rows.len(), |rows| {
-                    has_hints(batch, rows.start - offset..rows.end - offset)
-                });
-            } else {
-                self.rows_seen += rows.len();
-            }
+            self.pass(rows.len(), batch.weight(sequence) > 0.0, |rows| {
+                has_hints(batch, rows.start - offset..rows.end - offset)
+            });
         }
         for window in self.kept.values_mut() {
             let new = window.pieces.partition_point(|piece| piece.rows.start < offset);
@@ -134,9 +148,7 @@ impl Subsample {
         let pieces: Vec<_> =
             self.windows().flat_map(|window| &window.pieces).zip(weights).collect();
         let (lengths, weights): (Vec<usize>, Vec<f64>) = pieces
-            .chunk_by(|(a, _), (b, _)| {
-                a.sequence == b.sequence && (self.positional || a.rows.end == b.rows.start)
-            })
+            .chunk_by(|(a, _), (b, _)| self.joins(a, b))
             .map(|run| (run.iter().map(|(piece, _)| piece.rows.len()).sum::<usize>(), run[0].1))
             .unzip();
 
@@ -174,11 +186,20 @@ impl Subsample {
         windows.into_iter().map(|(_, window)| window)
     }
 
-    /// Passes a sequence.
-    fn pass(&mut self, length: usize, has_hints: impl Fn(Range<usize>) -> bool) {
+    /// Whether two successive pieces are part of one sequence in the sample.
+    fn joins(&self, first: &Piece, second: &Piece) -> bool {
+        first.sequence == second.sequence
+            && (self.positional || first.rows.end == second.rows.start)
+    }
+
+    /// Passes a sequence. One that does not count can be no part of the sample.
+    fn pass(&mut self, length: usize, counts: bool, has_hints: impl Fn(Range<usize>) -> bool) {
         const THINNED_PIECES: usize = 256;
         let (sequence, size) = (self.rows_seen, self.window_rows);
         self.rows_seen += length;
+        if !counts {
+            return;
+        }
 
         let thinned = self.positional && length > size;
         let (stride, size) = match thinned {

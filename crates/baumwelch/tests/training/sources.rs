@@ -43,15 +43,17 @@ fn a_default_fit_on_batches_is_the_fit_in_memory() {
 }
 
 #[test]
-fn a_sample_is_bounded_spread_out_and_the_rows_that_ranges_names() {
+fn a_sample_is_bounded_spread_out_and_the_rows_that_pieces_names() {
     let lengths = [[30; 10_000].as_slice(), &[700_000]].concat();
     let numbers = Observations::reals((0..1_000_000).map(f64::from).collect::<Vec<_>>(), 1);
     let data = Dataset::new(numbers.unwrap()).unwrap().with_lengths(&lengths).unwrap();
     let model = Family::Diagonal(1).model(2, 0.5, 0);
     let mut sample = Subsample::new(&seeded(0), &model);
     batches(&data, 77).iter().for_each(|batch| sample.add(batch).unwrap());
-    let (sample, ranges) =
-        (sample.finish().unwrap(), Subsample::ranges(&seeded(0), &model, lengths));
+    let sample = sample.finish().unwrap();
+    let counted = lengths.into_iter().map(|length| (length, true));
+    let pieces = Subsample::pieces(&seeded(0), &model, counted, |_| false);
+    let ranges: Vec<_> = pieces.iter().map(|run| run[0].start..run[run.len() - 1].end).collect();
 
     assert!((120_000..=131_072).contains(&sample.n_rows()));
     assert_eq!(sample.n_sequences(), ranges.len());
