@@ -121,7 +121,7 @@ pub(crate) fn filled<'py, T: Element, D: Dimension, R>(
         PyArray::zeros(py, shape, false)
     } else {
         let arguments = (shape.slice().to_vec(), T::get_dtype(py));
-        py.import("numpy")?.call_method1("zeros", arguments)?.cast_into()?
+        py.import("numpy")?.call_method1("empty", arguments)?.cast_into()?
     };
     let answer = fill(array.readwrite().as_slice_mut()?)?;
     Ok((answer, array))

@@ -2,12 +2,13 @@
 //!
 //! `cargo bench -p baumwelch --bench engine`. Each answer is checked before it is timed.
 
+use std::cell::LazyCell;
 use std::time::Duration;
 
 use baumwelch::emission::{Categorical, CovarianceType, Covariances, Gaussian};
 use baumwelch::plain::Trellis;
-use baumwelch::{Chain, Dataset, Emission, Engine, Hmm, Matrix, Params};
-use criterion::{Criterion, Throughput};
+use baumwelch::{Chain, Dataset, Emission, Engine, Hmm, Matrix, Params, Result};
+use criterion::{Bencher, Criterion, Throughput};
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
@@ -105,21 +106,32 @@ fn main() {
     let engine = Engine::new();
     for shape in SHAPES {
         let (model, data) = workload(shape);
-        check(&engine, &model, &data);
+        // Only what is timed is checked, so that a filter saves the wait.
+        let checked = LazyCell::new(|| check(&engine, &model, &data));
+        let time = |bencher: &mut Bencher, call: &mut dyn FnMut() -> Result<()>| {
+            LazyCell::force(&checked);
+            bencher.iter(|| call().unwrap());
+        };
         let mut group = criterion.benchmark_group(shape.0);
         group.throughput(Throughput::Elements(data.n_rows() as u64));
         for (name, engine) in
             [("iteration", &engine), ("iteration on one thread", &engine.clone().with_threads(1))]
         {
             group.bench_function(name, |bencher| {
-                bencher.iter(|| model.clone().m_step(&engine.e_step(&model, &data)?, Params::all()))
+                time(bencher, &mut || {
+                    model.clone().m_step(&engine.e_step(&model, &data)?, Params::all()).map(drop)
+                })
             });
         }
-        group.bench_function("score", |bencher| bencher.iter(|| engine.score(&model, &data)));
-        group.bench_function("viterbi", |bencher| bencher.iter(|| engine.viterbi(&model, &data)));
+        group.bench_function("score", |bencher| {
+            time(bencher, &mut || engine.score(&model, &data).map(drop))
+        });
+        group.bench_function("viterbi", |bencher| {
+            time(bencher, &mut || engine.viterbi(&model, &data).map(drop))
+        });
         let mut posteriors = vec![0.0; data.n_rows() * model.n_states()];
         group.bench_function("posteriors", |bencher| {
-            bencher.iter(|| engine.posteriors_into(&model, &data, &mut posteriors))
+            time(bencher, &mut || engine.posteriors_into(&model, &data, &mut posteriors).map(drop))
         });
     }
     criterion.final_summary();

@@ -16,7 +16,7 @@ pub(crate) struct Batch<'a> {
     pub any_missing: bool,
 }
 
-/// The row that each lane reads at each step. A lane that has run out repeats its last row.
+/// The row that each lane reads at each step. A lane that has run out reads any row.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct LaneRows {
     first: [usize; LANES],
@@ -24,6 +24,8 @@ pub(crate) struct LaneRows {
     reach: [usize; LANES],
     stride: usize,
     reversed: bool,
+    /// Lanes from this one on have nothing of their own to read.
+    pub used: usize,
 }
 
 impl LaneRows {
@@ -35,13 +37,14 @@ impl LaneRows {
             reach: first.map(|first| rows.end - 1 - first),
             stride: LANES,
             reversed: false,
+            used: LANES,
         }
     }
 
-    /// One range, not empty, in each lane.
-    pub fn parallel(rows: &[Range<usize>; LANES], reversed: bool) -> Self {
+    /// One range, not empty, in each lane, of which the first `used` matter.
+    pub fn parallel(rows: &[Range<usize>; LANES], used: usize, reversed: bool) -> Self {
         let first = rows.each_ref().map(|rows| if reversed { rows.end - 1 } else { rows.start });
-        Self { first, reach: rows.each_ref().map(|rows| rows.len() - 1), stride: 1, reversed }
+        Self { first, reach: rows.each_ref().map(|rows| rows.len() - 1), stride: 1, reversed, used }
     }
 
     #[inline(always)]
@@ -54,33 +57,40 @@ impl LaneRows {
         rows
     }
 
-    /// Sets `out[step][lane]` from the value of a single column at that lane's row.
+    /// Where `steps` are one run of the `n_rows` rows in every lane: each run's lowest row.
+    fn runs(&self, steps: &Range<usize>, n_rows: usize) -> Option<[usize; LANES]> {
+        let mut lowest = self.first;
+        for row in &mut lowest[..self.used] {
+            *row = if self.reversed { row.checked_sub(steps.end - 1)? } else { *row + steps.start };
+        }
+        let fits = lowest.iter().all(|row| row + steps.len() <= n_rows);
+        (self.stride == 1 && fits).then_some(lowest)
+    }
+
+    /// Sets `out[lane][step]` of the used lanes from a single column.
     #[inline(always)]
-    pub fn read<T: Copy, U: Copy>(
+    pub fn read<T: Copy, U, const STEPS: usize>(
         &self,
         column: &[T],
         steps: Range<usize>,
-        out: &mut [[U; LANES]],
+        out: &mut [[U; STEPS]; LANES],
         convert: impl Fn(T) -> U,
     ) {
-        let (first, last) = (self.at(steps.start), self.at(steps.end - 1));
-        for lane in 0..LANES {
-            if self.stride == 1 && !self.reversed && last[lane] - first[lane] + 1 == out.len() {
-                for (out, &value) in out.iter_mut().zip(&column[first[lane]..]) {
-                    out[lane] = convert(value);
+        let Some(lowest) = self.runs(&steps, column.len()) else {
+            for (index, step) in steps.enumerate() {
+                for (out, row) in out.iter_mut().zip(self.at(step)) {
+                    out[index] = convert(column[row]);
                 }
-                continue;
             }
-            let reach = first[lane].abs_diff(last[lane]);
-            for (step, out) in out.iter_mut().enumerate() {
-                let distance = reach.min(step * self.stride);
-                out[lane] = convert(
-                    column[if self.reversed {
-                        first[lane] - distance
-                    } else {
-                        first[lane] + distance
-                    }],
-                );
+            return;
+        };
+        for (out, lowest) in out[..self.used].iter_mut().zip(lowest) {
+            let (out, run) = (&mut out[..steps.len()], &column[lowest..][..steps.len()]);
+            for (out, &value) in out.iter_mut().zip(run) {
+                *out = convert(value);
+            }
+            if self.reversed {
+                out.reverse();
             }
         }
     }
@@ -163,7 +173,12 @@ impl Observations<'_> {
                 for (step, out) in steps.zip(values.chunks_exact_mut(width)) {
                     let first =
                         with_integers!(codes, codes => rows.at(step).map(|row| codes[row].index()));
-                    dictionary.gather(isa, &LaneRows { first, reach: [0; LANES], ..*rows }, 0, out);
+                    dictionary.gather(
+                        isa,
+                        &LaneRows { first, reach: [0; LANES], stride: 0, ..*rows },
+                        0,
+                        out,
+                    );
                 }
             }
             _ => self.gather(isa, rows, steps.start, values),
@@ -181,15 +196,21 @@ impl Observations<'_> {
             first_step: usize,
             out: &mut [Lanes],
         ) {
-            dispatch!(isa, simd => {
-                for (step, out) in (first_step..).zip(out.chunks_exact_mut(width)) {
-                    let mut starts = rows.at(step);
-                    for start in &mut starts {
-                        *start *= width;
-                    }
-                    gather_columns(simd, values, starts, out);
+            let steps = first_step..first_step + out.len() / width;
+            // A run of rows is one long row, which transposes at full width however narrow they are.
+            let runs = rows.runs(&steps, values.len() / width);
+            let length = if runs.is_some() { out.len() } else { width };
+            dispatch!(isa, simd => for (step, out) in (first_step..).zip(out.chunks_exact_mut(length)) {
+                let mut starts = runs.unwrap_or_else(|| rows.at(step));
+                for start in &mut starts {
+                    *start *= width;
                 }
+                gather_columns(simd, values, starts, out);
             });
+            if runs.is_some() && rows.reversed {
+                out.reverse();
+                out.chunks_exact_mut(width).for_each(<[Lanes]>::reverse);
+            }
         }
         match &self.storage {
             Storage::Reals(values) => steps(isa, values, self.width(), rows, first_step, out),

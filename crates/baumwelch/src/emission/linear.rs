@@ -58,7 +58,7 @@ impl Slopes {
     /// `sums[state][column] += Σ weights[step][state] × rows[step][column]`: the transpose of
     /// [`apply`](Self::apply), which takes only its shape from the table.
     pub fn accumulate(&self, isa: Isa, rows: &[Lanes], weights: &[Lanes], sums: &mut [f64]) {
-        dispatch!(isa, simd => add_outer_products(simd, (weights, self.states), (rows, self.width), 0.0, sums));
+        dispatch!(isa, simd => add_outer_products(simd, (weights, self.states), (rows, self.width), sums));
     }
 }
 

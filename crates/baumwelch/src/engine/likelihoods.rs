@@ -4,7 +4,8 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::arithmetic::Arithmetic;
-use super::table::{Combine, Table, exponentiate, largest_log};
+use super::lanes::with_states;
+use super::table::{Combine, Table, largest_log, lower};
 use crate::data::LaneRows;
 use crate::emission::{Evaluator, Family};
 use crate::simd::*;
@@ -12,6 +13,9 @@ use crate::{Dataset, Engine, Hmm, Integers, Observations};
 
 /// The most entries in one table of likelihoods. Each task keeps counts of the same size.
 const MAX_TABLE: usize = 1 << 23;
+
+/// The most steps in one block.
+pub(super) const MAX_STEPS: usize = 64;
 
 /// One factor of each row's likelihood.
 enum Factor<'a> {
@@ -26,7 +30,7 @@ enum Factor<'a> {
 /// Buffers that a thread reuses.
 #[derive(Default)]
 pub(super) struct Scratch {
-    codes: Vec<[u32; LANES]>,
+    shifts: Vec<Lanes>,
     values: Vec<Lanes>,
     term: Vec<Lanes>,
     family: Vec<Lanes>,
@@ -40,7 +44,6 @@ pub(super) const ROW_BLOCK: usize = 128;
 pub(super) struct RowBuffers {
     by_step: Vec<Lanes>,
     by_row: Vec<Lanes>,
-    shifts: Vec<Lanes>,
     scratch: Scratch,
 }
 
@@ -51,6 +54,7 @@ pub(super) struct Likelihoods<'a> {
     scaled: bool,
     /// Whether every emission is a table of scaled likelihoods, so that no `exp` is needed.
     multiplied: bool,
+    shifted: bool,
     /// The emissions come first, in the model's order.
     factors: Vec<Factor<'a>>,
 }
@@ -81,7 +85,9 @@ impl<'a> Likelihoods<'a> {
         }
         factors.extend(data.known_states.iter().map(Factor::KnownStates));
         factors.extend(data.state_priors.iter().map(Factor::StatePriors));
-        Self { isa, states, scaled, multiplied, factors }
+        let has_shifts = |factor: &Factor| matches!(factor, Factor::Tabulated(table, ..) if !table.shifts.is_empty());
+        let shifted = if multiplied { factors.iter().any(has_shifts) } else { scaled };
+        Self { isa, states, scaled, multiplied, shifted, factors }
     }
 
     /// The emissions whose constant [`fill`](Self::fill) leaves out.
@@ -111,30 +117,26 @@ impl<'a> Likelihoods<'a> {
             + usize::from(self.scaled && !self.multiplied) * 20 * self.states
     }
 
-    /// Writes `out[step][state]`: logarithms, or scaled likelihoods over `e^shifts[step]`.
-    pub fn fill(
+    /// Writes `out[step][state]`: logarithms, or scaled likelihoods over `e^shift`.
+    /// Returns each step's shift, or none if all are 0.
+    pub fn fill<'s>(
         &self,
         rows: &LaneRows,
         steps: Range<usize>,
         out: &mut [Lanes],
-        shifts: &mut [Lanes],
-        scratch: &mut Scratch,
-    ) {
+        scratch: &'s mut Scratch,
+    ) -> &'s [Lanes] {
         let (isa, states) = (self.isa, self.states);
-        shifts.fill(Lanes::ZERO);
+        let shifts = reserve(&mut scratch.shifts, if self.shifted { steps.len() } else { 0 });
+        if self.multiplied {
+            shifts.fill(Lanes::ZERO);
+        }
         for (index, factor) in self.factors.iter().enumerate() {
             match factor {
                 Factor::Tabulated(table, ..) => {
                     let later = if self.multiplied { Combine::Multiply } else { Combine::Add };
                     let combine = if index == 0 { Combine::Replace } else { later };
-                    table.look_up(
-                        isa,
-                        (rows, steps.clone()),
-                        combine,
-                        out,
-                        shifts,
-                        &mut scratch.codes,
-                    );
+                    table.look_up(isa, rows, steps.clone(), combine, out, shifts);
                 }
                 Factor::Direct(part, evaluator, _) => {
                     let batch = part.batch(isa, rows, steps.clone(), &mut scratch.values);
@@ -165,12 +167,15 @@ impl<'a> Likelihoods<'a> {
             }
         }
         if self.scaled && !self.multiplied {
-            dispatch!(isa, simd => for (logs, shift) in out.chunks_exact_mut(states).zip(&mut *shifts) {
-                let largest = largest_log(simd, logs);
-                exponentiate(simd, logs, largest);
-                shift.store(largest);
+            dispatch!(isa, simd => {
+                with_states!(states, [2, 3, 4], states => for (logs, shift) in out.chunks_exact_mut(states).zip(&mut *shifts) {
+                    shift.store(largest_log(simd, logs));
+                    lower(simd, logs, shift.load(simd));
+                });
+                exp_all(simd, out);
             });
         }
+        shifts
     }
 
     /// What [`fill`](Self::fill) gives for consecutive rows, but as `[row][state / 8]`, with the
@@ -181,22 +186,18 @@ impl<'a> Likelihoods<'a> {
         buffers: &'b mut RowBuffers,
     ) -> (&'b [Lanes], f64) {
         let (steps, blocks) = (rows.len().div_ceil(LANES), self.states.div_ceil(LANES));
-        let (by_step, shifts) = (
-            reserve(&mut buffers.by_step, steps * self.states),
-            reserve(&mut buffers.shifts, steps),
-        );
-        self.fill(
+        let by_step = reserve(&mut buffers.by_step, steps * self.states);
+        let shifts = self.fill(
             &LaneRows::consecutive(rows.clone()),
             0..steps,
             by_step,
-            shifts,
             &mut buffers.scratch,
         );
         let by_row = reserve(&mut buffers.by_row, steps * LANES * blocks);
         dispatch!(self.isa, simd => for (step, out) in by_step.chunks_exact(self.states).zip(by_row.chunks_exact_mut(LANES * blocks)) {
             transpose_into_rows(simd, step, out);
         });
-        (&by_row[..rows.len() * blocks], scalars(shifts)[..rows.len()].iter().sum())
+        (&by_row[..rows.len() * blocks], scalars(shifts).iter().take(rows.len()).sum())
     }
 
     /// For each emission, the number of vectors that [`accumulate`](Self::accumulate) adds to.
@@ -219,13 +220,9 @@ impl<'a> Likelihoods<'a> {
     ) {
         for (factor, sums) in self.factors.iter().zip(sums) {
             match factor {
-                Factor::Tabulated(table, ..) => table.count(
-                    self.isa,
-                    (rows, steps.clone()),
-                    posteriors,
-                    sums,
-                    &mut scratch.codes,
-                ),
+                Factor::Tabulated(table, ..) => {
+                    table.count(self.isa, rows, steps.clone(), posteriors, sums)
+                }
                 Factor::Direct(part, evaluator, length) => {
                     let batch = part.batch(self.isa, rows, steps.clone(), &mut scratch.values);
                     evaluator.accumulate(

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::arithmetic::{LEAST_LIKELIHOOD, LN_LEAST_LIKELIHOOD};
 use super::lanes::with_states;
+use super::likelihoods::MAX_STEPS;
 use crate::Integers;
 use crate::data::{LaneRows, Unsigned, with_integers};
 use crate::simd::*;
@@ -11,11 +12,14 @@ use crate::simd::*;
 /// Likelihoods from e⁻¹⁶ to 1 are used as they are, which saves looking up a scale for each row.
 const UNSHIFTED: Range<f64> = -16.0..f64::EPSILON;
 
-/// Turns log-likelihoods into likelihoods over `e^shift`, held up at the floor.
+/// The code that each lane reads at each step: `[lane][step]`.
+type Codes = [[u32; MAX_STEPS]; LANES];
+
+/// Takes `shift` off log-likelihoods, and holds them up at the floor of scaled arithmetic.
 #[inline(always)]
-pub(super) fn exponentiate<S: Simd>(simd: S, logs: &mut [Lanes], shift: Vector<S>) {
+pub(super) fn lower<S: Simd>(simd: S, logs: &mut [Lanes], shift: Vector<S>) {
     for log in logs {
-        log.store(exp(simd, (log.load(simd) - shift).max(LN_LEAST_LIKELIHOOD)));
+        log.store((log.load(simd) - shift).max(LN_LEAST_LIKELIHOOD));
     }
 }
 
@@ -59,54 +63,58 @@ impl<'a> Table<'a> {
     pub fn set(&mut self, isa: Isa, first: usize, logs: &mut [Lanes]) {
         let blocks = self.states.div_ceil(LANES);
         dispatch!(isa, simd => {
-            if self.scaled {
-                let largest = largest_log(simd, logs);
-                let moderate = largest.simd_ge(UNSHIFTED.start) & largest.simd_lt(UNSHIFTED.end);
-                let shift = moderate.select(splat(simd, 0.0), largest);
-                exponentiate(simd, logs, shift);
-                if !moderate.all_true() {
-                    self.shifts.resize(self.rows.len() / blocks, 0.0);
-                    shift.store_slice(&mut self.shifts[first..first + LANES]);
-                }
-            }
-            transpose_into_rows(simd, logs, &mut self.rows[first * blocks..][..LANES * blocks]);
-        });
+                    if self.scaled {
+                        let largest = largest_log(simd, logs);
+                        let moderate = largest.simd_ge(UNSHIFTED.start) & largest.simd_lt(UNSHIFTED.end);
+                        let shift = moderate.select(splat(simd, 0.0), largest);
+                        lower(simd, logs, shift);
+        exp_all(simd, logs);
+                        if !moderate.all_true() {
+                            self.shifts.resize(self.rows.len() / blocks, 0.0);
+                            shift.store_slice(&mut self.shifts[first..first + LANES]);
+                        }
+                    }
+                    transpose_into_rows(simd, logs, &mut self.rows[first * blocks..][..LANES * blocks]);
+                });
     }
 
-    /// The code that each lane reads at each step.
-    fn read_codes<'b>(
-        &self,
-        rows: &LaneRows,
-        steps: Range<usize>,
-        buffer: &'b mut Vec<[u32; LANES]>,
-    ) -> &'b [[u32; LANES]] {
-        buffer.resize(steps.len(), [0; LANES]);
-        with_integers!(self.codes, codes => rows.read(codes, steps, buffer, |code| code.index().min(self.last) as u32));
-        buffer
+    #[inline(always)]
+    fn read_codes(&self, rows: &LaneRows, steps: Range<usize>, out: &mut Codes) {
+        let last = self.last as u32;
+        with_integers!(self.codes, codes => rows.read(codes, steps, out, #[inline(always)] |code| last.min(code.index() as u32)));
     }
 
     /// Looks up `out[step][state]`, and adds each step's shift, if the table has any, to `shifts`.
     pub fn look_up(
         &self,
         isa: Isa,
-        (rows, steps): (&LaneRows, Range<usize>),
+        rows: &LaneRows,
+        steps: Range<usize>,
         combine: Combine,
         out: &mut [Lanes],
         shifts: &mut [Lanes],
-        buffer: &mut Vec<[u32; LANES]>,
     ) {
-        let codes = self.read_codes(rows, steps, buffer);
-        dispatch!(isa, simd => match combine {
-            Combine::Replace => with_states!(self.states, [2, 3, 4], states => self.gather(simd, states, codes, Combine::Replace, out)),
-            _ => self.gather(simd, self.states, codes, combine, out),
+        dispatch!(isa, simd => {
+            let mut codes = [[0; MAX_STEPS]; LANES];
+            self.read_codes(rows, steps, &mut codes);
+            match combine {
+                Combine::Replace if rows.used == 1 => self.broadcast(simd, &codes[0], out),
+                Combine::Replace => with_states!(self.states, [2, 3, 4], states => self.gather(simd, states, &codes, Combine::Replace, out)),
+                _ => self.gather(simd, self.states, &codes, combine, out),
+            }
+            for (lane, codes) in codes.iter().enumerate().filter(|_| !self.shifts.is_empty()) {
+                shifts.iter_mut().zip(codes).for_each(|(shift, &code)| shift.0[lane] += self.shifts[code as usize]);
+            }
         });
-        if !self.shifts.is_empty() {
-            for (codes, shift) in codes.iter().zip(shifts) {
-                shift
-                    .0
-                    .iter_mut()
-                    .zip(codes)
-                    .for_each(|(shift, &code)| *shift += self.shifts[code as usize]);
+    }
+
+    /// Gives every lane the rows of one.
+    #[inline(always)]
+    fn broadcast<S: Simd>(&self, simd: S, codes: &[u32], out: &mut [Lanes]) {
+        let (stride, rows) = (self.states.next_multiple_of(LANES), scalars(&self.rows));
+        for (&code, out) in codes.iter().zip(out.chunks_exact_mut(self.states)) {
+            for (out, &value) in out.iter_mut().zip(&rows[code as usize * stride..]) {
+                out.store(splat(simd, value));
             }
         }
     }
@@ -116,16 +124,16 @@ impl<'a> Table<'a> {
         &self,
         simd: S,
         states: usize,
-        codes: &[[u32; LANES]],
+        codes: &Codes,
         combine: Combine,
         out: &mut [Lanes],
     ) {
         let (blocks, rows) = (states.div_ceil(LANES), &self.rows[..]);
-        for (codes, out) in codes.iter().zip(out.chunks_exact_mut(states)) {
+        for (step, out) in (0..MAX_STEPS).zip(out.chunks_exact_mut(states)) {
             for block in 0..blocks {
                 let mut vectors = [splat(simd, 0.0); LANES];
-                for (vector, &code) in vectors.iter_mut().zip(codes) {
-                    *vector = rows[code as usize * blocks + block].load(simd);
+                for (vector, codes) in vectors.iter_mut().zip(codes) {
+                    *vector = rows[codes[step] as usize * blocks + block].load(simd);
                 }
                 for (state, vector) in transpose(vectors).into_iter().enumerate() {
                     if let Some(out) = out.get_mut(block * LANES + state) {
@@ -144,22 +152,28 @@ impl<'a> Table<'a> {
     pub fn count(
         &self,
         isa: Isa,
-        (rows, steps): (&LaneRows, Range<usize>),
+        rows: &LaneRows,
+        steps: Range<usize>,
         posteriors: &[Lanes],
         counts: &mut [Lanes],
-        buffer: &mut Vec<[u32; LANES]>,
     ) {
-        let codes = self.read_codes(rows, steps, buffer);
-        dispatch!(isa, simd => with_states!(self.states, [2, 3, 4], states => {
-            let blocks = states.div_ceil(LANES);
-            for (codes, posteriors) in codes.iter().zip(posteriors.chunks_exact(states)) {
-                for block in 0..blocks {
-                    for (row, &code) in transpose_partial(simd, &posteriors[block * LANES..]).into_iter().zip(codes) {
-                        let count = &mut counts[code as usize * blocks + block];
-                        count.store(count.load(simd) + row);
+        dispatch!(isa, simd => {
+            let mut codes = [[0; MAX_STEPS]; LANES];
+            self.read_codes(rows, steps, &mut codes);
+            with_states!(self.states, [2, 3, 4], states => {
+                let blocks = states.div_ceil(LANES);
+                for (step, posteriors) in (0..MAX_STEPS).zip(posteriors.chunks_exact(states)) {
+                    for block in 0..blocks {
+                        for (lane, row) in transpose_partial(simd, &posteriors[block * LANES..]).into_iter().enumerate() {
+                            // Idle lanes would all queue up on one code.
+                            if lane < rows.used {
+                                let count = &mut counts[codes[lane][step] as usize * blocks + block];
+                                count.store(count.load(simd) + row);
+                            }
+                        }
                     }
                 }
-            }
-        }));
+            });
+        });
     }
 }

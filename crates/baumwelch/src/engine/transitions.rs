@@ -169,7 +169,7 @@ impl<'a> Transitions<'a> {
     pub fn accumulate(&self, isa: Isa, behind: &[Lanes], ahead: &[Lanes], sums: &mut [f64]) {
         let states = self.matrix.n_rows();
         let Moves::Sparse(edges) = self.moves(Direction::Backward) else {
-            return dispatch!(isa, simd => add_outer_products(simd, (behind, states), (ahead, states), 0.0, sums));
+            return dispatch!(isa, simd => add_outer_products(simd, (behind, states), (ahead, states), sums));
         };
         dispatch!(isa, simd => {
             let mut sums = sums.iter_mut();

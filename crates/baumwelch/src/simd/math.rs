@@ -24,14 +24,45 @@ const EXP_SERIES: [f64; 13] = {
 /// eˣ for x in [-708, 709]; clamp first, since anything else gives garbage.
 #[inline(always)]
 pub(crate) fn exp<S: Simd>(simd: S, x: Vector<S>) -> Vector<S> {
-    let rounded = x.mul_add(LOG2_E, ROUNDER);
-    let exponent = rounded - ROUNDER;
-    let rest = exponent.mul_add(-LN_2_LOW, exponent.mul_add(-LN_2_HIGH, x));
-    let mut series = splat(simd, EXP_SERIES[0]);
-    for &coefficient in &EXP_SERIES[1..] {
-        series = series.mul_add(rest, coefficient);
+    exp_each(simd, [x])[0]
+}
+
+/// Replaces each vector by its [`exp`].
+#[inline(always)]
+pub(crate) fn exp_all<S: Simd>(simd: S, values: &mut [Lanes]) {
+    let (fours, rest) = values.split_at_mut(if is_wide::<S>() { values.len() / 4 * 4 } else { 0 });
+    for four in fours.as_chunks_mut::<4>().0 {
+        let results = exp_each(
+            simd,
+            [four[0].load(simd), four[1].load(simd), four[2].load(simd), four[3].load(simd)],
+        );
+        for (value, result) in four.iter_mut().zip(results) {
+            value.store(result);
+        }
     }
-    Vector::from_bits(series.to_bits() + (rounded.to_bits() << 52))
+    for value in rest {
+        value.store(exp(simd, value.load(simd)));
+    }
+}
+
+/// Several series side by side hide each other's latency.
+#[inline(always)]
+fn exp_each<S: Simd, const N: usize>(simd: S, x: [Vector<S>; N]) -> [Vector<S>; N] {
+    let (mut rounded, mut rest, mut series) = (x, x, [splat(simd, EXP_SERIES[0]); N]);
+    for n in 0..N {
+        rounded[n] = x[n].mul_add(LOG2_E, ROUNDER);
+        let exponent = rounded[n] - ROUNDER;
+        rest[n] = exponent.mul_add(-LN_2_LOW, exponent.mul_add(-LN_2_HIGH, x[n]));
+    }
+    for &coefficient in &EXP_SERIES[1..] {
+        for n in 0..N {
+            series[n] = series[n].mul_add(rest[n], coefficient);
+        }
+    }
+    for n in 0..N {
+        series[n] = Vector::from_bits(series[n].to_bits() + (rounded[n].to_bits() << 52));
+    }
+    series
 }
 
 /// ln x for finite x ≥ 0, subnormals included; ln 0 is -∞.

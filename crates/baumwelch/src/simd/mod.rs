@@ -11,7 +11,7 @@ mod products;
 pub(crate) use fearless_simd::prelude::*;
 pub use isa::Isa;
 pub(crate) use isa::dispatch;
-pub(crate) use math::{exp, ln};
+pub(crate) use math::{exp, exp_all, ln};
 pub(crate) use products::{
     MaxPlus, Panels, Product, SumProduct, add_outer_products, transpose, transpose_into_rows,
     transpose_partial,

@@ -69,8 +69,18 @@ impl Panels {
     ) {
         let mut done = 0;
         while done < output.len() {
-            let weights = &self.weights[done / LANES * input.len()..][..input.len()];
-            let output = &mut output[done..];
+            let (panels, output) =
+                (&self.weights[done / LANES * input.len()..], &mut output[done..]);
+            // Panels that are at least five eighths full.
+            let full = (output.len() + 3) / LANES;
+            if is_wide::<S>() && full >= 2 {
+                done += match full {
+                    2 | 4 => wide_tile::<S, P, 2>(simd, initial, panels, input, output),
+                    _ => wide_tile::<S, P, 3>(simd, initial, panels, input, output),
+                };
+                continue;
+            }
+            let weights = &panels[..input.len()];
             let first = if is_wide::<S>() { 0 } else { done % LANES };
             done += match output.len().min(if is_wide::<S>() { 8 } else { 4 }) {
                 1 => tile::<S, P, 1>(simd, initial, weights, first, input, output),
@@ -84,6 +94,41 @@ impl Panels {
             };
         }
     }
+}
+
+/// Computes the outputs of `N` panels, and returns how many those are.
+///
+/// It broadcasts the input and not the weights, so that each load feeds `N` or eight
+/// multiply-adds and not one, and transposes the result.
+#[inline(always)]
+fn wide_tile<S: Simd, P: Product, const N: usize>(
+    simd: S,
+    initial: f64,
+    weights: &[Lanes],
+    input: &[Lanes],
+    output: &mut [Lanes],
+) -> usize {
+    let mut panels = [&weights[..input.len()]; N];
+    for (n, panel) in panels.iter_mut().enumerate() {
+        *panel = &weights[n * input.len()..][..input.len()];
+    }
+    let mut sums = [[splat(simd, initial); LANES]; N];
+    for (index, values) in input.iter().enumerate() {
+        for (lane, &value) in values.0.iter().enumerate() {
+            for n in 0..N {
+                sums[n][lane] =
+                    P::step(sums[n][lane], splat(simd, value), panels[n][index].load(simd));
+            }
+        }
+    }
+    for (n, sums) in sums.into_iter().enumerate() {
+        for (column, vector) in transpose(sums).into_iter().enumerate() {
+            if let Some(output) = output.get_mut(n * LANES + column) {
+                output.store(vector);
+            }
+        }
+    }
+    output.len().min(N * LANES)
 }
 
 /// Computes the `N` outputs from column `first` of a panel on, and returns `N`.
@@ -111,24 +156,21 @@ fn tile<S: Simd, P: Product, const N: usize>(
 }
 
 /// `sums[i][j] += Σ left[step][i] × right[step][j]` over all steps and lanes.
-///
-/// Each operand comes with its width. Partial sums begin at `bias` in every lane, which is left
-/// in the result: a caller whose products can underflow uses it to keep subnormals out.
+/// Each operand comes with its width.
 #[inline(always)]
 pub(crate) fn add_outer_products<S: Simd>(
     simd: S,
     left: (&[Lanes], usize),
     right: (&[Lanes], usize),
-    bias: f64,
     sums: &mut [f64],
 ) {
     let mut i = 0;
     while i < left.1 {
         i += match (left.1 - i).min(if is_wide::<S>() { 4 } else { 2 }) {
-            1 => outer_band::<S, 1>(simd, left, right, i, bias, sums),
-            2 => outer_band::<S, 2>(simd, left, right, i, bias, sums),
-            3 => outer_band::<S, 3>(simd, left, right, i, bias, sums),
-            _ => outer_band::<S, 4>(simd, left, right, i, bias, sums),
+            1 => outer_band::<S, 1>(simd, left, right, i, sums),
+            2 => outer_band::<S, 2>(simd, left, right, i, sums),
+            3 => outer_band::<S, 3>(simd, left, right, i, sums),
+            _ => outer_band::<S, 4>(simd, left, right, i, sums),
         };
     }
 }
@@ -139,16 +181,15 @@ fn outer_band<S: Simd, const M: usize>(
     left: (&[Lanes], usize),
     right: (&[Lanes], usize),
     i: usize,
-    bias: f64,
     sums: &mut [f64],
 ) -> usize {
     let mut j = 0;
     while j < right.1 {
         j += match (right.1 - j).min(if is_wide::<S>() { 4 } else { 2 }) {
-            1 => outer_tile::<S, M, 1>(simd, left, right, (i, j), bias, sums),
-            2 => outer_tile::<S, M, 2>(simd, left, right, (i, j), bias, sums),
-            3 => outer_tile::<S, M, 3>(simd, left, right, (i, j), bias, sums),
-            _ => outer_tile::<S, M, 4>(simd, left, right, (i, j), bias, sums),
+            1 => outer_tile::<S, M, 1>(simd, left, right, (i, j), sums),
+            2 => outer_tile::<S, M, 2>(simd, left, right, (i, j), sums),
+            3 => outer_tile::<S, M, 3>(simd, left, right, (i, j), sums),
+            _ => outer_tile::<S, M, 4>(simd, left, right, (i, j), sums),
         };
     }
     M
@@ -160,10 +201,9 @@ fn outer_tile<S: Simd, const M: usize, const N: usize>(
     (left, left_width): (&[Lanes], usize),
     (right, right_width): (&[Lanes], usize),
     (i, j): (usize, usize),
-    bias: f64,
     sums: &mut [f64],
 ) -> usize {
-    let mut tile = [[splat(simd, bias); N]; M];
+    let mut tile = [[splat(simd, 0.0); N]; M];
     for (left, right) in left.chunks_exact(left_width).zip(right.chunks_exact(right_width)) {
         let (left, right) = (&left[i..i + M], &right[j..j + N]);
         for m in 0..M {

@@ -24,11 +24,16 @@ impl Front {
     /// Adds the shifts that some steps' likelihoods were scaled by.
     pub fn shift(&mut self, isa: Isa, shifts: &[Lanes]) {
         dispatch!(isa, simd => {
-            let mut total = splat(simd, 0.0);
-            for shift in shifts {
-                total += shift.load(simd);
+            let ((fours, rest), mut totals) = (shifts.as_chunks::<4>(), [splat(simd, 0.0); 4]);
+            for four in fours {
+                for (total, shift) in totals.iter_mut().zip(four) {
+                    *total += shift.load(simd);
+                }
             }
-            self.offset.store(self.offset.load(simd) + total);
+            for shift in rest {
+                totals[0] += shift.load(simd);
+            }
+            self.offset.store(self.offset.load(simd) + ((totals[0] + totals[1]) + (totals[2] + totals[3])));
         });
     }
 }

@@ -17,7 +17,7 @@ use std::ops::Range;
 use self::front::Front;
 pub(super) use self::smooth::Smoothing;
 use super::arithmetic::Arithmetic;
-use super::likelihoods::{Likelihoods, Scratch};
+use super::likelihoods::{Likelihoods, MAX_STEPS, Scratch};
 use super::output::Sink;
 use super::plan::{Costs, Direction, Exit, Kernel, Leg, Piece};
 use super::transitions::{Moves, Transitions};
@@ -42,7 +42,7 @@ pub(super) use with_states;
 
 /// The bytes of a window of α and likelihoods that should stay in the second-level cache, and
 /// those of one that costs more to compute again than to fetch from further away.
-const NEAR_WINDOW: usize = 512 << 10;
+const NEAR_WINDOW: usize = 768 << 10;
 const FAR_WINDOW: usize = 4 << 20;
 /// The operations per state and step from which the far window pays.
 const FAR_WINDOW_COST: usize = 100;
@@ -70,7 +70,7 @@ pub(super) struct Workspace {
     pub lattice: Vec<Lanes>,
     pub posteriors: Vec<Lanes>,
     pub order: Vec<u32>,
-    shifts: Vec<Lanes>,
+
     checkpoints: Vec<Lanes>,
     by_lane: Vec<Lanes>,
     fronts: Vec<Front>,
@@ -100,7 +100,8 @@ impl Group {
         for (lane, rows) in ranges.enumerate() {
             (all[lane], lengths[lane]) = (rows.clone(), rows.len());
         }
-        let rows = LaneRows::parallel(&all, direction == Direction::Backward);
+        let used = lengths.iter().filter(|&&length| length > 0).count();
+        let rows = LaneRows::parallel(&all, used, direction == Direction::Backward);
         Self {
             rows,
             first: all.map(|rows| rows.start),
@@ -137,7 +138,7 @@ impl Group {
         let (width, blocks) = (values.len() / steps.len(), values.len().div_ceil(LANES));
         let by_lane = reserve(buffer, LANES * blocks);
         dispatch!(isa, simd => transpose_into_rows(simd, values, by_lane));
-        for (lane, values) in by_lane.chunks_exact(blocks).enumerate() {
+        for (lane, values) in by_lane.chunks_exact(blocks).enumerate().take(self.rows.used) {
             let rows = self.lengths[lane].min(steps.end).saturating_sub(steps.start);
             sink(self.first[lane] + steps.start, &scalars(values)[..rows * width]);
         }
@@ -170,7 +171,7 @@ impl<'a> LaneKernel<'a> {
             end.map_or_else(|| vec![arithmetic.entry(1.0); states], entries),
         ];
         let chunk = match states {
-            0..=4 => 64,
+            0..=4 => MAX_STEPS,
             _ if transitions.is_sparse() => (2048 / states).clamp(4, 32),
             _ => 32,
         };

@@ -31,17 +31,15 @@ impl LaneKernel<'_> {
             }
             for chunk in runs_of(0..group.steps, self.chunk) {
                 self.engine.check_interrupt()?;
-                let (all, shifts) =
-                    (self.cells(&chunk, chunk.start), reserve(&mut space.shifts, chunk.len()));
-                self.likelihoods.fill(
+                let all = self.cells(&chunk, chunk.start);
+                let shifts = self.likelihoods.fill(
                     &group.rows,
                     chunk.clone(),
                     &mut likelihoods[all.clone()],
-                    shifts,
                     &mut space.scratch,
                 );
                 for (front, exits) in space.fronts.iter_mut().zip(exits.chunks_mut(legs.len())) {
-                    let block = (&likelihoods[all.clone()], &*shifts, &mut lattice[all.clone()]);
+                    let block = (&likelihoods[all.clone()], shifts, &mut lattice[all.clone()]);
                     self.advance_group(
                         direction,
                         &group,
@@ -86,10 +84,10 @@ impl LaneKernel<'_> {
                 &likelihoods[cells.clone()],
                 &mut lattice[cells.clone()],
             );
-            front.shift(
-                self.engine.isa(),
-                &shifts[segment.start - chunk.start..segment.end - chunk.start],
-            );
+            if let Some(shifts) = shifts.get(segment.start - chunk.start..segment.end - chunk.start)
+            {
+                front.shift(self.engine.isa(), shifts);
+            }
             let weights = match direction {
                 Direction::Forward => &lattice[cells.end - self.states..cells.end],
                 Direction::Backward => &front.pending,
@@ -175,15 +173,9 @@ impl LaneKernel<'_> {
         for chunk in runs_of(steps.clone(), self.chunk) {
             self.engine.check_interrupt()?;
             let cells = self.cells(&chunk, if keep { steps.start } else { chunk.start });
-            let (likelihoods, shifts) =
-                (&mut space.likelihoods[cells.clone()], reserve(&mut space.shifts, chunk.len()));
-            self.likelihoods.fill(
-                &group.rows,
-                chunk.clone(),
-                likelihoods,
-                shifts,
-                &mut space.scratch,
-            );
+            let likelihoods = &mut space.likelihoods[cells.clone()];
+            let shifts =
+                self.likelihoods.fill(&group.rows, chunk.clone(), likelihoods, &mut space.scratch);
             self.advance_group(
                 Direction::Forward,
                 group,
