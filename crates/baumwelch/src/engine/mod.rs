@@ -4,6 +4,8 @@ mod across;
 mod arithmetic;
 mod calls;
 mod constants;
+mod cutting;
+mod exact;
 mod lanes;
 mod likelihoods;
 mod output;

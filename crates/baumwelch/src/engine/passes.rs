@@ -5,8 +5,8 @@ use super::arithmetic::Arithmetic;
 use super::lanes::{LaneKernel, Smoothing};
 use super::output::Sink;
 use super::plan::Direction::{Backward, Forward};
-use super::plan::{Kernel, Leg, Piece, Plan, Seam};
-use super::seams::{Solver, open_leg};
+use super::plan::{Kernel, Leg, Piece, Plan, Seam, open_leg};
+use super::seams::{Solver, Work};
 use super::tally::Tally;
 use super::{Engine, constants};
 use crate::simd::LANES;
@@ -107,23 +107,22 @@ impl<'a> Pass<'a> {
         filtered: Option<Sink>,
     ) -> Result<Plan> {
         let mut solver = Solver::new(self.engine, kernel, self.pieces(|_| 1.0), &[Forward], 0)?;
-        solver.solve(&[Forward], |pieces| {
-            for group in pieces.chunks_mut(LANES) {
-                let leg = |piece: &Piece| Leg {
-                    rows: piece.rows.clone(),
-                    closes: closes && piece.outermost[Backward as usize],
-                };
-                let legs: Vec<Leg> = group.iter().map(leg).collect();
-                let entries: Vec<_> =
-                    group.iter().map(|piece| piece.entry[Forward as usize].as_deref()).collect();
-                let exits = kernel.sweep_into(Forward, &legs, &entries, filtered)?;
-                for (piece, exit) in group.iter_mut().zip(exits) {
-                    (piece.exit[Forward as usize], piece.log_weight, piece.doubtful) =
-                        (exit.vector, exit.log_weight, exit.doubtful);
-                }
+        let group = |group: &mut [Piece], (): &mut ()| {
+            let leg = |piece: &Piece| Leg {
+                rows: piece.rows.clone(),
+                closes: closes && piece.outermost[Backward as usize],
+            };
+            let legs: Vec<Leg> = group.iter().map(leg).collect();
+            let entries: Vec<_> =
+                group.iter().map(|piece| piece.entry[Forward as usize].as_deref()).collect();
+            let exits = kernel.sweep_into(Forward, &legs, &entries, filtered)?;
+            for (piece, exit) in group.iter_mut().zip(exits) {
+                (piece.exit[Forward as usize], piece.log_weight, piece.doubtful) =
+                    (exit.vector, exit.log_weight, exit.doubtful);
             }
             Ok(())
-        })?;
+        };
+        solver.solve(&[Forward], &Work { initial: &|| (), group: &group })?;
         self.settle(kernel, &solver.plan);
         Ok(solver.plan)
     }
@@ -132,9 +131,10 @@ impl<'a> Pass<'a> {
     fn both_ways(&mut self, kernel: &LaneKernel, output: Smoothing) -> Result<()> {
         let mut solver =
             Solver::new(self.engine, kernel, self.pieces(|_| 1.0), &[Forward, Backward], 0)?;
-        solver.solve(&[Forward, Backward], |pieces| {
-            pieces.chunks_mut(LANES).try_for_each(|group| kernel.smooth(group, output, None))
-        })?;
+        solver.solve(
+            &[Forward, Backward],
+            &Work { initial: &|| (), group: &|group, ()| kernel.smooth(group, output, None) },
+        )?;
         self.settle(kernel, &solver.plan);
         Ok(())
     }
@@ -256,15 +256,19 @@ impl<'a> Pass<'a> {
         moves: usize,
         smooth: impl Fn(&mut [Piece], &mut Tally) -> Result<()> + Sync,
     ) -> Result<Tally> {
-        let task = |pieces: &mut [Piece]| {
-            let mut tally = Tally::new(lanes.states, moves, &lanes.likelihoods);
-            let mut groups =
-                pieces.chunks_mut(LANES).filter(|group| group.iter().any(|piece| !piece.withdrawn));
-            groups.try_for_each(|group| smooth(group, &mut tally)).map(|()| tally)
+        let work = Work {
+            initial: &|| Tally::new(lanes.states, moves, &lanes.likelihoods),
+            group: &|group, tally| {
+                if group.iter().all(|piece| piece.withdrawn) {
+                    Ok(())
+                } else {
+                    smooth(group, tally)
+                }
+            },
         };
         let size = moves + LANES * lanes.likelihoods.sum_lengths().sum::<usize>();
         let mut solver = Solver::new(self.engine, kernel, pieces, &[Forward, Backward], size)?;
-        let mut tallies = solver.solve(&[Forward, Backward], task)?;
+        let mut tallies = solver.solve(&[Forward, Backward], &work)?;
         self.settle(lanes, &solver.plan);
         if !self.pending.is_empty() {
             for piece in solver
@@ -277,7 +281,7 @@ impl<'a> Pass<'a> {
             }
             let withdrawn: Vec<bool> =
                 solver.plan.pieces.iter().map(|piece| piece.withdrawn).collect();
-            solver.redo(&withdrawn, &mut tallies, task)?;
+            solver.redo(&withdrawn, &mut tallies, &work)?;
         }
         tallies.into_iter().reduce(Tally::joined).ok_or(Error::EmptyData)
     }
@@ -287,12 +291,10 @@ impl<'a> Pass<'a> {
         const PARALLEL_ROUNDS: usize = 3;
         let kernel = self.kernel(Arithmetic::MaxPlus);
         let arrivals = kernel.log_arrivals();
-        let trace = |pieces: &mut [Piece]| {
-            pieces.chunks_mut(LANES).try_for_each(|group| kernel.trace(group, &arrivals, sink))
-        };
+        let trace = |group: &mut [Piece]| kernel.trace(group, &arrivals, sink);
         let mut solver =
             Solver::new(self.engine, &kernel, self.pieces(|_| 1.0), &[Forward, Backward], 0)?;
-        solver.solve(&[Forward], trace)?;
+        solver.solve(&[Forward], &Work { initial: &|| (), group: &|group, ()| trace(group) })?;
         self.settle(&kernel, &solver.plan);
         self = self.possible()?;
         for round in 0.. {

@@ -47,6 +47,15 @@ pub(super) struct Leg {
     pub closes: bool,
 }
 
+pub(super) fn open_leg(rows: Range<usize>) -> Leg {
+    Leg { rows, closes: false }
+}
+
+/// The seam vector that allows one state only.
+pub(super) fn one_hot(states: usize, state: usize) -> Box<[f64]> {
+    (0..states).map(|other| if other == state { 0.0 } else { f64::NEG_INFINITY }).collect()
+}
+
 /// Where a sweep ends: the true weights are `vector + log_weight`, in logarithms.
 #[derive(Clone, Default)]
 pub(super) struct Exit {
@@ -86,15 +95,11 @@ pub(super) trait Kernel: Sync {
     ) -> Result<Vec<Exit>>;
 }
 
-/// The most tasks in a pass.
-pub(super) const MAX_TASKS: usize = 64;
-/// The least work worth waking a thread for.
-pub(super) const TASK_COST: usize = 150_000;
 /// Pieces are sorted by length within runs of this many, which keeps neighbours close in memory.
 const SORTED_RUN: usize = 2048;
 
 pub(super) struct Plan {
-    /// Each eight make a group of about equal lengths, the longest first.
+    /// Each eight make a group of about equal lengths.
     pub pieces: Vec<Piece>,
     /// For each sequence that is cut: where its pieces are in `pieces`, first to last.
     pub chains: Vec<Vec<usize>>,
@@ -111,14 +116,6 @@ impl Plan {
         for run in pieces.chunks_mut(SORTED_RUN) {
             run.sort_by_cached_key(|piece| std::cmp::Reverse(piece.rows.len()));
         }
-        let mut parts: Vec<usize> =
-            (0..pieces.len()).filter(|&index| pieces[index].outermost != [true; 2]).collect();
-        parts.sort_unstable_by_key(|&index| pieces[index].rows.start);
-        let chains = parts
-            .chunk_by(|&a, &b| pieces[a].sequence == pieces[b].sequence)
-            .map(<[usize]>::to_vec)
-            .collect();
-
         let steps: usize = pieces.chunks(LANES).map(|group| group[0].rows.len()).sum();
         let (mut task_sizes, mut done) = (vec![0; tasks], 0);
         for group in pieces.chunks(LANES) {
@@ -126,7 +123,16 @@ impl Plan {
             done += group[0].rows.len();
         }
         task_sizes.retain(|&size| size > 0);
-        Self { pieces, chains, task_sizes }
+        let mut plan = Self { pieces, chains: Vec::new(), task_sizes };
+        plan.tasks().for_each(thread_through_lanes);
+
+        let pieces = &plan.pieces;
+        let mut parts: Vec<usize> =
+            (0..pieces.len()).filter(|&index| pieces[index].outermost != [true; 2]).collect();
+        parts.sort_unstable_by_key(|&index| pieces[index].rows.start);
+        let chains = parts.chunk_by(|&a, &b| pieces[a].sequence == pieces[b].sequence);
+        plan.chains = chains.map(<[usize]>::to_vec).collect();
+        plan
     }
 
     pub fn tasks(&mut self) -> impl Iterator<Item = &mut [Piece]> {
@@ -143,6 +149,22 @@ impl Plan {
     }
 }
 
+/// Where a task's pieces are about equally long, gives each lane a run of neighbours, so that
+/// one group ends on the forward vectors that the next one needs.
+fn thread_through_lanes(pieces: &mut [Piece]) {
+    let alike =
+        |piece: &Piece| piece.rows.len().abs_diff(pieces[0].rows.len()) <= piece.rows.len() / 16;
+    let length =
+        pieces.iter().take_while(|piece| piece.outermost != [true; 2] && alike(piece)).count()
+            / LANES
+            * LANES;
+    let mut in_order = pieces[..length].to_vec();
+    in_order.sort_unstable_by_key(|piece| piece.rows.start);
+    for (index, piece) in in_order.into_iter().enumerate() {
+        pieces[index % (length / LANES) * LANES + index / (length / LANES)] = piece;
+    }
+}
+
 fn cut(whole: &Piece, longest: usize) -> impl Iterator<Item = Piece> {
     let count = whole.rows.len().div_ceil(longest);
     let (length, spare) = (whole.rows.len() / count, whole.rows.len() % count);
@@ -154,19 +176,3 @@ fn cut(whole: &Piece, longest: usize) -> impl Iterator<Item = Piece> {
     })
 }
 
-/// The piece length at which `sequences` make about `groups` full groups.
-pub(super) fn length_for(sequences: &[Piece], groups: usize) -> usize {
-    let wanted = groups * LANES;
-    let even = sequences.iter().map(|whole| whole.rows.len()).sum::<usize>().div_ceil(wanted);
-    if sequences.len() > wanted {
-        return even;
-    }
-    // Slightly longer pieces may save a last, nearly empty group.
-    let count = |length: usize| {
-        sequences.iter().map(|whole| whole.rows.len().div_ceil(length)).sum::<usize>()
-    };
-    (16..32)
-        .map(|sixteenths| even * sixteenths / 16)
-        .find(|&length| count(length) <= wanted)
-        .unwrap_or(even)
-}

@@ -135,7 +135,7 @@ impl<'a> Table<'a> {
                 for (vector, codes) in vectors.iter_mut().zip(codes) {
                     *vector = rows[codes[step] as usize * blocks + block].load(simd);
                 }
-                for (state, vector) in transpose(vectors).into_iter().enumerate() {
+                for (state, &vector) in transpose(vectors).iter().enumerate() {
                     if let Some(out) = out.get_mut(block * LANES + state) {
                         out.store(match combine {
                             Combine::Replace => vector,
@@ -164,7 +164,7 @@ impl<'a> Table<'a> {
                 let blocks = states.div_ceil(LANES);
                 for (step, posteriors) in (0..MAX_STEPS).zip(posteriors.chunks_exact(states)) {
                     for block in 0..blocks {
-                        for (lane, row) in transpose_partial(simd, &posteriors[block * LANES..]).into_iter().enumerate() {
+                        for (lane, &row) in transpose_partial(simd, &posteriors[block * LANES..]).iter().enumerate() {
                             // Idle lanes would all queue up on one code.
                             if lane < rows.used {
                                 let count = &mut counts[codes[lane][step] as usize * blocks + block];

@@ -36,8 +36,8 @@ pub(crate) fn exp_all<S: Simd>(simd: S, values: &mut [Lanes]) {
             simd,
             [four[0].load(simd), four[1].load(simd), four[2].load(simd), four[3].load(simd)],
         );
-        for (value, result) in four.iter_mut().zip(results) {
-            value.store(result);
+        for n in 0..4 {
+            four[n].store(results[n]);
         }
     }
     for value in rest {

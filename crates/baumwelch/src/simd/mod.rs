@@ -2,7 +2,8 @@
 //!
 //! A kernel is a function generic over [`Simd`], entered through [`dispatch!`]. It and everything
 //! that it calls with vectors, closures included, must be `#[inline(always)]`: anything else is
-//! compiled for the baseline processor and runs up to ten times slower.
+//! compiled for the baseline processor and runs up to ten times slower. Iterate over arrays of
+//! vectors by reference or by index: by value they are copied through the stack.
 
 mod isa;
 mod math;

@@ -121,8 +121,8 @@ fn wide_tile<S: Simd, P: Product, const N: usize>(
             }
         }
     }
-    for (n, sums) in sums.into_iter().enumerate() {
-        for (column, vector) in transpose(sums).into_iter().enumerate() {
+    for (n, &sums) in sums.iter().enumerate() {
+        for (column, &vector) in transpose(sums).iter().enumerate() {
             if let Some(output) = output.get_mut(n * LANES + column) {
                 output.store(vector);
             }
@@ -250,7 +250,7 @@ pub(crate) fn transpose_partial<S: Simd>(simd: S, vectors: &[Lanes]) -> [Vector<
 pub(crate) fn transpose_into_rows<S: Simd>(simd: S, vectors: &[Lanes], rows: &mut [Lanes]) {
     let blocks = rows.len() / LANES;
     for (block, vectors) in vectors.chunks(LANES).enumerate() {
-        for (lane, vector) in transpose_partial(simd, vectors).into_iter().enumerate() {
+        for (lane, &vector) in transpose_partial(simd, vectors).iter().enumerate() {
             rows[lane * blocks + block].store(vector);
         }
     }

@@ -35,7 +35,7 @@ impl RowMatrix {
             for (row, vector) in (down * LANES..self.size).zip(&mut tile) {
                 *vector = self.values[row * blocks + across].load(simd);
             }
-            for (row, vector) in (across * LANES..self.size).zip(transpose(tile)) {
+            for (row, &vector) in (across * LANES..self.size).zip(&transpose(tile)) {
                 result.values[row * blocks + down].store(vector);
             }
         });

@@ -8,7 +8,7 @@ use super::*;
 use crate::Matrix;
 use crate::data::gather_columns;
 use crate::engine::plan::Direction::{Backward, Forward};
-use crate::engine::seams::one_hot;
+use crate::engine::plan::one_hot;
 
 /// The lowest index at which `value` is largest, and that value.
 #[inline(always)]
