@@ -32,7 +32,12 @@ pub(super) struct Cutting {
 
 impl Cutting {
     /// For a pass that runs one or two `recursions` and keeps `tally` numbers for each task.
-    pub fn choose(kernel: &dyn Kernel, sequences: &[Piece], recursions: usize, tally: usize) -> Result<Self> {
+    pub fn choose(
+        kernel: &dyn Kernel,
+        sequences: &[Piece],
+        recursions: usize,
+        tally: usize,
+    ) -> Result<Self> {
         let (costs, states) = (kernel.costs(), kernel.n_states());
         let step_cost = recursions * (costs.likelihoods + costs.recursion * recursions);
         let steps = sequences.iter().map(|whole| whole.rows.len()).sum::<usize>().div_ceil(LANES);
@@ -42,7 +47,8 @@ impl Cutting {
 
         // One recursion keeps no lattice, so its pieces need not fit a window.
         let window = (recursions == 2).then_some(costs.window);
-        let longest = sequences.iter().map(|whole| whole.rows.clone()).max_by_key(Range::len).unwrap_or(0..0);
+        let longest =
+            sequences.iter().map(|whole| whole.rows.clone()).max_by_key(Range::len).unwrap_or(0..0);
         let balanced = steps.min(2 * steps.div_ceil(tasks.min(16))).min(window.unwrap_or(steps));
         if longest.len() <= balanced || longest.len() * step_cost <= LEAST_CUT_COST {
             return Ok(uncut);
@@ -50,19 +56,29 @@ impl Cutting {
         let Some(warm_up) = probe(kernel, longest.clone(), steps)? else {
             let lanes_are_busy = longest.len() <= 2 * steps;
             let one_sweep_is_all = recursions == 1 && states > MAX_TRANSFER_STATES;
-            let length = if lanes_are_busy || one_sweep_is_all { usize::MAX } else { length_for(sequences, tasks) };
+            let length = if lanes_are_busy || one_sweep_is_all {
+                usize::MAX
+            } else {
+                length_for(sequences, tasks)
+            };
             return Ok(Self { length, ..uncut });
         };
         let least = if steps >= warm_up { tasks.min(2) } else { 1 };
-        let long_groups = power_of_two((steps / (WARM_UPS_PER_PIECE * warm_up)).clamp(least, tasks));
+        let long_groups =
+            power_of_two((steps / (WARM_UPS_PER_PIECE * warm_up)).clamp(least, tasks));
         // Where warming up costs less than a second forward pass, each piece fits one window.
-        let groups = window.filter(|window| 4 * window >= 5 * warm_up).map_or(long_groups, |window| {
-            let most = MAX_SEAM_VALUES / (LANES * (4 * states + 24));
-            steps.div_ceil(window).min(most).next_multiple_of(long_groups)
-        });
+        let groups =
+            window.filter(|window| 4 * window >= 5 * warm_up).map_or(long_groups, |window| {
+                let most = MAX_SEAM_VALUES / (LANES * (4 * states + 24));
+                steps.div_ceil(window).min(most).next_multiple_of(long_groups)
+            });
         // A task's first group has no exits to start from, so it should have a few more.
         let few_sequences = sequences.len() < LANES * long_groups;
-        let tasks = if few_sequences { tasks.min(long_groups.max(power_of_two(groups / 4))) } else { tasks };
+        let tasks = if few_sequences {
+            tasks.min(long_groups.max(power_of_two(groups / 4)))
+        } else {
+            tasks
+        };
         Ok(Self { length: length_for(sequences, groups), tasks, warm_up: Some(warm_up) })
     }
 }
@@ -102,7 +118,7 @@ fn probe(kernel: &dyn Kernel, rows: Range<usize>, steps: usize) -> Result<Option
     let mut vectors: Vec<Seam> =
         [vec![Some(vec![0.0; states].into()); LANES], vec![Some(tilted); LANES]].concat();
     let (mut done, mut next) = (0, 8);
-    while next <= limit {
+    while done < limit && next <= limit {
         let starts = (0..LANES).map(|lane| rows.start + lane * (rows.len() - limit) / LANES);
         let legs: Vec<Leg> = starts.map(|start| open_leg(start + done..start + next)).collect();
         let entries: Vec<_> = vectors.iter().map(Option::as_deref).collect();
@@ -122,7 +138,7 @@ fn probe(kernel: &dyn Kernel, rows: Range<usize>, steps: usize) -> Result<Option
         } else if progress > 0.4 {
             return Ok(Some((1.25 * next as f64 / progress) as usize + 8));
         }
-        (done, next) = (next, 2 * next);
+        (done, next) = (next, limit.min(2 * next));
     }
     Ok(None)
 }

@@ -10,7 +10,12 @@ use crate::{Engine, Result};
 pub(super) const MAX_TRANSFER_STATES: usize = 8;
 
 /// Sets the entry of every inner piece.
-pub(super) fn set_entries(engine: &Engine, kernel: &dyn Kernel, directions: &[Direction], plan: &mut Plan) -> Result<()> {
+pub(super) fn set_entries(
+    engine: &Engine,
+    kernel: &dyn Kernel,
+    directions: &[Direction],
+    plan: &mut Plan,
+) -> Result<()> {
     if plan.chains.is_empty() {
         Ok(())
     } else if kernel.n_states() <= MAX_TRANSFER_STATES {
@@ -20,93 +25,97 @@ pub(super) fn set_entries(engine: &Engine, kernel: &dyn Kernel, directions: &[Di
     }
 }
 
-    /// Sweeps each piece from each state, in parallel, and multiplies the resulting matrices.
-    fn compose_transfers(engine: &Engine, kernel: &dyn Kernel, plan: &mut Plan) -> Result<()> {
-        let (states, arithmetic) = (kernel.n_states(), kernel.arithmetic());
-        let units: Vec<Box<[f64]>> = (0..states).map(|state| one_hot(states, state)).collect();
-        let (pieces, parts) = (&plan.pieces, plan.chains.concat());
-        // [piece][from][to], in logarithms. A first piece starts from the model's own start.
-        let transfers = engine.map(parts.chunks(LANES), |group| {
-            let legs: Vec<Leg> =
-                group.iter().map(|&piece| open_leg(pieces[piece].rows.clone())).collect();
-            let inner = |piece: &usize| !pieces[*piece].outermost[Forward as usize];
-            let entries: Vec<_> = units
-                .iter()
-                .flat_map(|unit| group.iter().map(|piece| inner(piece).then_some(&unit[..])))
-                .collect();
-            let exits = kernel.sweep(Forward, &legs, &entries)?;
-            let transfer = |leg: usize| {
-                let exits = || exits[leg..].iter().step_by(legs.len());
-                // Only ratios matter, and large logarithms would cost them digits.
-                let top = exits().fold(f64::MIN, |top, exit| top.max(exit.log_weight));
-                exits()
-                    .flat_map(|exit| {
-                        exit.vector.iter().flatten().map(move |log| log + (exit.log_weight - top))
-                    })
-                    .collect()
-            };
-            Ok((0..legs.len()).map(transfer).collect::<Vec<Vec<f64>>>())
-        });
-        let mut transfers =
-            transfers.into_iter().collect::<Result<Vec<_>>>()?.into_iter().flatten();
-        let product = |entry: &dyn Fn(usize, usize) -> f64| {
-            let mut vector: Box<[f64]> = (0..states)
-                .map(|to| arithmetic.total((0..states).map(|from| entry(from, to))))
-                .collect();
-            Arithmetic::Log.normalise(&mut vector);
-            vector
-        };
-        for chain in &plan.chains {
-            let transfers: Vec<Vec<f64>> = transfers.by_ref().take(chain.len()).collect();
-            let mut alpha = units[0].clone();
-            for (transfer, &next) in transfers.iter().zip(&chain[1..]) {
-                alpha = product(&|from, to| alpha[from] + transfer[from * states + to]);
-                plan.pieces[next].entry[Forward as usize] = Some(alpha.clone());
-            }
-            let mut beta: Box<[f64]> = kernel.log_end().into();
-            for (transfer, &previous) in transfers[1..].iter().zip(chain).rev() {
-                beta = product(&|to, from| transfer[from * states + to] + beta[to]);
-                plan.pieces[previous].entry[Backward as usize] = Some(beta.clone());
-            }
-        }
-        Ok(())
-    }
-
-    /// Sweeps each sequence from piece to piece; directions and sequences run in parallel.
-    fn sweep_chains(engine: &Engine, kernel: &dyn Kernel, directions: &[Direction], plan: &mut Plan) -> Result<()> {
-        let (pieces, chains) = (&plan.pieces, &plan.chains);
-        let tasks = directions
+/// Sweeps each piece from each state, in parallel, and multiplies the resulting matrices.
+fn compose_transfers(engine: &Engine, kernel: &dyn Kernel, plan: &mut Plan) -> Result<()> {
+    let (states, arithmetic) = (kernel.n_states(), kernel.arithmetic());
+    let units: Vec<Box<[f64]>> = (0..states).map(|state| one_hot(states, state)).collect();
+    let (pieces, parts) = (&plan.pieces, plan.chains.concat());
+    // [piece][from][to], in logarithms. A first piece starts from the model's own start.
+    let transfers = engine.map(parts.chunks(LANES), |group| {
+        let legs: Vec<Leg> =
+            group.iter().map(|&piece| open_leg(pieces[piece].rows.clone())).collect();
+        let inner = |piece: &usize| !pieces[*piece].outermost[Forward as usize];
+        let entries: Vec<_> = units
             .iter()
-            .flat_map(|&direction| chains.chunks(LANES).map(move |chains| (direction, chains)));
-        let found = engine.map(tasks, |(direction, chains)| {
-            let nth = |chain: &[usize], index: usize| {
-                chain[if direction == Forward { index } else { chain.len() - 1 - index }]
-            };
-            let mut fronts: Vec<(&Vec<usize>, Seam)> =
-                chains.iter().map(|chain| (chain, None)).collect();
-            let mut found = Vec::new();
-            for index in 0.. {
-                fronts.retain(|(chain, _)| index + 1 < chain.len());
-                if fronts.is_empty() {
-                    break;
-                }
-                let legs: Vec<Leg> = fronts
-                    .iter()
-                    .map(|(chain, _)| open_leg(pieces[nth(chain, index)].rows.clone()))
-                    .collect();
-                let entries: Vec<_> = fronts.iter().map(|(_, vector)| vector.as_deref()).collect();
-                let exits = kernel.sweep(direction, &legs, &entries)?;
-                for ((chain, vector), exit) in fronts.iter_mut().zip(exits) {
-                    *vector = exit.vector;
-                    found.push((nth(chain, index + 1), direction, vector.clone()));
-                }
-            }
-            Ok(found)
-        });
-        for (piece, direction, vector) in
-            found.into_iter().collect::<Result<Vec<_>>>()?.into_iter().flatten()
-        {
-            plan.pieces[piece].entry[direction as usize] = vector;
+            .flat_map(|unit| group.iter().map(|piece| inner(piece).then_some(&unit[..])))
+            .collect();
+        let exits = kernel.sweep(Forward, &legs, &entries)?;
+        let transfer = |leg: usize| {
+            let exits = || exits[leg..].iter().step_by(legs.len());
+            // Only ratios matter, and large logarithms would cost them digits.
+            let top = exits().fold(f64::MIN, |top, exit| top.max(exit.log_weight));
+            exits()
+                .flat_map(|exit| {
+                    exit.vector.iter().flatten().map(move |log| log + (exit.log_weight - top))
+                })
+                .collect()
+        };
+        Ok((0..legs.len()).map(transfer).collect::<Vec<Vec<f64>>>())
+    });
+    let mut transfers = transfers.into_iter().collect::<Result<Vec<_>>>()?.into_iter().flatten();
+    let product = |entry: &dyn Fn(usize, usize) -> f64| {
+        let mut vector: Box<[f64]> = (0..states)
+            .map(|to| arithmetic.total((0..states).map(|from| entry(from, to))))
+            .collect();
+        Arithmetic::Log.normalise(&mut vector);
+        vector
+    };
+    for chain in &plan.chains {
+        let transfers: Vec<Vec<f64>> = transfers.by_ref().take(chain.len()).collect();
+        let mut alpha = units[0].clone();
+        for (transfer, &next) in transfers.iter().zip(&chain[1..]) {
+            alpha = product(&|from, to| alpha[from] + transfer[from * states + to]);
+            plan.pieces[next].entry[Forward as usize] = Some(alpha.clone());
         }
-        Ok(())
+        let mut beta: Box<[f64]> = kernel.log_end().into();
+        for (transfer, &previous) in transfers[1..].iter().zip(chain).rev() {
+            beta = product(&|to, from| transfer[from * states + to] + beta[to]);
+            plan.pieces[previous].entry[Backward as usize] = Some(beta.clone());
+        }
     }
+    Ok(())
+}
+
+/// Sweeps each sequence from piece to piece; directions and sequences run in parallel.
+fn sweep_chains(
+    engine: &Engine,
+    kernel: &dyn Kernel,
+    directions: &[Direction],
+    plan: &mut Plan,
+) -> Result<()> {
+    let (pieces, chains) = (&plan.pieces, &plan.chains);
+    let tasks = directions
+        .iter()
+        .flat_map(|&direction| chains.chunks(LANES).map(move |chains| (direction, chains)));
+    let found = engine.map(tasks, |(direction, chains)| {
+        let nth = |chain: &[usize], index: usize| {
+            chain[if direction == Forward { index } else { chain.len() - 1 - index }]
+        };
+        let mut fronts: Vec<(&Vec<usize>, Seam)> =
+            chains.iter().map(|chain| (chain, None)).collect();
+        let mut found = Vec::new();
+        for index in 0.. {
+            fronts.retain(|(chain, _)| index + 1 < chain.len());
+            if fronts.is_empty() {
+                break;
+            }
+            let legs: Vec<Leg> = fronts
+                .iter()
+                .map(|(chain, _)| open_leg(pieces[nth(chain, index)].rows.clone()))
+                .collect();
+            let entries: Vec<_> = fronts.iter().map(|(_, vector)| vector.as_deref()).collect();
+            let exits = kernel.sweep(direction, &legs, &entries)?;
+            for ((chain, vector), exit) in fronts.iter_mut().zip(exits) {
+                *vector = exit.vector;
+                found.push((nth(chain, index + 1), direction, vector.clone()));
+            }
+        }
+        Ok(found)
+    });
+    for (piece, direction, vector) in
+        found.into_iter().collect::<Result<Vec<_>>>()?.into_iter().flatten()
+    {
+        plan.pieces[piece].entry[direction as usize] = vector;
+    }
+    Ok(())
+}

@@ -4,8 +4,8 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::arithmetic::Arithmetic;
-use super::lanes::with_states;
-use super::table::{Combine, Table, largest_log, lower};
+use super::exponentiate::exponentiate;
+use super::table::{Combine, Table};
 use crate::data::LaneRows;
 use crate::emission::{Evaluator, Family};
 use crate::simd::*;
@@ -167,13 +167,7 @@ impl<'a> Likelihoods<'a> {
             }
         }
         if self.scaled && !self.multiplied {
-            dispatch!(isa, simd => {
-                with_states!(states, [2, 3, 4], states => for (logs, shift) in out.chunks_exact_mut(states).zip(&mut *shifts) {
-                    shift.store(largest_log(simd, logs));
-                    lower(simd, logs, shift.load(simd));
-                });
-                exp_all(simd, out);
-            });
+            exponentiate(isa, states, out, shifts);
         }
         shifts
     }
@@ -186,6 +180,11 @@ impl<'a> Likelihoods<'a> {
         buffers: &'b mut RowBuffers,
     ) -> (&'b [Lanes], f64) {
         let (steps, blocks) = (rows.len().div_ceil(LANES), self.states.div_ceil(LANES));
+        if let Some(table) = self.sole_table() {
+            let by_row = reserve(&mut buffers.by_row, rows.len() * blocks);
+            let shift = table.copy_rows(self.isa, rows, by_row);
+            return (by_row, shift);
+        }
         let by_step = reserve(&mut buffers.by_step, steps * self.states);
         let shifts = self.fill(
             &LaneRows::consecutive(rows.clone()),

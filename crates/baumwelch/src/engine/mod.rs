@@ -6,6 +6,7 @@ mod calls;
 mod constants;
 mod cutting;
 mod exact;
+mod exponentiate;
 mod lanes;
 mod likelihoods;
 mod output;

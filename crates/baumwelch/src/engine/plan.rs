@@ -175,4 +175,3 @@ fn cut(whole: &Piece, longest: usize) -> impl Iterator<Item = Piece> {
         ..whole.clone()
     })
 }
-

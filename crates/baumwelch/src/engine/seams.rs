@@ -57,7 +57,8 @@ impl<'a> Solver<'a> {
         directions: &'static [Direction],
         tally: usize,
     ) -> Result<Self> {
-let Cutting { length, tasks, warm_up } = Cutting::choose(kernel, &sequences, directions.len(), tally)?;
+        let Cutting { length, tasks, warm_up } =
+            Cutting::choose(kernel, &sequences, directions.len(), tally)?;
         let bounds = sequences
             .iter()
             .filter(|whole| whole.rows.len() > length)
@@ -172,7 +173,6 @@ let Cutting { length, tasks, warm_up } = Cutting::choose(kernel, &sequences, dir
             }
         }
     }
-
 }
 
 /// Enters each inner piece that lacks an entry with what a sweep over the `warm_up` rows next to it gives.
@@ -207,4 +207,3 @@ fn guess_entries(
     }
     Ok(())
 }
-

@@ -2,9 +2,14 @@
 
 use std::cell::RefCell;
 use std::rc::Rc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Mutex, PoisonError};
+use std::time::{Duration, Instant};
 
 use rayon::{ThreadPool, ThreadPoolBuilder};
+
+/// How long the caller waits for the helpers before it sleeps. Waking costs a tenth of this.
+const SPIN: Duration = Duration::from_micros(500);
 
 struct Helpers {
     process: u32,
@@ -35,9 +40,19 @@ fn helpers(count: usize) -> Option<Rc<ThreadPool>> {
 /// Runs `work` once on each of up to `threads` threads, the calling one among them.
 fn broadcast(threads: usize, work: &(dyn Fn() + Sync)) {
     let Some(pool) = helpers(threads - 1) else { return work() };
+    let busy = AtomicUsize::new(threads - 1);
     pool.in_place_scope(|scope| {
-        (1..threads).for_each(|_| scope.spawn(|_| work()));
+        for _ in 1..threads {
+            scope.spawn(|_| {
+                work();
+                busy.fetch_sub(1, Ordering::Relaxed);
+            });
+        }
         work();
+        let began = Instant::now();
+        while busy.load(Ordering::Relaxed) > 0 && began.elapsed() < SPIN {
+            std::thread::yield_now();
+        }
     });
 }
 

@@ -45,9 +45,9 @@ pub(crate) fn exp_all<S: Simd>(simd: S, values: &mut [Lanes]) {
     }
 }
 
-/// Several series side by side hide each other's latency.
+/// The [`exp`] of each. Several series side by side hide each other's latency.
 #[inline(always)]
-fn exp_each<S: Simd, const N: usize>(simd: S, x: [Vector<S>; N]) -> [Vector<S>; N] {
+pub(crate) fn exp_each<S: Simd, const N: usize>(simd: S, x: [Vector<S>; N]) -> [Vector<S>; N] {
     let (mut rounded, mut rest, mut series) = (x, x, [splat(simd, EXP_SERIES[0]); N]);
     for n in 0..N {
         rounded[n] = x[n].mul_add(LOG2_E, ROUNDER);

@@ -12,7 +12,7 @@ mod products;
 pub(crate) use fearless_simd::prelude::*;
 pub use isa::Isa;
 pub(crate) use isa::dispatch;
-pub(crate) use math::{exp, exp_all, ln};
+pub(crate) use math::{exp, exp_all, exp_each, ln};
 pub(crate) use products::{
     MaxPlus, Panels, Product, SumProduct, add_outer_products, transpose, transpose_into_rows,
     transpose_partial,

@@ -3,8 +3,8 @@
 use super::powers::Powers;
 use super::rows::Rescaling;
 use super::steps::{GAPS, Step, Steps};
-use crate::engine::arithmetic::{Arithmetic, FLOOR, LEAST_OVERLAP, NEGLIGIBLE, UNIT};
-use crate::engine::lanes::{LaneKernel, Workspace, with_states, with_workspace};
+use crate::engine::arithmetic::{Arithmetic, FLOOR, LEAST_OVERLAP, UNIT};
+use crate::engine::lanes::{LaneKernel, Workspace, weigh, with_states, with_workspace};
 use crate::engine::plan::Direction::{self, Backward, Forward};
 use crate::engine::plan::{Costs, Exit, Kernel, Leg, Piece};
 use crate::engine::table::Table;
@@ -159,23 +159,29 @@ impl<'a> RunKernel<'a> {
     /// the weight over the overlap. Returns the least overlap.
     fn weigh(&self, weight: f64, alphas: &mut [Lanes], betas: &mut [Lanes]) -> f64 {
         dispatch!(self.lanes.engine.isa(), simd => with_states!(self.blocks, [1, 2, 3, 4], blocks => {
-            let (zero, mut least) = (splat(simd, 0.0), f64::INFINITY);
-            for (alpha, beta) in alphas.chunks_exact_mut(blocks).zip(betas.chunks_exact_mut(blocks)) {
-                let mut overlap = zero;
-                for block in 0..blocks {
-                    overlap = alpha[block].load(simd).mul_add(beta[block].load(simd), overlap);
+            let mut least = Lanes::splat(f64::INFINITY).load(simd);
+            // Eight rows' overlaps are summed, and divided by, together.
+            for (alphas, betas) in alphas.chunks_mut(LANES * blocks).zip(betas.chunks_mut(LANES * blocks)) {
+                let mut sums = [Lanes::splat(UNIT * UNIT); LANES];
+                for ((alpha, beta), sum) in alphas.chunks_exact(blocks).zip(betas.chunks_exact_mut(blocks)).zip(&mut sums) {
+                    let mut total = splat(simd, -0.0);
+                    for (alpha, beta) in alpha.iter().zip(beta) {
+                        beta.store(alpha.load(simd) * beta.load(simd));
+                        total += beta.load(simd);
+                    }
+                    sum.store(total);
                 }
-                let overlap = overlap.reduce_sum();
-                least = if overlap < least { overlap } else { least };
-                let share = weight / if overlap < LEAST_OVERLAP { LEAST_OVERLAP } else { overlap };
-                for block in 0..blocks {
-                    let (weights, joint) = (alpha[block].load(simd), alpha[block].load(simd) * beta[block].load(simd));
-                    let counts = joint.simd_ge(UNIT * UNIT * NEGLIGIBLE);
-                    beta[block].store(counts.select(joint, zero) * share);
-                    alpha[block].store(counts.select(weights, zero) * (share * (UNIT * UNIT)));
+                let mut overlaps = splat(simd, -0.0);
+                for &part in &transpose_partial(simd, &sums) {
+                    overlaps += part;
+                }
+                least = least.min(overlaps);
+                let shares = (splat(simd, weight) / overlaps.max(LEAST_OVERLAP)).to_array();
+                for ((alpha, joint), &share) in alphas.chunks_exact_mut(blocks).zip(betas.chunks_exact_mut(blocks)).zip(&shares) {
+                    weigh(simd, splat(simd, share), alpha, joint);
                 }
             }
-            least
+            least.reduce_min()
         }))
     }
 

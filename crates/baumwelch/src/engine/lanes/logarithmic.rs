@@ -32,7 +32,7 @@ fn emit<S: Simd>(
 ) -> Vector<S> {
     let mut largest = splat(simd, LOWEST);
     for state in 0..pending.len() {
-        let weight = (pending[state].load(simd) + scale) + likelihoods[state].load(simd);
+        let weight = pending[state].load(simd) + (likelihoods[state].load(simd) + scale);
         out[state].store(weight);
         largest = largest.max(weight);
     }

@@ -15,6 +15,7 @@ use std::cell::Cell;
 use std::ops::Range;
 
 use self::front::Front;
+pub(super) use self::scaled::weigh;
 pub(super) use self::smooth::Smoothing;
 use super::arithmetic::Arithmetic;
 use super::likelihoods::{Likelihoods, MAX_STEPS, Scratch};

@@ -160,33 +160,49 @@ fn retreat_steps<S: Simd>(
 ) {
     let (states, zero) = (beta.len(), splat(simd, 0.0));
     let (mut scale, mut least) = (front.scale.load(simd), front.least.load(simd));
-    for step in (0..alphas.len() / states).rev() {
-        let alpha = &mut alphas[step * states..][..states];
-        let ahead = &mut likelihoods[step * states..][..states];
-        let posterior = &mut posteriors[step * states..][..states];
-        let (mut overlap, mut sum) = (zero, splat(simd, -0.0));
+    // A step's weights are finished during the next one, so that nothing waits for the division.
+    let (mut share, mut unfinished): (_, Option<(&mut [Lanes], &mut [Lanes])>) = (zero, None);
+    let steps = alphas.rchunks_exact_mut(states).zip(likelihoods.rchunks_exact_mut(states));
+    for ((alpha, ahead), posterior) in steps.zip(posteriors.rchunks_exact_mut(states)) {
+        let (mut overlap, mut sum) = (splat(simd, -0.0), splat(simd, -0.0));
         for state in 0..states {
-            let beta = beta[state].load(simd);
-            overlap = alpha[state].load(simd).mul_add(beta, overlap);
-            let weight = (beta * (ahead[state].load(simd) * scale)).max(FLOOR);
+            let joint = alpha[state].load(simd) * beta[state].load(simd);
+            posterior[state].store(joint);
+            overlap += joint;
+            let weight = (beta[state].load(simd) * (ahead[state].load(simd) * scale)).max(FLOOR);
             ahead[state].store(weight);
             sum += weight;
         }
-        least = least.min(overlap);
-        let share = weights / overlap.max(LEAST_OVERLAP);
-        let lifted = share * (UNIT * UNIT);
-        for state in 0..states {
-            let weight = alpha[state].load(simd);
-            let joint = weight * beta[state].load(simd);
-            let counts = joint.simd_ge(UNIT * UNIT * NEGLIGIBLE);
-            posterior[state].store(counts.select(joint, zero) * share);
-            alpha[state].store(counts.select(weight, zero) * lifted);
-        }
         scale = rescaling(simd, sum).0;
         propagate(simd, moves, ahead, beta);
+        if let Some((alpha, joint)) = unfinished.replace((alpha, posterior)) {
+            weigh(simd, share, &mut alpha[..states], &mut joint[..states]);
+        }
+        least = least.min(overlap);
+        share = weights / overlap.max(LEAST_OVERLAP);
+    }
+    if let Some((alpha, joint)) = unfinished {
+        weigh(simd, share, alpha, joint);
     }
     front.scale.store(scale);
     front.least.store(least);
+}
+
+/// Given a weight over the overlap, turns α·β into the posterior and α into its factor in the
+/// transition counts. Both become zero where the floor may be all that they are.
+#[inline(always)]
+pub(in crate::engine) fn weigh<S: Simd>(
+    simd: S,
+    share: Vector<S>,
+    alpha: &mut [Lanes],
+    joint: &mut [Lanes],
+) {
+    let (zero, lifted) = (splat(simd, 0.0), share * (UNIT * UNIT));
+    for (alpha, joint) in alpha.iter_mut().zip(joint) {
+        let counts = joint.load(simd).simd_ge(UNIT * UNIT * NEGLIGIBLE);
+        joint.store(counts.select(joint.load(simd) * share, zero));
+        alpha.store(counts.select(alpha.load(simd) * lifted, zero));
+    }
 }
 
 /// Turns each step's α into shares of 1.

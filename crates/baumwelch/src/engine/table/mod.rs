@@ -1,8 +1,11 @@
 //! Likelihoods computed once for each distinct row of the data.
 
+mod small;
+
 use std::ops::Range;
 
-use super::arithmetic::{LEAST_LIKELIHOOD, LN_LEAST_LIKELIHOOD};
+use super::arithmetic::LEAST_LIKELIHOOD;
+use super::exponentiate::{largest_log, lower};
 use super::lanes::with_states;
 use super::likelihoods::MAX_STEPS;
 use crate::Integers;
@@ -14,24 +17,6 @@ const UNSHIFTED: Range<f64> = -16.0..f64::EPSILON;
 
 /// The code that each lane reads at each step: `[lane][step]`.
 type Codes = [[u32; MAX_STEPS]; LANES];
-
-/// Takes `shift` off log-likelihoods, and holds them up at the floor of scaled arithmetic.
-#[inline(always)]
-pub(super) fn lower<S: Simd>(simd: S, logs: &mut [Lanes], shift: Vector<S>) {
-    for log in logs {
-        log.store((log.load(simd) - shift).max(LN_LEAST_LIKELIHOOD));
-    }
-}
-
-/// The largest of each lane, or 0 where all are -∞.
-#[inline(always)]
-pub(super) fn largest_log<S: Simd>(simd: S, logs: &[Lanes]) -> Vector<S> {
-    let mut largest = splat(simd, f64::NEG_INFINITY);
-    for log in logs {
-        largest = largest.max(log.load(simd));
-    }
-    largest.simd_eq(f64::NEG_INFINITY).select(splat(simd, 0.0), largest)
-}
 
 /// How a looked-up row meets what the output already holds.
 #[derive(Clone, Copy, PartialEq)]
@@ -84,6 +69,12 @@ impl<'a> Table<'a> {
         with_integers!(self.codes, codes => rows.read(codes, steps, out, #[inline(always)] |code| last.min(code.index() as u32)));
     }
 
+    /// Whether the whole table fits a few registers, and they are wide enough for that to pay.
+    fn is_small(&self, isa: Isa, rows: &LaneRows) -> bool {
+        let fits = self.last < LANES && self.states <= LANES && self.shifts.is_empty();
+        fits && rows.used > 1 && dispatch!(isa, simd => small::has_registers(simd))
+    }
+
     /// Looks up `out[step][state]`, and adds each step's shift, if the table has any, to `shifts`.
     pub fn look_up(
         &self,
@@ -94,6 +85,9 @@ impl<'a> Table<'a> {
         out: &mut [Lanes],
         shifts: &mut [Lanes],
     ) {
+        if combine == Combine::Replace && self.is_small(isa, rows) {
+            return small::look_up(isa, self, rows, steps, out);
+        }
         dispatch!(isa, simd => {
             let mut codes = [[0; MAX_STEPS]; LANES];
             self.read_codes(rows, steps, &mut codes);
@@ -106,6 +100,19 @@ impl<'a> Table<'a> {
                 shifts.iter_mut().zip(codes).for_each(|(shift, &code)| shift.0[lane] += self.shifts[code as usize]);
             }
         });
+    }
+
+    /// Copies the table's row for each of `rows`, and returns the sum of their shifts.
+    pub fn copy_rows(&self, isa: Isa, rows: Range<usize>, out: &mut [Lanes]) -> f64 {
+        let (blocks, mut shift) = (self.states.div_ceil(LANES), 0.0);
+        dispatch!(isa, simd => with_integers!(self.codes, codes => for (code, out) in codes[rows].iter().zip(out.chunks_exact_mut(blocks)) {
+            let code = code.index().min(self.last);
+            shift += self.shifts.get(code).unwrap_or(&0.0);
+            for (out, block) in out.iter_mut().zip(&self.rows[code * blocks..]) {
+                out.store(block.load(simd));
+            }
+        }));
+        shift
     }
 
     /// Gives every lane the rows of one.
@@ -157,6 +164,9 @@ impl<'a> Table<'a> {
         posteriors: &[Lanes],
         counts: &mut [Lanes],
     ) {
+        if self.is_small(isa, rows) {
+            return small::count(isa, self, rows, steps, posteriors, counts);
+        }
         dispatch!(isa, simd => {
             let mut codes = [[0; MAX_STEPS]; LANES];
             self.read_codes(rows, steps, &mut codes);
