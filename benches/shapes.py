@@ -24,7 +24,9 @@ def random_shape(rng, effort):
     def spread(low, high):
         return int(np.exp(rng.uniform(np.log(low), np.log(high + 1))))
 
-    family = rng.choice(["categorical", "categorical", "diag", "diag", "full", "poisson", "mixture"])
+    family = rng.choice(
+        ["categorical", "categorical", "diag", "diag", "full", "poisson", "mixture"]
+    )
     states = spread(2, 300 if family in ("categorical", "diag") else 30)
     width = spread(2, 500) if family == "categorical" else spread(1, 50)
     # Roughly hmmlearn's nanoseconds a row, which bound the rows so that a run stays short.
@@ -33,7 +35,16 @@ def random_shape(rng, effort):
     rows = spread(5_000, max(5_000, min(3_000_000, effort * 1e9 / cost)))
     sequences = rng.choice([1, 1, 3, rows // 200, min(rows // 4, int(effort * 2e4))])
     stay, contrast = [(0.9, 1.0), (0.5, 1.0), (0.99, 0.5), (0.999, 0.1)][rng.integers(4)]
-    return Shape(str(family), states, width, int(sequences), rows, stay, contrast, 1 + 2 * (family == "mixture"))
+    return Shape(
+        str(family),
+        states,
+        width,
+        int(sequences),
+        rows,
+        stay,
+        contrast,
+        1 + 2 * (family == "mixture"),
+    )
 
 
 def speed_ups(shape, seed):
@@ -41,13 +52,17 @@ def speed_ups(shape, seed):
 
     def both(call):
         mine = best_time(lambda: call(estimator(ours, shape, start, ITERATIONS)), 0.05)
-        other = best_time(lambda: call(estimator(peer, shape, start, ITERATIONS, implementation="scaling")), 0.02)
+        other = best_time(
+            lambda: call(estimator(peer, shape, start, ITERATIONS, implementation="scaling")), 0.02
+        )
         return other[0] / mine[0], mine[1], other[1]
 
     ratio, got, want = both(lambda model: model.fit(rows, lengths))
     # hmmlearn's mixture update is not the exact M-step, so only the first entry must agree.
     entries = 1 if shape.family == "mixture" else 2
-    assert np.allclose(list(got.monitor_.history)[:entries], list(want.monitor_.history)[:entries], rtol=1e-6), shape
+    assert np.allclose(
+        list(got.monitor_.history)[:entries], list(want.monitor_.history)[:entries], rtol=1e-6
+    ), shape
     ratios = [ratio]
     for name, agree in AGREE.items():
         ratio, got, want = both(lambda model, name=name: getattr(model, name)(rows, lengths))
@@ -60,7 +75,9 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--count", type=int, default=40)
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--effort", type=float, default=0.2, help="hmmlearn's seconds for an iteration")
+    parser.add_argument(
+        "--effort", type=float, default=0.2, help="hmmlearn's seconds for an iteration"
+    )
     options = parser.parse_args()
     logging.disable(logging.WARNING)
     rng, table = np.random.default_rng(options.seed), []

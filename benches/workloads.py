@@ -60,7 +60,10 @@ def draw_parameters(shape, rng):
     if shape.band is not None:
         moves = np.triu(np.tril(moves, shape.band), -shape.band)
     moves *= (1 - shape.stay) / moves.sum(1, keepdims=True)
-    drawn = {"startprob_": np.full(states, 1 / states), "transmat_": moves + shape.stay * np.eye(states)}
+    drawn = {
+        "startprob_": np.full(states, 1 / states),
+        "transmat_": moves + shape.stay * np.eye(states),
+    }
     size = (states, shape.components, width) if shape.family == "mixture" else (states, width)
     if shape.family == "categorical":
         return drawn | {"emissionprob_": simplex(*size)}

@@ -145,17 +145,23 @@ fn advance_steps<S: Simd>(
 pub(super) fn retreat(isa: Isa, moves: &Moves, front: &mut Front, block: Block) {
     let Block { alphas, likelihoods, posteriors, weights } = block;
     dispatch!(isa, simd => with_pending!(front, moves, |beta, moves| {
-        retreat_steps(simd, moves, beta, front, [&mut *alphas, &mut *likelihoods, &mut *posteriors], weights.load(simd))
+        retreat_steps(simd, moves, beta, front, alphas, likelihoods, posteriors, weights.load(simd))
     }));
 }
 
 #[inline(always)]
+#[allow(
+    clippy::too_many_arguments,
+    reason = "only as arguments are the blocks known not to overlap"
+)]
 fn retreat_steps<S: Simd>(
     simd: S,
     moves: &impl Multiply,
     beta: &mut [Lanes],
     front: &mut Front,
-    [alphas, likelihoods, posteriors]: [&mut [Lanes]; 3],
+    alphas: &mut [Lanes],
+    likelihoods: &mut [Lanes],
+    posteriors: &mut [Lanes],
     weights: Vector<S>,
 ) {
     let (states, zero) = (beta.len(), splat(simd, 0.0));
