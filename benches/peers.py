@@ -32,7 +32,7 @@ def head(rows, lengths, share):
 
 
 def equal_lengths(rows, lengths):
-    """Sequences × steps × columns, which is what the tensor libraries are fastest on."""
+    """Sequences x steps x columns, which is what the tensor libraries are fastest on."""
     steps = len(rows) // len(lengths)
     return rows[: steps * len(lengths)].reshape(len(lengths), steps, -1)
 
@@ -191,7 +191,7 @@ def main():
         }
         table[name] = {peer: seconds / mine for peer, seconds in times.items()}
         share = shape.multiply_adds / (mine * 1e9 * options.peak * os.cpu_count())
-        cells = [f"{times[peer] * 1e9:,.0f} ({ratio:,.0f}×)" for peer, ratio in table[name].items()]
+        cells = [f"{times[peer] * 1e9:,.0f} ({ratio:,.0f}x)" for peer, ratio in table[name].items()]
         print(f"| `{name}` | {mine * 1e9:,.1f} | {share:.0%} |", " | ".join(cells), "|", flush=True)
     if options.chart:
         draw(table, options.chart)

@@ -46,9 +46,8 @@ def sparse():
         shape = Shape("categorical", 1000, 50, 128, 12_800, band=band)
         workload = make(shape)
         edges = np.count_nonzero(workload[2]["transmat_"])
-        print(
-            f"1,000 states, {edges:,} transitions: {fit_time(shape, workload, 2)[0] * 1e6:.1f} µs a row"
-        )
+        seconds = fit_time(shape, workload, 2)[0]
+        print(f"1,000 states, {edges:,} transitions: {seconds * 1e6:.1f} µs a row")
 
 
 def memory():
@@ -105,10 +104,8 @@ def features():
                 ((rows, lengths, left_to_right), None),
             ]
         )
-        missing, known, wrong = (other / plain for other in others)
-        print(
-            f"{name}: 10% missing {missing:.1f}×, 10% known {known:.1f}×, left-to-right {wrong:.1f}×"
-        )
+        cases = zip(("10% missing", "10% known", "left-to-right"), others, strict=True)
+        print(f"{name}:", ", ".join(f"{case} {other / plain:.1f}x" for case, other in cases))
 
 
 if __name__ == "__main__":
