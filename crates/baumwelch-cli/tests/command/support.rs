@@ -101,7 +101,8 @@ pub fn shared(name: &str) -> Option<Vec<u8>> {
     let content = std::fs::read(root().join("../shared/data").join(name)).ok();
     if content.is_none() {
         assert!(std::env::var("CI").as_deref() != Ok("true"), "../shared/data/{name} is missing");
-        writeln!(std::io::stderr(), "skipped: ../shared/data/{name} is missing").unwrap();
+        // The test harness would hide what `eprintln!` prints.
+        let _ = writeln!(std::io::stderr(), "skipped: ../shared/data/{name} is missing");
     }
     content
 }

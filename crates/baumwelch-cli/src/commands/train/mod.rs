@@ -30,6 +30,9 @@ use crate::session::style;
 /// The exit code of a program that Ctrl-C stopped.
 const INTERRUPTED: u8 = 130;
 
+/// A model, and how its training went.
+type Trained = (Hmm, TrainingNotes);
+
 /// The data, and the models to fit to them.
 struct Plan<'a> {
     options: &'a Train,
@@ -230,7 +233,7 @@ impl<'a> Plan<'a> {
         session: &Session,
         criterion: Criterion,
         checkpoint: &mut Checkpoint,
-    ) -> Result<(Vec<Candidate>, Option<(Hmm, TrainingNotes)>)> {
+    ) -> Result<(Vec<Candidate>, Option<Trained>)> {
         let (engine, dataset) = (interruptible(&session.engine)?, self.data.dataset()?);
         let mut candidates = Vec::new();
         for (index, states) in self.states.clone().enumerate() {
@@ -284,7 +287,7 @@ impl<'a> Plan<'a> {
         Ok((candidates, None))
     }
 
-    fn finished(&self, Candidate { fit, .. }: &Candidate) -> (Hmm, TrainingNotes) {
+    fn finished(&self, Candidate { fit, .. }: &Candidate) -> Trained {
         let converged = fit.stop == baumwelch::Stop::Converged;
         let outcome = if converged { Outcome::Converged } else { Outcome::IterationLimit };
         result::warn(fit, !converged && self.options.effort.tolerance != Some(0.0));
