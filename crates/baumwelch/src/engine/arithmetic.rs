@@ -37,6 +37,11 @@ pub(super) const LN_NEGLIGIBLE: f64 = -560.0 * LN_2;
 /// Stands in for a largest logarithm of -∞, so that subtracting it gives no NaN.
 pub(super) const LOWEST: f64 = f64::MIN;
 
+/// A bound on the expected visits that the floor can invent in `rows` rows with this least overlap.
+pub(super) fn invented_visits(rows: usize, overlap: f64) -> f64 {
+    rows as f64 * NEGLIGIBLE * (UNIT * UNIT / overlap)
+}
+
 /// The expected count of a move, from its weight and its sum of scaled outer products.
 pub(super) fn expected_count(sum: f64, weight: f64) -> f64 {
     let lifted = sum * weight;

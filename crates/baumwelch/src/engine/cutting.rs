@@ -75,7 +75,7 @@ impl Cutting {
         // A task's first group has no exits to start from, so it should have a few more.
         let few_sequences = sequences.len() < LANES * long_groups;
         let tasks = if few_sequences {
-            tasks.min(long_groups.max(power_of_two(groups / 4)))
+            tasks.min(long_groups.max(power_of_two(groups / 2)))
         } else {
             tasks
         };
@@ -136,7 +136,7 @@ fn probe(kernel: &dyn Kernel, rows: Range<usize>, steps: usize) -> Result<Option
                 return Ok(Some(3 * next));
             }
         } else if progress > 0.4 {
-            return Ok(Some((1.25 * next as f64 / progress) as usize + 8));
+            return Ok(Some((1.2 * next as f64 / progress) as usize + 8));
         }
         (done, next) = (next, limit.min(2 * next));
     }

@@ -66,8 +66,8 @@ fn all_but_the_largest<S: Simd>(
             }
             // Where all are -∞ the leader still becomes 1, so the shift must carry the bad news.
             shifts[step].store(leader);
-            for slot in step * rest..(step + 1) * rest {
-                losers[slot] = (losers[slot] - leader.max(LOWEST)).max(LN_LEAST_LIKELIHOOD);
+            for loser in &mut losers[step * rest..(step + 1) * rest] {
+                *loser = (*loser - leader.max(LOWEST)).max(LN_LEAST_LIKELIHOOD);
             }
         }
         let losers = exp_each(simd, losers);

@@ -1,7 +1,7 @@
 //! Whole passes over a data set: in scaled arithmetic first, and in logarithms where that is in doubt.
 
 use super::across::RunKernel;
-use super::arithmetic::Arithmetic;
+use super::arithmetic::{Arithmetic, LN_LEAST_SHARE, invented_visits};
 use super::lanes::{LaneKernel, Smoothing};
 use super::output::Sink;
 use super::plan::Direction::{Backward, Forward};
@@ -25,6 +25,8 @@ pub(super) struct Pass<'a> {
     pub scores: Vec<f64>,
     /// See [`Piece::log_peaks`]; each sequence counts by its weight.
     pub log_peaks: f64,
+    /// The least [`Piece::overlap`] in the sequences that are done.
+    overlap: f64,
 }
 
 impl<'a> Pass<'a> {
@@ -40,6 +42,7 @@ impl<'a> Pass<'a> {
             pending: (0..sequences).collect(),
             scores: vec![0.0; sequences],
             log_peaks: 0.0,
+            overlap: f64::INFINITY,
         })
     }
 
@@ -95,6 +98,7 @@ impl<'a> Pass<'a> {
             plan.pieces.iter().filter(|piece| self.pending.binary_search(&piece.sequence).is_err())
         {
             self.scores[piece.sequence] += piece.log_weight;
+            self.overlap = self.overlap.min(piece.overlap);
             self.log_peaks += self.data.weight(piece.sequence) * piece.log_peaks;
         }
     }
@@ -188,7 +192,7 @@ impl<'a> Pass<'a> {
                 }
                 // Scaled arithmetic cannot tell a share near its floor from zero.
                 if kernel.arithmetic.is_scaled()
-                    && filter.iter().flatten().any(|&log| log < super::arithmetic::LN_LEAST_SHARE)
+                    && filter.iter().flatten().any(|&log| log < LN_LEAST_SHARE)
                 {
                     pass.pending.push(piece.sequence);
                 }
@@ -208,7 +212,7 @@ impl<'a> Pass<'a> {
 
     /// The E-step. Any `output` gets the posteriors times their sequence's share of the top weight.
     pub fn count(mut self, output: Smoothing) -> Result<Statistics> {
-        let mut statistics = Statistics::zero(self.model);
+        let (mut statistics, all) = (Statistics::zero(self.model), self.pending.clone());
         let heaviest = self
             .pending
             .iter()
@@ -238,6 +242,13 @@ impl<'a> Pass<'a> {
                 tally
             };
             tally.add_to(&kernel.likelihoods, &mut statistics);
+            // The M-step divides by a state's visits, so however few they are they must be real.
+            let invented = invented_visits(pass.data.n_rows(), pass.overlap);
+            if kernel.arithmetic.is_scaled()
+                && statistics.visits().iter().any(|&visits| 0.0 < visits && visits < invented)
+            {
+                (statistics, pass.pending) = (Statistics::zero(pass.model), all.clone());
+            }
             Ok(())
         })?;
         if heaviest != 1.0 {

@@ -37,6 +37,8 @@ pub(super) struct Piece {
     pub log_peaks: f64,
     /// Whether the floor of scaled arithmetic may have mattered.
     pub doubtful: bool,
+    /// The least overlap of α and β in its rows, after both recursions in scaled arithmetic.
+    pub overlap: f64,
     /// Whether its sequence is left to another arithmetic.
     pub withdrawn: bool,
 }

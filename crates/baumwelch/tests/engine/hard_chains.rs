@@ -106,6 +106,21 @@ fn an_outlier_that_only_an_unreachable_state_explains() {
 }
 
 #[test]
+fn an_unreachable_state_that_fits_better_gets_no_visits() {
+    let emissions = Matrix::from_rows(&[[0.1, 0.9], [0.2, 0.8], [0.9, 0.1]]).unwrap();
+    let transitions =
+        Matrix::from_rows(&[[0.9, 0.1, 0.0], [0.2, 0.8, 0.0], [0.05, 0.05, 0.9]]).unwrap();
+    let model = Hmm::new(Chain::new(vec![0.5, 0.5, 0.0], transitions), Categorical::new(emissions))
+        .unwrap();
+    // The longer the run of zeros, the more the floor under state 2 grows.
+    for rows in (1..400).step_by(7) {
+        let counts = Engine::new().e_step(&model, &dataset(vec![0; rows], &[rows])).unwrap();
+        assert_eq!((counts.visits()[2], counts.emissions[0][4]), (0.0, 0.0), "{rows} rows");
+        assert!((counts.visits().iter().sum::<f64>() - rows as f64).abs() < 1e-9);
+    }
+}
+
+#[test]
 fn a_stretch_without_evidence_in_a_chain_that_otherwise_forgets() {
     for (states, gap) in [(3, 2500), (3, 14_000), (12, 2500), (12, 9000)] {
         let model = model(states, 4, 6.0, 11, sticky(states, 1e-3));

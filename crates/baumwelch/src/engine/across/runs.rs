@@ -12,8 +12,8 @@ use crate::engine::tally::Tally;
 use crate::simd::*;
 use crate::{Dataset, Matrix, Result};
 
-/// The bytes of α and β in one window.
-const WINDOW_BYTES: usize = 512 << 10;
+/// The bytes of one window's three lattices.
+const WINDOW_BYTES: usize = 1 << 20;
 /// Data with fewer rows are not examined for runs.
 const LEAST_ROWS: usize = 4096;
 
@@ -54,7 +54,7 @@ impl<'a> RunKernel<'a> {
         let dominant: Vec<f64> = dominant.iter().map(|likelihood| likelihood / largest).collect();
         let powers = Powers::new(lanes.engine.isa(), &lanes.chain.transitions, &dominant);
         let gap_shift = largest.ln() + table.shifts.get(steps.dominant).unwrap_or(&0.0);
-        let window = (WINDOW_BYTES / (2 * blocks * size_of::<Lanes>())).max(1024);
+        let window = (WINDOW_BYTES / (3 * blocks * size_of::<Lanes>())).max(1024);
         Some(Self { lanes, table, steps, powers, gap_shift, blocks, window })
     }
 
@@ -283,7 +283,7 @@ impl<'a> RunKernel<'a> {
                 );
             }
             piece.exit[Backward as usize] = self.finish(&beta, backward, &[], false).vector;
-            piece.doubtful = least < LEAST_OVERLAP;
+            (piece.overlap, piece.doubtful) = (least, least < LEAST_OVERLAP);
             Ok(())
         })
     }

@@ -43,7 +43,7 @@ pub(super) use with_states;
 
 /// The bytes of a window of α and likelihoods that should stay in the second-level cache, and
 /// those of one that costs more to compute again than to fetch from further away.
-const NEAR_WINDOW: usize = 768 << 10;
+const NEAR_WINDOW: usize = 1 << 20;
 const FAR_WINDOW: usize = 4 << 20;
 /// The operations per state and step from which the far window pays.
 const FAR_WINDOW_COST: usize = 100;
@@ -192,6 +192,12 @@ impl<'a> LaneKernel<'a> {
             chunk,
             window,
         }
+    }
+
+    /// Checks for an interrupt at a group's first chunk, and then often enough for any model.
+    fn poll(&self, chunk: &Range<usize>) -> Result<()> {
+        let due = self.states > LANES || chunk.start.is_multiple_of(1024);
+        if due { self.engine.check_interrupt() } else { Ok(()) }
     }
 
     /// The vectors of `steps` in a block that begins at step `first`.

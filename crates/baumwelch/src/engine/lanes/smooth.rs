@@ -197,7 +197,8 @@ impl LaneKernel<'_> {
         }
         for (lane, piece) in pieces.iter_mut().enumerate() {
             let least = if piece.outermost[Forward as usize] { within } else { front.least };
-            piece.doubtful = self.arithmetic.is_scaled() && least.0[lane] < LEAST_OVERLAP;
+            piece.overlap = least.0[lane];
+            piece.doubtful = self.arithmetic.is_scaled() && piece.overlap < LEAST_OVERLAP;
         }
     }
 }

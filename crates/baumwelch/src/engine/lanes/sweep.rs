@@ -30,7 +30,7 @@ impl LaneKernel<'_> {
                 self.enter(direction, entries, front, &mut lattice[..self.states]);
             }
             for chunk in runs_of(0..group.steps, self.chunk) {
-                self.engine.check_interrupt()?;
+                self.poll(&chunk)?;
                 let all = self.cells(&chunk, chunk.start);
                 let shifts = self.likelihoods.fill(
                     &group.rows,
@@ -171,7 +171,7 @@ impl LaneKernel<'_> {
         mut ended: impl FnMut(usize, &Front, &[Lanes]),
     ) -> Result<()> {
         for chunk in runs_of(steps.clone(), self.chunk) {
-            self.engine.check_interrupt()?;
+            self.poll(&chunk)?;
             let cells = self.cells(&chunk, if keep { steps.start } else { chunk.start });
             let likelihoods = &mut space.likelihoods[cells.clone()];
             let shifts =
