@@ -22,6 +22,8 @@ def with_gaps(X):
 def assert_matches(model, X, paths, **evidence):
     assert model.score(X, **evidence) == pytest.approx(paths.log_likelihood, rel=1e-11)
     assert_allclose(model.predict_proba(X, **evidence), paths.posteriors, atol=1e-11)
+    log_joint = sum(model.log_lattices(X, **evidence))
+    assert_allclose(np.exp(log_joint - paths.log_likelihood), paths.posteriors, atol=1e-11)
     log_probability, path = model.decode(X, **evidence)
     assert_array_equal(path, paths.best)
     assert log_probability == pytest.approx(np.log(paths.weights.max()), rel=1e-11)

@@ -36,6 +36,12 @@ def test_long_sequences_take_a_bounded_number_of_stripes():
     assert mesh.get_array().size <= 4000
 
 
+def test_a_long_column_of_symbols_is_drawn_as_shares():
+    X, _ = draw("categorical", [5000])
+    shares = [line.get_ydata().mean() for line in plot.states(make("categorical"), X).lines]
+    assert_allclose(shares, np.bincount(X[:, 0]) / len(X))
+
+
 def test_mixed_columns_and_end_probabilities():
     model = mixed(end=True)
     sequences = [frame_of(model.sample(30, random_state=seed)[0]) for seed in range(3)]

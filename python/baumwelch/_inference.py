@@ -97,6 +97,13 @@ class Inference(BaseEstimator):
         model, data = self._prepare(X, lengths, evidence)
         return model.filter(data)[1]
 
+    def log_lattices(
+        self, X: Observations, lengths: ArrayLike | None = None, **evidence: Unpack[Evidence]
+    ) -> tuple[Floats, Floats]:
+        """Return log alpha and log beta for each step (row) and state, by the plain recursions."""
+        model, data = self._prepare(X, lengths, evidence)
+        return model.log_lattice(data, backward=False), model.log_lattice(data, backward=True)
+
     def live_filter(
         self, X: Observations = None, lengths: ArrayLike | None = None, **evidence: Unpack[Evidence]
     ) -> LiveFilter:

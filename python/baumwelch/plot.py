@@ -17,6 +17,8 @@ from . import _columns
 from ._sequences import gather
 from ._types import Array, Floats, Observations, Table
 from .base import BaseHMM
+from .emissions import Categorical
+from .hmm._builtin import BuiltIn
 
 __all__ = ["convergence", "states", "transitions"]
 
@@ -24,16 +26,18 @@ __all__ = ["convergence", "states", "transitions"]
 _MOST_LABELS = 12
 #: Beyond this many steps, the shading is drawn from the shares of states in each stretch.
 _MOST_STRIPES = 4000
+#: Beyond this many steps, dots for symbols would merge into bars.
+_MOST_DOTS = 1000
 _INKS = ("#1a1a1a", "#b2182b", "#2166ac", "#1b7837", "#762a83", "#8c510a")
 
 
 def states(
     model: BaseHMM, X: Observations, lengths: ArrayLike | None = None, *, ax: Axes | None = None
 ) -> Axes:
-    """Draw each column of the observations over the colour of the decoded state.
+    """Draw each column that the model reads over the colour of the decoded state.
 
     Dashed lines part the sequences. A single sequence indexed by increasing dates or numbers is
-    drawn against its index.
+    drawn against its index. A long column of symbols is drawn as their running shares.
     """
     ax = ax or pyplot.subplots(figsize=(10, 3.5), layout="constrained")[1]
     path = model.predict(X, lengths)
@@ -42,27 +46,20 @@ def states(
     index = table.index if _columns.is_frame(table) else None
     ordered = index is not None and index.dtype.kind in "iufM" and index.is_monotonic_increasing
     steps = table.index if ordered and len(bounds) == 1 else np.arange(len(table))
-    width = table.shape[1]
-    names = _columns.column_names(table) or [f"column {column}" for column in range(width)]
     ax.set_prop_cycle(color=_INKS)
-    lines = [
-        _draw_column(ax, steps, _columns.pick(table, [column], None), name, alone=width == 1)
-        for column, name in enumerate(names)
-    ]
+    lines = _draw_observations(ax, steps, _columns_read(model, table))
     colours = _state_colours(model.n_components)
     _shade(ax, np.asarray(ax.convert_xunits(steps), np.float64), colours, path)
     if len(bounds) <= 50:
         for start, _ in bounds[1:]:
             ax.axvline(start - 0.5, color="0.25", linestyle="--", linewidth=0.8)
-    handles = lines if 1 < width <= len(_INKS) else []
+    handles = lines if 1 < len(lines) <= len(_INKS) else []
     if model.n_components <= _MOST_LABELS:
         labels = zip(colours, _state_labels(model, "state "), strict=True)
         handles += [Patch(color=colour, label=label) for colour, label in labels]
     if handles:
         ax.legend(handles=handles, loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
     ax.set_xlabel(_literal(getattr(steps, "name", None) or "step"))
-    if width == 1:
-        ax.set_ylabel(_literal(names[0]) if _columns.column_names(table) else "observation")
     return ax
 
 
@@ -122,15 +119,56 @@ def _state_colours(count: int) -> Floats:
     return cast(Floats, 0.6 + 0.4 * colours[:, :3])
 
 
-def _draw_column(ax: Axes, steps: Any, block: Table, name: str, alone: bool) -> Any:
-    if not _columns.is_text(block):
-        values = np.asarray(_columns.numbers(block, discrete=False), dtype=float)
-        return ax.plot(steps, values, linewidth=0.8, label=_literal(name))[0]
-    symbols, codes = _columns.distinct_text(block)
-    if alone and len(symbols) <= 30:
-        ax.set_yticks(range(len(symbols)), [_literal(symbol) for symbol in symbols])
-    values = np.where(codes < 0, np.nan, codes)
-    return ax.plot(steps, values, ".", markersize=3, label=_literal(name))[0]
+def _columns_read(model: BaseHMM, table: Table) -> list[tuple[str | None, Table, bool]]:
+    """Return each column that the model reads: any name, its cells, and if they are symbols."""
+    blocks, symbolic = [table], [False]
+    if isinstance(model, BuiltIn):
+        reader = model._reader()
+        blocks = reader.blocks(table)
+        symbolic = [isinstance(emission, Categorical) for emission in reader.emissions]
+    columns: list[tuple[str | None, Table, bool]] = []
+    for block, holds_symbols in zip(blocks, symbolic, strict=True):
+        for position in range(block.shape[1]):
+            cells = _columns.pick(block, [position], None)
+            name = next(iter(_columns.column_names(cells) or []), None)
+            columns.append((name, cells, holds_symbols or _columns.is_text(cells)))
+    return columns
+
+
+def _draw_observations(
+    ax: Axes, steps: Any, columns: list[tuple[str | None, Table, bool]]
+) -> list[Any]:
+    """Draw numbers as lines and symbols as dots, and return what the legend should show."""
+    alone, lines = len(columns) == 1, []
+    for position, (name, cells, holds_symbols) in enumerate(columns):
+        label = _literal(name or ("observation" if alone else f"column {position}"))
+        ax.set_ylabel(label if alone else "")
+        symbols: list[str] = []
+        if _columns.is_text(cells):
+            symbols, codes = _columns.distinct_text(cells)
+            values = np.where(codes < 0, np.nan, codes)
+        else:
+            values = np.asarray(_columns.numbers(cells, discrete=False), np.float64)[:, 0]
+        if alone and holds_symbols and len(values) > _MOST_DOTS:
+            return _draw_shares(ax, steps, values, symbols)
+        if alone and 0 < len(symbols) <= 30:
+            ax.set_yticks(range(len(symbols)), [_literal(symbol) for symbol in symbols])
+        style = "." if holds_symbols else "-"
+        lines += ax.plot(steps, values, style, linewidth=0.8, markersize=3, label=label)
+    return lines
+
+
+def _draw_shares(ax: Axes, steps: Any, codes: Floats, symbols: list[str]) -> list[Any]:
+    """Draw the share of each of the commonest symbols in a hundred stretches."""
+    edges = np.linspace(0, len(codes), 101).astype(int)
+    distinct, counts = np.unique(codes[~np.isnan(codes)].astype(int), return_counts=True)
+    lines = []
+    for code in np.sort(distinct[np.argsort(-counts)[: len(_INKS)]]):
+        shares = np.add.reduceat(codes == code, edges[:-1], dtype=int) / np.diff(edges)
+        label = _literal(symbols[code] if symbols else f"symbol {code}")
+        lines += ax.plot(steps[(edges[:-1] + edges[1:]) // 2], shares, linewidth=1, label=label)
+    ax.set_ylabel("share of the symbols")
+    return lines
 
 
 def _shade(ax: Axes, positions: Floats, colours: Floats, path: Array) -> None:
