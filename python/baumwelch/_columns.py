@@ -3,6 +3,7 @@
 import sys
 import tempfile
 from collections.abc import Sequence
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -45,29 +46,28 @@ def pick(table: Table, columns: Sequence[int | str], names: Sequence[str] | None
 def is_text(block: Table) -> bool:
     """Say whether a block of one column holds names rather than numbers."""
     if is_frame(block):
-        if block.dtypes.iloc[0].kind in "biuf":
-            return False
-        block = block.dropna().to_numpy()
-    if block.dtype != object:
+        cells = () if block.dtypes.iloc[0].kind in "biuf" else block.iloc[:, 0].unique()
+    elif block.dtype == object:
+        cells = block.flat
+    else:
         return block.dtype.kind in "UST"
-    return any(isinstance(cell, str) for cell in block.flat)
+    return any(isinstance(cell, (str, bytes)) for cell in cells)
 
 
 def distinct_text(block: Table) -> tuple[list[str], Array]:
     """Return the distinct names in a block of one column, and each row's among them or -1."""
     if is_frame(block):
         codes, names = block.iloc[:, 0].factorize()
-        return [str(name) for name in names], codes
-    cells = np.ma.getdata(block)[:, 0]
-    present = ~np.ma.getmaskarray(block)[:, 0]
-    if cells.dtype == object:
-        present &= np.array([not _is_missing(cell) for cell in cells])
-        cells = cells[present].astype(str)
-    else:
-        cells = cells[present]
-    codes = np.full(len(block), -1)
-    names, codes[present] = np.unique(cells, return_inverse=True)
-    return [name.decode() if isinstance(name, bytes) else name for name in names.tolist()], codes
+        return [_text(name) for name in names], codes
+    cells = block[:, 0].tolist()
+    texts = {cell: _text(cell) for cell in dict.fromkeys(cells) if not _is_missing(cell)}
+    numbered = {text: code for code, text in enumerate(sorted(set(texts.values())))}
+    lookup = {cell: numbered[text] for cell, text in texts.items()}
+    return list(numbered), np.fromiter(map(lookup.get, cells, repeat(-1)), np.int64, len(cells))
+
+
+def _text(cell: Any) -> str:
+    return cell.decode() if isinstance(cell, bytes) else str(cell)
 
 
 def _is_missing(cell: Any) -> bool:

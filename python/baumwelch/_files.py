@@ -54,7 +54,7 @@ def load(path: str | os.PathLike[str]) -> Trainable:
 
 def _emission(fields: Fields) -> Emission:
     family = _ESTIMATORS[fields["family"]]._emission
-    return family(**family._parameters(fields), **family._settings(fields))
+    return family(**(family._settings(fields) | family._parameters(fields)))
 
 
 def _mixed(emissions: list[Emission], columns: Any, end: bool, chain: dict[str, Any]) -> Trainable:

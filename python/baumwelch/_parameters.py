@@ -89,6 +89,7 @@ def seed(random_state: Seed) -> int:
     """Return the seed for one call. None draws it from NumPy's global generator."""
     if isinstance(random_state, np.random.Generator):
         return int(random_state.integers(2**63))
-    if random_state is None or isinstance(random_state, np.random.RandomState):
-        return int((random_state or np.random).randint(2**63, dtype=np.int64))
+    source: Any = np.random if random_state is None else random_state
+    if source is np.random or isinstance(source, np.random.RandomState):
+        return int(source.randint(2**63, dtype=np.int64))
     return count("random_state", random_state, least=0)

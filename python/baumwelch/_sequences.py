@@ -89,9 +89,7 @@ def gather(
         if _holds_sequences(X, width()):
             if lengths is not None:
                 raise ValueError("X is a list of sequences, so lengths must be None")
-            lengths = [len(sequence) for sequence in X]
-            is_array = isinstance(X, np.ndarray) and X.ndim == 3
-            X = X.reshape(-1, X.shape[2]) if is_array else _stacked([_table(part) for part in X])
+            X, lengths = _end_to_end(X)
         X = _table(X)
     if not len(X):
         raise ValueError("there are no observations")
@@ -140,6 +138,17 @@ def _holds_sequences(X: Observations, width: int | None) -> bool:
             "for sequences reshape each to (-1, 1), and for rows pass one 2-D array"
         )
     return width == 1 and size > 1
+
+
+def _end_to_end(X: Observations) -> tuple[Table, Array]:
+    """Return a list of sequences as one table and its lengths."""
+    if isinstance(X, np.ndarray) and X.ndim == 3:
+        return X.reshape(len(X) * X.shape[1], X.shape[2]), np.full(len(X), X.shape[1])
+    if set(map(type, X)) == {np.ndarray} and len({part.shape[1:] for part in X}) == 1:
+        table = np.concatenate(X)
+    else:
+        table = _stacked([_table(part) for part in X])
+    return table, np.fromiter(map(len, X), np.int64, len(X))
 
 
 def _table(X: Observations) -> Table:
@@ -206,6 +215,8 @@ def _add_evidence(sequences: Sequences, evidence: Evidence) -> None:
         raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
     n_rows = len(sequences.table)
     if (given := evidence.get("known_states")) is not None:
+        if isinstance(given, np.ndarray) and given.size == n_rows:
+            given = given.reshape(n_rows)
         states = _per_step("known_states", given, n_rows, 1)[:, 0]
         invalid = (states < -1) | (states > np.floor(states)) if states.dtype.kind != "b" else None
         if invalid is not None and invalid.any():

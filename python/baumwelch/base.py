@@ -121,7 +121,7 @@ class BaseHMM(Inference):
 
     def _init(self, X: Array, lengths: ArrayLike | None = None) -> None:
         """Set the parameters that ``init_params`` names, or that are unset, before training."""
-        if getattr(self, "n_features", None) is self._learned.get("n_features"):
+        if getattr(self, "n_features", None) == self._learned.get("n_features"):
             self._learn("n_features", np.shape(X)[1])
         states = self._n_states()
         _core.check_size([states, states])

@@ -46,7 +46,8 @@ impl Call {
         })
     }
 
-    fn interrupted(&self) -> bool {
+    /// Whether to stop. On the calling thread, this looks for signals now and then.
+    pub(crate) fn interrupted(&self) -> bool {
         if self.exception.get().is_some() {
             return true;
         }

@@ -4,6 +4,8 @@ use std::path::PathBuf;
 
 use baumwelch::plain::{Log, Trellis};
 use baumwelch::{Chain, Error, Hmm, Params, Simulation};
+use numpy::{IntoPyArray, PyArrayMethods};
+use pyo3::exceptions::PyMemoryError;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
@@ -203,14 +205,30 @@ impl Model {
         seed: u64,
         first_state: Option<usize>,
     ) -> PyResult<(Rows<'py>, Vector<'py, i64>)> {
-        let sample = detached(py, 1, |_, _| {
+        /// Rows between checks for Ctrl-C.
+        const BLOCK: usize = 1 << 16;
+        let (mut cells, mut states, width) = (Vec::new(), Vec::new(), self.0.width());
+        if self.0.chain.end.is_none() {
+            (cells.try_reserve_exact(length.saturating_mul(width)))
+                .map_err(|_| PyMemoryError::new_err(format!("no room for {length} rows")))?;
+        }
+        detached(py, 1, |_, call| {
             let mut simulation = Simulation::new(&self.0, seed)?;
             if first_state.is_some() {
                 simulation.restart(first_state)?;
             }
-            simulation.take(length)
+            while states.len() < length
+                && let Some((state, row)) = simulation.next_row()
+            {
+                cells.extend_from_slice(row);
+                states.push(state as i64);
+                if states.len().is_multiple_of(BLOCK) && call.interrupted() {
+                    return Err(Error::Interrupted);
+                }
+            }
+            Ok(())
         })?;
-        Ok((rows(py, &sample.rows)?, copied(py, sample.states.len(), &sample.states)?))
+        Ok((cells.into_pyarray(py).reshape([states.len(), width])?, states.into_pyarray(py)))
     }
 
     fn sample_paths<'py>(

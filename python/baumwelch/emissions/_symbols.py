@@ -62,10 +62,11 @@ class Categorical(Emission):
             return frozenset(distinct_text(block)[0])
         if self.n_features is not None:
             return frozenset()
-        codes = numbers(block, discrete=True)
-        if codes.dtype.kind == "f":
-            return frozenset([int(codes.max(initial=0, where=np.isfinite(codes)))])
-        return frozenset([max(int(codes.max()), 0)])
+        codes = numbers(np.asarray(block) if isinstance(block, np.memmap) else block, discrete=True)
+        largest = np.fmax.reduce(codes, None, initial=0)
+        return frozenset(
+            [int(codes.max(initial=0, where=codes < np.inf) if largest == np.inf else largest)]
+        )
 
     def _blanks(self, n_states: int, width: int, seen: frozenset[Any]) -> dict[str, Any]:
         if self.emissionprob is not None:
