@@ -131,6 +131,7 @@ def test_symbols_named_by_numbers_are_read_by_name():
         ("diag", pd.DataFrame({"a": [1], "b": pd.to_datetime(["2020"])}), "column 'b'"),
         ("diag", np.ones((2, 2), complex), "complex"),
         ("diag", np.empty((0, 2)), "no observations"),
+        ("multinomial", np.empty((3, 0)), "no observations"),
         ("diag", [np.ones((2, 2)), np.ones((2, 3))], "sequence 1 has 3 columns"),
         ("diag", np.ones((1, 1, 1, 2)), "shape"),
         ("diag", None, "NoneType"),

@@ -54,7 +54,8 @@ def load(path: str | os.PathLike[str]) -> Trainable:
 
 def _emission(fields: Fields) -> Emission:
     family = _ESTIMATORS[fields["family"]]._emission
-    return family(**(family._settings(fields) | family._parameters(fields)))
+    arguments: dict[str, Any] = {**family._settings(fields), **family._parameters(fields)}
+    return family(**arguments)
 
 
 def _mixed(emissions: list[Emission], columns: Any, end: bool, chain: dict[str, Any]) -> Trainable:

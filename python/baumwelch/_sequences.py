@@ -91,7 +91,7 @@ def gather(
                 raise ValueError("X is a list of sequences, so lengths must be None")
             X, lengths = _end_to_end(X)
         X = _table(X)
-    if not len(X):
+    if not X.size:
         raise ValueError("there are no observations")
     sequences = Sequences(X, None if lengths is None else _lengths(lengths, len(X)))
     if evidence:

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._parameters import count, setting, state_rows, table
+from .._parameters import count, floats, setting, state_rows, table
 from .._types import Array, Floats, Table
 from ._emission import Emission, Fields, filled
 
@@ -73,8 +73,9 @@ class Multinomial(Emission):
         probabilities = state_rows("emissionprob_", self.emissionprob, n_states)
         trials: Any = self.n_trials
         if trials is not None and not isinstance(trials, int):
-            distinct = np.unique(trials)
-            trials = int(distinct[0]) if len(distinct) == 1 else None
+            distinct = np.unique(floats("n_trials", trials)).tolist()
+            whole = [int(each) if each.is_integer() else each for each in distinct]
+            trials = whole[0] if len(whole) == 1 else None
         return {
             "family": self._family,
             "probabilities": probabilities,

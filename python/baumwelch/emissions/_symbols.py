@@ -111,7 +111,12 @@ class Categorical(Emission):
         return (np.array(self._names()) if values is None else values)[codes]
 
     def _names(self) -> list[str]:
-        return [] if self.symbols is None else [str(symbol) for symbol in self.symbols]
+        if self.symbols is None:
+            return []
+        names = [str(symbol) for symbol in self.symbols]
+        if not names or len(set(names)) < len(names):
+            raise ValueError("symbols must give each symbol a name of its own")
+        return names
 
     def _numeric_names(self) -> Array | None:
         """Return the numbers that the names spell, if they all spell different ones.
