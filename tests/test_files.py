@@ -68,7 +68,8 @@ def test_models_pass_between_the_command_and_python(tmp_path, columns):
     X, states = draw("diag", [300])
     frame = pd.DataFrame({"level": X[:, 0], "colour": np.array(["red", "blue", "green"])[states]})
     frame[columns].to_csv(tmp_path / "data.csv", index=False)
-    command("train", tmp_path / "data.csv", "--states", 2, "-o", tmp_path / "first.json")
+    options = "--columns", ",".join(columns), "--states", 2, "-o", tmp_path / "first.json"
+    command("train", tmp_path / "data.csv", *options)
     model = baumwelch.load(tmp_path / "first.json")
     assert model.score(frame) == pytest.approx(model.metadata_["training"]["log_likelihood"])
     model.save(tmp_path / "second.json")

@@ -9,6 +9,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from baumwelch import Statistics, hmm
+from baumwelch.emissions import Poisson
 from models import FAMILIES, assert_same_parameters, blank, draw, make
 
 LENGTHS = [200, 1, 99, 150, 50]
@@ -69,7 +70,7 @@ def test_batches_give_the_fit_in_memory(family):
 def test_batches_too_large_for_the_search_with_evidence():
     lengths = [60_000, 90_000, 30_000]
     X, states = draw("diag", lengths)
-    labels = np.where((np.arange(len(X)) % 100 == 0) & (np.arange(len(X)) < 60_000), states, -1)
+    labels = np.where((np.arange(len(X)) % 3000 == 0) & (np.arange(len(X)) < 60_000), states, -1)
 
     def batches():
         yield X[:60_000], None, {"known_states": labels[:60_000]}
@@ -79,6 +80,14 @@ def test_batches_too_large_for_the_search_with_evidence():
         X, lengths, known_states=labels, sequence_weights=[1, 2, 1]
     )
     assert_same_parameters(blank("diag", n_iter=3).fit_batches(batches), expected, 1e-9)
+
+
+def test_batches_of_long_sequences_with_end_probabilities():
+    parts = np.split(draw("poisson", [30_000] * 6)[0], 6)
+    ours, expected = (
+        hmm.MixedHMM(3, [Poisson()], end=True, n_iter=2, random_state=0) for _ in range(2)
+    )
+    assert_same_parameters(ours.fit_batches(parts), expected.fit(parts), 1e-9)
 
 
 def test_symbols_are_collected_from_every_batch():

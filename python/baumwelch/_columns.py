@@ -22,7 +22,11 @@ def is_frame(table: Any) -> bool:
 
 def column_names(table: Table) -> list[str] | None:
     """Return the names of the columns, if each has one."""
-    if is_frame(table) and all(isinstance(name, str) for name in table.columns):
+    if (
+        type(table) is not np.ndarray
+        and is_frame(table)
+        and all(isinstance(name, str) for name in table.columns)
+    ):
         return list(table.columns)
     return None
 

@@ -12,6 +12,9 @@ from . import _core
 from ._columns import is_frame, numbers
 from ._types import Array, Evidence, Observations, Table
 
+#: The first row, and the row after the last, of each piece of a sequence.
+Pieces = list[tuple[int, int]]
+
 _INT64 = np.dtype(np.int64)
 
 
@@ -45,12 +48,26 @@ class Sequences:
             blocks, threads, self.lengths, self.known_states, self.state_priors, self.weights
         )
 
-    def take(self, ranges: Sequence[tuple[int, int]]) -> Self:
-        """Copy ranges of rows as new sequences, each with the weight of the one it lies in."""
-        starts, ends = np.array(ranges).T
-        lengths = ends - starts
-        rows = np.arange(lengths.sum()) + np.repeat(ends - lengths.cumsum(), lengths)
-        owners = np.searchsorted([end for _, end in self.bounds()], starts, side="right")
+    def hints(self) -> Array:
+        """Return the start and the end of each run of rows whose evidence favours some states."""
+        hinted = np.zeros(0, bool)
+        if self.known_states is not None:
+            hinted = ~np.isnan(self.known_states)
+        if self.state_priors is not None:
+            priors = np.where(np.isnan(self.state_priors), -1, self.state_priors)
+            uneven = (priors != priors[:, :1]).any(axis=1)
+            hinted = uneven if self.known_states is None else uneven | hinted
+        return np.flatnonzero(np.diff(hinted, prepend=False, append=False)).reshape(-1, 2)
+
+    def take(self, sequences: Sequence[Pieces]) -> Self:
+        """Copy pieces of sequences as new ones, each with the weight of the one it comes from."""
+        starts, ends = np.array([piece for pieces in sequences for piece in pieces]).T
+        rows = np.arange((ends - starts).sum()) + np.repeat(
+            ends - (ends - starts).cumsum(), ends - starts
+        )
+        lengths = np.array([sum(end - start for start, end in pieces) for pieces in sequences])
+        firsts = [pieces[0][0] for pieces in sequences]
+        owners = np.searchsorted([end for _, end in self.bounds()], firsts, side="right")
         return type(self)(
             self.table.iloc[rows] if is_frame(self.table) else self.table[rows],
             lengths.astype(np.int64),

@@ -1,5 +1,6 @@
 """Training data in parts, each of whole sequences, that are never in memory together."""
 
+import bisect
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -9,10 +10,8 @@ import numpy as np
 
 from . import _core
 from ._reader import Reader, Survey
-from ._sequences import Sequences, gather
+from ._sequences import Pieces, Sequences, gather
 from ._types import Array, Evidence, Observations
-
-Ranges = list[tuple[int, int]]
 
 
 class Summary(NamedTuple):
@@ -20,7 +19,9 @@ class Summary(NamedTuple):
 
     survey: Survey
     lengths: Array
-    weighted_rows: float
+    weights: Array
+    #: The start and the end of each run of rows whose evidence favours some states.
+    hints: Array
 
 
 class Shards(ABC):
@@ -28,8 +29,9 @@ class Shards(ABC):
 
     #: The reader that the survey used.
     _reader: Reader
-    #: The number of rows in each shard.
+    #: The number of rows in each shard, and before it.
     _sizes: list[int]
+    _offsets: list[int]
 
     @abstractmethod
     def name(self, index: int) -> str:
@@ -44,7 +46,7 @@ class Shards(ABC):
         """Get ready for E-steps with models of this shape, and fail if a shard does not fit it."""
 
     @abstractmethod
-    def _cut(self, ranges: dict[int, Ranges]) -> list[Sequences]:
+    def _cut(self, wanted: dict[int, list[Pieces]]) -> list[Sequences]:
         """Return these rows of each of these shards."""
 
     @abstractmethod
@@ -63,16 +65,22 @@ class Shards(ABC):
                     total = total + summary.survey if total else summary.survey
         if total is None:
             raise ValueError("there are no observations")
-        lengths = np.concatenate([summary.lengths for summary in summaries if summary])
-        return Summary(total, lengths, sum(each.weighted_rows for each in summaries if each))
+        self._offsets = np.cumsum([0, *self._sizes]).tolist()
+        parts = [(each, self._offsets[index]) for index, each in enumerate(summaries) if each]
+        return Summary(
+            total,
+            np.concatenate([each.lengths for each, _ in parts]),
+            np.concatenate([each.weights for each, _ in parts]),
+            np.concatenate([each.hints + offset for each, offset in parts]),
+        )
 
-    def take(self, ranges: Ranges) -> list[Sequences]:
-        """Return ranges of rows, numbered across all the shards, each as a sequence."""
-        offsets = np.cumsum([0, *self._sizes])
-        owners = np.searchsorted(offsets, [start for start, _ in ranges], side="right") - 1
-        local: dict[int, Ranges] = {}
-        for index, (start, end) in zip(owners.tolist(), ranges, strict=True):
-            local.setdefault(index, []).append((start - offsets[index], end - offsets[index]))
+    def take(self, sequences: list[Pieces]) -> list[Sequences]:
+        """Return pieces of sequences, whose rows are numbered across all the shards."""
+        local: dict[int, list[Pieces]] = {}
+        for pieces in sequences:
+            index = bisect.bisect_right(self._offsets, pieces[0][0]) - 1
+            offset = self._offsets[index]
+            local.setdefault(index, []).append([(a - offset, b - offset) for a, b in pieces])
         return self._cut(local)
 
 
@@ -95,10 +103,10 @@ class Batches(Shards):
     def lay_out(self, reader: Reader, model: _core.Model) -> None:
         self._reader, self._model = reader, model
 
-    def _cut(self, ranges: dict[int, Ranges]) -> list[Sequences]:
+    def _cut(self, wanted: dict[int, list[Pieces]]) -> list[Sequences]:
         def checked_rows(index: int, sequences: Sequences) -> Sequences | None:
             self._model.check(self._reader.data(sequences, self._threads))
-            return cut(sequences, ranges[index], self._reader) if index in ranges else None
+            return cut(sequences, wanted[index], self._reader) if index in wanted else None
 
         return [rows for rows in self._pass(checked_rows) if rows is not None]
 
@@ -158,12 +166,12 @@ def summarise(shard: Any, name: str, reader: Reader) -> Summary | None:
             lengths = np.array([len(sequences.table)], np.int64)
         if weights is not None and len(weights) != len(lengths):
             raise ValueError(f"{len(weights)} sequence weights for {len(lengths)} sequences")
-        rows = lengths.sum() if weights is None else lengths @ weights
-        return Summary(reader.survey(sequences.table), lengths, float(rows))
+        weights = np.ones(len(lengths)) if weights is None else weights
+        return Summary(reader.survey(sequences.table), lengths, weights, sequences.hints())
 
 
-def cut(sequences: Sequences, ranges: Sequence[tuple[int, int]], reader: Reader) -> Sequences:
+def cut(sequences: Sequences, wanted: Sequence[Pieces], reader: Reader) -> Sequences:
     """Return some rows of a shard, with their columns in the model's order."""
-    rows = sequences.take(ranges)
+    rows = sequences.take(wanted)
     rows.table = reader.aligned(rows.table)
     return rows

@@ -1,5 +1,7 @@
 //! Training: the search for a start, the loop, and online EM.
 
+use std::ops::Range;
+
 use baumwelch::{Control, Hmm, Progress, Stage, Stop, Subsample};
 use pyo3::prelude::*;
 
@@ -115,10 +117,24 @@ impl Training {
         data.run(py, |engine, data| self.0.random_start(engine, model.0.clone(), data)).map(Model)
     }
 
-    /// The rows on which the search would compare starts, in sequences of these lengths.
-    fn sample_ranges(&self, model: &Model, lengths: Lengths) -> Vec<(usize, usize)> {
-        let ranges = Subsample::ranges(&self.0, &model.0, lengths.0);
-        ranges.into_iter().map(|rows| (rows.start, rows.end)).collect()
+    /// The pieces of each sequence on which the search would compare starts. `counted` marks the
+    /// sequences with any weight, and `hints` has the start and the end of each run of rows with
+    /// a known state or uneven state priors, in order.
+    fn sample_pieces(
+        &self,
+        model: &Model,
+        lengths: Lengths,
+        counted: Vec<bool>,
+        hints: Vec<(usize, usize)>,
+    ) -> Vec<Vec<(usize, usize)>> {
+        let has_hints = |rows: Range<usize>| {
+            let next = hints.partition_point(|&(_, end)| end <= rows.start);
+            hints.get(next).is_some_and(|&(start, _)| start < rows.end)
+        };
+        let sample =
+            Subsample::pieces(&self.0, &model.0, lengths.0.into_iter().zip(counted), has_hints);
+        let bounds = |rows: &Range<usize>| (rows.start, rows.end);
+        sample.iter().map(|pieces| pieces.iter().map(bounds).collect()).collect()
     }
 }
 

@@ -16,8 +16,8 @@ from distributed import Client, Future, default_client
 from .. import _core
 from .._columns import is_frame
 from .._reader import Reader
-from .._sequences import Sequences
-from .._shards import Ranges, Shards, Summary, arguments_of, blamed_on, cut, read, summarise
+from .._sequences import Pieces, Sequences
+from .._shards import Shards, Summary, arguments_of, blamed_on, cut, read, summarise
 from ..base import BaseHMM
 from . import _frames
 
@@ -86,9 +86,10 @@ class Cluster(Shards):
         self._laid_out = self._map(LaidOut, self._shards, reader, self._threads)
         self._gather(self._map(_check, self._laid_out, model))
 
-    def _cut(self, ranges: dict[int, Ranges]) -> list[Sequences]:
-        submit = functools.partial(self._client.submit, _cut, pure=False)
-        return self._gather([submit(self._laid_out[i], np.array(ranges[i])) for i in ranges])
+    def _cut(self, wanted: dict[int, list[Pieces]]) -> list[Sequences]:
+        submit = functools.partial(self._client.submit, _apply, pure=False)
+        tasks = {index: _Bound(_cut, (sequences,)) for index, sequences in wanted.items()}
+        return self._gather([submit(tasks[i], self._laid_out[i], self.name(i)) for i in tasks])
 
     def e_step(self, model: _core.Model) -> _core.Statistics:
         level = self._tasks(_e_step, self._laid_out, model)
@@ -171,9 +172,10 @@ def _check(shard: LaidOut, name: str, model: _core.Model) -> None:
             model.check(shard.data)
 
 
-def _cut(shard: LaidOut, ranges: Any) -> Sequences:
+def _cut(shard: LaidOut, name: str, wanted: list[Pieces]) -> Sequences:
     assert shard.sequences
-    return cut(shard.sequences, ranges, shard.reader)
+    with blamed_on(name):
+        return cut(shard.sequences, wanted, shard.reader)
 
 
 def _e_step(shard: LaidOut, name: str, model: _core.Model) -> _core.Statistics:

@@ -201,14 +201,16 @@ class Trainable(BuiltIn):
         self._require_trainable("training on shards")
         blank = self._blank_kinds()
         reader = self._unfitted(blank)
-        survey, lengths, rows = shards.survey(reader)
+        survey, lengths, weights, hints = shards.survey(reader)
+        rows = float(lengths @ weights)
         start = self._start(reader, survey, blank)
         stopping = self._stopping(rows)
         training = self._training(start, stopping)
         shards.lay_out(start.reader, start.model)
         sample = None
         if blank:
-            drawn = shards.take(training.sample_ranges(start.model, lengths))
+            counted, runs = (weights > 0).tolist(), [(a, b) for a, b in hints.tolist()]
+            drawn = shards.take(training.sample_pieces(start.model, lengths, counted, runs))
             sample = start.reader.data(Sequences.joined(drawn, self.n_components), self._threads())
         fit = training.fit_from(start.model, sample, shards.e_step, stopping.callback)
         self._keep_fit(start, fit, stopping, rows)

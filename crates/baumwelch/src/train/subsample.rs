@@ -77,23 +77,6 @@ impl Subsample {
         }
     }
 
-    /// The rows that would be drawn from sequences of these lengths laid end to end, for callers
-    /// that fetch rows themselves. Each range is a sequence of the sample.
-    pub fn ranges(
-        training: &Training,
-        model: &Hmm,
-        lengths: impl IntoIterator<Item = usize>,
-    ) -> Vec<Range<usize>> {
-        let mut sample = Self::new(training, model);
-        let mut sequences: Vec<Range<usize>> = Vec::new();
-        lengths.into_iter().for_each(|length| sample.pass(length, true, |_| false));
-        let pieces: Vec<&Piece> = sample.windows().flat_map(|window| &window.pieces).collect();
-        for run in pieces.chunk_by(|a, b| a.sequence == b.sequence && a.rows.end == b.rows.start) {
-            sequences.push(run[0].rows.start..run[run.len() - 1].rows.end);
-        }
-        sequences
-    }
-
     /// The rows that would be drawn, for callers that fetch rows themselves: for each sequence of
     /// the sample, its pieces.
     ///
