@@ -10,7 +10,7 @@ from typing import Any, ClassVar, Self, Unpack
 import numpy as np
 from numpy.typing import ArrayLike
 
-from . import _core
+from . import _core, _hooks
 from ._columns import is_frame, numbers
 from ._inference import DECODER_ALGORITHMS, Inference
 from ._lattices import Lattice, Pass
@@ -140,7 +140,7 @@ class BaseHMM(Inference):
 
     def _compute_log_likelihood(self, X: Array) -> Floats:
         """Return the log-likelihood of each row of one sequence (row) in each state (column)."""
-        if not self._overrides(BaseHMM, "_compute_likelihood"):
+        if not _hooks.PLAIN_LIKELIHOOD.replaced(self, BaseHMM):
             raise NotImplementedError("override _compute_log_likelihood or _compute_likelihood")
         with np.errstate(divide="ignore"):
             return np.log(self._compute_likelihood(X))
@@ -184,14 +184,6 @@ class BaseHMM(Inference):
         model, letters = self._chain(), self._kinds(self.params)
         counts = model.zero_statistics()._with_chain(stats["start"], stats["trans"], stats["end"])
         self._keep_chain(model.m_step(counts, letters)[0].__getnewargs__(), letters)
-
-    def _overrides(self, base: type, *hooks: str) -> bool:
-        """Say whether a subclass, or an attribute, replaces one of the hooks of ``base``."""
-        cls, attributes = type(self), self.__dict__
-        for hook in hooks:
-            if getattr(cls, hook) is not getattr(base, hook) or hook in attributes:
-                return True
-        return False
 
     def _n_states(self) -> int:
         return count("n_components", self.n_components)

@@ -9,6 +9,9 @@ use pyo3::prelude::*;
 use crate::arrays::Table;
 use crate::call::{detached, raised};
 
+/// Converting fewer values than this is not worth releasing the interpreter lock for.
+const BRIEF: usize = 1 << 12;
+
 type Array<'py> = Bound<'py, PyUntypedArray>;
 
 /// The Python objects whose memory a [`Data`] borrows.
@@ -49,7 +52,11 @@ impl Owners {
         macro_rules! try_types {
             ($($type:ty),* => |$values:ident, $engine:ident| $convert:expr) => {$(
                 if let Some($values) = self.borrow::<$type>(array)? {
-                    return detached(py, threads, |$engine, _| Ok($convert));
+                    let convert = |$engine: &Engine| $convert;
+                    if $values.len() < BRIEF {
+                        return Ok(convert(&Engine::new().with_threads(1)));
+                    }
+                    return detached(py, threads, |engine, _| Ok(convert(engine)));
                 }
             )*};
         }

@@ -2,13 +2,13 @@
 
 import json
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .. import _core
+from .. import _core, _hooks
 from .._parameters import seed
 from .._reader import Reader
 from .._sequences import gather
@@ -17,13 +17,6 @@ from .._types import Array, Evidence, Floats, Observations, Seed, Table
 from ..base import BaseHMM
 from ..emissions import Emission
 
-LIKELIHOOD_HOOKS = ("_compute_log_likelihood", "_compute_likelihood")
-EM_HOOKS = (
-    *LIKELIHOOD_HOOKS,
-    "_initialize_sufficient_statistics",
-    "_accumulate_sufficient_statistics",
-    "_do_mstep",
-)
 #: Where the model file's metadata keeps the positions of columns that are not read in order.
 POSITIONS_KEY = "column_positions"
 
@@ -49,7 +42,7 @@ class BuiltIn(BaseHMM):
         It holds the parameters, the priors, the names of states, columns and symbols, and
         ``metadata_``. After a failure, a file that was already there is as it was.
         """
-        self._require_builtin("save", *LIKELIHOOD_HOOKS)
+        self._require_builtin("save", _hooks.LIKELIHOOD)
         reader = self._reader()
         metadata = dict(getattr(self, "metadata_", {}))
         columns = reader.columns()
@@ -76,10 +69,10 @@ class BuiltIn(BaseHMM):
     def _compiled(self, reader: Reader) -> _core.Model:
         return self._model([emission._fields(self.n_components) for emission in reader.emissions])
 
-    def _require_builtin(self, call: str, *hooks: str) -> None:
-        for hook in hooks:
-            if self._overrides(BuiltIn, hook):
-                raise TypeError(f"{call} runs in Rust, which cannot call this class's {hook}")
+    def _require_builtin(self, call: str, hooks: _hooks.Hooks) -> None:
+        if hooks.replaced(self, BuiltIn):
+            own = [name for name in hooks.names if _hooks.Hooks(name).replaced(self, BuiltIn)]
+            raise TypeError(f"{call} runs in Rust, which cannot call this class's {own[0]}")
 
     def _width(self) -> int | None:
         return self._reader().width()
@@ -130,7 +123,7 @@ class BuiltIn(BaseHMM):
         self._keep_tables(self._emissions(), model, self._kinds(self.params))
         self.unvisited_states_, self.collapsed_states_ = unvisited, collapsed
 
-    def _keep_tables(self, emissions: Iterable[Emission], model: _core.Model, letters: str) -> None:
+    def _keep_tables(self, emissions: Sequence[Emission], model: _core.Model, letters: str) -> None:
         """Store the kinds of parameter in ``letters``, from a model with these emissions."""
         arguments = model.__getnewargs__()
         self._keep_chain(arguments, letters)
@@ -153,8 +146,8 @@ class BuiltIn(BaseHMM):
         return super()._hook_rows(self._reader().aligned(rows))
 
     def _hook_table(self, rows: Array) -> Floats:
-        logs, likelihoods = (self._overrides(BuiltIn, hook) for hook in LIKELIHOOD_HOOKS)
-        if logs or not likelihoods:
+        in_logs = _hooks.LOG_LIKELIHOOD.replaced(self, BuiltIn)
+        if in_logs or not _hooks.PLAIN_LIKELIHOOD.replaced(self, BuiltIn):
             return super()._hook_table(rows)
         with np.errstate(divide="ignore"):
             return np.log(self._compute_likelihood(rows))
@@ -165,8 +158,8 @@ class BuiltIn(BaseHMM):
     def _prepare(
         self, X: Observations, lengths: ArrayLike | None, evidence: Evidence
     ) -> tuple[_core.Model, _core.Data]:
-        if self._overrides(BuiltIn, "_check", *LIKELIHOOD_HOOKS):
-            if self._overrides(BuiltIn, *LIKELIHOOD_HOOKS):
+        if _hooks.INFERENCE.replaced(self, BuiltIn):
+            if _hooks.LIKELIHOOD.replaced(self, BuiltIn):
                 return super()._prepare(X, lengths, evidence)
             self._check()
         reader = self._reader()
@@ -179,9 +172,9 @@ class BuiltIn(BaseHMM):
         return self._compiled(self._reader()).n_parameters("stemcw")
 
     def _simulate(self, length: int, random_state: Seed, first: int | None) -> tuple[Array, Array]:
-        if self._overrides(BuiltIn, "_generate_sample_from_state"):
+        if _hooks.SAMPLING.replaced(self, BuiltIn):
             return super()._simulate(length, random_state, first)
-        if self._overrides(BuiltIn, "_check"):
+        if _hooks.CHECK.replaced(self, BuiltIn):
             self._check()
         return self._sampled(length, random_state, first)
 
@@ -191,7 +184,7 @@ class BuiltIn(BaseHMM):
         return reader.table(rows), states
 
     def _live_filter(self, X: Observations, lengths: Any, evidence: Evidence) -> LiveFilter:
-        if self._overrides(BuiltIn, *LIKELIHOOD_HOOKS):
+        if _hooks.LIKELIHOOD.replaced(self, BuiltIn):
             return super()._live_filter(X, lengths, evidence)
         reader = self._reader()
         source = (self._compiled(reader),) if X is None else self._prepare(X, lengths, evidence)

@@ -7,7 +7,7 @@ from typing import Any, Self, Unpack
 
 from numpy.typing import ArrayLike
 
-from .. import _core
+from .. import _core, _hooks
 from .._monitor import Stopping
 from .._parameters import count, seed
 from .._reader import Reader, Survey
@@ -15,7 +15,7 @@ from .._sequences import Sequences, gather
 from .._shards import Batches, Shards
 from .._types import Array, Evidence, Observations
 from ..emissions._emission import filled
-from ._builtin import EM_HOOKS, BuiltIn
+from ._builtin import BuiltIn
 
 _log = logging.getLogger("baumwelch.hmm")
 
@@ -46,7 +46,7 @@ class Trainable(BuiltIn):
         fell to, and ``collapsed_states_`` those whose variance ended at its floor.
         """
         sequences = gather(X, lengths, evidence, self._width_to_fit)
-        if self._overrides(Trainable, "_init", "_check", *EM_HOOKS):
+        if _hooks.TRAINING.replaced(self, Trainable):
             self._fit_with_hooks(sequences)
         else:
             self._fit_in_memory(sequences, self._blank_kinds())
@@ -96,13 +96,13 @@ class Trainable(BuiltIn):
         self, X: Observations, lengths: ArrayLike | None = None, **evidence: Unpack[Evidence]
     ) -> _core.Statistics:
         """Return the expected counts of these sequences, which add to those of others."""
-        self._require_builtin("e_step", *EM_HOOKS)
+        self._require_builtin("e_step", _hooks.EM)
         model, data = self._prepare(X, lengths, evidence)
         return model.e_step(data)
 
     def m_step(self, statistics: _core.Statistics) -> Self:
         """Move the parameters that ``params`` names to the best ones for these statistics."""
-        self._require_builtin("m_step", *EM_HOOKS)
+        self._require_builtin("m_step", _hooks.EM)
         self._maximise(statistics)
         self._learned.pop("online", None)
         self._learned["rows"] = statistics.n_rows
@@ -114,8 +114,8 @@ class Trainable(BuiltIn):
         self._keep(start, self._training(start, None).first_start(start.model, data), start.blank)
 
     def _require_trainable(self, call: str) -> None:
-        self._require_builtin(call, *EM_HOOKS)
-        if self._overrides(Trainable, "_init"):
+        self._require_builtin(call, _hooks.EM)
+        if _hooks.INIT.replaced(self, Trainable):
             raise TypeError(f"{call} initialises in Rust, which cannot call this class's _init")
 
     def _blank_kinds(self) -> str:
@@ -183,7 +183,7 @@ class Trainable(BuiltIn):
         self._keep_fit(start, fit, stopping, rows)
 
     def _fit_with_hooks(self, sequences: Sequences) -> None:
-        if self._overrides(Trainable, "_init"):
+        if _hooks.INIT.replaced(self, Trainable):
             # The hook is given an array, so the names of the columns are stored around it.
             names = self._unfitted(self._kinds(self.init_params)).survey(sequences.table).names
             self._keep_names(names)
@@ -191,7 +191,7 @@ class Trainable(BuiltIn):
             self._keep_names(names)
         else:
             self._search(sequences)
-        if self._overrides(Trainable, *EM_HOOKS):
+        if _hooks.EM.replaced(self, Trainable):
             self._iterate_hooks(sequences)
         else:
             self._check()
