@@ -119,7 +119,7 @@ impl Arithmetic {
     /// It compares ratios in every component, so a zero matches only a zero.
     pub fn distance(self, left: &[f64], right: &[f64]) -> f64 {
         // Max-plus sums keep their rounding errors until the best paths meet.
-        let tolerance = if self == Self::MaxPlus { 1e-11 } else { 2e-13 };
+        let tolerance = if self == Self::MaxPlus { 1e-11 } else { 1e-12 };
         let apart = |(&left, &right): (&f64, &f64)| match left == right {
             true => 0.0,
             false => (left - right).abs() / (tolerance * (1.0 - left.max(right) / 16.0)),

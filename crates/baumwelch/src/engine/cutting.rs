@@ -68,7 +68,7 @@ impl Cutting {
             power_of_two((steps / (WARM_UPS_PER_PIECE * warm_up)).clamp(least, tasks));
         // Where warming up costs less than a second forward pass, each piece fits one window.
         let groups =
-            window.filter(|window| 4 * window >= 5 * warm_up).map_or(long_groups, |window| {
+            window.filter(|window| 2 * window >= 3 * warm_up).map_or(long_groups, |window| {
                 let most = MAX_SEAM_VALUES / (LANES * (4 * states + 24));
                 steps.div_ceil(window).min(most).next_multiple_of(long_groups)
             });
@@ -79,7 +79,10 @@ impl Cutting {
         } else {
             tasks
         };
-        Ok(Self { length: length_for(sequences, groups), tasks, warm_up: Some(warm_up) })
+        // One bad seam costs a whole task again, so many seams or long pieces get a wider margin.
+        let length = length_for(sequences, groups);
+        let least = if groups > 4 { warm_up + warm_up / 4 } else { warm_up };
+        Ok(Self { length, tasks, warm_up: Some((length / 6).clamp(least, 5 * warm_up / 2)) })
     }
 }
 
@@ -110,7 +113,7 @@ fn length_for(sequences: &[Piece], groups: usize) -> usize {
 fn probe(kernel: &dyn Kernel, rows: Range<usize>, steps: usize) -> Result<Option<usize>> {
     /// The starts differ by this many nats, and agreement is about this many nats further on.
     const SPREAD: f64 = 8.0;
-    const TO_AGREEMENT: f64 = 31.0;
+    const TO_AGREEMENT: f64 = 29.5;
     let states = kernel.n_states();
     let limit = (steps / 3).min(rows.len() / 2);
     let tilted: Box<[f64]> =
@@ -136,7 +139,7 @@ fn probe(kernel: &dyn Kernel, rows: Range<usize>, steps: usize) -> Result<Option
                 return Ok(Some(3 * next));
             }
         } else if progress > 0.4 {
-            return Ok(Some((1.2 * next as f64 / progress) as usize + 8));
+            return Ok(Some((1.3 * next as f64 / progress) as usize + 8));
         }
         (done, next) = (next, limit.min(2 * next));
     }

@@ -33,9 +33,9 @@ fn lengths_around_every_block_size() {
 
 #[test]
 fn sequences_that_end_around_a_window() {
-    // With 8 states a window is 1,024 steps, and a chain that never forgets leaves these uncut.
+    // With 8 states a window is 768 steps, and a chain that never forgets leaves these uncut.
     let model = model(8, 4, 0.01, 4, sticky(8, 1e-9));
-    let lengths = [1023, 1024, 1025, 2047, 2048, 2049, 2100, 1055, 1056, 1057, 31, 32, 33, 1];
+    let lengths = [767, 768, 769, 1535, 1536, 1537, 1600, 799, 800, 801, 31, 32, 33, 1];
     check("windows", &model, &noise(4, &lengths, 5));
 }
 

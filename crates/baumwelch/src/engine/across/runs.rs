@@ -13,7 +13,7 @@ use crate::simd::*;
 use crate::{Dataset, Matrix, Result};
 
 /// The bytes of one window's three lattices.
-const WINDOW_BYTES: usize = 1 << 20;
+const WINDOW_BYTES: usize = 768 << 10;
 /// Data with fewer rows are not examined for runs.
 const LEAST_ROWS: usize = 4096;
 

@@ -43,7 +43,7 @@ pub(super) use with_states;
 
 /// The bytes of a window of α and likelihoods that should stay in the second-level cache, and
 /// those of one that costs more to compute again than to fetch from further away.
-const NEAR_WINDOW: usize = 1 << 20;
+const NEAR_WINDOW: usize = 768 << 10;
 const FAR_WINDOW: usize = 4 << 20;
 /// The operations per state and step from which the far window pays.
 const FAR_WINDOW_COST: usize = 100;
