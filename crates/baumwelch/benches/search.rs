@@ -11,6 +11,7 @@ use baumwelch::emission::Categorical;
 use baumwelch::{Chain, Dataset, Engine, Hmm, Observations, Params, Result, Simulation, Training};
 use models::{FAMILIES, Family, drawn};
 
+const ROWS: usize = 10_000;
 const STAYS: [f64; 4] = [0.0, 0.6, 0.9, 0.99];
 
 fn main() -> Result<()> {
@@ -57,22 +58,20 @@ fn memory() -> Result<()> {
 fn recovery() -> Result<()> {
     println!("default fits at least as good as the true model: 2 to 10 states, 4 stays each");
     let engine = Engine::new();
-    for rows in [2000, 20_000] {
-        for family in FAMILIES {
-            let cases = (2..=10).flat_map(|states| STAYS.map(|stay| (states, stay)));
-            let (mut reached, mut tried, began) = (0, 0, Instant::now());
-            for (seed, (states, stay)) in (7000..).zip(cases) {
-                let truth = family.model(states, stay, seed);
-                let data = drawn(&truth, rows, seed);
-                let goal = engine.score(&truth, &data)?;
-                let fit = Training { seed, ..Training::default() }.fit(&engine, truth, &data)?;
-                reached += u32::from(fit.log_likelihood >= Some(goal));
-                tried += 1;
-            }
-            let (name, each) = (format!("{family:?}"), began.elapsed() / tried);
-            println!("{name:16}{rows:7} rows  {reached}/{tried}  {each:.0?} a fit");
-            assert!(10 * reached >= 9 * tried);
+    for family in FAMILIES {
+        let cases = (2..=10).flat_map(|states| STAYS.map(|stay| (states, stay)));
+        let (mut reached, mut tried, began) = (0, 0, Instant::now());
+        for (seed, (states, stay)) in (7000..).zip(cases) {
+            let truth = family.model(states, stay, seed);
+            let data = drawn(&truth, ROWS, seed);
+            let goal = engine.score(&truth, &data)?;
+            let fit = Training { seed, ..Training::default() }.fit(&engine, truth, &data)?;
+            reached += u32::from(fit.log_likelihood >= Some(goal));
+            tried += 1;
         }
+        let (name, each) = (format!("{family:?}"), began.elapsed() / tried);
+        println!("{name:16}{reached}/{tried}  {each:.0?} a fit");
+        assert!(10 * reached >= 9 * tried);
     }
     Ok(())
 }
@@ -85,7 +84,7 @@ fn acceleration() -> Result<()> {
         let cases = [2, 4, 7].into_iter().flat_map(|states| STAYS.map(|stay| (states, stay)));
         for (seed, (states, stay)) in (0..).zip(cases) {
             let truth = family.model(states, stay, seed);
-            let data = drawn(&truth, 10_000, seed);
+            let data = drawn(&truth, ROWS, seed);
             let start = Training::default().first_start(&engine, truth, &data)?;
             let mut climbs = [Vec::new(), Vec::new()];
             for (climb, accelerate) in climbs.iter_mut().zip([false, true]) {

@@ -89,7 +89,7 @@ impl Training {
     /// Plenty, unless there is little to choose or a pass is so dear that they would take long.
     fn default_starts(&self, model: &Hmm, kinds: Params, trial: &Dataset) -> usize {
         /// Multiply-adds in one pass of every start.
-        const WORK: usize = 600_000_000;
+        const WORK: usize = 900_000_000;
         let states = model.n_states();
         if states == 1 && !kinds.contains(Params::WEIGHTS) {
             return 1;

@@ -315,9 +315,9 @@ impl Training {
 
     /// The smaller sample on which starts are made and first tried.
     pub(super) fn trial_sample(&self, model: &Hmm) -> Subsample {
-        // A start takes a table of rows × states.
+        // Sticky states that emit much the same need many rows; a start takes rows × states numbers.
         let states = model.n_states();
-        let rows = (2048 * states).clamp(1 << 13, 1 << 15).min((1 << 25) / states);
+        let rows = (8192 * states).min(1 << 15).min((1 << 25) / states);
         Subsample::of_size(self, model, rows.max(1 << 12))
     }
 }

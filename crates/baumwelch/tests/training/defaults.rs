@@ -108,7 +108,7 @@ fn fits_are_as_good_as_the_true_model_in_every_family() {
 #[test]
 fn the_result_depends_on_neither_threads_nor_the_values_replaced() {
     for (seed, family) in (0..).zip(FAMILIES) {
-        let data = drawn(&family.model(3, 0.8, seed), 10_000, 0);
+        let data = drawn(&family.model(3, 0.8, seed), 26_000, 0);
         let fit = |threads: usize| {
             let training = Training { starts: Some(4), max_iterations: 20, ..seeded(9) };
             training.fit(
