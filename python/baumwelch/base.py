@@ -202,7 +202,7 @@ class BaseHMM(Inference):
 
     def _kinds(self, letters: str) -> str:
         """Return the library's letters for those of ``letters`` that this estimator has."""
-        return "".join([letter for letter in self._attributes if letter in letters])
+        return "".join(filter(letters.__contains__, self._attributes))
 
     def _learn(self, name: str, value: Any) -> None:
         setattr(self, name, value)

@@ -4,7 +4,7 @@ import dataclasses
 from typing import Any, ClassVar, Self
 
 from .._reader import Reader, Survey
-from ..emissions import Emission
+from ..emissions import Categorical, Emission
 from ._training import Start, Trainable
 
 #: Settings that a fit infers if they are None. Reading one gives the value in force, while
@@ -55,7 +55,7 @@ class OneFamily(Trainable):
 
     def _start(self, reader: Reader, survey: Survey, blank: str) -> Start:
         given = self.__dict__.get("n_features")
-        if given not in (None, survey.widths[0]) and not hasattr(reader.emissions[0], "n_features"):
+        if given not in (None, survey.widths[0]) and self._emission is not Categorical:
             raise ValueError(f"X has {survey.widths[0]} columns, but n_features is {given}")
         return super()._start(reader, survey, blank)
 

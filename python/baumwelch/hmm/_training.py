@@ -135,12 +135,25 @@ class Trainable(BuiltIn):
 
     def _start(self, reader: Reader, survey: Survey, blank: str) -> Start:
         """Fill in what is blank, in the shape that the data call for."""
-        states, emissions = self._n_states(), list(reader.emissions)
-        for index, emission in enumerate(emissions):
-            if blank or survey.seen[index]:
-                blanks = emission._blanks(states, survey.widths[index], survey.seen[index]).items()
-                unset = {name: value for name, value in blanks if getattr(emission, name) is None}
-                emissions[index] = emission._with(**unset)
+        states = self._n_states()
+        if blank or any(survey.seen):
+            reader, model = self._filled_in(reader, survey, states, blank)
+        else:
+            model = self._compiled(reader)
+        update = self._kinds(self.params)
+        free, values = model.n_parameters(update), survey.n_rows * model.width
+        if free > values:
+            _log.warning("%d parameters fitted to %d values: a degenerate solution", free, values)
+        return Start(Reader(reader.emissions, survey.names), model, blank, update)
+
+    def _filled_in(
+        self, reader: Reader, survey: Survey, states: int, blank: str
+    ) -> tuple[Reader, _core.Model]:
+        emissions = []
+        for emission, width, seen in zip(reader.emissions, survey.widths, survey.seen, strict=True):
+            blanks = emission._blanks(states, width, seen).items()
+            unset = {name: value for name, value in blanks if getattr(emission, name) is None}
+            emissions.append(emission._with(**unset))
         start = filled(1 / states, states) if "s" in blank else self.startprob_
         if "t" in blank:
             moves = filled(1 / (states + self._has_end()), states, states)
@@ -148,11 +161,7 @@ class Trainable(BuiltIn):
         else:
             moves, end = self.transmat_, self._end()
         model = self._compile([each._fields(states) for each in emissions], start, moves, end)
-        update = self._kinds(self.params)
-        free, values = model.n_parameters(update), survey.n_rows * model.width
-        if free > values:
-            _log.warning("%d parameters fitted to %d values: a degenerate solution", free, values)
-        return Start(Reader(emissions, survey.names), model, blank, update)
+        return Reader(emissions, reader.names), model
 
     def _start_in_memory(self, sequences: Sequences, blank: str) -> tuple[Start, _core.Data]:
         reader = self._unfitted(blank)
