@@ -40,7 +40,7 @@ def load(path: str | os.PathLike[str]) -> Trainable:
     }
     estimator: Trainable
     if len(emissions) == 1 and end is None and (column_names or not columns):
-        estimator = _ESTIMATORS[fields[0]["family"]]._of(emissions[0], **chain)
+        estimator = _ESTIMATORS[fields[0]["family"]]._of(emissions[0], fields[0], **chain)
     else:
         estimator = _mixed(emissions, columns or range(model.width), end is not None, chain)
     estimator._keep_chain(arguments, "st")

@@ -16,6 +16,7 @@ from .._streaming import LiveFilter
 from .._types import Array, Evidence, Floats, Observations, Seed, Table
 from ..base import BaseHMM
 from ..emissions import Emission
+from ..emissions._emission import Fields
 
 #: Where the model file's metadata keeps the positions of columns that are not read in order.
 POSITIONS_KEY = "column_positions"
@@ -127,13 +128,12 @@ class BuiltIn(BaseHMM):
         """Store the kinds of parameter in ``letters``, from a model with these emissions."""
         arguments = model.__getnewargs__()
         self._keep_chain(arguments, letters)
-        pairs = zip(emissions, arguments[-1], strict=True)
-        self._keep_emissions(
-            [each._with(**each._parameters(fields)) for each, fields in pairs], letters
-        )
+        self._keep_emissions(emissions, arguments[-1], letters)
 
-    def _keep_emissions(self, emissions: list[Emission], letters: str) -> None:
-        """Store emissions, whose parameters among ``letters`` have changed."""
+    def _keep_emissions(
+        self, emissions: Sequence[Emission], fields: list[Fields], letters: str
+    ) -> None:
+        """Store what was learned with ``emissions``, and their new parameters from ``fields``."""
         raise NotImplementedError
 
     def _keep_names(self, names: list[str] | None) -> None:

@@ -1,5 +1,6 @@
 """The estimators for counts and for binary marks."""
 
+from collections.abc import Sequence
 from typing import ClassVar
 
 from numpy.typing import ArrayLike
@@ -8,6 +9,7 @@ from .._reader import Reader
 from .._types import Floats, Seed
 from ..base import BaseHMM
 from ..emissions import Bernoulli, Emission, Multinomial, NegativeBinomial, Poisson
+from ..emissions._emission import Fields
 from ._single import OneFamily
 
 
@@ -153,10 +155,12 @@ class MultinomialHMM(OneFamily):
         reader.emissions = [reader.emissions[0]._with(n_trials=self.__dict__.get("n_trials"))]
         return reader
 
-    def _keep_emissions(self, emissions: list[Emission], letters: str) -> None:
-        super()._keep_emissions(emissions, letters)
+    def _keep_emissions(
+        self, emissions: Sequence[Emission], fields: list[Fields], letters: str
+    ) -> None:
+        super()._keep_emissions(emissions, fields, letters)
         if self.__dict__.get("n_trials") is None:
-            self._learned["n_trials"] = vars(emissions[0])["n_trials"]
+            self._learned["n_trials"] = fields[0]["trials"]
 
 
 class PoissonHMM(OneFamily):

@@ -9,6 +9,7 @@ from .._parameters import table
 from .._reader import Reader, columns_of
 from .._types import Floats, Seed
 from ..emissions import Emission
+from ..emissions._emission import Fields
 from ._training import Trainable
 
 _EMISSION_KINDS = "emcw"
@@ -137,7 +138,10 @@ class MixedHMM(Trainable):
                 reader = self._reader_of(given, self._column_names())
         return reader
 
-    def _keep_emissions(self, emissions: list[Emission], letters: str) -> None:
-        self.emissions_ = emissions
+    def _keep_emissions(
+        self, emissions: Sequence[Emission], fields: list[Fields], letters: str
+    ) -> None:
+        pairs = zip(emissions, fields, strict=True)
+        self.emissions_ = [each._with(**each._parameters(values)) for each, values in pairs]
         if not self.end:
             self.__dict__.pop("endprob_", None)

@@ -1,10 +1,12 @@
 """What the estimators of one family share: each of its fields is an attribute of theirs."""
 
 import dataclasses
+from collections.abc import Sequence
 from typing import Any, ClassVar, Self
 
 from .._reader import Reader, Survey
 from ..emissions import Categorical, Emission
+from ..emissions._emission import Fields
 from ._training import Start, Trainable
 
 #: Settings that a fit infers if they are None. Reading one gives the value in force, while
@@ -33,12 +35,12 @@ class OneFamily(Trainable):
         return params | {name: self.__dict__.get(name) for name in _INFERRED if name in params}
 
     @classmethod
-    def _of(cls, emission: Emission, **chain: Any) -> Self:
-        """Return an estimator with the settings and the parameters of ``emission``."""
+    def _of(cls, emission: Emission, fields: Fields, **chain: Any) -> Self:
+        """Return an estimator with the settings of ``emission`` and the tables in ``fields``."""
         skipped = {"columns", "symbols", *_INFERRED, *emission._tables.values()}
         names = (field.name for field in dataclasses.fields(emission) if field.name not in skipped)
         estimator = cls(**chain, **{name: getattr(emission, name) for name in names})
-        estimator._keep_emissions([emission], "".join(emission._tables))
+        estimator._keep_emissions([emission], [fields], "".join(emission._tables))
         return estimator
 
     def _features_in_tables(self) -> int | None:
@@ -59,7 +61,10 @@ class OneFamily(Trainable):
             raise ValueError(f"X has {survey.widths[0]} columns, but n_features is {given}")
         return super()._start(reader, survey, blank)
 
-    def _keep_emissions(self, emissions: list[Emission], letters: str) -> None:
-        for letter, name in emissions[0]._tables.items():
+    def _keep_emissions(
+        self, emissions: Sequence[Emission], fields: list[Fields], letters: str
+    ) -> None:
+        parameters = self._emission._parameters(fields[0])
+        for letter, name in self._emission._tables.items():
             if letter in letters:
-                self._learn(f"{name}_", getattr(emissions[0], name))
+                self._learn(name + "_", parameters[name])

@@ -10,6 +10,7 @@ from .._reader import Reader
 from .._types import Floats, Seed
 from ..base import BaseHMM
 from ..emissions import Categorical, Emission
+from ..emissions._emission import Fields
 from ._single import OneFamily
 
 
@@ -93,11 +94,11 @@ class CategoricalHMM(OneFamily):
             reader.emissions = [reader.emissions[0]._with(symbols=self.symbols)]
         return reader
 
-    def _keep_emissions(self, emissions: list[Emission], letters: str) -> None:
-        super()._keep_emissions(emissions, letters)
-        (emission,) = emissions
-        assert isinstance(emission, Categorical)
-        if emission.symbols is None:
-            self.__dict__.pop("symbols_", None)
+    def _keep_emissions(
+        self, emissions: Sequence[Emission], fields: list[Fields], letters: str
+    ) -> None:
+        super()._keep_emissions(emissions, fields, letters)
+        if names := fields[0]["symbols"]:
+            self.symbols_ = names
         else:
-            self.symbols_ = emission.symbols
+            self.__dict__.pop("symbols_", None)

@@ -144,7 +144,8 @@ class Trainable(BuiltIn):
         free, values = model.n_parameters(update), survey.n_rows * model.width
         if free > values:
             _log.warning("%d parameters fitted to %d values: a degenerate solution", free, values)
-        return Start(Reader(reader.emissions, survey.names), model, blank, update)
+        reader.names = survey.names
+        return Start(reader, model, blank, update)
 
     def _filled_in(
         self, reader: Reader, survey: Survey, states: int, blank: str
@@ -225,19 +226,18 @@ class Trainable(BuiltIn):
         self._keep_fit(start, fit, stopping, rows)
         return self
 
-    def _keep(self, start: Start, model: _core.Model, letters: str) -> None:
+    def _keep(self, start: Start, model: _core.Model, letters: str, rows: float = 1.0) -> None:
         """Store a model that began as ``start``, and forget what described an earlier one."""
         self._keep_tables(start.reader.emissions, model, letters)
         self._keep_names(start.reader.names)
         self._learned.pop("online", None)
-        self._learned["rows"] = 1.0
+        self._learned["rows"] = rows
         for name in ("state_names_", "metadata_") if start.blank else ():
             if name in self._learned and self.__dict__.get(name) is self._learned.pop(name):
                 delattr(self, name)
 
     def _keep_fit(self, start: Start, fit: _core.Fit, stopping: Stopping, rows: float) -> None:
-        self._keep(start, fit.model, start.blank + start.update)
-        self._learned["rows"] = rows
+        self._keep(start, fit.model, start.blank + start.update, rows)
         stopping.record(fit.history)
         stopping.warn_at_cap(fit.reached_cap)
         self.unvisited_states_, self.collapsed_states_ = fit.unvisited, fit.collapsed
