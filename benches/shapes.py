@@ -33,7 +33,8 @@ def random_shape(rng, effort):
     per_column = {"categorical": 0, "diag": 10, "full": 40, "poisson": 60, "mixture": 100}[family]
     cost = 150 + 4 * states**2 + per_column * states * width
     rows = spread(5_000, max(5_000, min(3_000_000, effort * 1e9 / cost)))
-    sequences = rng.choice([1, 1, 3, rows // 200, min(rows // 4, int(effort * 2e4))])
+    most = effort * (5e3 / states if family in ("poisson", "mixture") else 2e4)
+    sequences = rng.choice([1, 1, 3, rows // 200, min(rows // 4, 1 + int(most))])
     stay, contrast = [(0.9, 1.0), (0.5, 1.0), (0.99, 0.5), (0.999, 0.1)][rng.integers(4)]
     return Shape(
         str(family),
