@@ -1,6 +1,6 @@
 """Fits data four times the size of a memory cap, and compares the result with the fit in memory.
 
-    python benches/out_of_core.py [--cap-mb 256]
+    python benches/out_of_core.py [--cap-mb 384]
 
 Linux only. The cap is RLIMIT_DATA: all private memory of the process, the interpreter's included,
 but not the pages of a mapped file, which the kernel can drop. Exits 1 if a fit differs.
@@ -65,7 +65,7 @@ def fit(source: str, path: Path, cap: int | None) -> tuple[float, np.ndarray] | 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--cap-mb", type=int, default=256)
+    parser.add_argument("--cap-mb", type=int, default=384)
     cap = parser.parse_args().cap_mb << 20
     runs = [("loaded", None), ("loaded", cap), ("mapped", cap), ("batches", cap)]
     with (

@@ -11,10 +11,6 @@ mod training;
 
 use pyo3::prelude::*;
 
-/// A third of a small fit's time would otherwise go to the system's allocator.
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
 #[pymodule]
 mod _core {
     use pyo3::prelude::*;
