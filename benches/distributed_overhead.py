@@ -93,7 +93,7 @@ def main() -> int:
         print(f"a round takes {plain_s:.3f} s on threads and {dask_s:.3f} s on Dask")
         print(f"overhead {overhead:.1%}; means within {gap:.1e}")
         for count in (workers, 20, 100):
-            shards = [delayed(shard)(seed, 1, 100) for seed in range(count)]
+            shards = [delayed(shard)(seed, 1, 600) for seed in range(count)]
             round_ms = 1e3 * on_cluster(client, shards, rounds)[0]
             print(f"a round of {count:3} shards with next to no work: {round_ms:5.1f} ms")
     return not (overhead < 0.1 and gap < 1e-9)

@@ -21,7 +21,7 @@ from .._shards import Shards, Summary, arguments_of, blamed_on, cut, read, summa
 from ..base import BaseHMM
 from . import _frames
 
-#: How many statistics one task adds. The tree depends on the number of shards alone.
+#: How many statistics one task, or last the client, adds. The tree depends on the number of shards alone.
 _FAN_IN = 8
 
 
@@ -93,11 +93,10 @@ class Cluster(Shards):
 
     def e_step(self, model: _core.Model) -> _core.Statistics:
         level = self._tasks(_e_step, self._laid_out, model)
-        while len(level) > 1:
+        while len(level) > _FAN_IN:
             groups = (level[first : first + _FAN_IN] for first in range(0, len(level), _FAN_IN))
             level = [delayed(_add)(*group) for group in groups]
-        total: _core.Statistics = self._client.compute(level[0], optimize_graph=False).result()
-        return total
+        return _add(*self._client.gather(self._client.compute(level, optimize_graph=False)))
 
     def _futures(self, shards: list[Any]) -> list[Future[Any]]:
         """Make each shard a future. A plain value goes in the graph, to survive a lost worker."""
@@ -113,8 +112,11 @@ class Cluster(Shards):
     def _tasks(
         self, task: Callable[..., Any], shards: Sequence[Future[Any]], *shared: Any
     ) -> list[Any]:
-        """Return ``task(shard, name, *shared)`` for each shard, with one copy of ``shared``."""
-        bound = delayed(_Bound(task, shared), traverse=False)
+        """Return ``task(shard, name, *shared)`` for each shard."""
+        bound: Any = _Bound(task, shared)
+        if len(shards) > _FAN_IN:
+            # Workers then pass it among themselves, which takes a hop but spares the scheduler.
+            bound = delayed(bound, traverse=False)
         return [delayed(_apply)(bound, shard, self.name(i)) for i, shard in enumerate(shards)]
 
     def _map(
