@@ -22,6 +22,9 @@ const WARM_UPS_PER_PIECE: usize = 12;
 /// A sequence that costs less than this is not worth cutting.
 const LEAST_CUT_COST: usize = 60_000;
 
+/// Where exact seams cost less than this, probing and warming up would cost more.
+const LEAST_PROBED_COST: usize = 150_000;
+
 pub(super) struct Cutting {
     /// The most rows in a piece.
     pub length: usize,
@@ -53,7 +56,10 @@ impl Cutting {
         if longest.len() <= balanced || longest.len() * step_cost <= LEAST_CUT_COST {
             return Ok(uncut);
         }
-        let Some(warm_up) = probe(kernel, longest.clone(), steps)? else {
+        let transfers = steps * (costs.likelihoods + states * costs.recursion);
+        let worth_probing = states > MAX_TRANSFER_STATES || transfers > LEAST_PROBED_COST;
+        let warm_up = if worth_probing { probe(kernel, longest.clone(), steps)? } else { None };
+        let Some(warm_up) = warm_up else {
             let lanes_are_busy = longest.len() <= 2 * steps;
             let one_sweep_is_all = recursions == 1 && states > MAX_TRANSFER_STATES;
             let length = if lanes_are_busy || one_sweep_is_all {

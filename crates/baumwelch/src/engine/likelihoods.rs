@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::arithmetic::Arithmetic;
+use super::arithmetic::{Arithmetic, LEAST_LIKELIHOOD};
 use super::exponentiate::exponentiate;
 use super::table::{Combine, Table};
 use crate::data::LaneRows;
@@ -150,11 +150,8 @@ impl<'a> Likelihoods<'a> {
                 }
                 Factor::KnownStates(known) => {
                     let known = known.batch(isa, rows, steps.clone(), &mut scratch.values).values;
-                    let ruled_out = if self.multiplied {
-                        super::arithmetic::LEAST_LIKELIHOOD
-                    } else {
-                        f64::NEG_INFINITY
-                    };
+                    let ruled_out =
+                        if self.multiplied { LEAST_LIKELIHOOD } else { f64::NEG_INFINITY };
                     dispatch!(isa, simd => keep_known_states(simd, known, ruled_out, states, out));
                 }
                 Factor::StatePriors(priors) => {

@@ -1,10 +1,12 @@
 //! The E-step over [`Steps`], for data in which one code dominates. Its pieces count steps, not rows.
 
+use super::outer;
 use super::powers::Powers;
 use super::rows::Rescaling;
 use super::steps::{GAPS, Step, Steps};
 use crate::engine::arithmetic::{Arithmetic, FLOOR, LEAST_OVERLAP, UNIT};
 use crate::engine::lanes::{LaneKernel, Workspace, weigh, with_states, with_workspace};
+use crate::engine::likelihoods::add;
 use crate::engine::plan::Direction::{self, Backward, Forward};
 use crate::engine::plan::{Costs, Exit, Kernel, Leg, Piece};
 use crate::engine::table::Table;
@@ -106,7 +108,7 @@ impl<'a> RunKernel<'a> {
             for (index, step) in steps.iter().enumerate() {
                 let (before, after) = lattice[index * blocks..][..2 * blocks].split_at_mut(blocks);
                 let (likelihoods, mut sum) = (&table[step.code() * blocks..][..blocks], splat(simd, -0.0));
-                let mut emit = always_inline(#[inline(always)] |block: usize, predicted| {
+                let mut emit = named(#[inline(always)] |block: usize, predicted| {
                     let weights = running.emit(predicted, likelihoods[block].load(simd));
                     after[block].store(weights);
                     sum += weights;
@@ -215,7 +217,7 @@ impl<'a> RunKernel<'a> {
             }
             for (ends, sums) in starts.windows(2).zip(sums) {
                 for rows in order[ends[0]..ends[1]].chunks(64) {
-                    super::outer::add_outer_products(simd, blocks, rows, behind, ahead, sums);
+                    outer::add_outer_products(simd, blocks, rows, behind, ahead, sums);
                 }
             }
         }));
@@ -263,16 +265,10 @@ impl<'a> RunKernel<'a> {
                     &mut posteriors[rows.clone()],
                 ));
                 if opens {
-                    crate::engine::likelihoods::add(
-                        &mut tally.start,
-                        scalars(&posteriors[blocks..]),
-                    );
+                    add(&mut tally.start, scalars(&posteriors[blocks..]));
                 }
                 if closes && index + 1 == windows {
-                    crate::engine::likelihoods::add(
-                        &mut tally.end,
-                        scalars(&posteriors[rows.end - blocks..]),
-                    );
+                    add(&mut tally.end, scalars(&posteriors[rows.end - blocks..]));
                 }
                 self.count(
                     window,
@@ -319,7 +315,7 @@ impl<'a> RunKernel<'a> {
 
 /// Lets a closure with an attribute be bound to a name.
 #[inline(always)]
-fn always_inline<S: Simd, F: FnMut(usize, Vector<S>)>(closure: F) -> F {
+fn named<S: Simd, F: FnMut(usize, Vector<S>)>(closure: F) -> F {
     closure
 }
 

@@ -1,16 +1,16 @@
 //! Whole passes over a data set: in scaled arithmetic first, and in logarithms where that is in doubt.
 
-use super::across::RunKernel;
-use super::arithmetic::{Arithmetic, LN_LEAST_SHARE, invented_visits};
+mod best_paths;
+mod counting;
+
+use super::arithmetic::{Arithmetic, LN_LEAST_SHARE};
 use super::lanes::{LaneKernel, Smoothing};
 use super::output::Sink;
 use super::plan::Direction::{Backward, Forward};
 use super::plan::{Kernel, Leg, Piece, Plan, Seam, open_leg};
 use super::seams::{Solver, Work};
-use super::tally::Tally;
 use super::{Engine, constants};
-use crate::simd::LANES;
-use crate::{Dataset, Error, Hmm, Result, Statistics};
+use crate::{Dataset, Error, Hmm, Result};
 
 /// A pass in progress over a checked model and data.
 pub(super) struct Pass<'a> {
@@ -208,124 +208,6 @@ impl<'a> Pass<'a> {
     pub fn smooth(mut self, output: Smoothing) -> Result<Self> {
         self.exactly(|pass, kernel| pass.both_ways(kernel, output))?;
         self.possible()
-    }
-
-    /// The E-step. Any `output` gets the posteriors times their sequence's share of the top weight.
-    pub fn count(mut self, output: Smoothing) -> Result<Statistics> {
-        let (mut statistics, all) = (Statistics::zero(self.model), self.pending.clone());
-        let heaviest = self
-            .pending
-            .iter()
-            .fold(0.0, |heaviest: f64, &sequence| heaviest.max(self.data.weight(sequence)));
-        self.exactly(|pass, kernel| {
-            let mut pieces = pass.pieces(|sequence| pass.data.weight(sequence) / heaviest);
-            let counts_only = matches!(output, Smoothing::Discard) && kernel.arithmetic.is_scaled();
-            let tally = if let Some(runs) =
-                counts_only.then(|| RunKernel::new(kernel, pass.data)).flatten()
-            {
-                pieces.iter_mut().for_each(|piece| piece.rows = runs.steps.of(piece.sequence));
-                let mut tally =
-                    pass.tally(kernel, &runs, pieces, runs.n_sums(), |group, tally| {
-                        group.iter_mut().try_for_each(|piece| runs.smooth(piece, tally))
-                    })?;
-                runs.add_counts(&mut tally, &mut statistics.transitions);
-                tally
-            } else {
-                let tally = pass.tally(
-                    kernel,
-                    kernel,
-                    pieces,
-                    kernel.transitions.n_sums(),
-                    |group, tally| kernel.smooth(group, output, Some(tally)),
-                )?;
-                kernel.transitions.add_counts(&tally.moves, &mut statistics.transitions);
-                tally
-            };
-            tally.add_to(&kernel.likelihoods, &mut statistics);
-            // The M-step divides by a state's visits, so however few they are they must be real.
-            let invented = invented_visits(pass.data.n_rows(), pass.overlap);
-            if kernel.arithmetic.is_scaled()
-                && statistics.visits().iter().any(|&visits| 0.0 < visits && visits < invented)
-            {
-                (statistics, pass.pending) = (Statistics::zero(pass.model), all.clone());
-            }
-            Ok(())
-        })?;
-        if heaviest != 1.0 {
-            statistics.scale(heaviest);
-        }
-        statistics.log_likelihood = self.possible()?.total();
-        Ok(statistics)
-    }
-
-    /// The sum of the tasks' tallies, with nothing in it from a sequence that stays pending.
-    fn tally(
-        &mut self,
-        lanes: &LaneKernel,
-        kernel: &dyn Kernel,
-        pieces: Vec<Piece>,
-        moves: usize,
-        smooth: impl Fn(&mut [Piece], &mut Tally) -> Result<()> + Sync,
-    ) -> Result<Tally> {
-        let work = Work {
-            initial: &|| Tally::new(lanes.states, moves, &lanes.likelihoods),
-            group: &|group, tally| {
-                if group.iter().all(|piece| piece.withdrawn) {
-                    Ok(())
-                } else {
-                    smooth(group, tally)
-                }
-            },
-        };
-        let size = moves + LANES * lanes.likelihoods.sum_lengths().sum::<usize>();
-        let mut solver = Solver::new(self.engine, kernel, pieces, &[Forward, Backward], size)?;
-        let mut tallies = solver.solve(&[Forward, Backward], &work)?;
-        self.settle(lanes, &solver.plan);
-        if !self.pending.is_empty() {
-            for piece in solver
-                .plan
-                .pieces
-                .iter_mut()
-                .filter(|piece| self.pending.binary_search(&piece.sequence).is_ok())
-            {
-                (piece.weight, piece.withdrawn) = (0.0, true);
-            }
-            let withdrawn: Vec<bool> =
-                solver.plan.pieces.iter().map(|piece| piece.withdrawn).collect();
-            solver.redo(&withdrawn, &mut tallies, &work)?;
-        }
-        tallies.into_iter().reduce(Tally::joined).ok_or(Error::EmptyData)
-    }
-
-    pub fn viterbi(mut self, sink: Sink) -> Result<Self> {
-        /// After this many rounds, paths that still disagree are not about to meet.
-        const PARALLEL_ROUNDS: usize = 3;
-        let kernel = self.kernel(Arithmetic::MaxPlus);
-        let arrivals = kernel.log_arrivals();
-        let trace = |group: &mut [Piece]| kernel.trace(group, &arrivals, sink);
-        let mut solver =
-            Solver::new(self.engine, &kernel, self.pieces(|_| 1.0), &[Forward, Backward], 0)?;
-        solver.solve(&[Forward], &Work { initial: &|| (), group: &|group, ()| trace(group) })?;
-        self.settle(&kernel, &solver.plan);
-        self = self.possible()?;
-        for round in 0.. {
-            let mut seams = solver.disagreements(Backward);
-            if seams.is_empty() {
-                break;
-            }
-            let pieces = &mut solver.plan.pieces;
-            if round >= PARALLEL_ROUNDS {
-                seams.reverse();
-                seams.dedup_by_key(|&mut (from, _)| pieces[from].sequence);
-            }
-            let mut stale: Vec<Piece> = seams.iter().map(|&(_, to)| pieces[to].clone()).collect();
-            for (piece, &(from, _)) in stale.iter_mut().zip(&seams) {
-                piece.entry[Backward as usize].clone_from(&pieces[from].exit[Backward as usize]);
-            }
-            self.engine.map(stale.chunks_mut(LANES), trace).into_iter().collect::<Result<()>>()?;
-            stale.into_iter().zip(seams).for_each(|(piece, (_, to))| pieces[to] = piece);
-        }
-        Ok(self)
     }
 
     /// Fails at the first impossible sequence, naming the first row that no path reaches.

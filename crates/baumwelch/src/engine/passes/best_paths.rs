@@ -1,0 +1,37 @@
+//! Viterbi paths, traced piece by piece and joined at the seams.
+
+use super::*;
+use crate::simd::LANES;
+
+impl Pass<'_> {
+    pub fn viterbi(mut self, sink: Sink) -> Result<Self> {
+        /// After this many rounds, paths that still disagree are not about to meet.
+        const PARALLEL_ROUNDS: usize = 3;
+        let kernel = self.kernel(Arithmetic::MaxPlus);
+        let arrivals = kernel.log_arrivals();
+        let trace = |group: &mut [Piece]| kernel.trace(group, &arrivals, sink);
+        let mut solver =
+            Solver::new(self.engine, &kernel, self.pieces(|_| 1.0), &[Forward, Backward], 0)?;
+        solver.solve(&[Forward], &Work { initial: &|| (), group: &|group, ()| trace(group) })?;
+        self.settle(&kernel, &solver.plan);
+        self = self.possible()?;
+        for round in 0.. {
+            let mut seams = solver.disagreements(Backward);
+            if seams.is_empty() {
+                break;
+            }
+            let pieces = &mut solver.plan.pieces;
+            if round >= PARALLEL_ROUNDS {
+                seams.reverse();
+                seams.dedup_by_key(|&mut (from, _)| pieces[from].sequence);
+            }
+            let mut stale: Vec<Piece> = seams.iter().map(|&(_, to)| pieces[to].clone()).collect();
+            for (piece, &(from, _)) in stale.iter_mut().zip(&seams) {
+                piece.entry[Backward as usize].clone_from(&pieces[from].exit[Backward as usize]);
+            }
+            self.engine.map(stale.chunks_mut(LANES), trace).into_iter().collect::<Result<()>>()?;
+            stale.into_iter().zip(seams).for_each(|(piece, (_, to))| pieces[to] = piece);
+        }
+        Ok(self)
+    }
+}
