@@ -147,9 +147,10 @@ pub struct Fit {
 }
 
 impl Training {
-    /// The tolerance for this many rows where none is given: 10⁻⁶, and 10⁻⁸ for each row.
+    /// The tolerance for this many rows where none is given: (rows / 10⁶)², kept from 10⁻⁶ to
+    /// 10⁻², and at least 10⁻⁸ a row. Where passes are cheap, it buys more digits.
     pub fn default_tolerance(rows: f64) -> f64 {
-        1e-6 + 1e-8 * rows
+        (rows / 1e6).powi(2).clamp(1e-6, 1e-2).max(1e-8 * rows)
     }
 
     /// Trains `model`, which gives the shape, the priors and whatever is not initialised.

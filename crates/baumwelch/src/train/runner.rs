@@ -88,7 +88,8 @@ impl Runner {
         let (last_pass, climb) = (self.climb.passes + passes, &mut self.climb);
         while !self.converged && !self.failed && climb.passes < last_pass {
             let step = climb.expect(&mut InMemory { engine, data }).and_then(|statistics| {
-                let tolerance = Training::default_tolerance(statistics.n_rows());
+                // Tight, since a start that crawls now may overtake later and passes are rationed.
+                let tolerance = 1e-6 + 1e-8 * statistics.n_rows();
                 self.converged = climb.gained_less_than(tolerance);
                 self.visits = statistics.visits();
                 climb.maximise(&statistics)
