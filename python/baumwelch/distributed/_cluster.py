@@ -21,7 +21,7 @@ from .._shards import Shards, Summary, arguments_of, blamed_on, cut, read, summa
 from ..base import BaseHMM
 from . import _frames
 
-#: How many statistics one task, or last the client, adds. The tree depends on the number of shards alone.
+#: How many statistics are added at a time. The tree depends on the number of shards alone.
 _FAN_IN = 8
 
 
