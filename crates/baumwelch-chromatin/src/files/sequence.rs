@@ -10,6 +10,7 @@ use indexmap::IndexSet;
 use crate::error::{Error, Result};
 use crate::files::bins::{BinFile, BinReader, MISSING, parse_call, parse_row};
 use crate::files::input::{files_containing, listed};
+use crate::files::output::suffixed;
 use crate::flags::{Arguments, Flag};
 
 pub(crate) const FILE_LIST: Flag = ("-f filelist", "use only the files of inputdir listed here");
@@ -22,6 +23,11 @@ pub(crate) fn binary_files(arguments: &Arguments, directory: &Path) -> Result<Ve
     };
     paths.sort();
     paths.dedup();
+    let has_twin = |path: &&PathBuf| paths.binary_search(&suffixed(path, ".gz")).is_ok();
+    if let Some(path) = paths.iter().find(has_twin) {
+        let cause = "it is here gzipped as well, and would count twice; remove one of the two";
+        return Err(Error::in_file(path, cause));
+    }
     BinFile::scan(paths)
 }
 

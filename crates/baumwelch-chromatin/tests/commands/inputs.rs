@@ -110,3 +110,15 @@ fn a_flag_without_effect_draws_a_warning() {
     let printed = scratch.run("LearnModel -nobed -noimage -m other.txt @in @out 2 none");
     assert!(printed.contains("warning: -m has no effect without -init load"), "{printed}");
 }
+
+#[test]
+fn a_binary_file_beside_its_gzipped_twin_is_refused() {
+    let scratch = Scratch::with(&[
+        ("sizes", "chr1\t700\n"),
+        ("a.bed", "chr1\t0\t36\t+\n"),
+        ("table", "A\tm\ta.bed\n"),
+    ]);
+    scratch.run("BinarizeBed @sizes @ @table @out");
+    scratch.run("BinarizeBed -gzip @sizes @ @table @out");
+    scratch.rejects("LearnModel -init random @out @model 2 toy", "would count twice");
+}
