@@ -1,7 +1,7 @@
 //! ChromHMM's commands and files, on baumwelch's engine.
 //!
-//! [`run`] is `baumwelch chromhmm`. [`execute`] is the same for a program that wants the messages
-//! and the error itself.
+//! [`execute`] is `baumwelch chromhmm`: it runs one command line, and hands its messages to a
+//! [`Console`].
 
 mod binarize;
 mod browser;
@@ -17,8 +17,6 @@ mod learn;
 mod model;
 mod reorder;
 mod tail;
-
-use std::io::{Write, stderr, stdout};
 
 pub use error::Error;
 use flags::{Arguments, Command};
@@ -62,31 +60,6 @@ pub trait Console: Sync {
     fn progress(&self, line: &str);
     /// Something that was skipped, or that looks like a mistake.
     fn warning(&self, line: &str);
-}
-
-/// Standard output and error. A closed pipe does not stop the work.
-struct Terminal;
-
-impl Console for Terminal {
-    fn progress(&self, line: &str) {
-        let _ = writeln!(stdout(), "{line}");
-    }
-
-    fn warning(&self, line: &str) {
-        let _ = writeln!(stderr(), "warning: {line}");
-    }
-}
-
-/// Runs `COMMAND [flags] arguments`, printing its messages and any error.
-///
-/// Returns the exit status: 0, 1 for bad data, or 2 for a bad command line.
-pub fn run(arguments: &[String]) -> u8 {
-    let Err(error) = execute(arguments, &Terminal) else { return 0 };
-    let _ = writeln!(stderr(), "error: {error}");
-    match error {
-        Error::Data(_) => 1,
-        Error::Usage(_) => 2,
-    }
 }
 
 /// Runs `COMMAND [flags] arguments`, sending its messages to `console`.

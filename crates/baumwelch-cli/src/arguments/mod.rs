@@ -7,8 +7,8 @@ use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
-pub use self::reading::{Case, Reading, Unknown};
-pub use self::training::{Covariance, Criterion, Priors, Shape, Train};
+pub use self::reading::{Case, Order, Reading, Unknown};
+pub use self::training::{ByColumn, Covariance, Criterion, Fixed, Priors, Shape, Train};
 
 /// Hidden Markov models from CSV, Parquet, FASTA and text files.
 #[derive(Parser)]

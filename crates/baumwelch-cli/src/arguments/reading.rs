@@ -19,6 +19,9 @@ pub struct Reading {
     /// Rows with the same value in this column are one sequence [default: each file is one]
     #[arg(long, value_name = "NAME")]
     pub sequence_column: Option<String>,
+    /// The order of the steps [default: the file's, unless its dates or ids speak against it]
+    #[arg(long, hide_possible_values = true, value_name = "file|reverse")]
+    pub order: Option<Order>,
     /// The state of each row where it is known; other cells are empty
     #[arg(long, value_name = "NAME")]
     pub state_column: Option<String>,
@@ -54,10 +57,12 @@ pub struct Reading {
 }
 
 impl Reading {
-    /// Whether any option names a column, so that the input must be a table.
+    /// Whether any option is about columns or rows, so that the input must be a table.
     pub fn names_columns(&self) -> bool {
         let others = [&self.sequence_column, &self.state_column, &self.weight_column];
-        !self.columns.is_empty() || others.iter().any(|name| name.is_some())
+        !self.columns.is_empty()
+            || self.order == Some(Order::Reverse)
+            || others.iter().any(|name| name.is_some())
     }
 }
 
@@ -66,6 +71,13 @@ impl Reading {
 pub enum Case {
     Keep,
     Ignore,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Order {
+    File,
+    Reverse,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]

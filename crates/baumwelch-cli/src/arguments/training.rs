@@ -3,10 +3,13 @@
 use std::ops::RangeInclusive;
 use std::path::PathBuf;
 
-use clap::{Args, ValueEnum};
+use clap::{ArgGroup, Args, ValueEnum};
 
 use super::Reading;
 use crate::bind::Family;
+
+/// A value for the column that is named, or else for any.
+pub type ByColumn<T> = (Option<String>, T);
 
 #[derive(Args)]
 pub struct Train {
@@ -37,14 +40,13 @@ pub struct Shape {
     /// [families: categorical, bernoulli, multinomial, poisson, negative-binomial, gaussian,
     /// gaussian-mixture]
     #[arg(short, long, value_name = "FAMILY", value_delimiter = ',', value_parser = family)]
-    pub family: Vec<(Option<String>, Family)>,
-    /// The form of Gaussian covariances
-    #[arg(long, value_name = "FORM", default_value = "diagonal")]
-    pub covariance: Covariance,
-    /// The number of Gaussians in each state's mixture
-    #[arg(long, value_name = "M", default_value_t = 2)]
-    #[arg(value_parser = clap::value_parser!(u16).range(1..))]
-    pub components: u16,
+    pub family: Vec<ByColumn<Family>>,
+    /// The form of Gaussian covariances [default: diagonal]
+    #[arg(long, value_name = "FORM")]
+    pub covariance: Option<Covariance>,
+    /// The number of Gaussians in each state's mixture [default: 2]
+    #[arg(long, value_name = "M", value_parser = clap::value_parser!(u16).range(1..))]
+    pub components: Option<u16>,
     /// Also learn the probability that a sequence ends in each state
     #[arg(long)]
     pub end: bool,
@@ -52,11 +54,14 @@ pub struct Shape {
     #[arg(long, value_name = "MODEL")]
     #[arg(conflicts_with_all = ["family", "covariance", "components", "end", "starts"])]
     pub init: Option<PathBuf>,
+    /// Leave these parameters as the model of --init has them
+    #[arg(long, value_name = "A,B", value_delimiter = ',', requires = "init")]
+    pub fix: Vec<Fixed>,
 }
 
-/// Each is a Dirichlet concentration.
 #[derive(Args)]
-#[command(next_help_heading = "Priors (1 is none; C adds C - 1 to every count)")]
+#[command(group(ArgGroup::new("imagined").args(["mean_prior", "sd_prior"]).multiple(true)))]
+#[command(next_help_heading = "Priors (C adds C - 1 to every count, so 1 is none)")]
 pub struct Priors {
     /// On the first state
     #[arg(long, value_name = "C", value_parser = concentration)]
@@ -67,6 +72,17 @@ pub struct Priors {
     /// On categorical, Bernoulli and multinomial probabilities, and mixture weights
     #[arg(long, value_name = "C", value_parser = concentration)]
     pub emission_prior: Option<f64>,
+    /// Draw Gaussian means and the rates of counts towards this: one number, or COLUMN=MEAN,...
+    #[arg(long, value_name = "MEAN", value_delimiter = ',', value_parser = column_number)]
+    #[arg(allow_hyphen_values = true)]
+    pub mean_prior: Vec<ByColumn<f64>>,
+    /// Draw Gaussian standard deviations towards this: one number, or COLUMN=SD,...
+    #[arg(long, value_name = "SD", value_delimiter = ',', value_parser = column_number)]
+    pub sd_prior: Vec<ByColumn<f64>>,
+    /// How many rows --mean-prior and --sd-prior are worth in each state
+    #[arg(long, value_name = "ROWS", default_value_t = 1.0, value_parser = not_negative)]
+    #[arg(requires = "imagined")]
+    pub prior_rows: f64,
 }
 
 #[derive(Args)]
@@ -82,7 +98,7 @@ pub struct Effort {
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     pub iterations: Option<u32>,
     /// Stop when an iteration gains less log-likelihood than this; 0 never stops early
-    #[arg(long, value_name = "GAIN", value_parser = tolerance)]
+    #[arg(long, value_name = "GAIN", value_parser = not_negative)]
     pub tolerance: Option<f64>,
     /// Extrapolate between iterations, which needs fewer passes over the data
     #[arg(long)]
@@ -113,6 +129,17 @@ pub enum Criterion {
     Aic,
 }
 
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Fixed {
+    Start,
+    Transitions,
+    Emissions,
+    Probabilities,
+    Means,
+    Covariances,
+    Weights,
+}
+
 fn states(text: &str) -> Result<RangeInclusive<usize>, String> {
     let (least, most) =
         ["..=", "..", "-"].iter().find_map(|mark| text.split_once(mark)).unwrap_or((text, text));
@@ -126,9 +153,19 @@ fn states(text: &str) -> Result<RangeInclusive<usize>, String> {
     if range.is_empty() { Err("the range is empty".into()) } else { Ok(range) }
 }
 
-fn family(text: &str) -> Result<(Option<String>, Family), String> {
-    let (column, name) =
-        text.rsplit_once('=').map_or((None, text), |(c, name)| (Some(c.trim().into()), name));
+fn by_column(text: &str) -> ByColumn<&str> {
+    text.rsplit_once('=')
+        .map_or((None, text), |(column, value)| (Some(column.trim().into()), value))
+}
+
+fn column_number(text: &str) -> Result<ByColumn<f64>, &'static str> {
+    let (column, number) = by_column(text);
+    let number = number.trim().parse().ok().filter(|number: &f64| number.is_finite());
+    Ok((column, number.ok_or("expected a number, or COLUMN=NUMBER")?))
+}
+
+fn family(text: &str) -> Result<ByColumn<Family>, String> {
+    let (column, name) = by_column(text);
     let family = Family::from_str(&name.trim().replace(['_', ' '], "-"), true).map_err(|_| {
         let names: Vec<_> = Family::value_variants().iter().map(Family::to_string).collect();
         format!("the families are {}", names.join(", "))
@@ -143,7 +180,7 @@ fn concentration(text: &str) -> Result<f64, &'static str> {
         .ok_or("expected a number, 1 or more")
 }
 
-fn tolerance(text: &str) -> Result<f64, &'static str> {
+fn not_negative(text: &str) -> Result<f64, &'static str> {
     text.parse()
         .ok()
         .filter(|value| (0.0..f64::INFINITY).contains(value))

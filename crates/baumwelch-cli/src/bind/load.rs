@@ -5,10 +5,10 @@ use baumwelch::{Emission, Hmm};
 
 use super::{Binder, Data, Family, Part, Spelling};
 use crate::Session;
-use crate::arguments::{Case, Reading};
+use crate::arguments::{ByColumn, Case, Reading};
 use crate::output::text::{counted, quoted, quoted_list};
 use crate::read::table::same_name;
-use crate::read::{self, Column, Input, Kind, Request, Values};
+use crate::read::{self, Column, Input, Kind, Request, Skipped, Values};
 use crate::saved::{InputNotes, Notes, names_or_numbers, state_names};
 
 impl Part {
@@ -50,10 +50,11 @@ pub fn for_model(
     let request = Request {
         reading,
         usual_kind: notes.format.or((!only_symbols).then_some(Kind::Table)),
-        unit: reading.by.or(notes.by).unwrap_or_default(),
+        unit: reading.by.or(notes.by),
         columns: if own { &model.column_names } else { &reading.columns },
         cell_kind: &|position, _| families.get(position).map(|family| family.cell_kind()),
         usual_sequence_column: notes.sequence_column.as_deref(),
+        order: reading.order.or(notes.order),
         keep_rows,
     };
     let (input, binder) = read(session, &request, notes.case)?;
@@ -83,7 +84,7 @@ pub fn for_model(
 pub fn for_new_model(
     session: &Session,
     reading: &Reading,
-    asked: &[(Option<String>, Family)],
+    asked: &[ByColumn<Family>],
 ) -> Result<(Data, Vec<String>)> {
     let named: Vec<_> = asked.iter().filter_map(|(name, _)| name.clone()).collect();
     let unnamed: Vec<_> =
@@ -103,7 +104,7 @@ pub fn for_new_model(
     let request = Request {
         reading,
         usual_kind: needs_table.then_some(Kind::Table),
-        unit: reading.by.unwrap_or_default(),
+        unit: reading.by,
         columns: if reading.columns.is_empty() && unnamed.is_empty() {
             &named
         } else {
@@ -111,6 +112,7 @@ pub fn for_new_model(
         },
         cell_kind: &|position, column| family_of(position, column).map(Family::cell_kind),
         usual_sequence_column: None,
+        order: reading.order,
         keep_rows: false,
     };
     let (mut input, binder) = read(session, &request, None)?;
@@ -150,12 +152,15 @@ fn read(session: &Session, request: &Request, usual_case: Option<Case>) -> Resul
     let spinner = session.spinner("Reading");
     let mut input = read::read(&reading.files, request)?;
     drop(spinner);
-    if input.title_rows > 0 {
-        session
-            .note(format_args!("Skipped {} above the table.", counted(input.title_rows, "line")));
+    let Skipped { empty_rows, title_rows, columns } = std::mem::take(&mut input.skipped);
+    if !columns.is_empty() {
+        session.note(format_args!("Left out {}; --columns chooses.", quoted_list(&columns)));
     }
-    if input.empty_rows > 0 {
-        let rows = counted(input.empty_rows, "row");
+    if title_rows > 0 {
+        session.note(format_args!("Skipped {} above the table.", counted(title_rows, "line")));
+    }
+    if empty_rows > 0 {
+        let rows = counted(empty_rows, "row");
         session.note(format_args!(
             "Skipped {rows} of empty cells; a step with NA in its cells is kept."
         ));

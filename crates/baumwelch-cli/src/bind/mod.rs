@@ -17,7 +17,7 @@ use self::symbols::Spelling;
 use crate::arguments::Unknown;
 use crate::output::text::{counted, plain, quoted, quoted_list};
 use crate::read::labels::{Codes, CodesBuilder, Labels, MISSING, Symbol};
-use crate::read::numbers::{Numbers, fill_column};
+use crate::read::numbers::{LARGEST, Numbers, fill_column};
 use crate::read::table::Rows;
 use crate::read::{Column, Input, Kind, Place, Sequences, Values};
 use crate::store::{Store, batches};
@@ -195,6 +195,12 @@ impl Binder {
         let Values::Numbers(numbers) = column.values else {
             bail!("{family} emissions need a table of numbers; FASTA and text are categorical")
         };
+        if let Some((value, place)) = numbers.profile.too_large {
+            bail!(
+                "{}: {value:e} is too large; the limit is {LARGEST:e} (write NA for a missing value)",
+                self.at(place, &column.name)
+            );
+        }
         let (misfit, expected) = match family {
             Family::Bernoulli => (numbers.profile.no_flag, "0 or 1"),
             _ if family.is_continuous() => (None, ""),

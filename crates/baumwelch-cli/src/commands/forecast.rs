@@ -1,7 +1,8 @@
 //! `baumwelch forecast`.
 
 use anyhow::Result;
-use baumwelch::Filter;
+use baumwelch::emission::Categorical;
+use baumwelch::{Emission, Filter, Matrix};
 use serde_json::{Map, Value};
 
 use super::decode::{extend_header, probability_columns};
@@ -15,13 +16,22 @@ use crate::output::{Sink, write_json, write_to};
 const MOST_SYMBOLS: usize = 32;
 
 pub fn run(session: &Session, options: &Forecast) -> Result<()> {
-    let (model, data) = super::load(session, &options.apply, false)?;
+    let (mut model, data) = super::load(session, &options.apply, false)?;
     let filtered = session.engine.last_log_filter(&model, &data.dataset()?);
     let filtered = filtered.map_err(|error| data.explain(error))?;
     let mut header = vec!["sequence".to_owned(), "ahead".to_owned()];
     header.extend(probability_columns(&model));
     for part in &data.parts {
         extend_header(&mut header, names(part));
+    }
+    let (states, mut vocabularies) = (model.n_states(), Vec::new());
+    for (emission, part) in model.emissions.iter_mut().zip(&data.parts) {
+        let large = part.symbols.len() > MOST_SYMBOLS;
+        vocabularies.push(large.then(|| Vocabulary::new(emission)));
+        if large {
+            // This spares the filter a forecast of every symbol at every step.
+            *emission = Categorical::blank(states, 1)?.into();
+        }
     }
     let mut filter = Filter::new(model)?;
     write_to(options.apply.output.as_deref(), |output| {
@@ -35,11 +45,11 @@ pub fn run(session: &Session, options: &Forecast) -> Result<()> {
                 let mut row = vec![Value::from(name), (step + 1).into()];
                 row.extend(states.iter().copied().map(Value::from));
                 for (index, part) in data.parts.iter().enumerate() {
-                    row.extend(values(
-                        part,
-                        &forecast.means[index][step],
-                        &forecast.variances[index][step],
-                    ));
+                    let (means, variances) = (&forecast.means[index], &forecast.variances[index]);
+                    match &vocabularies[index] {
+                        Some(vocabulary) => row.extend(symbol(part, vocabulary.likeliest(states))),
+                        None => row.extend(values(part, &means[step], &variances[step])),
+                    }
                 }
                 write_row(output, &header, row, options.json)?;
             }
@@ -48,7 +58,45 @@ pub fn run(session: &Session, options: &Forecast) -> Result<()> {
     })
 }
 
-/// The columns that [`values`] fills.
+/// The probabilities of many symbols.
+struct Vocabulary {
+    /// States × symbols.
+    probabilities: Matrix,
+    /// Each symbol with its greatest probability in any state, the greatest first.
+    peaks: Vec<(usize, f64)>,
+}
+
+impl Vocabulary {
+    fn new(emission: &Emission) -> Self {
+        let probabilities = emission.means();
+        let peak = |symbol: usize| probabilities.rows().map(|row| row[symbol]).fold(0.0, f64::max);
+        let mut peaks: Vec<_> = (0..probabilities.n_columns()).map(peak).enumerate().collect();
+        peaks.sort_by(|one, other| other.1.total_cmp(&one.1));
+        Self { probabilities, peaks }
+    }
+
+    /// The likeliest symbol and its probability, given the probability of each state.
+    fn likeliest(&self, states: &[f64]) -> (usize, f64) {
+        let mut best = (0, 0.0);
+        for &(symbol, peak) in &self.peaks {
+            if peak <= best.1 {
+                break;
+            }
+            let rows = self.probabilities.rows().zip(states);
+            let probability: f64 = rows.map(|(row, share)| share * row[symbol]).sum();
+            if probability > best.1 {
+                best = (symbol, probability);
+            }
+        }
+        best
+    }
+}
+
+fn symbol(part: &Part, (symbol, probability): (usize, f64)) -> [Value; 2] {
+    [part.symbols[symbol].clone().into(), probability.into()]
+}
+
+/// The columns of a part.
 fn names(part: &Part) -> Vec<String> {
     let first = &part.columns[0];
     match part.family {
@@ -72,12 +120,8 @@ fn values(part: &Part, means: &[f64], variances: &[f64]) -> Vec<Value> {
         Family::Categorical => {
             let likeliest = (0..means.len())
                 .fold(0, |best, symbol| if means[symbol] > means[best] { symbol } else { best });
-            let each =
-                means.iter().filter(|_| means.len() <= MOST_SYMBOLS).copied().map(Value::from);
-            [part.symbols[likeliest].clone().into(), means[likeliest].into()]
-                .into_iter()
-                .chain(each)
-                .collect()
+            let each = means.iter().copied().map(Value::from);
+            symbol(part, (likeliest, means[likeliest])).into_iter().chain(each).collect()
         }
         _ => means
             .iter()

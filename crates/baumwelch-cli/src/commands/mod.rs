@@ -1,5 +1,6 @@
 //! One file for each command.
 
+mod chromhmm;
 mod decode;
 mod forecast;
 mod sample;
@@ -26,7 +27,7 @@ pub fn run(arguments: Arguments) -> Result<u8> {
     pool.install(|| {
         match arguments.command {
             Command::Train(options) => return train::run(&session, &options),
-            Command::Chromhmm { arguments } => return Ok(baumwelch_chromatin::run(&arguments)),
+            Command::Chromhmm { arguments } => return Ok(chromhmm::run(&arguments)),
             Command::Score(options) => score::run(&session, &options),
             Command::Decode(options) => decode::decode(&session, &options),
             Command::Filter(options) => decode::filter(&session, &options),

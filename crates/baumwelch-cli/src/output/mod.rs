@@ -5,7 +5,7 @@ pub mod table;
 pub mod text;
 
 use std::fmt::Display;
-use std::io::{self, BufWriter, Write};
+use std::io::{self, BufWriter, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
@@ -19,7 +19,11 @@ pub type Sink<'a> = &'a mut (dyn Write + Send);
 pub fn write_to(path: Option<&Path>, write: impl FnOnce(Sink) -> Result<()>) -> Result<()> {
     let Some(path) = path.filter(|&path| path != "-") else {
         let mut output = BufWriter::with_capacity(1 << 16, io::stdout());
-        write(&mut output)?;
+        if io::stdout().is_terminal() {
+            write(&mut Escaping(&mut output))?;
+        } else {
+            write(&mut output)?;
+        }
         return Ok(output.flush()?);
     };
     let written = baumwelch::write_atomically(path, |file| {
@@ -32,6 +36,20 @@ pub fn write_to(path: Option<&Path>, write: impl FnOnce(Sink) -> Result<()>) -> 
         Ok(())
     });
     written.with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// Writes the control characters of the user's cells as escapes. Each write is whole characters.
+struct Escaping<W>(W);
+
+impl<W: Write> Write for Escaping<W> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0.write_all(text::plain_lines(&String::from_utf8_lossy(bytes)).as_bytes())?;
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.0.flush()
+    }
 }
 
 pub fn write_json(output: Sink, value: &impl Serialize) -> Result<()> {
@@ -50,14 +68,20 @@ pub fn check_target<'a>(
     }
     let shown = output.display();
     ensure!(!output.is_dir(), "cannot write {shown}: it is a folder");
+    ensure!(
+        output.extension().is_none_or(|extension| extension != "parquet" && extension != "xlsx"),
+        "cannot write {shown}: the output is text, such as CSV"
+    );
     if output.is_file() || !output.exists() {
         let folder = output.parent().filter(|folder| !folder.as_os_str().is_empty());
         tempfile::tempfile_in(folder.unwrap_or(Path::new(".")))
             .with_context(|| format!("cannot write {shown}"))?;
     }
     if let Ok(target) = output.canonicalize() {
-        let is_input =
-            inputs.into_iter().any(|input| input.canonicalize().is_ok_and(|path| path == target));
+        let is_input = inputs.into_iter().any(|input| {
+            let input = if input == "-" { Path::new("/dev/stdin") } else { input };
+            target.is_file() && input.canonicalize().is_ok_and(|path| path == target)
+        });
         ensure!(!is_input, "{shown} is an input; writing to it would destroy it");
     }
     Ok(())
@@ -65,5 +89,17 @@ pub fn check_target<'a>(
 
 /// Writes a line to standard error. Nothing can be done if that fails.
 pub fn tell(message: impl Display) {
-    let _ = writeln!(io::stderr(), "{message}");
+    let _ = writeln!(io::stderr(), "{}", text::plain_lines(&message.to_string()));
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_terminal_gets_no_control_characters_but_tabs_and_line_ends() {
+        let mut shown = Escaping(Vec::new());
+        shown.write_all("é\t\x1b[2J\n\n\u{9b}1m".as_bytes()).unwrap();
+        assert_eq!(String::from_utf8(shown.0).unwrap(), "é\t\\u{1b}[2J\n\n\\u{9b}1m");
+    }
 }

@@ -19,6 +19,15 @@ pub fn plain(text: &str) -> String {
     plain
 }
 
+/// `text` made [`plain`], but for its tabs and line ends.
+pub fn plain_lines(text: &str) -> String {
+    let piece = |piece: &str| {
+        let cell = piece.trim_end_matches(['\n', '\t']);
+        plain(cell) + &piece[cell.len()..]
+    };
+    text.split_inclusive(['\n', '\t']).map(piece).collect()
+}
+
 /// `text` made [`plain`] and short. A lone space becomes visible.
 pub fn label(text: &str) -> String {
     match text.char_indices().nth(LONGEST) {

@@ -55,6 +55,12 @@ pub fn is_fasta(head: &[u8]) -> bool {
     first.is_some_and(|line| line.starts_with(b">"))
 }
 
+/// Whether a text starts with a read, its title and its qualities.
+pub fn is_fastq(head: &[u8]) -> bool {
+    let lines: Vec<_> = head.split(|&byte| byte == b'\n').take(4).collect();
+    matches!(lines[..], [[b'@', ..], bases, [b'+', ..], qualities] if bases.len() == qualities.len())
+}
+
 /// Appends the records of `text` to `labels` and `sequences`.
 pub fn read(
     mut text: Text,

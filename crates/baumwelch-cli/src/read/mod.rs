@@ -18,7 +18,7 @@ use self::labels::{Labels, LabelsBuilder};
 use self::numbers::Numbers;
 use self::source::Source;
 use self::table::{CellKind, Rows, Table};
-use crate::arguments::Reading;
+use crate::arguments::{Order, Reading};
 use crate::output::text::plain;
 
 const NOT_UTF8: &str = "the text is not UTF-8; save the file in that encoding";
@@ -58,13 +58,16 @@ pub struct Request<'a> {
     pub reading: &'a Reading,
     /// The kind of a file whose name and first bytes leave it open.
     pub usual_kind: Option<Kind>,
-    pub unit: Unit,
+    /// Without one, text is read by character unless it seems to be made of words.
+    pub unit: Option<Unit>,
     /// The features; inferred if there are none.
     pub columns: &'a [String],
     /// How to read a feature, from its position and name; inferred if `None`.
     pub cell_kind: &'a dyn Fn(usize, &str) -> Option<CellKind>,
     /// Groups the rows if the table has it and the user named no other.
     pub usual_sequence_column: Option<&'a str>,
+    /// Without one, a table is refused if its rows seem to be out of order.
+    pub order: Option<Order>,
     pub keep_rows: bool,
 }
 
@@ -116,9 +119,18 @@ pub struct Input {
     pub weights: Option<Column>,
     /// A table's rows, if they were asked for.
     pub rows: Option<Rows>,
-    /// What was skipped: rows of nothing but separators, and rows above the header.
+    pub skipped: Skipped,
+}
+
+/// What was passed over in a table.
+#[derive(Default)]
+pub struct Skipped {
+    /// Rows of nothing but separators.
     pub empty_rows: usize,
+    /// Rows above the header.
     pub title_rows: usize,
+    /// The columns that were not chosen, where the user named none.
+    pub columns: Vec<String>,
 }
 
 /// Reads `paths`, which must all be of one kind.
@@ -141,7 +153,12 @@ pub fn read(paths: &[PathBuf], request: &Request) -> Result<Input> {
             match (kind, source) {
                 (Kind::Table, source) => return table.read(source, file, name, request),
                 _ if request.reading.names_columns() => {
-                    bail!("only a table has columns; see --format")
+                    bail!("only a table has columns and rows; see --format")
+                }
+                (_, Source::Text(text))
+                    if request.reading.format.is_none() && fasta::is_fastq(text.head().0) =>
+                {
+                    bail!("this is FASTQ; convert it to FASTA, as `seqtk seq -a` does")
                 }
                 (Kind::Fasta, Source::Text(text)) => {
                     fasta::read(text, file, &mut labels, &mut sequences)?
@@ -161,19 +178,8 @@ pub fn read(paths: &[PathBuf], request: &Request) -> Result<Input> {
         return table.finish(files, request);
     }
     let features = vec![Column { name: "symbol".into(), values: Values::Labels(labels.finish()?) }];
-    let (sequence_column, states, weights, rows) = Default::default();
-    Ok(Input {
-        kind,
-        files,
-        sequences,
-        sequence_column,
-        features,
-        states,
-        weights,
-        rows,
-        empty_rows: 0,
-        title_rows: 0,
-    })
+    let (sequence_column, states, weights, rows, skipped) = Default::default();
+    Ok(Input { kind, files, sequences, sequence_column, features, states, weights, rows, skipped })
 }
 
 fn infer_kind(path: &Path, source: &Source, request: &Request, first: Option<Kind>) -> Kind {

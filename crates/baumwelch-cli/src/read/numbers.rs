@@ -33,6 +33,9 @@ pub fn fill_column<T>(rows: &mut [T], width: usize, index: usize, values: impl I
     }
 }
 
+/// Squares of greater numbers, summed over the rows, may not fit a double.
+pub const LARGEST: f64 = 1e150;
+
 /// The first values that rule a family out.
 #[derive(Clone, Copy, Default)]
 pub struct Profile {
@@ -40,6 +43,8 @@ pub struct Profile {
     pub no_count: Option<(f64, Place)>,
     /// The first value that is neither 0 nor 1.
     pub no_flag: Option<(f64, Place)>,
+    /// The first value whose size is past [`LARGEST`].
+    pub too_large: Option<(f64, Place)>,
     /// Whether any value is not missing.
     pub observed: bool,
     /// The greatest value, if all are counts.
@@ -49,6 +54,9 @@ pub struct Profile {
 impl Profile {
     #[inline]
     pub fn observe(&mut self, value: f64, place: Place) {
+        if value.abs() > LARGEST {
+            self.too_large.get_or_insert((value, place));
+        }
         if self.no_count.is_some() || value.is_nan() {
             return;
         }
@@ -66,6 +74,7 @@ impl Profile {
     pub fn extend(&mut self, later: Self) {
         self.no_count = self.no_count.or(later.no_count);
         self.no_flag = self.no_flag.or(later.no_flag);
+        self.too_large = self.too_large.or(later.too_large);
         self.observed |= later.observed;
         self.greatest_count = self.greatest_count.max(later.greatest_count);
     }

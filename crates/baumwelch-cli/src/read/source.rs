@@ -44,6 +44,9 @@ impl Source {
                 Ok(Self::Parquet(copy))
             }
             b"PK\x03\x04" => bail!("this is a zip archive or a workbook; save the sheet as CSV"),
+            b"BZh9" | b"\xfd7zX" | b"\x28\xb5\x2f\xfd" => {
+                bail!("only gzip is decompressed; decompress this into a pipe, and give - for it")
+            }
             _ => Text::new(stream).map(Self::Text),
         }
     }

@@ -1,6 +1,7 @@
 //! Reads plain text: each line is a sequence of characters or of words.
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, ensure};
+use rustc_hash::FxHashSet;
 use unicode_normalization::UnicodeNormalization;
 
 use super::labels::{LabelsBuilder, MISSING};
@@ -13,11 +14,12 @@ use super::{NOT_UTF8, Place, Sequences, Unit};
 pub fn read(
     mut text: Text,
     file: usize,
-    unit: Unit,
+    unit: Option<Unit>,
     name: impl Fn(u64) -> String,
     labels: &mut LabelsBuilder,
     sequences: &mut Sequences,
 ) -> Result<()> {
+    let unit = unit.map_or_else(|| check_characters(text.head().0), Ok)?;
     let mut ascii_codes = [MISSING; 128];
     let mut codes = Vec::new();
     // Symbols of the current line so far: it may span blocks.
@@ -62,6 +64,27 @@ pub fn read(
         labels.extend(&codes)?;
     }
     Ok(())
+}
+
+/// Fails where the characters of a text that starts with `head` are hardly meant as its symbols.
+fn check_characters(head: &[u8]) -> Result<Unit> {
+    let head = String::from_utf8_lossy(&head[..head.len().min(1 << 14)]);
+    let lines: Vec<_> = head.lines().map(str::trim).filter(|line| !line.is_empty()).collect();
+    let words: Vec<_> = head.split_whitespace().collect();
+    ensure!(
+        words.len() == lines.len() || !words.iter().all(|word| word.parse::<f64>().is_ok()),
+        "these are numbers between spaces; say --by word if each line is a sequence of them, \
+         --separator ' ' if each is a step, or else --by character"
+    );
+    let is_column = words.len() == lines.len()
+        && words.iter().all(|word| word.len() <= 20)
+        && (2..=words.len() / 2).contains(&words.iter().collect::<FxHashSet<_>>().len());
+    ensure!(
+        !is_column,
+        "this seems to be one column of labels; say --format table if each line is a step, or \
+         else --by character"
+    );
+    Ok(Unit::Character)
 }
 
 /// A block ends with a line or, in a very long one, between two symbols.

@@ -180,5 +180,5 @@ fn coloured_symbols(feature: &Feature, path: &[u16]) -> Value {
         json!({"colour": state_colour(state).to_string(), "text": text})
     };
     let runs: Vec<_> = crate::commands::runs(path).map(run).collect();
-    json!({"name": label(feature.name), "runs": runs})
+    json!({"name": label(feature.name), "steps": counted(path.len(), "step"), "runs": runs})
 }

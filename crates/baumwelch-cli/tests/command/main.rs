@@ -1,6 +1,7 @@
 //! Runs the `baumwelch` command as a user would.
 
 mod damaged;
+mod order;
 mod outputs;
 mod parquet;
 mod published;

@@ -147,3 +147,27 @@ fn help_completions_and_chromhmm_answer() {
     assert!(folder.run("chromhmm --help").contains("LearnModel"));
     folder.exits(2, "", "Usage: baumwelch");
 }
+
+#[test]
+fn chromhmm_prints_names_as_text() {
+    let folder = Folder::new();
+    folder.write("a_binary.txt", "\x1b[2J\tchr1\nm\n0\n1\n1\n");
+    let printed = folder.run("chromhmm LearnModel -init random -noimage . out 2 toy");
+    assert!(
+        printed.contains("\\u{1b}[2J_2_999_segments.bed") && !printed.contains('\x1b'),
+        "{printed}"
+    );
+    folder.exits(2, "chromhmm Learn", "no command Learn");
+    folder.fails("chromhmm Reorder absent.txt out", "absent.txt");
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn the_file_behind_standard_input_is_not_overwritten() {
+    let folder = Folder::new();
+    let (before, input) =
+        (folder.read("counts.csv"), std::fs::File::open(folder.path("counts.csv")));
+    let mut command = folder.command("train - --states 2 -o counts.csv");
+    assert_eq!(command.stdin(input.unwrap()).output().unwrap().status.code(), Some(1));
+    assert_eq!(folder.read("counts.csv"), before);
+}

@@ -76,5 +76,5 @@ fn nulls_are_missing_and_other_columns_come_back_as_text() {
         1970-01-01 00:00:00,1.50,0.1,a,\"x, \"\"y\"\"\",1\n\
         1970-01-02 00:00:00.5,-0.05,,,'=1+1,0\n\
         1970-01-01 00:00:00.000000001,0.00,2.0,c,-3,0\n";
-    assert_eq!(Folder::new().pipe("decode textbook.json -", table), expected);
+    assert_eq!(Folder::new().pipe("decode textbook.json - --order file", table), expected);
 }

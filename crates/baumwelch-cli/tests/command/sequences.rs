@@ -99,3 +99,37 @@ fn a_model_of_words_remembers_that_it_is_one() {
     let sampled = folder.run("sample model.json --length 5 --sequences 3");
     assert_eq!(column(&folder.pipe("score model.json - --each", sampled), "steps"), ["5"; 3]);
 }
+
+#[test]
+fn other_files_are_not_taken_for_characters() {
+    let folder = Folder::new();
+    folder.write("numbers.txt", "10 2 3\n2 10\n");
+    folder.fails("train numbers.txt --states 1", "say --by word");
+    folder.write("moods.txt", "mood\ncalm\nsad\ncalm\nsad\nsad\n");
+    folder.fails("train moods.txt --states 1", "say --format table");
+    folder.train("moods.txt --states 1 --format table");
+    assert_eq!(symbols(&folder), "calm sad");
+    folder.write("reads.xz", b"\xfd7zXZ\0");
+    folder.fails("train reads.xz --states 1", "only gzip");
+    folder.write("reads.fq", "@one\nACGT\n+\nIIHH\n");
+    folder.fails("train reads.fq --states 2", "this is FASTQ");
+}
+
+#[test]
+fn a_forecast_finds_the_likeliest_of_many_words() {
+    let folder = Folder::new();
+    folder.train("english.txt --by word --states 3 --starts 1 --iterations 5");
+    let model = folder.model();
+    let Emission::Categorical(words) = &model.emissions[0] else { panic!("not categorical") };
+    let forecast = folder.run("forecast model.json english.txt --steps 3");
+    let states = ["p_0", "p_1", "p_2"].map(|name| numbers(&forecast, name));
+    let found = column(&forecast, "symbol").into_iter().zip(numbers(&forecast, "p_symbol"));
+    for (row, (word, probability)) in found.enumerate().take(30) {
+        let of = |word: usize| -> f64 {
+            (0..3).map(|state| states[state][row] * words.probabilities[state][word]).sum()
+        };
+        assert_near(probability, (0..words.symbols.len()).map(of).fold(0.0, f64::max), 1e-12);
+        let index = words.symbols.iter().position(|own| *own == word).unwrap();
+        assert_near(probability, of(index), 1e-12);
+    }
+}

@@ -78,6 +78,7 @@ fn faults_are_named_with_their_place() {
         (format!("{COUNTS}Total,66\n"), "line 14: the last row starts with \"Total\""),
         ("n;count\n1;1.234\n2;2.345\n".into(), "\"1.234\" may be 1.234 or 1234; say --decimal"),
         ("year,count\n1990,\n1991,NA\n".into(), "every value of \"count\" is missing"),
+        (COUNTS.replace("1992,3", "1992,-1e300"), "line 4, column \"count\": -1e300 is too large"),
         ("year,count\n".into(), "no rows"),
         ("\n".into(), "the file is empty"),
     ];
@@ -111,6 +112,32 @@ fn ids_dates_and_row_numbers_are_not_modelled_unasked() {
     assert_eq!(folder.model().column_names, ["value"]);
     folder.fails("train diary.csv --states 2", "\"patient\"  ids that repeat");
     folder.fails("train diary.csv --sequence-column patient --states 2", "--columns");
+}
+
+#[test]
+fn calendars_and_cycling_ids_are_not_modelled_unasked() {
+    let folder = Folder::new();
+    let row =
+        |row: usize| format!("{},{},{}.5\n", row * 5 % 7, 1990 + row * 3 % 11, row * row % 13);
+    let rows: String = (0..24).map(row).collect();
+    folder.write("days.csv", format!("day_of_week,birth_year,value\n{rows}"));
+    folder.train("days.csv --states 1");
+    assert_eq!(folder.model().column_names, ["value"]);
+    let row = |row: usize| format!("{},{}.5\n", [3, 42, 17][row % 3], row * row % 13);
+    folder.write("shops.csv", format!("shop,value\n{}", (0..24).map(row).collect::<String>()));
+    folder.fails("train shops.csv --states 1", "\"shop\"   ids that repeat");
+}
+
+#[test]
+fn numbers_are_never_taken_for_labels() {
+    let folder = Folder::new();
+    for cells in ["1.5%\n2%\n1.5%\n", "$1.5\n$2\n$1.5\n", "1.5\n-\n-\n-\n2\n-\n"] {
+        folder.write("rates.csv", format!("rate\n{cells}"));
+        folder.fails("train rates.csv --columns rate --states 1", "is not a finite number");
+    }
+    folder.write("rates.csv", "rate\n1.5\n.\n.\n.\n3.5\n.\n");
+    folder.train("rates.csv --columns rate --states 1");
+    assert_near(folder.model().emissions[0].means()[0][0], 2.5, 1e-12);
 }
 
 #[test]

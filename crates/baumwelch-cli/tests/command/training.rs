@@ -85,8 +85,14 @@ fn known_states_weights_and_priors_give_the_counted_model() {
     assert_near(model.emissions[0].means()[0][0], (3.0 + 0.5) / (5.0 + 1.0), 1e-12);
     let decoded = folder.run("decode model.json known.csv --state-column sky");
     assert_eq!(column(&decoded, "state"), column(&decoded, "sky"));
-    folder.fails("train known.csv --columns seen --state-column sky --states 1", "names 2 states");
-    folder.fails("train known.csv --columns seen --weight-column w --states 1", "needs one weight");
+    folder.fails(
+        "train known.csv --columns seen --state-column sky --states 1 --order file",
+        "names 2 states",
+    );
+    folder.fails(
+        "train known.csv --columns seen --weight-column w --states 1 --order file",
+        "needs one weight",
+    );
 }
 
 #[test]
@@ -113,4 +119,50 @@ fn wrong_sizes_and_models_are_refused() {
     folder.write("bad.json", TEXTBOOK.replace("0.7", "0.9"));
     folder.fails("show bad.json", "transitions, row 0");
     folder.fails("score counts.csv counts.csv", "not a readable model");
+}
+
+#[test]
+fn priors_on_means_and_deviations_are_imagined_rows() {
+    let folder = Folder::new();
+    folder.write("two.csv", "a,b\n1,10\n3,30\n");
+    for family in ["poisson", "negative-binomial", "gaussian", "gaussian-mixture --components 1"] {
+        folder.train(&format!("two.csv -k 1 -f {family} --mean-prior 6,b=40 --prior-rows 2"));
+        let means = folder.model().emissions[0].means();
+        assert_near(means[0][0], (4.0 + 2.0 * 6.0) / 4.0, 1e-9);
+        assert_near(means[0][1], (40.0 + 2.0 * 40.0) / 4.0, 1e-9);
+    }
+    let (a, b) = ((2.0 + 4.0) / 3.0, (200.0 + 25.0) / 3.0);
+    let pooled = [(a + b) / 2.0; 2];
+    for (form, expected) in
+        [("diagonal", [a, b]), ("full", [a, b]), ("tied", [a, b]), ("spherical", pooled)]
+    {
+        folder.train(&format!("two.csv -k 1 -f gaussian --covariance {form} --sd-prior a=2,b=5"));
+        let variances = folder.model().emissions[0].variances();
+        (0..2).for_each(|column| assert_near(variances[0][column], expected[column], 1e-9));
+    }
+    folder.fails("train two.csv -k 1 -f poisson --sd-prior 1", "take no --sd-prior");
+    folder.fails("train two.csv -k 1 -f poisson --mean-prior -1", "negative");
+    folder.fails("train two.csv -k 1 -f poisson --mean-prior a=1", "needs \"b\" too");
+    folder.fails("train two.csv -k 1 -f poisson --mean-prior c=1", "names \"c\"");
+    folder.exits(2, "train two.csv -k 1 --prior-rows 3", "--mean-prior");
+}
+
+#[test]
+fn fixed_parameters_stay() {
+    let folder = Folder::new();
+    folder.write("seen.csv", "seen\na\nb\nc\nc\na\n");
+    let given = baumwelch::Hmm::load(folder.path("textbook.json")).unwrap();
+    folder.train("seen.csv --init textbook.json --fix start,emissions");
+    let model = folder.model();
+    assert_eq!((&model.chain.start, &model.emissions), (&given.chain.start, &given.emissions));
+    assert_ne!(model.chain.transitions, given.chain.transitions);
+}
+
+#[test]
+fn options_that_cannot_be_followed_are_refused() {
+    let folder = Folder::new();
+    folder.fails("train counts.csv -k 2 --covariance full", "needs --family gaussian");
+    folder.fails("train pump.csv -k 2 --components 3", "needs --family gaussian-mixture");
+    folder.fails("train counts.csv -k 2 -o model.json.gz", "plain JSON");
+    folder.fails("sample textbook.json -n 3 -o drawn.parquet", "the output is text");
 }

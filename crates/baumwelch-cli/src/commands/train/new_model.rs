@@ -2,12 +2,12 @@
 
 use anyhow::{Result, ensure};
 use baumwelch::emission::{
-    Bernoulli, Beta, Categorical, CovarianceType, Gaussian, GaussianMixture, Multinomial,
+    Bernoulli, Categorical, CovarianceType, Gaussian, GaussianMixture, Multinomial,
     NegativeBinomial, Poisson,
 };
-use baumwelch::{Chain, Dirichlet, Emission, Hmm, Matrix, Observations};
+use baumwelch::{Chain, Emission, Hmm, Matrix, Observations};
 
-use crate::arguments::{Covariance, Priors, Shape};
+use crate::arguments::{Covariance, Shape};
 use crate::bind::{Data, Family, Part};
 use crate::output::text::{counted, quoted_list};
 
@@ -18,6 +18,15 @@ pub fn blank(states: usize, known: &[String], data: &Data, shape: &Shape) -> Res
         "the state column names {} ({}), more than --states allows",
         counted(known.len(), "state"),
         quoted_list(known)
+    );
+    let families = || data.parts.iter().map(|part| part.family);
+    ensure!(
+        shape.covariance.is_none() || families().any(Family::is_continuous),
+        "--covariance needs --family gaussian or gaussian-mixture"
+    );
+    ensure!(
+        shape.components.is_none() || families().any(|family| family == Family::GaussianMixture),
+        "--components needs --family gaussian-mixture"
     );
     let dataset = data.dataset()?;
     let emissions = data
@@ -43,7 +52,7 @@ pub fn blank(states: usize, known: &[String], data: &Data, shape: &Shape) -> Res
 
 fn emission(states: usize, part: &Part, block: &Observations, shape: &Shape) -> Result<Emission> {
     let width = part.columns.len();
-    let form = match shape.covariance {
+    let form = match shape.covariance.unwrap_or(Covariance::Diagonal) {
         Covariance::Diagonal => CovarianceType::Diagonal,
         Covariance::Full => CovarianceType::Full,
         Covariance::Spherical => CovarianceType::Spherical,
@@ -64,7 +73,8 @@ fn emission(states: usize, part: &Part, block: &Observations, shape: &Shape) -> 
         Family::NegativeBinomial => NegativeBinomial::blank(states, width)?.into(),
         Family::Gaussian => Gaussian::blank(states, width, form)?.into(),
         Family::GaussianMixture => {
-            GaussianMixture::blank(states, shape.components.into(), width, form)?.into()
+            GaussianMixture::blank(states, shape.components.map_or(2, usize::from), width, form)?
+                .into()
         }
     })
 }
@@ -80,36 +90,4 @@ fn usual_total(counts: &Observations) -> u32 {
         .filter(|total| !total.is_nan())
         .fold((0.0, 0.0), |(sum, rows), total| (sum + total, rows + 1.0));
     ((sum / rows).round() as u32).max(1)
-}
-
-/// Sets the priors that the user gave, and leaves the others.
-pub fn set_priors(model: &mut Hmm, priors: &Priors) -> Result<()> {
-    if let Some(concentration) = priors.start_prior {
-        model.chain.start_prior = Dirichlet::Symmetric(concentration);
-    }
-    if let Some(concentration) = priors.transition_prior {
-        model.chain.transition_prior = Dirichlet::Symmetric(concentration);
-    }
-    let Some(concentration) = priors.emission_prior else { return Ok(()) };
-    let mut used = false;
-    for emission in &mut model.emissions {
-        match emission {
-            Emission::Categorical(Categorical { prior, .. })
-            | Emission::Multinomial(Multinomial { prior, .. })
-            | Emission::GaussianMixture(GaussianMixture { weight_prior: prior, .. }) => {
-                *prior = Dirichlet::Symmetric(concentration);
-            }
-            Emission::Bernoulli(Bernoulli { prior, .. }) => {
-                *prior = Beta { alpha: concentration.into(), beta: concentration.into() };
-            }
-            _ => continue,
-        }
-        used = true;
-    }
-    ensure!(
-        used,
-        "--emission-prior is for probabilities, and these emissions have none; \
-         write other priors into a model file for --init"
-    );
-    Ok(())
 }

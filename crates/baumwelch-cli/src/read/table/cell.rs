@@ -42,6 +42,11 @@ pub fn is_missing(cell: &[u8]) -> bool {
     )
 }
 
+/// Whether a cell is missing if its column holds numbers, though it could be a label.
+pub fn is_gap(cell: &[u8]) -> bool {
+    matches!(cell, b"na" | b"NAN" | b"None" | b"." | b"?")
+}
+
 /// Whether a cell is a number under either decimal mark.
 pub fn is_number(cell: &[u8]) -> bool {
     parse(cell, Decimal::Point).or_else(|| parse(cell, Decimal::Comma)).is_some()
@@ -102,7 +107,7 @@ fn any_number(cell: &[u8], decimal: Option<Decimal>) -> Result<f64> {
 
 #[cold]
 fn missing_number(cell: &[u8]) -> Result<f64> {
-    if is_missing(cell) || matches!(cell, b"na" | b"NAN" | b"None" | b"." | b"?") {
+    if is_missing(cell) || is_gap(cell) {
         return Ok(f64::NAN);
     }
     let shown = quoted(&String::from_utf8_lossy(cell));

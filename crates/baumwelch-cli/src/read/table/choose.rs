@@ -6,42 +6,10 @@ use anyhow::{Result, bail};
 use rustc_hash::FxHashSet;
 
 use super::cell::{self, is_date, is_missing, is_number};
+use super::names::Name;
 use super::part::CellKind;
 use super::{SAMPLE_ROWS, Sample, folded};
 use crate::output::text::{quoted, quoted_list};
-
-const DATE_NAMES: &[&str] = &[
-    "date",
-    "datetime",
-    "timestamp",
-    "time",
-    "year",
-    "yr",
-    "month",
-    "week",
-    "day",
-    "quarter",
-    "period",
-    "datum",
-    "epoch",
-];
-const ROW_NAMES: &[&str] =
-    &["index", "idx", "row", "rownames", "rowid", "unnamed", "step", "position", "trial", "frame"];
-const ID_NAMES: &[&str] = &[
-    "id",
-    "uid",
-    "uuid",
-    "key",
-    "name",
-    "sequence",
-    "seq",
-    "series",
-    "subject",
-    "patient",
-    "participant",
-    "user",
-    "session",
-];
 
 /// What a column appears to hold.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -103,12 +71,13 @@ impl Sample {
 
     /// A column of mostly numbers is one of numbers, so that a bad cell is an error and no label.
     pub fn kind(&self, column: usize) -> CellKind {
-        let numbers = self.observed(column).filter(|cell| is_number(cell.as_bytes())).count();
-        if 2 * numbers >= self.observed(column).count() {
-            CellKind::Number
-        } else {
-            CellKind::Label
-        }
+        let is_amount =
+            |cell: &&str| is_number(cell.trim_matches(['%', '$', '€', '£', '¥', ' ']).as_bytes());
+        let numbers = self.observed(column).filter(is_amount).count();
+        // Among numbers these stand for gaps, however many there are.
+        let is_gap = |cell: &str| numbers > 0 && (cell == "-" || cell::is_gap(cell.as_bytes()));
+        let filled = self.observed(column).filter(|cell| !is_gap(cell)).count();
+        if 2 * numbers >= filled { CellKind::Number } else { CellKind::Label }
     }
 
     /// The columns to model when the user named none, apart from those `taken` for other uses.
@@ -137,7 +106,7 @@ impl Sample {
         bail!(message)
     }
 
-    fn observed(&self, column: usize) -> impl Iterator<Item = &str> {
+    pub fn observed(&self, column: usize) -> impl Iterator<Item = &str> {
         self.cells[column].iter().map(String::as_str).filter(|cell| !is_missing(cell.as_bytes()))
     }
 
@@ -145,8 +114,7 @@ impl Sample {
         let cells: Vec<_> = self.observed(column).collect();
         let distinct = cells.iter().collect::<FxHashSet<_>>().len();
         let runs = cells.chunk_by(|one, other| one == other).count();
-        let words = words(&self.names[column]);
-        let ends_in = |names: &[&str]| words.last().is_some_and(|word| names.contains(&&word[..]));
+        let name = Name::new(&self.names[column]);
         let numeric = self.kind(column) == CellKind::Number;
         let decimal = cell::infer_decimal(cells.iter().map(|cell| cell.as_bytes()));
         let decimal = decimal.or(Some(cell::Decimal::Point));
@@ -158,20 +126,21 @@ impl Sample {
         let ordered = steps.len() >= 9
             && distinct > 2
             && (steps.iter().all(|&step| step >= 0.0) || steps.iter().all(|&step| step <= 0.0));
-        // "response time" is a measurement, and "time" a clock.
-        let dated = ends_in(DATE_NAMES) && (words.len() == 1 || ends_in(&DATE_NAMES[..3]));
+        let whole = numeric && values.iter().all(|value| value.fract() == 0.0);
+        let years = whole && values.iter().all(|value| (1800.0..2200.0).contains(value));
+        let dated = name.is_clock() || (years && name.ends_in("year yr"));
+        // The same few values, over and over in one order.
+        let cycles = whole
+            && (2..=cells.len() / 4).contains(&distinct)
+            && cells.iter().zip(&cells[distinct..]).all(|(one, other)| one == other);
         match () {
             () if cells.is_empty() => Role::Empty,
             () if dated || 2 * cells.iter().filter(|cell| is_date(cell)).count() > cells.len() => {
                 Role::Dates
             }
-            () if ends_in(ID_NAMES) && distinct < cells.len() => Role::Groups,
-            () if ends_in(ID_NAMES) => Role::Ids,
-            () if words.is_empty() && column == 0 || counts_up => Role::RowNumbers,
-            () if words.len() <= 2
-                && words.first().is_some_and(|word| ROW_NAMES.contains(&&word[..]))
-                && words.get(1).is_none_or(|word| ["0", "no", "number"].contains(&&word[..])) =>
-            {
+            () if name.is_id() && distinct < cells.len() => Role::Groups,
+            () if name.is_id() => Role::Ids,
+            () if (name.is_empty() && column == 0) || name.is_row_number() || counts_up => {
                 Role::RowNumbers
             }
             () if distinct == 1
@@ -184,23 +153,11 @@ impl Sample {
             () if runs == distinct && 3 * runs <= cells.len() && self.names.len() > 1 => {
                 Role::Groups
             }
+            () if cycles && self.names.len() > 1 => Role::Groups,
             () if numeric && ordered => Role::Rising,
             () if numeric => Role::Numbers,
             () if cells.len() >= 10 && 10 * distinct > 9 * cells.len() => Role::Ids,
             () => Role::Labels,
         }
     }
-}
-
-/// The lower-case words of a name such as `user_id`, `User ID` or `userId`.
-fn words(name: &str) -> Vec<String> {
-    let mut spaced = String::new();
-    for letter in name.chars() {
-        if letter.is_uppercase() && spaced.ends_with(char::is_lowercase) {
-            spaced.push(' ');
-        }
-        spaced.push(letter);
-    }
-    let words = spaced.split(|letter: char| !letter.is_alphanumeric());
-    words.filter(|word| !word.is_empty()).map(str::to_lowercase).collect()
 }

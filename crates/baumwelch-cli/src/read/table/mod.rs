@@ -4,6 +4,8 @@ pub mod cell;
 mod choose;
 mod delimited;
 mod layout;
+mod names;
+mod order;
 mod parquet;
 mod part;
 mod rows;
@@ -25,8 +27,8 @@ use self::rows::{Grouping, RowsBuilder};
 use super::labels::{LabelsBuilder, translate};
 use super::numbers::{Numbers, Profile, fill_column};
 use super::source::Source;
-use super::{Column, Input, Kind, Request, Values};
-
+use super::{Column, Input, Kind, Request, Skipped, Values};
+use crate::arguments::Order;
 use crate::output::table::Dialect;
 use crate::output::text::quoted;
 use crate::store::StoreBuilder;
@@ -72,6 +74,8 @@ enum ColumnBuilder {
 pub struct Table {
     /// The features, then those of the state, weight and sequence columns that there are.
     fields: Vec<Field>,
+    /// How many of the fields the user did not name.
+    inferred: usize,
     /// One for each field but the sequence column.
     columns: Vec<ColumnBuilder>,
     /// Rows of `width` numbers.
@@ -80,8 +84,7 @@ pub struct Table {
     sequence_column: Option<String>,
     grouping: Grouping,
     rows: Option<RowsBuilder>,
-    empty_rows: usize,
-    title_rows: usize,
+    skipped: Skipped,
 }
 
 impl Table {
@@ -115,7 +118,7 @@ impl Table {
                 let decimal = request.reading.decimal.or_else(|| infer_decimal(&layout, &fields));
                 let dialect = Dialect::new(layout.separator, decimal == Some(Decimal::Comma));
                 self.start_rows(&layout.sample, dialect, keep_rows)?;
-                self.title_rows += layout.title_rows;
+                self.skipped.title_rows += layout.title_rows;
                 delimited::Parser { file, layout: &layout, fields: &fields, decimal, keep_rows }
                     .read(text, self)?;
             }
@@ -126,13 +129,20 @@ impl Table {
 
     /// The fields, at their positions in the file that `sample` is from.
     fn locate(&mut self, sample: &Sample, request: &Request) -> Result<Vec<Field>> {
-        if self.fields.is_empty() {
+        let fields: Vec<_> = if self.fields.is_empty() {
             self.choose(sample, request)?;
-            return Ok(self.fields.clone());
+            self.fields.clone()
+        } else {
+            let locate =
+                |field: &Field| Ok(Field { index: sample.require(&field.name)?, ..field.clone() });
+            self.fields.iter().map(locate).collect::<Result<_>>()?
+        };
+        if request.order.is_none() {
+            let sequence = fields.iter().find(|field| field.kind == CellKind::Name);
+            let named: Vec<_> = fields[self.inferred..].iter().map(|field| field.index).collect();
+            sample.check_order(sequence.map(|field| field.index), &named)?;
         }
-        let locate =
-            |field: &Field| Ok(Field { index: sample.require(&field.name)?, ..field.clone() });
-        self.fields.iter().map(locate).collect()
+        Ok(fields)
     }
 
     fn choose(&mut self, sample: &Sample, request: &Request) -> Result<()> {
@@ -179,6 +189,11 @@ impl Table {
             }
             self.fields.push(Field { name, index, kind });
         }
+        if request.columns.is_empty() {
+            self.inferred = features.len();
+            let unused = sample.names.iter().zip(used).filter(|&(_, used)| !used);
+            self.skipped.columns = unused.map(|(name, _)| name.clone()).collect();
+        }
         Ok(())
     }
 
@@ -215,12 +230,12 @@ impl Table {
             }
         }
         self.numbers.extend(&numbers)?;
-        self.empty_rows += part.empty_rows;
+        self.skipped.empty_rows += part.empty_rows;
         self.rows.as_mut().map_or(Ok(()), |rows| rows.extend(&part.text, &part.row_bytes))
     }
 
     pub fn finish(self, files: Vec<String>, request: &Request) -> Result<Input> {
-        let (sequences, order) = self.grouping.finish()?;
+        let (sequences, order) = self.grouping.finish(request.order == Some(Order::Reverse))?;
         let mut numbers = self.numbers.finish()?;
         if let Some(order) = &order {
             numbers = numbers.gather(order)?;
@@ -254,8 +269,7 @@ impl Table {
             states,
             weights,
             rows: self.rows.map(|rows| rows.finish(order.as_deref())).transpose()?,
-            empty_rows: self.empty_rows,
-            title_rows: self.title_rows,
+            skipped: self.skipped,
         })
     }
 }

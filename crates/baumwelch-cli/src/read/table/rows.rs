@@ -62,19 +62,25 @@ impl Grouping {
         self.runs.extend(&runs)
     }
 
-    /// The sequences and, if their rows were interleaved, the row of each of their steps.
-    pub fn finish(self) -> Result<(Sequences, Option<Store<usize>>)> {
-        if !self.interleaved {
+    /// The sequences and, unless they lie end to end and in order, the row of each of their steps.
+    ///
+    /// `reverse` says that the last row of each sequence is its first step.
+    pub fn finish(self, reverse: bool) -> Result<(Sequences, Option<Store<usize>>)> {
+        if !self.interleaved && !reverse {
             return Ok((self.sequences, None));
         }
         let mut next_steps: Vec<_> = self.sequences.iter().map(|(_, steps)| steps.start).collect();
-        let mut order = Store::zeros(self.sequences.steps())?;
+        // Where no column names the sequences there are no runs, and each step has its own row.
+        let mut order = Store::build(self.sequences.steps(), 1, |rows, block| block.extend(rows))?;
         let (steps, mut rows) = (&mut order[..], 0..);
         for &[sequence, length] in self.runs.finish()?.iter() {
             for row in rows.by_ref().take(length) {
                 steps[next_steps[sequence]] = row;
                 next_steps[sequence] += 1;
             }
+        }
+        if reverse {
+            self.sequences.iter().for_each(|(_, sequence)| steps[sequence].reverse());
         }
         Ok((self.sequences, Some(order)))
     }

@@ -1,0 +1,65 @@
+//! Tables whose rows are not the steps of one sequence, earliest first.
+
+use crate::support::{Folder, assert_near, column};
+
+/// A table of the textbook model's symbols, with these cells before them.
+fn table(header: &str, cells: &str) -> String {
+    let rows = cells.split('|').zip("abccab".chars().cycle());
+    let rows: String = rows.map(|(cells, seen)| format!("{cells},{seen}\n")).collect();
+    format!("{header},seen\n{rows}")
+}
+
+#[test]
+fn rows_out_of_order_are_refused() {
+    let folder = Folder::new();
+    let (reversed, mixed) = ("from the latest to the earliest", "tell several sequences apart");
+    let cases = [
+        ("when", "2024-02-01|2024-01-31|2024-01-30|2024-01-29", reversed),
+        ("when", "2/1/2024|1/31/2024|1/30/2024|1/29/2024", reversed),
+        ("when", "1.1.2024 9:03|1.1.2024 9:02|1.1.2024 9:01|1.1.2024 9:00", reversed),
+        ("year", "1999|2000|1998|2001", "goes back from \"2000\" to \"1998\""),
+        ("user_id", "7|3|3|7|3", mixed),
+        ("year,shop", "2001,x|2001,y|2002,y|2002,x|2003,x|2004,x|2004,y", mixed),
+    ];
+    for (header, cells, message) in cases {
+        folder.write("rows.csv", table(header, cells));
+        folder.fails("score textbook.json rows.csv", message);
+        folder.fails("train rows.csv --columns seen --states 1", message);
+        let trained = folder.train("rows.csv --columns seen --states 1 --order file");
+        assert_near(folder.score("model.json rows.csv"), trained, 1e-12);
+    }
+}
+
+#[test]
+fn rows_in_order_are_taken() {
+    let folder = Folder::new();
+    let cases = [
+        ("when", "30.01.2024|31.01.2024|01.02.2024|02.02.2024"),
+        ("when", "1/11/2024|1/12/2024|2/1/2024|2/2/2024"),
+        ("when", "2024-10-27T02:30|2024-10-27T02:00|2024-10-27T02:30|2024-10-27T03:00"),
+        ("year", "1999.25|1999.5|1999.75|2000"),
+        ("year,month", "1999,11|1999,12|2000,1|2000,2"),
+        ("due,paid", "2024-03-01,2024-01-01|2024-02-01,2024-01-02|2024-04-01,2024-01-03|,"),
+        ("id", "7|7|7|7"),
+    ];
+    folder.write("bare.csv", "seen\na\nb\nc\nc\n");
+    let expected = folder.score("textbook.json bare.csv");
+    for (header, cells) in cases {
+        folder.write("rows.csv", table(header, cells));
+        assert_eq!(folder.score("textbook.json rows.csv"), expected, "{cells}");
+    }
+    folder.write("rows.csv", table("id,year", "p,2001|p,2002|q,2001|q,2002"));
+    folder.run("score textbook.json rows.csv --sequence-column id");
+}
+
+#[test]
+fn reversed_rows_are_decoded_in_time_order_and_written_in_place() {
+    let folder = Folder::new();
+    folder.write("late.csv", "year,seen\n2003,c\n2002,b\n2001,a\n");
+    folder.write("early.csv", "year,seen\n2001,a\n2002,b\n2003,c\n");
+    let expected = folder.score("textbook.json early.csv early.csv");
+    assert_eq!(folder.score("textbook.json late.csv late.csv --order reverse"), expected);
+    folder.write("late.csv", "id,seen\np,c\nq,c\np,b\np,a\n");
+    let decoded = folder.run("decode textbook.json late.csv --order reverse --sequence-column id");
+    assert_eq!(column(&decoded, "state"), ["0", "0", "0", "1"]);
+}
