@@ -59,9 +59,10 @@ fn faults_are_named_with_their_place() {
     let folder = Folder::new();
     let faults = [
         (COUNTS.replace("1992,3", "1992,three"), "bad.csv: line 4, column \"count\": \"three\""),
+        (COUNTS.replace("1990,2", "\r\n1990,inf"), "line 3, column \"count\": \"inf\""),
         (
-            COUNTS.replace("1990,2", "\r\n1990,inf"),
-            "line 3, column \"count\" (if this line is the header, say --header 3): \"inf\"",
+            COUNTS.replace("1990,2", "when,quakes"),
+            "line 2, column \"count\" (if this line is the header, say --header 2)",
         ),
         (
             COUNTS.replace("1992,3", "1992,3.5"),

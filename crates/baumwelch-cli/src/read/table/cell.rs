@@ -114,7 +114,7 @@ fn missing_number(cell: &[u8]) -> Result<f64> {
     if is_number(cell) {
         bail!("{shown} has another decimal mark than the rest of the file");
     }
-    bail!("{shown} is not a finite number (leave a missing value empty, or write NA)")
+    bail!("{shown} is not a finite number (write no unit, and NA or nothing for a missing value)")
 }
 
 /// The decimal mark that `cells` show, if any of them has only one reading.

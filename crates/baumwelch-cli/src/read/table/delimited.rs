@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, bail};
 use rayon::prelude::*;
 
-use super::cell::Decimal;
+use super::cell::{Decimal, is_date, is_number};
 use super::layout::Layout;
 use super::part::{Field, Part};
 use super::split::{Row, for_each_row};
@@ -97,12 +97,14 @@ impl Parser<'_> {
         Ok((part, last_row.map(|(raw, line)| (first_cell(raw), line))))
     }
 
-    /// The place of a bad cell. In the first row, it may be that the header was mistaken.
+    /// The place of a bad cell. A first row of nothing but words may be the true header.
     fn describe(&self, field: &Field, row: &Row, line: u64) -> String {
         let is_first = |(cell, column): (&[u8], &Vec<String>)| {
             column.first().is_some_and(|first| first.as_bytes() == cell)
         };
-        let hint = match row.cells().zip(&self.layout.sample.cells).all(is_first) {
+        let is_value = |cell: &[u8]| is_number(cell) || is_date(&String::from_utf8_lossy(cell));
+        let is_first_row = row.cells().zip(&self.layout.sample.cells).all(is_first);
+        let hint = match is_first_row && !row.cells().any(is_value) {
             true => format!(" (if this line is the header, say --header {line})"),
             false => String::new(),
         };
