@@ -1,4 +1,4 @@
-"""Times the calls that have no counterpart in hmmlearn, and the default fit beside hmmlearn's.
+"""Times the calls that have no counterpart in hmmlearn, and starting up.
 
 python benches/calls.py
 """
@@ -10,8 +10,7 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-from hmmlearn import hmm as peer
-from workloads import NAMED, Shape, best_time, estimator, make
+from workloads import NAMED, best_time, estimator, make
 
 import baumwelch
 from baumwelch import hmm
@@ -29,7 +28,7 @@ def calls(name):
         "sample": lambda: model.sample(len(rows), random_state=0),
         "sample_paths": lambda: model.sample_paths(rows, lengths, n_paths=1, random_state=0),
     }
-    results = {call: best_time(run, 0.05) for call, run in timed.items()}
+    results = {call: best_time(run, 0.2) for call, run in timed.items()}
     assert np.isclose(results["score_sequences"][1].sum(), score)
     last = results["filter"][1][-1]
     assert np.allclose(last, model.predict_proba(rows[-lengths[-1] :])[-1])
@@ -43,19 +42,6 @@ def calls(name):
     print(f"{name}, ns a row:", ", ".join(cells), f"live {update:.0f}; load {load * 1e3:.2f} ms")
 
 
-def default_fit(shape):
-    rows, lengths, _ = make(shape)
-    name = {"categorical": "CategoricalHMM", "poisson": "PoissonHMM", "diag": "GaussianHMM"}
-
-    def fit(module):
-        return getattr(module, name[shape.family])(shape.states, random_state=0).fit(rows, lengths)
-
-    (mine, got), (other, want) = best_time(lambda: fit(hmm), 0), best_time(lambda: fit(peer), 0)
-    gain = got.score(rows, lengths) - want.score(rows, lengths)
-    assert gain > -1
-    print(f"{shape}: {mine:.2f} s against {other:.2f} s, and {gain:,.0f} more log-likelihood")
-
-
 if __name__ == "__main__":
     logging.disable(logging.WARNING)
     for name in ("dna", "words", "sensors"):
@@ -64,8 +50,3 @@ if __name__ == "__main__":
         command = [sys.executable, "-c", f"import {module}"]
         seconds = best_time(lambda command=command: subprocess.run(command, check=True), 0)[0]
         print(f"starting Python and importing {module}: {seconds:.2f} s")
-    default_fit(Shape("categorical", 2, 4, 1, 100_000, stay=0.99))
-    default_fit(Shape("categorical", 10, 30, 100, 100_000))
-    default_fit(Shape("diag", 3, 1, 1, 100_000, stay=0.98))
-    default_fit(Shape("diag", 8, 5, 300, 100_000))
-    default_fit(Shape("poisson", 4, 3, 1, 100_000, contrast=0.5))

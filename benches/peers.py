@@ -10,10 +10,11 @@ import argparse
 import importlib.util
 import logging
 import os
+from functools import partial
 
 import numpy as np
 from hmmlearn import hmm as hmmlearn
-from workloads import ITERATIONS, NAMED, best_time, estimator, make
+from workloads import AGREE, ITERATIONS, NAMED, best_time, estimator, make
 
 from baumwelch import hmm as ours
 
@@ -40,6 +41,11 @@ def equal_lengths(rows, lengths):
 def check(shape, start, rows, lengths, theirs, tolerance=1e-9):
     want = estimator(ours, shape, start).score(rows.reshape(-1, rows.shape[-1]), lengths)
     assert np.isclose(theirs, want, rtol=tolerance), (theirs, want)
+
+
+def time_ours(shape, start, rows, lengths):
+    seconds, _ = best_time(lambda: estimator(ours, shape, start).fit(rows, lengths), 0.5)
+    return seconds / ITERATIONS / len(rows)
 
 
 def time_hmmlearn(shape, start, rows, lengths, implementation):
@@ -149,6 +155,21 @@ PEERS = {
 }
 
 
+def inference(name):
+    """A row of how many times as fast as hmmlearn's `scaling` mode each call is."""
+    rows, lengths, start = make(NAMED[name])
+    mine = estimator(ours, NAMED[name], start)
+    other = estimator(hmmlearn, NAMED[name], start, implementation="scaling")
+    ratios = []
+    for call, agree in AGREE.items():
+        (fast, got), (slow, want) = (
+            best_time(partial(getattr(model, call), rows, lengths)) for model in (mine, other)
+        )
+        assert agree(got, want), (name, call)
+        ratios.append(f"{slow / fast:.0f}x")
+    return f"| `{name}` | {' | '.join(ratios)} |"
+
+
 def draw(table, path):
     import matplotlib.pyplot as plt
 
@@ -183,8 +204,7 @@ def main():
     for name in options.workloads:
         shape = NAMED[name]
         rows, lengths, start = make(shape)
-        fit = lambda: estimator(ours, shape, start).fit(rows, lengths)  # noqa: B023, E731
-        mine = best_time(fit, 0.5)[0] / ITERATIONS / len(rows)
+        mine = time_ours(shape, start, rows, lengths)
         times = {
             peer: time(shape, start, *head(rows, lengths, PEER_SHARE))
             for peer, time in peers.items()
@@ -193,6 +213,8 @@ def main():
         share = shape.multiply_adds / (mine * 1e9 * options.peak * os.cpu_count())
         cells = [f"{times[peer] * 1e9:,.0f} ({ratio:,.0f}x)" for peer, ratio in table[name].items()]
         print(f"| `{name}` | {mine * 1e9:,.1f} | {share:.0%} |", " | ".join(cells), "|", flush=True)
+    print("\n| Workload |", " | ".join(AGREE), "|")
+    print(*map(inference, options.workloads), sep="\n")
     if options.chart:
         draw(table, options.chart)
 

@@ -8,16 +8,11 @@ import logging
 
 import numpy as np
 from hmmlearn import hmm as peer
-from workloads import Shape, best_time, estimator, make
+from workloads import AGREE, Shape, best_time, estimator, make
 
 from baumwelch import hmm as ours
 
 ITERATIONS = 3
-AGREE = {
-    "score": lambda got, want: np.isclose(got, want, rtol=1e-10),
-    "decode": lambda got, want: np.isclose(got[0], want[0], rtol=1e-10),
-    "predict_proba": lambda got, want: np.allclose(got, want, rtol=0, atol=1e-8),
-}
 
 
 def random_shape(rng, effort):

@@ -8,6 +8,12 @@ import numpy as np
 from baumwelch import hmm as ours
 
 ITERATIONS = 10
+#: Whether two answers to each call are the same.
+AGREE = {
+    "score": lambda got, want: np.isclose(got, want, rtol=1e-10),
+    "decode": lambda got, want: np.isclose(got[0], want[0], rtol=1e-10),
+    "predict_proba": lambda got, want: np.allclose(got, want, rtol=0, atol=1e-8),
+}
 
 
 @dataclass(frozen=True)
