@@ -19,6 +19,8 @@ pub struct Observations<'a> {
     pub(super) storage: Storage<'a>,
     width: usize,
     pub(super) extent: OnceLock<Extent>,
+    /// For one integer column: every value up to its largest, and then a missing one.
+    values_seen: OnceLock<Arc<Observations<'static>>>,
 }
 
 #[derive(Clone, Debug)]
@@ -31,7 +33,7 @@ pub(super) enum Storage<'a> {
 
 impl<'a> Observations<'a> {
     fn new(storage: Storage<'a>, width: usize) -> Self {
-        Self { storage, width, extent: OnceLock::new() }
+        Self { storage, width, extent: OnceLock::new(), values_seen: OnceLock::new() }
     }
 
     fn checked(storage: Storage<'a>, cells: usize, width: usize) -> Result<Self> {
@@ -120,7 +122,7 @@ impl<'a> Observations<'a> {
             Storage::Integers(values) => Storage::Integers(values.view()),
             Storage::Coded(codes, dictionary) => Storage::Coded(codes.view(), dictionary.clone()),
         };
-        Observations { storage, width: self.width, extent: self.extent.clone() }
+        Observations { extent: self.extent.clone(), ..Observations::new(storage, self.width) }
     }
 
     /// A copy of these ranges of rows, end to end.
@@ -185,9 +187,9 @@ impl<'a> Observations<'a> {
             }
             Storage::Integers(codes) if self.width == 1 => {
                 let bound = (self.extent(engine).largest + 1.0).max(0.0) as usize;
-                let rows = (0..bound as u32).chain([u32::MISSING]);
-                (bound < most)
-                    .then(|| (codes, Observations::symbols(rows.collect::<Vec<_>>()).into()))
+                let rows = || (0..bound as u32).chain([u32::MISSING]).collect::<Vec<_>>();
+                let seen = || self.values_seen.get_or_init(|| Observations::symbols(rows()).into());
+                (bound < most).then(|| (codes, seen().clone()))
             }
             _ => None,
         }

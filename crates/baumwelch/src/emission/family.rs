@@ -4,7 +4,7 @@ use rand_distr::weighted::WeightedAliasIndex;
 
 use crate::data::{Batch, LaneRows, Support};
 use crate::model::{Constraint, Parameter, check_values};
-use crate::simd::{Isa, LANES, Lanes};
+use crate::simd::{Buffer, Isa, LANES, Lanes};
 use crate::{Error, Matrix, Observations, Params, Result, Rng, limits};
 
 /// Draws one row from a state.
@@ -103,8 +103,8 @@ impl dyn Evaluator + '_ {
     ) {
         let (lanes, steps) =
             (LaneRows::consecutive(0..rows.n_rows()), rows.n_rows().div_ceil(LANES));
-        let (mut values, mut scratch) = (Vec::new(), Vec::new());
-        let mut out = vec![Lanes::ZERO; steps.min(TABLE_STEPS) * states];
+        let (mut values, mut scratch) = (Buffer::zeroed(0), Buffer::zeroed(0));
+        let mut out = Buffer::zeroed(steps.min(TABLE_STEPS) * states);
         for first in (0..steps).step_by(TABLE_STEPS) {
             let block = first..steps.min(first + TABLE_STEPS);
             let out = &mut out[..block.len() * states];
@@ -129,7 +129,7 @@ impl dyn Evaluator + '_ {
         let (lanes, steps) =
             (LaneRows::consecutive(0..rows.n_rows()), rows.n_rows().div_ceil(LANES));
         let states = weights(0).len();
-        let (mut values, mut scratch, mut block_weights) = (Vec::new(), Vec::new(), Vec::new());
+        let [mut values, mut scratch, mut block_weights] = [0; 3].map(Buffer::zeroed);
         for first in (0..steps).step_by(TABLE_STEPS) {
             let block = first..steps.min(first + TABLE_STEPS);
             block_weights.clear();

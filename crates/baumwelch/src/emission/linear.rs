@@ -41,9 +41,8 @@ pub(super) struct Slopes {
 impl Slopes {
     pub fn new(table: &Matrix, entry: impl Fn(f64) -> f64) -> Self {
         let (states, width) = (table.n_rows(), table.n_columns());
-        let transposed =
-            Matrix::from_fn(width, states, |column, state| entry(table[state][column]));
-        Self { panels: Panels::new(&transposed), states, width }
+        let panels = Panels::from_fn(width, states, |column, state| entry(table[state][column]));
+        Self { panels, states, width }
     }
 
     /// `out[step][state] = Σ rows[step][column] × table[state][column]`

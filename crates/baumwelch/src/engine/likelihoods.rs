@@ -211,7 +211,7 @@ impl<'a> Likelihoods<'a> {
         rows: &LaneRows,
         steps: Range<usize>,
         posteriors: &[Lanes],
-        sums: &mut [Vec<Lanes>],
+        sums: &mut [Buffer],
         scratch: &mut Scratch,
     ) {
         for (factor, sums) in self.factors.iter().zip(sums) {
@@ -235,7 +235,7 @@ impl<'a> Likelihoods<'a> {
     }
 
     /// Adds what was accumulated to each family's own statistics.
-    pub fn add_statistics(&self, sums: &[Vec<Lanes>], statistics: &mut [Vec<f64>]) {
+    pub fn add_statistics(&self, sums: &[Buffer], statistics: &mut [Vec<f64>]) {
         let stride = self.states.next_multiple_of(LANES);
         for ((factor, sums), statistics) in self.factors.iter().zip(sums).zip(statistics) {
             match factor {
@@ -264,7 +264,7 @@ fn tabulate<'a>(
 ) -> Factor<'a> {
     let (evaluator, mut table) =
         (family.evaluator(), Table::new(codes, rows.n_rows(), states, scaled));
-    let mut cells = vec![0.0; rows.width()];
+    let mut cells = family.log_constant().map_or_else(Vec::new, |_| vec![0.0; rows.width()]);
     evaluator.tabulate(isa, &rows, states, |first, logs| {
         if let Some(log_constant) = family.log_constant() {
             let constants: [f64; LANES] = std::array::from_fn(|lane| {

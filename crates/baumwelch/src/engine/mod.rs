@@ -101,7 +101,11 @@ impl Engine {
         items: impl IntoIterator<Item = T>,
         task: impl Fn(T) -> R + Sync,
     ) -> Vec<R> {
-        threads::map(self.threads, items.into_iter().collect(), task)
+        let items = items.into_iter();
+        if self.threads == 1 || items.size_hint().1.is_some_and(|most| most <= 1) {
+            return items.map(task).collect();
+        }
+        threads::map(self.threads, items.collect(), task)
     }
 
     pub(crate) fn check_interrupt(&self) -> Result<()> {

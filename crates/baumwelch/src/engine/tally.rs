@@ -2,7 +2,7 @@
 
 use super::likelihoods::{Likelihoods, add};
 use crate::Statistics;
-use crate::simd::{Lanes, scalars, scalars_mut};
+use crate::simd::{Buffer, scalars, scalars_mut};
 
 pub(super) struct Tally {
     pub start: Vec<f64>,
@@ -10,12 +10,12 @@ pub(super) struct Tally {
     /// Laid out by the kernel.
     pub moves: Vec<f64>,
     /// Laid out by [`Likelihoods`].
-    pub emissions: Vec<Vec<Lanes>>,
+    pub emissions: Vec<Buffer>,
 }
 
 impl Tally {
     pub fn new(states: usize, moves: usize, likelihoods: &Likelihoods) -> Self {
-        let emissions = likelihoods.sum_lengths().map(|length| vec![Lanes::ZERO; length]).collect();
+        let emissions = likelihoods.sum_lengths().map(Buffer::zeroed).collect();
         Self {
             start: vec![0.0; states],
             end: vec![0.0; states],

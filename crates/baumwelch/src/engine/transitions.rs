@@ -134,10 +134,11 @@ impl<'a> Transitions<'a> {
 
     pub fn moves(&self, direction: Direction) -> &Moves {
         self.moves[direction as usize].get_or_init(|| {
-            let weights = || self.matrix.map(|probability| self.arithmetic.weight(probability));
+            let states = self.matrix.n_rows();
             match (self.is_sparse(), direction) {
-                (false, Direction::Forward) => Moves::Dense(Panels::new(&weights())),
-                (false, Direction::Backward) => Moves::Dense(Panels::new(&weights().transposed())),
+                (false, _) => {
+                    Moves::Dense(Panels::from_fn(states, states, self.weights(direction)))
+                }
                 (true, Direction::Forward) => {
                     Moves::Sparse(Edges::by_rows(self.matrix, self.arithmetic).reversed())
                 }
@@ -150,13 +151,18 @@ impl<'a> Transitions<'a> {
 
     /// The dense matrix, for vectors whose states lie along the lanes.
     pub fn rows(&self, direction: Direction) -> &RowMatrix {
-        self.rows[direction as usize].get_or_init(|| {
-            RowMatrix::from_fn(self.matrix.n_rows(), |input, output| {
-                let (from, to) =
-                    if direction == Direction::Forward { (input, output) } else { (output, input) };
-                self.arithmetic.weight(self.matrix[from][to])
-            })
-        })
+        self.rows[direction as usize]
+            .get_or_init(|| RowMatrix::from_fn(self.matrix.n_rows(), self.weights(direction)))
+    }
+
+    /// The weight by which an input feeds an output.
+    fn weights(&self, direction: Direction) -> impl Fn(usize, usize) -> f64 {
+        let states = self.matrix.n_rows();
+        let (across, down) =
+            if direction == Direction::Forward { (states, 1) } else { (1, states) };
+        move |input, output| {
+            self.arithmetic.weight(self.matrix.values()[input * across + output * down])
+        }
     }
 
     /// The length of the sums that [`accumulate`](Self::accumulate) adds to.

@@ -82,9 +82,14 @@ impl Chain {
         if which.contains(Params::START) {
             self.start_prior.maximise(&mut self.start, &counts.start, counts.start.len());
         }
-        if which.contains(Params::TRANSITIONS) {
-            let counts =
-                with_last_column(&counts.transitions, self.end.as_ref().map(|_| &counts.end[..]));
+        if which.contains(Params::TRANSITIONS) && self.end.is_none() {
+            self.transition_prior.maximise(
+                self.transitions.values_mut(),
+                counts.transitions.values(),
+                counts.start.len(),
+            );
+        } else if which.contains(Params::TRANSITIONS) {
+            let counts = with_last_column(&counts.transitions, Some(&counts.end));
             let mut moves = self.moves().into_owned();
             self.transition_prior.maximise(moves.values_mut(), counts.values(), self.n_moves());
             self.set_moves(&moves);

@@ -160,22 +160,23 @@ impl Dirichlet {
     /// Replaces each row of a table `columns` wide by its posterior mode given `counts`.
     /// Zeros stay zeros, and a row with nothing to go on stays as it is.
     pub(crate) fn maximise(&self, table: &mut [f64], counts: &[f64], columns: usize) {
-        let mut mode = vec![0.0; columns];
         for (row, (current, counts)) in
             table.chunks_mut(columns).zip(counts.chunks(columns)).enumerate()
         {
-            for (column, ((mode, &current), count)) in
-                mode.iter_mut().zip(&*current).zip(counts).enumerate()
-            {
-                *mode = if current > 0.0 {
-                    count + self.pseudocount(row * columns + column)
+            let weight = |column: usize, current: f64| {
+                if current > 0.0 {
+                    counts[column] + self.pseudocount(row * columns + column)
                 } else {
                     0.0
-                };
-            }
-            let total = sum(&mode);
-            if total > 0.0 {
-                current.iter_mut().zip(&mode).for_each(|(current, mode)| *current = mode / total);
+                }
+            };
+            if current.iter().enumerate().any(|(column, &current)| weight(column, current) > 0.0) {
+                current
+                    .iter_mut()
+                    .enumerate()
+                    .for_each(|(column, current)| *current = weight(column, *current));
+                let total = sum(current);
+                current.iter_mut().for_each(|current| *current /= total);
             }
         }
     }

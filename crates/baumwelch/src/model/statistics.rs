@@ -51,11 +51,11 @@ impl Statistics {
 
     /// The expected number of observations in each state.
     pub fn visits(&self) -> Vec<f64> {
-        self.transitions
-            .rows()
-            .zip(&self.end)
-            .map(|(moves, end)| moves.iter().sum::<f64>() + end)
-            .collect()
+        self.each_visits().collect()
+    }
+
+    pub(crate) fn each_visits(&self) -> impl Iterator<Item = f64> {
+        self.transitions.rows().zip(&self.end).map(|(moves, end)| moves.iter().sum::<f64>() + end)
     }
 
     fn tables(&self) -> impl Iterator<Item = &[f64]> {
@@ -154,10 +154,7 @@ impl Hmm {
         collapsed.sort_unstable();
         collapsed.dedup();
         self.chain.maximise(statistics, which);
-        let visits = statistics.visits();
-        Ok(MStep {
-            unvisited: (0..visits.len()).filter(|&state| visits[state] == 0.0).collect(),
-            collapsed,
-        })
+        let unvisited = statistics.each_visits().enumerate().filter(|&(_, visits)| visits == 0.0);
+        Ok(MStep { unvisited: unvisited.map(|(state, _)| state).collect(), collapsed })
     }
 }

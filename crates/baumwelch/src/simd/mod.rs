@@ -5,10 +5,12 @@
 //! compiled for the baseline processor and runs up to ten times slower. Iterate over arrays of
 //! vectors by reference or by index: by value they are copied through the stack.
 
+mod buffer;
 mod isa;
 mod math;
 mod products;
 
+pub(crate) use buffer::Buffer;
 pub(crate) use fearless_simd::prelude::*;
 pub use isa::Isa;
 pub(crate) use isa::dispatch;

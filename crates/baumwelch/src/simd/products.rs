@@ -1,7 +1,6 @@
 //! Register-blocked matrix products over vectors of lanes.
 
 use super::*;
-use crate::Matrix;
 
 /// The multiply-add of a semiring.
 pub(crate) trait Product {
@@ -43,16 +42,17 @@ impl Product for MaxPlus {
 /// An inputs × outputs matrix, cut into panels of eight columns that a product reads in order.
 pub(crate) struct Panels {
     /// `[panel][input]`: the weights from one input to the panel's outputs, padded with zeros.
-    weights: Vec<Lanes>,
+    weights: Buffer,
 }
 
 impl Panels {
-    pub fn new(matrix: &Matrix) -> Self {
-        let inputs = matrix.n_rows();
-        let mut weights = vec![Lanes::ZERO; inputs * matrix.n_columns().div_ceil(LANES)];
-        for (input, row) in matrix.rows().enumerate() {
-            for (panel, part) in row.chunks(LANES).enumerate() {
-                weights[panel * inputs + input].0[..part.len()].copy_from_slice(part);
+    pub fn from_fn(inputs: usize, outputs: usize, weight: impl Fn(usize, usize) -> f64) -> Self {
+        let mut weights = Buffer::zeroed(inputs * outputs.div_ceil(LANES));
+        for (panel, weights) in weights.chunks_exact_mut(inputs).enumerate() {
+            for (input, weights) in weights.iter_mut().enumerate() {
+                for (output, out) in (panel * LANES..outputs).zip(&mut weights.0) {
+                    *out = weight(input, output);
+                }
             }
         }
         Self { weights }

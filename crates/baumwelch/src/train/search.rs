@@ -226,7 +226,7 @@ impl Search<'_> {
             stage: Stage::Search,
             iteration: self.rounds,
             objective: field[0].climb.objective(),
-            model: &field[0].climb.model,
+            model: &field[0].revived(),
             earlier: &[],
         });
         self.rounds += 1;

@@ -71,6 +71,20 @@ fn cancelling_the_search_gives_a_trained_model() {
 }
 
 #[test]
+fn a_model_reported_during_the_search_allows_symbols_that_its_sample_lacks() {
+    let mut symbols: Vec<u8> = (0..400_000).map(|row| (row / 7 % 2) as u8).collect();
+    (2..40).for_each(|rare| symbols[usize::from(rare) * 9_973] = rare);
+    let data = baumwelch::Dataset::new(baumwelch::Observations::symbols(symbols)).unwrap();
+    let (engine, mut scores) = (Engine::new(), Vec::new());
+    let score = |now: &Progress| {
+        scores.push(engine.score(now.model, &data).unwrap());
+        if now.stage == Stage::Search { Control::Continue } else { Control::Finish }
+    };
+    seeded(0).fit_with(&engine, blank(2, 40), &data, score).unwrap();
+    assert!(scores.len() > 1 && scores.iter().all(|score| score.is_finite()), "{scores:?}");
+}
+
+#[test]
 fn an_interruption_gives_the_best_model_so_far_but_never_an_untrained_one() {
     let (model, data) = problem();
     let flag = Arc::new(AtomicBool::new(false));

@@ -175,6 +175,8 @@ fn retreat_steps<S: Simd>(
             let joint = alpha[state].load(simd) * beta[state].load(simd);
             posterior[state].store(joint);
             overlap += joint;
+        }
+        for state in 0..states {
             let weight = (beta[state].load(simd) * (ahead[state].load(simd) * scale)).max(FLOOR);
             ahead[state].store(weight);
             sum += weight;

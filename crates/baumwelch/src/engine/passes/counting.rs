@@ -18,8 +18,8 @@ impl Pass<'_> {
             pass.add_counts(kernel, pieces, output, &mut statistics)?;
             // The M-step divides by a state's visits, so however few they are they must be real.
             let invented = invented_visits(pass.data.n_rows(), pass.overlap);
-            let suspect = |&visits: &f64| 0.0 < visits && visits < invented;
-            if kernel.arithmetic.is_scaled() && statistics.visits().iter().any(suspect) {
+            let suspect = |visits: f64| 0.0 < visits && visits < invented;
+            if kernel.arithmetic.is_scaled() && statistics.each_visits().any(suspect) {
                 (statistics, pass.pending) = (Statistics::zero(pass.model), all.clone());
             }
             Ok(())

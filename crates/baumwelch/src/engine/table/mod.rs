@@ -33,14 +33,14 @@ pub(super) struct Table<'a> {
     states: usize,
     scaled: bool,
     /// `[code][state / 8]`: a row's states lie along the lanes.
-    pub rows: Vec<Lanes>,
+    pub rows: Buffer,
     /// The logarithm of what each scaled row was divided by; empty if all are 0.
     pub shifts: Vec<f64>,
 }
 
 impl<'a> Table<'a> {
     pub fn new(codes: &'a Integers<'a>, n_codes: usize, states: usize, scaled: bool) -> Self {
-        let rows = vec![Lanes::ZERO; n_codes.next_multiple_of(LANES) * states.div_ceil(LANES)];
+        let rows = Buffer::zeroed(n_codes.next_multiple_of(LANES) * states.div_ceil(LANES));
         Self { codes, last: n_codes - 1, states, scaled, rows, shifts: Vec::new() }
     }
 
