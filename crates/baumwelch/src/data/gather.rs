@@ -58,6 +58,7 @@ impl LaneRows {
     }
 
     /// Where `steps` are one run of the `n_rows` rows in every lane: each run's lowest row.
+    #[inline(always)]
     fn runs(&self, steps: &Range<usize>, n_rows: usize) -> Option<[usize; LANES]> {
         let mut lowest = self.first;
         for row in &mut lowest[..self.used] {

@@ -19,7 +19,7 @@ pub struct Observations<'a> {
     pub(super) storage: Storage<'a>,
     width: usize,
     pub(super) extent: OnceLock<Extent>,
-    /// For one integer column: every value up to its largest, and then a missing one.
+    /// For one integer column: every value up to its largest, and then any missing one.
     values_seen: OnceLock<Arc<Observations<'static>>>,
 }
 
@@ -186,8 +186,13 @@ impl<'a> Observations<'a> {
                 Some((codes, dictionary.clone()))
             }
             Storage::Integers(codes) if self.width == 1 => {
-                let bound = (self.extent(engine).largest + 1.0).max(0.0) as usize;
-                let rows = || (0..bound as u32).chain([u32::MISSING]).collect::<Vec<_>>();
+                let extent = self.extent(engine);
+                let bound = (extent.largest + 1.0).max(0.0) as usize;
+                let rows = || {
+                    (0..bound as u32)
+                        .chain(extent.any_missing.then_some(u32::MISSING))
+                        .collect::<Vec<_>>()
+                };
                 let seen = || self.values_seen.get_or_init(|| Observations::symbols(rows()).into());
                 (bound < most).then(|| (codes, seen().clone()))
             }

@@ -112,6 +112,9 @@ pub(super) struct Plan {
 impl Plan {
     /// Cuts whole sequences into equal pieces of at most `longest` rows, for about `tasks` tasks.
     pub fn new(mut pieces: Vec<Piece>, longest: usize, tasks: usize) -> Self {
+        if pieces.len() == 1 && pieces[0].rows.len() <= longest {
+            return Self { pieces, chains: Vec::new(), task_sizes: vec![1] };
+        }
         if pieces.iter().any(|whole| whole.rows.len() > longest) {
             pieces = pieces.iter().flat_map(|whole| cut(whole, longest)).collect();
         }

@@ -2,42 +2,37 @@
 
 use super::likelihoods::{Likelihoods, add};
 use crate::Statistics;
-use crate::simd::{Buffer, scalars, scalars_mut};
+use crate::simd::{Buffer, LANES, scalars, scalars_mut};
 
 pub(super) struct Tally {
-    pub start: Vec<f64>,
-    pub end: Vec<f64>,
+    pub start: Buffer,
+    pub end: Buffer,
     /// Laid out by the kernel.
-    pub moves: Vec<f64>,
+    pub moves: Buffer,
     /// Laid out by [`Likelihoods`].
     pub emissions: Vec<Buffer>,
 }
 
 impl Tally {
     pub fn new(states: usize, moves: usize, likelihoods: &Likelihoods) -> Self {
+        let room_for = |sums: usize| Buffer::zeroed(sums.div_ceil(LANES));
         let emissions = likelihoods.sum_lengths().map(Buffer::zeroed).collect();
-        Self {
-            start: vec![0.0; states],
-            end: vec![0.0; states],
-            moves: vec![0.0; moves],
-            emissions,
-        }
+        Self { start: room_for(states), end: room_for(states), moves: room_for(moves), emissions }
     }
 
     pub fn joined(mut self, other: Self) -> Self {
-        add(&mut self.start, &other.start);
-        add(&mut self.end, &other.end);
-        add(&mut self.moves, &other.moves);
-        for (sums, others) in self.emissions.iter_mut().zip(&other.emissions) {
-            add(scalars_mut(sums), scalars(others));
-        }
+        let ours = [&mut self.start, &mut self.end, &mut self.moves]
+            .into_iter()
+            .chain(&mut self.emissions);
+        let theirs = [&other.start, &other.end, &other.moves].into_iter().chain(&other.emissions);
+        ours.zip(theirs).for_each(|(sums, others)| add(scalars_mut(sums), scalars(others)));
         self
     }
 
     /// Adds all but the moves, which are the kernel's to read.
     pub fn add_to(&self, likelihoods: &Likelihoods, statistics: &mut Statistics) {
-        add(&mut statistics.start, &self.start);
-        add(&mut statistics.end, &self.end);
+        add(&mut statistics.start, scalars(&self.start));
+        add(&mut statistics.end, scalars(&self.end));
         likelihoods.add_statistics(&self.emissions, &mut statistics.emissions);
     }
 }

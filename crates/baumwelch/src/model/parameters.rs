@@ -100,9 +100,13 @@ pub(crate) fn check_distributions(
 /// A sum in eight independent parts, so that it vectorises.
 fn sum(values: &[f64]) -> f64 {
     let (chunks, rest) = values.as_chunks::<8>();
+    let rest: f64 = rest.iter().sum();
+    if chunks.is_empty() {
+        return rest;
+    }
     let parts =
         chunks.iter().fold([0.0; 8], |parts, chunk| std::array::from_fn(|i| parts[i] + chunk[i]));
-    parts.iter().chain(rest).sum()
+    parts.iter().sum::<f64>() + rest
 }
 
 /// A Dirichlet prior on each row of a table of distributions. The default, 1, is flat.

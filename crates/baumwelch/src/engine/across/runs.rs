@@ -68,7 +68,7 @@ impl<'a> RunKernel<'a> {
     /// Adds the expected transitions, and completes the tally's counts of the dominant code.
     pub fn add_counts(&self, tally: &mut Tally, transitions: &mut Matrix) {
         let visits = scalars_mut(&mut tally.emissions[0][self.steps.dominant * self.blocks..]);
-        self.powers.add_counts(&tally.moves, transitions, visits);
+        self.powers.add_counts(scalars(&tally.moves), transitions, visits);
     }
 
     /// The logarithm of all that the table and the powers leave out of some steps.
@@ -207,7 +207,7 @@ impl<'a> RunKernel<'a> {
         }
         let (counts, sums) = (
             &mut tally.emissions[0][..],
-            tally.moves.chunks_exact_mut(Powers::sums_per_gap(self.lanes.states)),
+            scalars_mut(&mut tally.moves).chunks_exact_mut(Powers::sums_per_gap(self.lanes.states)),
         );
         dispatch!(self.lanes.engine.isa(), simd => with_states!(self.blocks, [1, 2, 3, 4], blocks => {
             for (step, posterior) in steps.iter().zip(posteriors.chunks_exact(blocks)) {
@@ -265,10 +265,10 @@ impl<'a> RunKernel<'a> {
                     &mut posteriors[rows.clone()],
                 ));
                 if opens {
-                    add(&mut tally.start, scalars(&posteriors[blocks..]));
+                    add(scalars_mut(&mut tally.start), scalars(&posteriors[blocks..]));
                 }
                 if closes && index + 1 == windows {
-                    add(&mut tally.end, scalars(&posteriors[rows.end - blocks..]));
+                    add(scalars_mut(&mut tally.end), scalars(&posteriors[rows.end - blocks..]));
                 }
                 self.count(
                     window,

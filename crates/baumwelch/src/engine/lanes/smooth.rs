@@ -82,13 +82,13 @@ impl LaneKernel<'_> {
                             };
                             let last = &posteriors[posteriors.len() - states..];
                             add_lanes(
-                                &mut tally.end,
+                                scalars_mut(&mut tally.end),
                                 last,
                                 group.ending_at(segment.end).filter(outermost(Backward)),
                             );
                             if segment.start == 0 {
                                 add_lanes(
-                                    &mut tally.start,
+                                    scalars_mut(&mut tally.start),
                                     posteriors,
                                     (0..pieces.len()).filter(outermost(Forward)),
                                 );
@@ -105,7 +105,7 @@ impl LaneKernel<'_> {
                             self.engine.isa(),
                             &space.lattice[cells],
                             ahead,
-                            &mut tally.moves,
+                            scalars_mut(&mut tally.moves),
                         );
                         self.likelihoods.accumulate(
                             &group.rows,
@@ -191,7 +191,7 @@ impl LaneKernel<'_> {
                     self.engine.isa(),
                     alphas,
                     &space.likelihoods[..states],
-                    &mut tally.moves,
+                    scalars_mut(&mut tally.moves),
                 );
             }
         }

@@ -5,7 +5,7 @@ use crate::Statistics;
 use crate::engine::across::RunKernel;
 use crate::engine::arithmetic::invented_visits;
 use crate::engine::tally::Tally;
-use crate::simd::LANES;
+use crate::simd::{LANES, scalars};
 
 impl Pass<'_> {
     /// Any `output` gets the posteriors times their sequence's share of the largest weight.
@@ -52,7 +52,7 @@ impl Pass<'_> {
             let smooth =
                 |group: &mut [Piece], tally: &mut Tally| lanes.smooth(group, output, Some(tally));
             let tally = self.tally(lanes, lanes, pieces, lanes.transitions.n_sums(), smooth)?;
-            lanes.transitions.add_counts(&tally.moves, &mut statistics.transitions);
+            lanes.transitions.add_counts(scalars(&tally.moves), &mut statistics.transitions);
             tally
         };
         tally.add_to(&lanes.likelihoods, statistics);

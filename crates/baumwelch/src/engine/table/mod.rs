@@ -70,9 +70,9 @@ impl<'a> Table<'a> {
     }
 
     /// Whether the whole table fits a few registers, and they are wide enough for that to pay.
-    fn is_small(&self, isa: Isa, rows: &LaneRows) -> bool {
+    fn is_small(&self, isa: Isa) -> bool {
         let fits = self.last < LANES && self.states <= LANES && self.shifts.is_empty();
-        fits && rows.used > 1 && dispatch!(isa, simd => small::has_registers(simd))
+        fits && dispatch!(isa, simd => small::has_registers(simd))
     }
 
     /// Looks up `out[step][state]`, and adds each step's shift, if the table has any, to `shifts`.
@@ -85,7 +85,7 @@ impl<'a> Table<'a> {
         out: &mut [Lanes],
         shifts: &mut [Lanes],
     ) {
-        if combine == Combine::Replace && self.is_small(isa, rows) {
+        if combine == Combine::Replace && self.is_small(isa) {
             return small::look_up(isa, self, rows, steps, out);
         }
         dispatch!(isa, simd => {
@@ -164,7 +164,7 @@ impl<'a> Table<'a> {
         posteriors: &[Lanes],
         counts: &mut [Lanes],
     ) {
-        if self.is_small(isa, rows) {
+        if self.is_small(isa) {
             return small::count(isa, self, rows, steps, posteriors, counts);
         }
         dispatch!(isa, simd => {

@@ -90,5 +90,5 @@ pub(super) fn count(
     });
 }
 
-/// The codes counted in one go: with a missing symbol, DNA takes two goes.
-const CODES: usize = 3;
+/// The codes counted in one go.
+const CODES: usize = 4;
