@@ -118,7 +118,7 @@ def learn(race: Race, states: int, mode: list[object]) -> None:
 
 
 def learn_genome(race: Race, mode: list[object]) -> None:
-    flags = [*mode, "-d", -1, "-r", SHORT_ITERATIONS, "-noautoopen", *ANNOTATIONS[:2]]
+    flags = [*mode, "-d", -1, "-r", SHORT_ITERATIONS, "-noautoopen", "-nobrowser"]
     words = ["LearnModel", *flags, "-noenrich", genome(race.work), ..., 15, "hg18"]
     ours = race.ours.run(*words)
     if race.full:

@@ -1,4 +1,7 @@
-"""Runs the `python` and `sh` examples of each page in order. Rust's doctests run the rest."""
+"""Runs the `python` and `sh` examples of each page in order. Rust's doctests run the rest.
+
+`bash` blocks are the set-up commands, which would install or run these tests over again.
+"""
 
 import os
 import re
