@@ -48,19 +48,19 @@ impl<'a> Table<'a> {
     pub fn set(&mut self, isa: Isa, first: usize, logs: &mut [Lanes]) {
         let blocks = self.states.div_ceil(LANES);
         dispatch!(isa, simd => {
-                    if self.scaled {
-                        let largest = largest_log(simd, logs);
-                        let moderate = largest.simd_ge(UNSHIFTED.start) & largest.simd_lt(UNSHIFTED.end);
-                        let shift = moderate.select(splat(simd, 0.0), largest);
-                        lower(simd, logs, shift);
-        exp_all(simd, logs);
-                        if !moderate.all_true() {
-                            self.shifts.resize(self.rows.len() / blocks, 0.0);
-                            shift.store_slice(&mut self.shifts[first..first + LANES]);
-                        }
-                    }
-                    transpose_into_rows(simd, logs, &mut self.rows[first * blocks..][..LANES * blocks]);
-                });
+            if self.scaled {
+                let largest = largest_log(simd, logs);
+                let moderate = largest.simd_ge(UNSHIFTED.start) & largest.simd_lt(UNSHIFTED.end);
+                let shift = moderate.select(splat(simd, 0.0), largest);
+                lower(simd, logs, shift);
+                exp_all(simd, logs);
+                if !moderate.all_true() {
+                    self.shifts.resize(self.rows.len() / blocks, 0.0);
+                    shift.store_slice(&mut self.shifts[first..first + LANES]);
+                }
+            }
+            transpose_into_rows(simd, logs, &mut self.rows[first * blocks..][..LANES * blocks]);
+        });
     }
 
     #[inline(always)]
