@@ -1,6 +1,7 @@
 """Every inference call, against the enumeration of all paths."""
 
 import pickle
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -75,6 +76,19 @@ def test_filters_do_not_look_ahead(family):
     assert_allclose([resumed.update(list(row)) for row in X[2:]], expected[2:], atol=1e-11)
     resumed.reset()
     assert_allclose(resumed.probabilities, model.startprob_)
+
+
+def test_threads_may_share_a_live_filter():
+    model = make("categorical")
+    live = model.live_filter()
+
+    def step(_):
+        live.update(1)
+        live.forecast(2000)
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(step, range(400)))
+    assert live.log_likelihood == pytest.approx(model.score([1] * 400))
 
 
 def test_a_live_filter_survives_a_bad_observation():

@@ -1,6 +1,9 @@
 //! The live filter.
 
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
 use pyo3::prelude::*;
+use pyo3::sync::MutexExt;
 
 use crate::arrays::{Rows, Table, Vector, rows, vector};
 use crate::call::raised;
@@ -10,8 +13,16 @@ use crate::model::Model;
 /// What a filter has seen: its log-probabilities, its number of rows and their log-likelihood.
 type Position = (Vec<f64>, usize, f64);
 
-#[pyclass(module = "baumwelch._core")]
-pub(crate) struct Filter(baumwelch::Filter);
+/// Threads that share one take turns, since a forecast runs without the interpreter lock.
+#[pyclass(frozen, module = "baumwelch._core")]
+pub(crate) struct Filter(Mutex<baumwelch::Filter>);
+
+impl Filter {
+    /// Waits without the interpreter lock, which the thread whose turn it is may need.
+    fn lock(&self, py: Python<'_>) -> MutexGuard<'_, baumwelch::Filter> {
+        self.0.lock_py_attached(py).unwrap_or_else(PoisonError::into_inner)
+    }
+}
 
 #[pymethods]
 impl Filter {
@@ -26,38 +37,39 @@ impl Filter {
             }
             None => baumwelch::Filter::new(model).map_err(raised),
         }
-        .map(Self)
+        .map(|filter| Self(Mutex::new(filter)))
     }
 
-    fn __getnewargs__(&self) -> (Model,) {
-        (Model(self.0.model().clone()),)
+    fn __getnewargs__(&self, py: Python<'_>) -> (Model,) {
+        (Model(self.lock(py).model().clone()),)
     }
 
-    fn __getstate__(&self) -> Position {
-        (self.0.log_probabilities().to_vec(), self.0.n_rows(), self.0.log_likelihood())
+    fn __getstate__(&self, py: Python<'_>) -> Position {
+        let filter = self.lock(py);
+        (filter.log_probabilities().to_vec(), filter.n_rows(), filter.log_likelihood())
     }
 
-    fn __setstate__(&mut self, position: Position) -> PyResult<()> {
+    fn __setstate__(&self, py: Python<'_>, position: Position) -> PyResult<()> {
         let (logs, rows, log_likelihood) = position;
-        self.0.restore(&logs, rows, log_likelihood).map_err(raised)
+        self.lock(py).restore(&logs, rows, log_likelihood).map_err(raised)
     }
 
-    fn reset(&mut self) {
-        self.0.reset();
+    fn reset(&self, py: Python<'_>) {
+        self.lock(py).reset();
     }
 
-    fn update<'py>(&mut self, py: Python<'py>, row: Table) -> PyResult<Vector<'py>> {
-        Ok(vector(py, self.0.update(row.0.values()).map_err(raised)?))
+    fn update<'py>(&self, py: Python<'py>, row: Table) -> PyResult<Vector<'py>> {
+        Ok(vector(py, self.lock(py).update(row.0.values()).map_err(raised)?))
     }
 
     #[getter]
     fn probabilities<'py>(&self, py: Python<'py>) -> Vector<'py> {
-        vector(py, self.0.probabilities())
+        vector(py, self.lock(py).probabilities())
     }
 
     #[getter]
-    fn log_likelihood(&self) -> f64 {
-        self.0.log_likelihood()
+    fn log_likelihood(&self, py: Python<'_>) -> f64 {
+        self.lock(py).log_likelihood()
     }
 
     /// The probabilities of the states, and the means and the variances of each emission.
@@ -66,7 +78,10 @@ impl Filter {
         py: Python<'py>,
         steps: usize,
     ) -> PyResult<(Rows<'py>, Vec<Rows<'py>>, Vec<Rows<'py>>)> {
-        let forecast = py.detach(|| self.0.forecast(steps)).map_err(raised)?;
+        let forecast = {
+            let filter = &*self.lock(py);
+            py.detach(|| filter.forecast(steps)).map_err(raised)?
+        };
         let each =
             |tables: &[_]| tables.iter().map(|table| rows(py, table)).collect::<PyResult<_>>();
         Ok((rows(py, &forecast.states)?, each(&forecast.means)?, each(&forecast.variances)?))
