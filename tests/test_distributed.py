@@ -79,9 +79,23 @@ def test_sequences_that_span_partitions_are_brought_together(client, interleaved
     distributed.fit(ours, table, client, sequence="run")
     assert_same_parameters(ours, expected.fit(frame, lengths), 1e-9)
     decoded = pd.concat(distributed.predict(ours, table, client, sequence="run"))
-    assert_array_equal(decoded.sort_index(), expected.predict(frame, lengths))
+    assert_array_equal(decoded, expected.predict(frame, lengths)[labelled.index])
     with pytest.raises(ValueError, match="no column 'sequence'"):
         distributed.fit(ours, table, client)
+
+
+def test_results_come_back_in_the_order_of_the_rows_whatever_the_index(client):
+    model, (X, _) = make("diag"), draw("diag", [30] * 3)
+    frame = pd.DataFrame(X).assign(run=np.repeat(list("pqr"), 30))
+    order = np.arange(90).reshape(3, 30).T.ravel()
+    frame = frame.iloc[order].set_axis(np.repeat(range(30), 3))
+    table = dd.from_delayed([delayed(frame[a:b]) for a, b in [(0, 2), (2, 2), (2, 50), (50, 90)]])
+    frame["state"] = pd.concat(distributed.predict(model, table, client, sequence="run"))
+    assert_array_equal(frame["state"], model.predict(X, [30] * 3)[order])
+    posteriors = pd.concat(distributed.predict_proba(model, table, client, sequence="run"))
+    assert_allclose(posteriors, model.predict_proba(X, [30] * 3)[order])
+    score = distributed.score(model, table, client, sequence="run")
+    assert score == pytest.approx(model.score(X, [30] * 3))
 
 
 def test_a_bad_shard_is_named(client):

@@ -6,11 +6,13 @@ import pickle
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn import config_context
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted
 
 from baumwelch import hmm, utils
@@ -46,6 +48,64 @@ def test_a_pipeline():
     X, _ = draw("diag", [300])
     pipeline = make_pipeline(StandardScaler(), blank("diag")).fit(X)
     assert_array_equal(pipeline.predict(X), blank("diag").fit(X).predict(X))
+
+
+def test_lengths_and_known_states_pass_through_a_pipeline():
+    lengths = [100, 200]
+    X, states = draw("diag", lengths)
+    scaled, given = StandardScaler().fit_transform(X), {"lengths": lengths, "known_states": states}
+    expected = blank("diag").fit(scaled, lengths, known_states=states)
+    pipeline = make_pipeline(StandardScaler(), blank("diag"))
+    pipeline.fit(X, gaussianhmm__lengths=lengths, gaussianhmm__known_states=states)
+    assert_same_parameters(pipeline[-1], expected, 0)
+    assert pipeline.score(X, lengths) == expected.score(scaled, lengths)
+    with config_context(enable_metadata_routing=True):
+        routed = clone(pipeline).fit(X, **given)
+        assert_same_parameters(routed[-1], expected, 0)
+        assert routed.score(X, **given) == expected.score(scaled, **given)
+        assert_array_equal(routed.predict(X, **given), states)
+        assert_array_equal(
+            routed.predict_proba(X, **given), expected.predict_proba(scaled, **given)
+        )
+        routed[-1].set_fit_request(known_states="labels")
+        assert_same_parameters(routed.fit(X, lengths=lengths, labels=states)[-1], expected, 0)
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_what_scikit_learn_asks_about_the_input(family):
+    model, (X, _) = blank(family, n_init=1), draw(family, [50])
+    assert get_tags(model).input_tags.allow_nan
+    assert not hasattr(model, "n_features_in_")
+    assert model.fit(X).n_features_in_ == X.shape[1]
+
+
+def test_tol_and_n_iter_read_as_the_values_in_force():
+    X, _ = draw("diag", [20_000])
+    model = blank("diag", n_init=1).fit(X)
+    assert (model.tol, model.n_iter) == (model.monitor_.tol, 1000)
+    assert (clone(model).tol, model.get_params()["n_iter"]) == (None, None)
+    assert model.tol > model.fit(X[:100]).tol == blank("diag").fit(X[:100]).tol
+    assert model.set_params(tol=0.5, n_iter=7).tol == model.fit(X[:100]).monitor_.tol == 0.5
+    assert clone(model).n_iter == 7
+
+
+@pytest.mark.parametrize("paths", [False, True])
+def test_successive_samples_differ_and_the_seed_repeats_the_series(paths):
+    X = np.random.default_rng(0).normal(size=(50, 2))
+
+    def one(model, **seed):
+        return (model.sample_paths(X, **seed) if paths else model.sample(9, **seed)[0]).tobytes()
+
+    def series(model):
+        return [one(model) for _ in range(4)]
+
+    model = blank("diag", n_iter=1, n_init=1).fit(X)
+    expected = series(model)
+    assert len(set(expected)) == 4
+    assert series(model.fit(X)) == series(clone(model).fit(X)) == expected
+    assert one(model.set_params(random_state=0)) == one(model, random_state=0) == expected[0]
+    assert one(pickle.loads(pickle.dumps(model))) == one(model) == expected[1]
+    assert one(model.set_params(random_state=1)) not in expected
 
 
 def test_an_earlier_fit_does_not_leak(caplog):

@@ -123,4 +123,5 @@ def test_signatures_begin_as_in_hmmlearn(name):
             [each.name for each in side.values() if each.kind == each.POSITIONAL_OR_KEYWORD]
             for side in (given, wanted)
         ]
-        assert positional[0] == positional[1]
+        # `fit` and `score` call their second argument `y`, so that a pipeline can name `lengths`.
+        assert ["lengths" if name == "y" else name for name in positional[0]] == positional[1]

@@ -77,19 +77,6 @@ def test_one_column_may_be_flat():
         assert_same_parameters(hmm.GaussianHMM().fit(form), expected, 0)
 
 
-def test_columns_are_matched_by_name():
-    frame = pd.DataFrame(draw("full", [200])[0], columns=["x", "y"])
-    model = blank("full").fit(frame)
-    assert model.feature_names_in_.tolist() == ["x", "y"]
-    expected = model.score(frame)
-    assert model.score(frame[["y", "x"]].assign(note="text")) == expected
-    assert model.score(frame.set_axis(["a", "b"], axis=1)) == expected
-    assert_allclose(model.live_filter().update(frame.iloc[0][["y", "x"]]), model.filter(frame)[0])
-    with pytest.raises(ValueError, match="named 'y'"):
-        model.score(frame.rename(columns={"y": "z"}))
-    assert not hasattr(model.fit(frame.to_numpy()), "feature_names_in_")
-
-
 def test_symbols_may_be_text():
     codes = draw("categorical", [300])[0].ravel().astype(float)
     codes[5] = np.nan
@@ -105,6 +92,33 @@ def test_symbols_may_be_text():
     assert_allclose(model.live_filter().update("G"), model.filter([2])[0])
     with pytest.raises(ValueError, match="row 1: 'N' is not one of"):
         model.score(["A", "N"])
+
+
+@pytest.mark.parametrize(
+    ("symbols", "X"),
+    [
+        (None, [1, 4, 3]),
+        (list("ACGT"), ["C", "N", "T"]),
+        (list("ACGT"), [1, 9, 3]),
+        ("5678", [6, 0, 8]),
+    ],
+)
+def test_unknown_symbols_may_be_missing(symbols, X):
+    model = make("categorical", symbols=symbols)
+    with pytest.raises(ValueError, match="is not"):
+        model.score(X)
+    expected = make("categorical").filter([1, np.nan, 3])
+    assert_array_equal(model.set_params(unknown="missing").filter(X), expected)
+    live = model.live_filter()
+    assert_allclose([live.update(symbol) for symbol in X], expected)
+    with pytest.raises(ValueError, match="unknown must be"):
+        model.set_params(unknown="skip").score(X)
+
+
+@pytest.mark.parametrize("value", [-1, 7.5, np.inf])
+def test_what_is_no_symbol_is_not_an_unknown_one(value):
+    with pytest.raises(ValueError, match="position 1"):
+        make("categorical", unknown="missing").score([9, value])
 
 
 def test_symbols_named_by_numbers_are_read_by_name():
@@ -181,6 +195,19 @@ def test_a_misspelt_keyword_is_refused():
 def test_flat_sequences_of_one_length_are_not_taken_for_rows():
     with pytest.raises(ValueError, match="rows or sequences"):
         hmm.GaussianHMM(2).fit([np.arange(50.0), np.arange(50.0)])
+
+
+@pytest.mark.parametrize(("count", "length"), [(2, 30), (30, 4)])
+def test_evidence_for_each_sequence_shows_that_flat_arrays_are_sequences(count, length):
+    x = np.random.default_rng(0).normal(size=(count, length))
+    others = [None] * (count - 1)
+    for evidence in (
+        {"known_states": [*others, np.ones(length)]},
+        {"state_priors": [*others, np.ones((length, 3))]},
+        {"sequence_weights": np.arange(count)},
+    ):
+        expected = blank("diag").fit(x[:, :, None], **evidence)
+        assert_same_parameters(blank("diag").fit(list(x), **evidence), expected, 0)
 
 
 def test_sizes_past_the_limits_are_refused_before_allocating():

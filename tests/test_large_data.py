@@ -1,6 +1,9 @@
 """The E-step and the M-step, online EM, and data that are not in memory."""
 
+import errno
+import os
 import pickle
+import tempfile
 import tracemalloc
 
 import numpy as np
@@ -124,3 +127,12 @@ def test_a_mapped_array_is_not_brought_into_memory(tmp_path, family, dtype):
     tracemalloc.stop()
     assert peak < X.nbytes / 8
     assert_same_parameters(model, make(family, n_iter=1).fit(X), 1e-9)
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="there is no full device to write to")
+def test_a_full_temporary_folder_is_an_error(tmp_path, monkeypatch):
+    mapped = np.memmap(tmp_path / "X", np.float32, "w+", shape=(1 << 21, 2))
+    monkeypatch.setattr(tempfile, "TemporaryFile", lambda: open("/dev/full", "w+b"))  # noqa: SIM115
+    with pytest.raises(OSError, match=r"33,554,432 bytes.*TMPDIR") as raised:
+        make("diag").score(mapped)
+    assert raised.value.errno == errno.ENOSPC

@@ -2,72 +2,36 @@
 
 import sys
 import tempfile
-from collections.abc import Sequence
-from itertools import repeat
+from collections import defaultdict
+from itertools import count
 from typing import Any
 
 import numpy as np
 
+from ._tables import Frame, column, whole
 from ._types import Array, Table
 
 #: A mapped array that must be converted goes to a temporary file from this many cells up.
 _SPILL_CELLS = 1 << 22
+#: It is converted this many cells at a time.
+_PIECE_CELLS = 1 << 16
 
 
-def is_frame(table: Any) -> bool:
-    """Say whether this is a pandas DataFrame, without importing pandas."""
-    pandas = sys.modules.get("pandas")
-    return pandas is not None and isinstance(table, pandas.DataFrame)
+def is_text(cells: Array) -> bool:
+    """Say whether an array holds names rather than numbers."""
+    if cells.dtype == object:
+        return any(isinstance(cell, (str, bytes)) for cell in cells.flat)
+    return cells.dtype.kind in "UST"
 
 
-def column_names(table: Table) -> list[str] | None:
-    """Return the names of the columns, if each has one."""
-    if (
-        type(table) is not np.ndarray
-        and is_frame(table)
-        and all(isinstance(name, str) for name in table.columns)
-    ):
-        return list(table.columns)
-    return None
-
-
-def pick(table: Table, columns: Sequence[int | str], names: Sequence[str] | None) -> Table:
-    """Select columns by position or name. ``names`` stands in where the table has none."""
-    names = column_names(table) or names or []
-    positions = []
-    for column in columns:
-        if isinstance(column, str) and list(names).count(column) != 1:
-            raise ValueError(f"X needs one column named {column!r}; it has {list(names)}")
-        position = list(names).index(column) if isinstance(column, str) else column
-        if not 0 <= position < table.shape[1]:
-            raise ValueError(f"the model reads column {column!r}; X has {table.shape[1]} columns")
-        positions.append(position)
-    if positions == list(range(table.shape[1])):
-        return table
-    return table.iloc[:, positions] if is_frame(table) else table[:, positions]
-
-
-def is_text(block: Table) -> bool:
-    """Say whether a block of one column holds names rather than numbers."""
-    if is_frame(block):
-        cells = () if block.dtypes.iloc[0].kind in "biuf" else block.iloc[:, 0].unique()
-    elif block.dtype == object:
-        cells = block.flat
-    else:
-        return block.dtype.kind in "UST"
-    return any(isinstance(cell, (str, bytes)) for cell in cells)
-
-
-def distinct_text(block: Table) -> tuple[list[str], Array]:
+def distinct_text(block: Array) -> tuple[list[str], Array]:
     """Return the distinct names in a block of one column, and each row's among them or -1."""
-    if is_frame(block):
-        codes, names = block.iloc[:, 0].factorize()
-        return [_text(name) for name in names], codes
-    cells = block[:, 0].tolist()
-    texts = {cell: _text(cell) for cell in dict.fromkeys(cells) if not _is_missing(cell)}
-    numbered = {text: code for code, text in enumerate(sorted(set(texts.values())))}
-    lookup = {cell: numbered[text] for cell, text in texts.items()}
-    return list(numbered), np.fromiter(map(lookup.get, cells, repeat(-1)), np.int64, len(cells))
+    seen: dict[Any, int] = defaultdict(count().__next__)
+    rows = np.fromiter(map(seen.__getitem__, block[:, 0].tolist()), np.intp, len(block))
+    texts = [None if _is_missing(cell) else _text(cell) for cell in seen]
+    names = sorted({text for text in texts if text is not None})
+    codes: dict[str | None, int] = {name: code for code, name in enumerate(names)}
+    return names, np.array([codes.get(text, -1) for text in texts], np.int64)[rows]
 
 
 def _text(cell: Any) -> str:
@@ -83,7 +47,7 @@ def numbers(block: Table, discrete: bool) -> Array:
     """Return a block as an array of real numbers or integers, copying only what needs it."""
     if type(block) is np.ndarray and block.dtype.kind in "fiub":
         return block
-    if is_frame(block):
+    if type(block) is Frame:
         return _frame_numbers(block)
     if block.dtype.kind not in "fiubO":
         raise ValueError(f"expected real numbers, found an array of {block.dtype}")
@@ -105,20 +69,16 @@ def _row_numbers(cells: Array, row: int) -> list[float]:
         raise ValueError(f"row {row} is not all numbers: {cells.tolist()}") from None
 
 
-def _frame_numbers(frame: Table) -> Array:
-    dtypes = frame.dtypes.tolist()
-    if all(isinstance(dtype, np.dtype) and dtype.kind in "fiu" for dtype in dtypes):
-        return np.asarray(frame.to_numpy())
-    values = np.empty(frame.shape)
-    for position, (name, column) in enumerate(frame.items()):
+def _frame_numbers(frame: Frame) -> Array:
+    if (cells := whole(frame)) is not None and cells.dtype.kind in "fiub":
+        return cells
+    columns = []
+    for position, name in enumerate(frame.names or range(frame.shape[1])):
         try:
-            if column.dtype.kind in "cmM":
-                raise TypeError(column.dtype)
-            plain = column.astype(object) if column.dtype.kind == "O" else column
-            values[:, position] = plain.to_numpy(np.float64, na_value=np.nan)
-        except (TypeError, ValueError) as error:
-            raise ValueError(f"column {name!r} does not hold real numbers: {error}") from None
-    return values
+            columns.append(numbers(column(frame, position), discrete=False))
+        except ValueError as error:
+            raise ValueError(f"column {name!r}: {error}") from None
+    return columns[0] if len(columns) == 1 else np.hstack(columns)
 
 
 def _mapped_numbers(mapped: Array, discrete: bool) -> Array:
@@ -138,7 +98,25 @@ def _mapped_numbers(mapped: Array, discrete: bool) -> Array:
                 wanted = mapped.dtype
     if mapped.dtype == wanted and mapped.flags.c_contiguous and mapped.flags.aligned:
         return mapped
-    with tempfile.TemporaryFile() as file:
-        converted = np.memmap(file, wanted, "w+", shape=mapped.shape)
-    np.copyto(converted, mapped, casting="unsafe")
-    return converted
+    return _spilled(mapped, wanted)
+
+
+def _spilled(mapped: Array, dtype: np.dtype[Any]) -> Array:
+    """Convert an array into a temporary file, and map that.
+
+    The file is written with ordinary calls, since writing through a map to a full disk kills the
+    process with SIGBUS.
+    """
+    rows = max(_PIECE_CELLS // mapped.shape[1], 1)
+    try:
+        with tempfile.TemporaryFile() as file:
+            for first in range(0, len(mapped), rows):
+                file.write(np.ascontiguousarray(mapped[first : first + rows], dtype).data)
+            file.flush()
+            return np.memmap(file, dtype, "r", shape=mapped.shape)
+    except OSError as error:
+        error.add_note(
+            f"Converting X to {dtype} takes {mapped.size * dtype.itemsize:,} bytes in "
+            f"{tempfile.gettempdir()}; TMPDIR chooses the folder."
+        )
+        raise

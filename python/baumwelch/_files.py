@@ -32,19 +32,21 @@ def load(path: str | os.PathLike[str]) -> Trainable:
         raise ValueError(f"{path}: no estimator has the family {min(unknown)!r}")
     emissions = [_emission(each) for each in fields]
     metadata = json.loads(metadata_text)
-    columns = column_names or metadata.pop(POSITIONS_KEY, None)
+    positions = metadata.pop(POSITIONS_KEY, None)
+    columns = positions or column_names
     chain = {
         "n_components": len(start),
         "startprob_prior": start_prior if isinstance(start_prior, float) else start_prior[0],
         "transmat_prior": transition_prior,
     }
     estimator: Trainable
-    if len(emissions) == 1 and end is None and (column_names or not columns):
+    if len(emissions) == 1 and end is None and not positions:
         estimator = _ESTIMATORS[fields[0]["family"]]._of(emissions[0], fields[0], **chain)
     else:
         estimator = _mixed(emissions, columns or range(model.width), end is not None, chain)
     estimator._keep_chain(arguments, "st")
     estimator._keep_names(column_names or None)
+    estimator.n_features_in_ = estimator._reader().width()
     estimator._learned["rows"] = float(_training_rows(metadata))
     for name, value in (("state_names_", state_names), ("metadata_", metadata)):
         if value:

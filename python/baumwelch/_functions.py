@@ -79,4 +79,5 @@ def _problem(
     emission = Categorical(emissionprob=_parameters.state_rows("b", b, states))
     start, moves = _parameters.table("pi", pi, (states,)), _parameters.table("a", a, (states,) * 2)
     model = _core.Model(start, moves, None, 1.0, 1.0, [emission._fields(states)])
-    return model, Reader([emission], None).data(gather(obs, None, {}, emission._width), threads=0)
+    reader = Reader(None, [emission])
+    return model, reader.data(gather(obs, None, {}, lambda: reader), threads=0)

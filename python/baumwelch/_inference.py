@@ -3,6 +3,7 @@
 import math
 from typing import TYPE_CHECKING, Any, Unpack
 
+import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 
@@ -17,13 +18,13 @@ DECODER_ALGORITHMS = frozenset(("viterbi", "map"))
 class Inference(BaseEstimator):
     """The calls that use a model. They all take observations in the same way.
 
-    ``X`` is an array or DataFrame of shape (n_samples, n_features), with ``lengths`` to divide
+    ``X`` is an array or a table of shape (n_samples, n_features), with ``lengths`` to divide
     its rows into sequences, or else a list of sequences. NaN, None and masked cells are missing.
     The keywords ``known_states``, ``state_priors`` and ``sequence_weights`` add what else is known.
     """
 
     algorithm: str
-    random_state: Seed
+    _learned: dict[str, Any]
 
     if TYPE_CHECKING:
 
@@ -35,11 +36,40 @@ class Inference(BaseEstimator):
         def _simulate(self, length: int, random_state: Seed, first: int | None) -> Any: ...
         def _live_filter(self, X: Observations, lengths: Any, evidence: Evidence) -> LiveFilter: ...
 
+    @property
+    def random_state(self) -> Seed:
+        """The source of every random choice. Setting it starts the series of samples again."""
+        source: Seed = self.__dict__.get("random_state")
+        return source
+
+    @random_state.setter
+    def random_state(self, value: Seed) -> None:
+        self.__dict__["random_state"] = value
+        self.__dict__.get("_learned", {}).pop("draws", None)
+
+    def _source_of_draw(self, random_state: Seed) -> Seed:
+        """Return the source for one sample. The estimator's number seeds a series of them."""
+        if random_state is not None:
+            return random_state
+        if not isinstance(own := self.random_state, int | np.integer):
+            return own
+        if (later_draws := self._learned.get("draws")) is None:
+            self._learned["draws"] = np.random.default_rng(seed(own))
+        return later_draws or own
+
     def score(
-        self, X: Observations, lengths: ArrayLike | None = None, **evidence: Unpack[Evidence]
+        self,
+        X: Observations,
+        y: ArrayLike | None = None,
+        *,
+        lengths: ArrayLike | None = None,
+        **evidence: Unpack[Evidence],
     ) -> float:
-        """Return the log-likelihood of all the sequences together; -inf if one is impossible."""
-        model, data = self._prepare(X, lengths, evidence)
+        """Return the log-likelihood of all the sequences together; -inf if one is impossible.
+
+        The lengths may come second or by name, as in ``fit``.
+        """
+        model, data = self._prepare(X, y if lengths is None else lengths, evidence)
         return model.score(data)
 
     def score_sequences(
@@ -134,12 +164,13 @@ class Inference(BaseEstimator):
         n_samples : int
             The number of steps. End probabilities may stop the sequence sooner.
         random_state : int, RandomState or Generator, optional
-            The default is the estimator's.
+            A number always gives the same sample. By default successive calls differ, and the
+            estimator's ``random_state`` repeats the whole series after each fit.
         currstate : int, optional
             The first state. By default it is drawn from ``startprob_``.
         """
         first = None if currstate is None else count("currstate", currstate, least=0)
-        source = self.random_state if random_state is None else random_state
+        source = self._source_of_draw(random_state)
         observations, states = self._simulate(count("n_samples", n_samples), source, first)
         return observations, states
 
@@ -154,7 +185,7 @@ class Inference(BaseEstimator):
     ) -> States:
         """Draw paths in proportion to their posterior probability: shape (n_paths, n_samples)."""
         model, data = self._prepare(X, lengths, evidence)
-        source = self.random_state if random_state is None else random_state
+        source = self._source_of_draw(random_state)
         return model.sample_paths(data, count("n_paths", n_paths), seed(source))
 
     def aic(

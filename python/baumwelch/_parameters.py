@@ -2,7 +2,7 @@
 
 import math
 import operator
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,6 +11,28 @@ from ._types import Floats, Seed
 
 #: Concentrations and the like: one float for every entry of a table, or an array shaped like it.
 Setting = float | Floats
+
+Value = TypeVar("Value")
+
+
+class Inferred(Generic[Value]):
+    """A setting that a fit chooses if it is None, and that then reads as the value in force.
+
+    What the user set stays in the estimator's ``__dict__``. That is what `get_params` and the next
+    fit read, so that no fit leaks into a clone or into a later fit.
+    """
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
+
+    def __get__(self, estimator: Any, owner: type | None = None) -> Value | None:
+        if estimator is None:
+            return self  # type: ignore[return-value]
+        given: Value | None = estimator.__dict__.get(self._name)
+        return estimator._learned.get(self._name) if given is None else given
+
+    def __set__(self, estimator: Any, value: Value | None) -> None:
+        estimator.__dict__[self._name] = value
 
 
 def floats(name: str, value: ArrayLike | None) -> Floats:

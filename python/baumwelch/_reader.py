@@ -7,8 +7,9 @@ from typing import Any, Self
 import numpy as np
 
 from . import _core
-from ._columns import column_names, pick
+from ._layout import Layout
 from ._sequences import Sequences
+from ._tables import Frame, column_names, name_of, pick
 from ._types import Array, Floats, Table
 from .emissions import Emission
 
@@ -26,22 +27,33 @@ class Survey:
     def __add__(self, other: Self) -> Self:
         if other.widths != self.widths:
             raise ValueError(f"it has {sum(other.widths)} columns, the first {sum(self.widths)}")
+        if len(self.widths) > 1 and self.names and other.names not in (None, self.names):
+            raise ValueError(f"its columns are {other.names}, and those of the first {self.names}")
         seen = [ours | theirs for ours, theirs in zip(self.seen, other.seen, strict=True)]
-        return type(self)(self.n_rows + other.n_rows, self.names, self.widths, seen)
+        return type(self)(self.n_rows + other.n_rows, self.names or other.names, self.widths, seen)
 
 
 @dataclass(slots=True)
-class Reader:
-    """Emissions, and the names of the columns that they were fitted to."""
+class Reader(Layout):
+    """Emissions, and the names of the columns that they read, in the order that they read them."""
 
     emissions: Sequence[Emission]
-    names: list[str] | None
 
     def width(self) -> int | None:
         """Return the number of columns in a row of the observations, if it is known."""
-        if (columns := self.columns()) is None:
+        if self.emissions[0].columns is None:
             return self.emissions[0]._width()
-        return int(max(columns)) + 1 if self.names is None else len(columns)
+        return max(self.positions()) + 1
+
+    def positions(self) -> list[int]:
+        """Return where an array holds each of `columns`. It holds named ones in their order."""
+        columns = enumerate(self.columns() or [])
+        return [order if isinstance(column, str) else int(column) for order, column in columns]
+
+    def reads_in_order(self) -> bool:
+        """Say whether the emissions read the columns of an array from left to right."""
+        positions = self.positions()
+        return positions == list(range(len(positions)))
 
     def columns(self) -> list[Any] | None:
         """Return the columns that the emissions read, in order, or None if one reads them all."""
@@ -51,34 +63,42 @@ class Reader:
 
     def reads_numbers(self) -> bool:
         """Say whether a row of numbers is already what the emissions read."""
-        columns = self.columns() or []
-        in_order = self.names is not None or columns == list(range(len(columns)))
-        return in_order and all(getattr(each, "symbols", None) is None for each in self.emissions)
+        named = any(getattr(each, "symbols", None) is not None for each in self.emissions)
+        lenient = any(getattr(each, "unknown", "error") != "error" for each in self.emissions)
+        return self.reads_in_order() and not named and not lenient
 
     def aligned(self, table: Table) -> Table:
-        """Return the columns of a DataFrame that the model was fitted to, in their order then."""
-        if self.names is None or (given := column_names(table)) is None:
+        """Return a table with the model's columns where an array would hold them."""
+        if self.reads_in_order():
+            return Layout.aligned(self, table)
+        positions = self.positions()
+        if (found := self.find(table)) is None:
             return table
-        # Wholly different names, as of another stock, are matched by position.
-        renamed = len(given) == len(self.names) and set(given).isdisjoint(self.names)
-        if given == self.names or (renamed and self.columns() is None):
-            return table
-        return pick(table, self.names, None)
+        # Positions that nothing reads are filled with a column that is at hand.
+        sources = dict(zip(positions, found, strict=True))
+        order = [sources.get(position, found[0]) for position in range(max(positions) + 1)]
+        return Frame(pick(table, order).columns, None, index=table.index)
 
     def blocks(self, table: Table) -> list[Table]:
         """Return each emission's columns of a table."""
         if self.emissions[0].columns is None:
-            return [table if self.names is None else self.aligned(table)]
-        if self.names is not None and not column_names(table) and table.shape[1] != len(self.names):
-            raise ValueError(f"X has {table.shape[1]} unnamed columns; the model has {self.names}")
-        return [pick(table, columns_of(emission), self.names) for emission in self.emissions]
+            return [table if type(table) is np.ndarray else Layout.aligned(self, table)]
+        if (positions := self.find(table)) is None:
+            positions, width = self.positions(), table.shape[1]
+            if isinstance(columns_of(self.emissions[0])[0], str) and width != len(positions):
+                raise ValueError(f"X has {width} unnamed columns; the model has {self.names}")
+            for position in positions:
+                if not 0 <= position < width:
+                    raise ValueError(f"the model reads column {position}; X has {width} columns")
+        remaining = iter(positions)
+        return [pick(table, [next(remaining) for _ in columns_of(each)]) for each in self.emissions]
 
     def survey(self, table: Table) -> Survey:
         """Look over some of the training data."""
         blocks = self.blocks(table)
         names = self.names
-        if names is None and self.emissions[0].columns is None:
-            names = column_names(table)
+        if names is None and column_names(table):
+            names = [name for block in blocks for name in block.names]
         survey = Survey(len(table), names, [], [])
         for index, emission in enumerate(self.emissions):
             survey.widths.append(blocks[index].shape[1])
@@ -108,10 +128,9 @@ class Reader:
         if len(blocks) > 1 and any(block.dtype.kind == "U" for block in blocks):
             blocks = [block.astype(object) for block in blocks]
         table = blocks[0] if len(blocks) == 1 else np.hstack(blocks)
-        columns = self.columns()
-        if self.names is not None or columns in (None, list(range(rows.shape[1]))):
+        if self.reads_in_order():
             return table
-        assert columns is not None
+        columns = self.positions()
         dtype = np.float64 if table.dtype.kind in "if" else object
         placed = np.full((len(rows), max(columns) + 1), np.nan, dtype)
         placed[:, columns] = table
@@ -121,4 +140,5 @@ class Reader:
 def columns_of(emission: Emission) -> list[Any]:
     """Return the columns that an emission names, as a list."""
     columns = emission.columns
-    return [columns] if isinstance(columns, str | int | np.integer) else list(columns)  # type: ignore[arg-type]
+    listed: Any = [columns] if isinstance(columns, str | int | np.integer) else columns
+    return [name_of(column) if isinstance(column, tuple) else column for column in listed]

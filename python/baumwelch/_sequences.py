@@ -1,6 +1,5 @@
-"""Whatever a user passes as sequences, as one table and its lengths."""
+"""Sequences as one table, with their lengths and whatever else is known of them."""
 
-import sys
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
@@ -9,7 +8,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _core
-from ._columns import is_frame, numbers
+from ._columns import numbers
+from ._layout import Layout
+from ._observations import depth_of, one_sequence, stacked, table_and_lengths
+from ._tables import adopt
 from ._types import Array, Evidence, Observations, Table
 
 #: The first row, and the row after the last, of each piece of a sequence.
@@ -69,7 +71,7 @@ class Sequences:
         firsts = [pieces[0][0] for pieces in sequences]
         owners = np.searchsorted([end for _, end in self.bounds()], firsts, side="right")
         return type(self)(
-            self.table.iloc[rows] if is_frame(self.table) else self.table[rows],
+            self.table[rows],
             lengths.astype(np.int64),
             None if self.known_states is None else self.known_states[rows],
             None if self.state_priors is None else self.state_priors[rows],
@@ -90,7 +92,7 @@ class Sequences:
             return np.concatenate([np.full(s, neutral) if a is None else a for a, s in pairs])
 
         return cls(
-            _stacked([part.table for part in parts]),
+            stacked([part.table for part in parts], Layout(None)),
             np.concatenate(lengths).astype(np.int64),
             join("known_states", rows, np.nan),
             join("state_priors", [(count, n_states) for count in rows], 1),
@@ -99,15 +101,16 @@ class Sequences:
 
 
 def gather(
-    X: Observations, lengths: ArrayLike | None, evidence: Evidence, width: Callable[[], int | None]
+    X: Observations, lengths: ArrayLike | None, evidence: Evidence, layout: Callable[[], Layout]
 ) -> Sequences:
-    """Read the arguments of a call. ``width`` gives the model's number of columns, if known."""
+    """Read the arguments of a call. ``layout`` is asked only about a list, which is ambiguous."""
     if type(X) is not np.ndarray or X.ndim != 2:
-        if _holds_sequences(X, width()):
+        n_sequences = _count_sequences(evidence) if evidence and lengths is None else None
+        X, found = table_and_lengths(X, layout, n_sequences)
+        if found is not None:
             if lengths is not None:
                 raise ValueError("X is a list of sequences, so lengths must be None")
-            X, lengths = _end_to_end(X)
-        X = _table(X)
+            lengths = found
     if not X.size:
         raise ValueError("there are no observations")
     sequences = Sequences(X, None if lengths is None else _lengths(lengths, len(X)))
@@ -116,91 +119,16 @@ def gather(
     return sequences
 
 
-def one_row(observation: Any) -> Table:
-    """Read one value, one row, or a Series of named cells, as a table."""
-    if hasattr(observation, "to_frame"):
-        observation = observation.to_frame().T.infer_objects()
-    elif observation is np.ma.masked:
-        observation = [[np.nan]]
-    elif (depth := _depth(observation)) < 2:
-        observation = observation[None] if hasattr(observation, "mask") else [observation]
-        observation = observation if depth else [observation]
-    table = _table(observation)
-    if len(table) != 1:
-        raise ValueError(f"expected one observation, found {len(table)}")
-    return table
-
-
-def _depth(item: Any) -> int:
-    if isinstance(item, list | tuple):
-        return 1 + (_depth(item[0]) if item else 0)
-    return int(getattr(item, "ndim", 0))
-
-
-def _holds_sequences(X: Observations, width: int | None) -> bool:
-    """Say whether the items of ``X`` are whole sequences rather than rows."""
-    if isinstance(X, np.ndarray) and (X.dtype != object or X.ndim != 1):
-        return X.ndim == 3
-    if not isinstance(X, list | tuple | np.ndarray) or not len(X):
-        return False
-    if (depth := _depth(X[0])) != 1:
-        return depth > 1
-    sizes = {len(item) if hasattr(item, "__len__") else 0 for item in X}
-    if len(sizes) > 1:
-        return True
-    (size,) = sizes
-    if width is None and size > len(X) and not isinstance(X[0], list | tuple):
-        raise ValueError(
-            f"X is a list of {len(X)} arrays of {size} values, which could be rows or sequences: "
-            "for sequences reshape each to (-1, 1), and for rows pass one 2-D array"
-        )
-    return width == 1 and size > 1
-
-
-def _end_to_end(X: Observations) -> tuple[Table, Array]:
-    """Return a list of sequences as one table and its lengths."""
-    if isinstance(X, np.ndarray) and X.ndim == 3:
-        return X.reshape(len(X) * X.shape[1], X.shape[2]), np.full(len(X), X.shape[1])
-    if set(map(type, X)) == {np.ndarray} and len({part.shape[1:] for part in X}) == 1:
-        table = np.concatenate(X)
-    else:
-        table = _stacked([_table(part) for part in X])
-    return table, np.fromiter(map(len, X), np.int64, len(X))
-
-
-def _table(X: Observations) -> Table:
-    if hasattr(X, "to_frame"):
-        return X.to_frame()
-    if is_frame(X):
-        return X
-    table = X if isinstance(X, np.ma.MaskedArray | np.memmap) else np.asarray(X)
-    if table.dtype.kind in "US" and not isinstance(X, np.ndarray):
-        # NumPy would turn any numbers among the text, NaN too, into text.
-        table = np.array(X, dtype=object)
-    if table.ndim not in (1, 2):
-        found = f"shape {table.shape}" if table.ndim else type(X).__name__
-        raise ValueError(f"expected observations of shape (n_samples, n_features), found {found}")
-    return table[:, None] if table.ndim == 1 else table
-
-
-def _stacked(tables: list[Table]) -> Table:
-    for index, table in enumerate(tables):
-        if not len(table):
-            raise ValueError(f"sequence {index} is empty")
-        if table.shape[1] != tables[0].shape[1]:
-            raise ValueError(
-                f"sequence {index} has {table.shape[1]} columns, but the first has "
-                f"{tables[0].shape[1]}"
-            )
-    if all(is_frame(table) for table in tables):
-        if tables[0].shape[1] == 1:
-            tables = [table.set_axis(tables[0].columns, axis=1) for table in tables]
-        stacked = sys.modules["pandas"].concat(tables)
-        if stacked.shape[1] != tables[0].shape[1]:
-            raise ValueError(f"the sequences name their columns differently: {list(stacked)}")
-        return stacked
-    any_masked = any(isinstance(table, np.ma.MaskedArray) for table in tables)
-    return np.ma.concatenate(tables) if any_masked else np.concatenate(tables)
+def _count_sequences(evidence: Evidence) -> int | None:
+    """Return the number of sequences, if the form of the evidence gives it."""
+    if (weights := evidence.get("sequence_weights")) is not None:
+        return np.size(weights)
+    for values, depth in (evidence.get("known_states"), 1), (evidence.get("state_priors"), 2):
+        if isinstance(values, (list, tuple)):
+            first = next((part for part in values if part is not None), None)
+            if depth_of(first) >= depth and len(adopt(first)) > 1:
+                return len(values)
+    return None
 
 
 def _lengths(lengths: ArrayLike, n_rows: int) -> Array:
@@ -217,30 +145,62 @@ def _lengths(lengths: ArrayLike, n_rows: int) -> Array:
     return given
 
 
-def _per_step(name: str, values: Any, n_rows: int, width: int | None) -> Array:
+def _per_step(name: str, values: Any, sequences: Sequences, flat: bool) -> Array:
+    """Read a value for each step, or unless ``flat`` a row, in any form that ``X`` may have."""
+    sizes = np.array([len(sequences.table)]) if sequences.lengths is None else sequences.lengths
     try:
-        table = numbers(gather(values, None, {}, lambda: width).table, discrete=False)
+        values = adopt(values)
+        if isinstance(values, list | tuple) and len(values) < len(sequences.table):
+            values = _by_sequence(values, sizes, flat)
+        elif flat and isinstance(values, np.ndarray) and values.shape[1:] not in ((), (1,)):
+            values = np.atleast_3d(values)
+        table, lengths = table_and_lengths(values, lambda: Layout(None))
+        table = numbers(table, discrete=False)
     except ValueError as error:
         raise ValueError(f"{name}: {error}") from None
-    if len(table) != n_rows or width not in (None, table.shape[1]):
-        raise ValueError(f"{name} has shape {table.shape}, but X has {n_rows} rows")
+    if len(table) != len(sequences.table) or (flat and table.shape[1] != 1):
+        raise ValueError(f"{name} has shape {table.shape}, but X has {len(sequences.table)} rows")
+    if lengths is not None and min(len(lengths), len(sizes)) > 1:
+        for index in np.flatnonzero(lengths[: len(sizes)] != sizes[: len(lengths)]):
+            raise ValueError(
+                f"{name} has {lengths[index]} rows for sequence {index}, but X has {sizes[index]}"
+            )
     return table
+
+
+def _by_sequence(values: Sequence[Any], sizes: Array, flat: bool) -> list[Any]:
+    """Give each item of a list an axis for its columns, and fill in sequences that are None."""
+    parts: list[Any] = [part if part is None else adopt(part) for part in values]
+    for index, part in enumerate(parts):
+        if part is not None and (depth := depth_of(part)):
+            part = one_sequence(part, Layout(None)) if depth < 3 else part
+            # Flat values in two dimensions are a batch: sequences by steps.
+            is_batch = flat and isinstance(part, np.ndarray) and depth == 2 and part.shape[1] > 1
+            parts[index] = part[:, :, None] if is_batch else part
+    if len(parts) != len(sizes):
+        return parts
+    width = next((part.shape[-1] for part in parts if getattr(part, "ndim", 0)), 1)
+    pairs = zip(parts, sizes, strict=True)
+    return [np.full((size, width), np.nan) if part is None else part for part, size in pairs]
+
+
+def _says_something(values: Any) -> bool:
+    if isinstance(values, list | tuple) and values:
+        return any(part is not None for part in values)
+    return values is not None
 
 
 def _add_evidence(sequences: Sequences, evidence: Evidence) -> None:
     if unknown := evidence.keys() - Evidence.__annotations__.keys():
         raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
-    n_rows = len(sequences.table)
-    if (given := evidence.get("known_states")) is not None:
-        if isinstance(given, np.ndarray) and given.size == n_rows:
-            given = given.reshape(n_rows)
-        states = _per_step("known_states", given, n_rows, 1)[:, 0]
+    if _says_something(given := evidence.get("known_states")):
+        states = _per_step("known_states", given, sequences, flat=True)[:, 0]
         invalid = (states < -1) | (states > np.floor(states)) if states.dtype.kind != "b" else None
         if invalid is not None and invalid.any():
             row = invalid.argmax()
             raise ValueError(f"known_states, row {row}: {states[row]} is not a state or -1")
         sequences.known_states = np.where(states < 0, np.nan, states)
-    if (given := evidence.get("state_priors")) is not None:
-        sequences.state_priors = _per_step("state_priors", given, n_rows, None)
+    if _says_something(given := evidence.get("state_priors")):
+        sequences.state_priors = _per_step("state_priors", given, sequences, flat=False)
     if (given := evidence.get("sequence_weights")) is not None:
         sequences.weights = np.ravel(given).astype(np.float64)

@@ -4,6 +4,7 @@ import bisect
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ import numpy as np
 from . import _core
 from ._reader import Reader, Survey
 from ._sequences import Pieces, Sequences, gather
+from ._tables import adopt
 from ._types import Array, Evidence, Observations
 
 
@@ -151,9 +153,9 @@ def arguments_of(shard: Any) -> tuple[Observations, Any, Evidence]:
 def read(shard: Any, reader: Reader) -> Sequences | None:
     """Return the sequences of a shard, or None if it has no rows."""
     X, lengths, evidence = arguments_of(shard)
-    if not hasattr(X, "__len__"):
+    if getattr(rows := adopt(X), "ndim", None) == 0:
         raise ValueError(f"expected X or (X, lengths), found {type(X).__name__}")
-    return gather(X, lengths, evidence, reader.width) if len(X) else None
+    return gather(rows, lengths, evidence, lambda: reader) if len(rows) else None
 
 
 def summarise(shard: Any, name: str, reader: Reader) -> Summary | None:
@@ -172,6 +174,4 @@ def summarise(shard: Any, name: str, reader: Reader) -> Summary | None:
 
 def cut(sequences: Sequences, wanted: Sequence[Pieces], reader: Reader) -> Sequences:
     """Return some rows of a shard, with their columns in the model's order."""
-    rows = sequences.take(wanted)
-    rows.table = reader.aligned(rows.table)
-    return rows
+    return replace(sequences, table=reader.aligned(sequences.table)).take(wanted)

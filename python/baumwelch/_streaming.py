@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from . import _core
+from ._observations import one_row
 from ._parameters import count
-from ._sequences import one_row
 from ._types import Array, Floats, Table
 
 _NUMBERS = (float, int, np.floating, np.integer)
@@ -33,7 +33,8 @@ class Forecast(NamedTuple):
 class LiveFilter:
     """The probability of each state given the observations so far. ``live_filter`` makes one.
 
-    It keeps no history, so its time and memory for a step are constant. It can be pickled.
+    It keeps no history, so its time and memory for a step are constant. It can be pickled,
+    and threads may share it.
     """
 
     def __init__(
@@ -52,8 +53,8 @@ class LiveFilter:
     def update(self, observation: Any) -> Floats:
         """Take in the next observation, and return the new `probabilities`.
 
-        It is one value or one row; NaN or None is missing. A row that is invalid or impossible
-        raises ValueError and changes nothing.
+        It is one value, one row, or cells by name; NaN or None is missing. A row that is invalid
+        or impossible raises ValueError and changes nothing.
         """
         is_plain = isinstance(observation, _NUMBERS) or (
             type(observation) is np.ndarray and observation.dtype.kind in "fiu"

@@ -8,9 +8,9 @@ from numpy.typing import ArrayLike, NDArray
 Array: TypeAlias = NDArray[Any]
 Floats: TypeAlias = NDArray[np.float64]
 States: TypeAlias = NDArray[np.int64]
-#: An array, a masked array, a DataFrame, a Series, nested lists, or a list of sequences.
+#: An array or tensor, a pandas, polars or Arrow table or series, lists, or a list of sequences.
 Observations: TypeAlias = Any
-#: A two-dimensional array, perhaps masked, or a DataFrame.
+#: A two-dimensional array, perhaps masked, or a `Frame`.
 Table: TypeAlias = Any
 Seed: TypeAlias = "int | np.random.RandomState | np.random.Generator | None"
 

@@ -11,19 +11,26 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _core, _hooks
-from ._columns import is_frame, numbers
+from ._columns import numbers
 from ._inference import DECODER_ALGORITHMS, Inference
 from ._lattices import Lattice, Pass
+from ._layout import Layout
 from ._monitor import ConvergenceMonitor, Stopping, default_monitor
-from ._parameters import count, floats, seed, setting, table
+from ._parameters import Inferred, count, floats, seed, setting, table
 from ._sequences import Sequences, gather
 from ._streaming import LiveFilter
+from ._tables import Frame, column, column_names
 from ._types import Array, Evidence, Floats, Observations, Seed, Table
 from .emissions._emission import Fields
 
 __all__ = ["DECODER_ALGORITHMS", "BaseHMM", "ConvergenceMonitor"]
 
 _log = logging.getLogger(__name__)
+
+#: Settings that read as what a fit chose, where the user gave None.
+_INFERRED = ("n_iter", "tol", "n_features", "n_trials")
+#: What scikit-learn's metadata routing passes on without being asked to.
+_ROUTED = dict.fromkeys(["lengths", *Evidence.__annotations__], True)
 
 
 class BaseHMM(Inference):
@@ -49,6 +56,7 @@ class BaseHMM(Inference):
         The most iterations. None runs to convergence, and warns if 1,000 are not enough.
     tol : float, optional
         Stop once an iteration gains less than this. None scales it with the size of the data.
+        After a fit, ``tol`` and ``n_iter`` read as the values that it used.
     verbose : bool
         Print each iteration to standard error.
     params, init_params : str
@@ -67,10 +75,24 @@ class BaseHMM(Inference):
         Row ``i`` has the probability of each state after state ``i``. Zeros stay zeros.
     monitor_ : ConvergenceMonitor
         The history of the last fit.
+    n_features_in_ : int
+        The number of columns that an array must have.
+    feature_names_in_ : array of str
+        The names of the columns that the model reads, if it was fitted to a table.
     """
 
     startprob_: Floats
     transmat_: Floats
+    n_features_in_: int | None
+    feature_names_in_: Array
+
+    n_iter = Inferred[int]()
+    tol = Inferred[float]()
+
+    __metadata_request__fit = __metadata_request__partial_fit = _ROUTED
+    __metadata_request__predict = __metadata_request__predict_proba = _ROUTED
+    # `Pipeline.score` always routes `sample_weight=None`, and fails unless a step knows the name.
+    __metadata_request__score = _ROUTED | {"sample_weight": None}
 
     #: The attribute that each letter of ``params`` stands for.
     _attributes: ClassVar[Mapping[str, str]] = {"s": "startprob_", "t": "transmat_"}
@@ -110,11 +132,35 @@ class BaseHMM(Inference):
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "startprob_")
 
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.one_d_array = True
+        tags.input_tags.three_d_array = True
+        return tags
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """Return the constructor's arguments as they were given, whatever a fit made of them."""
+        params: dict[str, Any] = super().get_params(deep)
+        inferred = params.keys() & self.__dict__.keys() & set(_INFERRED)
+        return params | {name: self.__dict__[name] for name in inferred}
+
     def fit(
-        self, X: Observations, lengths: ArrayLike | None = None, **evidence: Unpack[Evidence]
+        self,
+        X: Observations,
+        y: ArrayLike | None = None,
+        *,
+        lengths: ArrayLike | None = None,
+        **evidence: Unpack[Evidence],
     ) -> Self:
-        """Initialise what ``init_params`` names or is unset, then train what ``params`` names."""
-        sequences = gather(X, lengths, evidence, self._width)
+        """Initialise what ``init_params`` names or is unset, then train what ``params`` names.
+
+        The lengths may come second, as in hmmlearn, or by name. In that case ``y`` is ignored: it
+        is the target that a scikit-learn pipeline hands to every step.
+        """
+        # Emissions that the fit does not initialise still belong to the columns that they had.
+        layout = self._layout() if set(self.init_params) <= set("st") else Layout(None)
+        sequences = gather(X, y if lengths is None else lengths, evidence, lambda: layout)
+        self._keep_names(layout.names or column_names(sequences.table))
         self._call_init(sequences)
         self._iterate_hooks(sequences)
         return self
@@ -188,9 +234,19 @@ class BaseHMM(Inference):
     def _n_states(self) -> int:
         return count("n_components", self.n_components)
 
-    def _width(self) -> int | None:
-        """Return the number of columns in an observation, if it is known."""
-        return None
+    def _layout(self) -> Layout:
+        """Return what the model knows of its columns."""
+        return Layout(self._column_names())
+
+    def _column_names(self) -> list[str] | None:
+        names = getattr(self, "feature_names_in_", None)
+        return None if names is None else [str(name) for name in names]
+
+    def _keep_names(self, names: list[str] | None) -> None:
+        if names is None:
+            self.__dict__.pop("feature_names_in_", None)
+        else:
+            self.feature_names_in_ = np.array(names, dtype=object)
 
     def _threads(self) -> int:
         """Return ``n_jobs`` as the library takes it, with 0 for all cores."""
@@ -257,11 +313,16 @@ class BaseHMM(Inference):
 
     def _hook_rows(self, rows: Table) -> Array:
         """Return observations as the array that hooks are given."""
-        if is_frame(rows) or isinstance(rows, np.ma.MaskedArray) or rows.dtype == object:
+        if type(rows) is Frame:
+            rows = self._layout().aligned(rows)
+        if type(rows) is Frame or isinstance(rows, np.ma.MaskedArray) or rows.dtype == object:
             try:
                 return numbers(rows, discrete=False)
             except ValueError:
-                pass
+                if type(rows) is Frame:
+                    return np.hstack(
+                        [column(rows, at).astype(object) for at in range(rows.shape[1])]
+                    )
         return np.asarray(rows)
 
     def _hook_table(self, rows: Array) -> Floats:
@@ -270,10 +331,17 @@ class BaseHMM(Inference):
 
     def _call_init(self, sequences: Sequences) -> None:
         lengths = np.array([end - start for start, end in sequences.bounds()])
-        self._init(self._hook_rows(sequences.table), lengths)
+        rows = self._hook_rows(sequences.table)
+        self.n_features_in_ = rows.shape[1]
+        self._init(rows, lengths)
 
     def _stopping(self, n_rows: float) -> Stopping:
-        return Stopping(self.monitor_, self.tol, self.n_iter, self.verbose, n_rows)
+        """Begin a fit: choose when it stops, and start the series of samples again."""
+        given, learned = self.__dict__, self._learned
+        stopping = Stopping(self.monitor_, given["tol"], given["n_iter"], self.verbose, n_rows)
+        learned["tol"], learned["n_iter"] = self.monitor_.tol, stopping.iterations
+        learned.pop("draws", None)
+        return stopping
 
     def _log_prior(self) -> float:
         return self._chain().log_prior(self._kinds(self.params))
@@ -308,7 +376,7 @@ class BaseHMM(Inference):
     ) -> tuple[_core.Model, _core.Data]:
         """Return the model and the data of a call."""
         self._check()
-        sequences = gather(X, lengths, evidence, self._width)
+        sequences = gather(X, lengths, evidence, self._layout)
         rows = self._hook_rows(sequences.table)
         tables = [self._hook_table(rows[start:end]) for start, end in sequences.bounds()]
         logs = tables[0] if len(tables) == 1 else np.concatenate(tables)

@@ -13,7 +13,7 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
 
-from . import _columns
+from . import _columns, _tables
 from ._sequences import gather
 from ._types import Array, Floats, Observations, Table
 from .base import BaseHMM
@@ -41,11 +41,11 @@ def states(
     """
     ax = ax or pyplot.subplots(figsize=(10, 3.5), layout="constrained")[1]
     path = model.predict(X, lengths)
-    sequences = gather(X, lengths, {}, model._width)
+    sequences = gather(X, lengths, {}, model._layout)
     table, bounds = sequences.table, sequences.bounds()
-    index = table.index if _columns.is_frame(table) else None
+    index: Any = getattr(table, "index", None)
     ordered = index is not None and index.dtype.kind in "iufM" and index.is_monotonic_increasing
-    steps = table.index if ordered and len(bounds) == 1 else np.arange(len(table))
+    steps = index if ordered and len(bounds) == 1 else np.arange(len(table))
     ax.set_prop_cycle(color=_INKS)
     lines = _draw_observations(ax, steps, _columns_read(model, table))
     colours = _state_colours(model.n_components)
@@ -121,16 +121,15 @@ def _state_colours(count: int) -> Floats:
 
 def _columns_read(model: BaseHMM, table: Table) -> list[tuple[str | None, Table, bool]]:
     """Return each column that the model reads: any name, its cells, and if they are symbols."""
-    blocks, symbolic = [table], [False]
+    blocks, symbolic = [model._layout().aligned(table)], [False]
     if isinstance(model, BuiltIn):
         reader = model._reader()
         blocks = reader.blocks(table)
         symbolic = [isinstance(emission, Categorical) for emission in reader.emissions]
     columns: list[tuple[str | None, Table, bool]] = []
     for block, holds_symbols in zip(blocks, symbolic, strict=True):
-        for position in range(block.shape[1]):
-            cells = _columns.pick(block, [position], None)
-            name = next(iter(_columns.column_names(cells) or []), None)
+        for position, name in enumerate(_tables.column_names(block) or [None] * block.shape[1]):
+            cells = _tables.column(block, position)
             columns.append((name, cells, holds_symbols or _columns.is_text(cells)))
     return columns
 

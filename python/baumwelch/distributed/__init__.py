@@ -55,10 +55,10 @@ def predict(
     sequence: Hashable = "sequence",
     gather: bool = True,
 ) -> list[Any]:
-    """Return the decoded states of each shard: an array, or for a DataFrame an indexed Series.
+    """Return the decoded states as an array for each shard, or a Series for each partition.
 
-    An empty shard gives None. With ``gather=False`` the results stay on the workers of your
-    client, and futures come back.
+    A Series has the rows and the index of its partition. An empty shard or partition gives None.
+    With ``gather=False`` the results stay on the workers of your client, and futures come back.
     """
     return _each("predict", model, shards, client, sequence, gather)
 

@@ -1,5 +1,8 @@
 """Shards that live on Dask workers."""
 
+# Older releases of Dask cannot evaluate `Future[Any]`.
+from __future__ import annotations
+
 import copy
 import functools
 import operator
@@ -8,18 +11,17 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-import numpy as np
 from dask.delayed import Delayed, delayed
 from dask.sizeof import sizeof
 from distributed import Client, Future, default_client
 
 from .. import _core
-from .._columns import is_frame
 from .._reader import Reader
 from .._sequences import Pieces, Sequences
 from .._shards import Shards, Summary, arguments_of, blamed_on, cut, read, summarise
+from .._tables import adopt
 from ..base import BaseHMM
-from . import _frames
+from ._frames import Regrouped, numbered_like
 
 #: How many statistics are added at a time. The tree depends on the number of shards alone.
 _FAN_IN = 8
@@ -59,9 +61,10 @@ class Cluster(Shards):
 
     def __init__(self, client: Client, shards: Any, sequence: Hashable, model: BaseHMM) -> None:
         self._client, self._model = client, model
-        self._from_frame = hasattr(shards, "to_delayed") and hasattr(shards, "columns")
-        if self._from_frame:
-            shards = _frames.shards_of(shards, sequence, client)
+        self._frame = None
+        if hasattr(shards, "to_delayed") and hasattr(shards, "columns"):
+            self._frame = Regrouped(shards, sequence, client)
+            shards = self._frame.shards()
         elif not isinstance(shards, list) or not shards:
             raise ValueError("shards must be a Dask DataFrame, or a list that is not empty")
         self._shards = self._futures(shards)
@@ -70,13 +73,15 @@ class Cluster(Shards):
         self._threads = spare if model.n_jobs is None else model._threads()
 
     def name(self, index: int) -> str:
-        return f"{'partition' if self._from_frame else 'shard'} {index}"
+        return f"{'partition' if self._frame else 'shard'} {index}"
 
     def call(self, method: str) -> list[Future[Any]]:
         """Start a method of the estimator on each shard."""
         model = copy.copy(self._model)
         model.n_jobs = self._threads or None
-        return self._map(_call, self._shards, model, method, self._from_frame)
+        by_partition = self._frame if method != "score" else None
+        results = self._map(_call, self._shards, model, method, by_partition is not None)
+        return by_partition.restore(results) if by_partition else results
 
     def _summaries(self) -> list[Summary | None]:
         return self._gather(self._map(summarise, self._shards, self._reader))
@@ -189,10 +194,10 @@ def _add(*statistics: _core.Statistics) -> _core.Statistics:
     return functools.reduce(operator.add, statistics)
 
 
-def _call(shard: Any, name: str, model: BaseHMM, method: str, indexed: bool) -> Any:
+def _call(shard: Any, name: str, model: BaseHMM, method: str, numbered: bool) -> Any:
     X, lengths, evidence = arguments_of(shard)
     with blamed_on(name):
-        result = getattr(model, method)(X, lengths, **evidence) if len(X) else None
-    if indexed and is_frame(X) and isinstance(result, np.ndarray):
-        return _frames.indexed_like(X, result)
-    return result
+        if not len(rows := adopt(X)):
+            return None
+        result = getattr(model, method)(rows, lengths, **evidence)
+    return numbered_like(X, result) if numbered else result

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from .._columns import distinct_text, is_text, numbers
 from .._parameters import count, setting, state_rows
+from .._tables import Frame, column
 from .._types import Array, Floats, Table
 from ._emission import Emission, Fields, filled
 
@@ -23,6 +24,7 @@ class Categorical(Emission):
     emissionprob_prior : float or array
     n_features : int or None
     symbols : list of str or None
+    unknown : {"error", "missing"}
     """
 
     _: KW_ONLY
@@ -30,6 +32,7 @@ class Categorical(Emission):
     emissionprob_prior: ArrayLike = 1.0
     n_features: int | None = None
     symbols: Sequence[Any] | None = None
+    unknown: str = "error"
 
     _family: ClassVar = "categorical"
     _tables: ClassVar = {"e": "emissionprob"}
@@ -58,7 +61,7 @@ class Categorical(Emission):
         """Find the names of the symbols, or the largest number."""
         if self.symbols is not None or self.emissionprob is not None:
             return frozenset()
-        if is_text(_one_column(block)):
+        if is_text(block := _one_column(block)):
             return frozenset(distinct_text(block)[0])
         if self.n_features is not None:
             return frozenset()
@@ -82,26 +85,42 @@ class Categorical(Emission):
         return 1
 
     def _encode(self, block: Table) -> Array:
-        _one_column(block)
+        if self.unknown not in ("error", "missing"):
+            raise ValueError(f"unknown must be 'error' or 'missing', not {self.unknown!r}")
+        block = _one_column(block)
         if self.symbols is None:
-            return numbers(block, discrete=True)
+            return self._codes(block)
         keys: list[Any] = self._names()
         found: list[Any]
         if is_text(block):
             found, rows = distinct_text(block)
         elif (values := self._numeric_names()) is None:
-            return numbers(block, discrete=True)
+            return self._codes(block)
         else:
             cells = numbers(block, discrete=False)[:, 0]
             distinct, rows = np.unique(cells, return_inverse=True)
             keys, found = values.tolist(), distinct[distinct == distinct].tolist()
         codes = {key: code for code, key in enumerate(keys)}
         for index, symbol in enumerate(found):
-            if symbol not in codes:
-                row = np.argmax(rows == index)
-                raise ValueError(f"row {row}: {symbol!r} is not one of the model's symbols")
-        # A missing cell points just past the symbols found, from either end.
-        return np.array([*(codes[symbol] for symbol in found), np.nan])[rows, None]
+            if symbol not in codes and self.unknown == "error":
+                raise ValueError(
+                    f"row {np.argmax(rows == index)}: {symbol!r} is not one of the model's "
+                    "symbols; unknown='missing' would read it as missing"
+                )
+        # A missing cell has the index -1 or len(found), and both reach the NaN at the end.
+        return np.array([*(codes.get(symbol, np.nan) for symbol in found), np.nan])[rows, None]
+
+    def _codes(self, block: Array) -> Array:
+        """Read a column of the symbols' numbers."""
+        codes = numbers(block, discrete=True)
+        if self.unknown == "error":
+            return codes
+        size = np.asarray(self.emissionprob).shape[-1]
+        if np.fmax.reduce(codes, None) < size:
+            return codes
+        # Fractions and infinity are no symbols at all, and stay errors.
+        unseen = (codes >= size) & (codes == np.floor(codes)) & np.isfinite(codes)
+        return np.where(unseen, np.nan, codes)
 
     def _decode(self, block: Floats) -> Array:
         codes = block.astype(np.int64)
@@ -133,10 +152,10 @@ class Categorical(Emission):
         return values.astype(np.int64) if whole else values
 
 
-def _one_column(block: Table) -> Table:
+def _one_column(block: Table) -> Array:
     if block.shape[1] != 1:
         raise ValueError(
             f"symbols must be one column, of shape (n_samples, 1), but have shape {block.shape}; "
             "for several sequences pass a list or lengths, and for several columns use MixedHMM"
         )
-    return block
+    return column(block, 0) if type(block) is Frame else block

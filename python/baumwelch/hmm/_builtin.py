@@ -13,7 +13,7 @@ from .._parameters import seed
 from .._reader import Reader
 from .._sequences import gather
 from .._streaming import LiveFilter
-from .._types import Array, Evidence, Floats, Observations, Seed, Table
+from .._types import Array, Evidence, Floats, Observations, Seed
 from ..base import BaseHMM
 from ..emissions import Emission
 from ..emissions._emission import Fields
@@ -28,7 +28,6 @@ class BuiltIn(BaseHMM):
     Its hooks call the library, and are bypassed unless a subclass overrides them.
     """
 
-    feature_names_in_: Array
     state_names_: Sequence[str]
     metadata_: dict[str, Any]
     unvisited_states_: list[int]
@@ -46,9 +45,8 @@ class BuiltIn(BaseHMM):
         self._require_builtin("save", _hooks.LIKELIHOOD)
         reader = self._reader()
         metadata = dict(getattr(self, "metadata_", {}))
-        columns = reader.columns()
-        if reader.names is None and columns and columns != list(range(len(columns))):
-            metadata[POSITIONS_KEY] = [int(column) for column in columns]
+        if not reader.reads_in_order():
+            metadata[POSITIONS_KEY] = reader.positions()
         self._compiled(reader).save(
             path,
             [str(name) for name in getattr(self, "state_names_", [])],
@@ -60,12 +58,8 @@ class BuiltIn(BaseHMM):
         """Return the emissions as they are now, with None for parameters that are unset."""
         raise NotImplementedError
 
-    def _column_names(self) -> list[str] | None:
-        names = getattr(self, "feature_names_in_", None)
-        return None if names is None else [str(name) for name in names]
-
     def _reader(self) -> Reader:
-        return Reader(self._emissions(), self._column_names())
+        return Reader(self._column_names(), self._emissions())
 
     def _compiled(self, reader: Reader) -> _core.Model:
         return self._model([emission._fields(self.n_components) for emission in reader.emissions])
@@ -75,15 +69,15 @@ class BuiltIn(BaseHMM):
             own = [name for name in hooks.names if _hooks.Hooks(name).replaced(self, BuiltIn)]
             raise TypeError(f"{call} runs in Rust, which cannot call this class's {own[0]}")
 
-    def _width(self) -> int | None:
-        return self._reader().width()
+    def _layout(self) -> Reader:
+        return self._reader()
 
     def _check(self) -> None:
         self._compiled(self._reader()).validate()
 
     def _compute_log_likelihood(self, X: Array) -> Floats:
         reader = self._reader()
-        data = reader.data(gather(X, None, {}, reader.width), self._threads())
+        data = reader.data(gather(X, None, {}, lambda: reader), self._threads())
         return self._compiled(reader).log_likelihoods(data)
 
     def _compute_likelihood(self, X: Array) -> Floats:
@@ -110,7 +104,7 @@ class BuiltIn(BaseHMM):
             stats, X, lattice, posteriors, fwdlattice, bwdlattice
         )
         reader = self._reader()
-        data = reader.data(gather(X, None, {}, reader.width), self._threads())
+        data = reader.data(gather(X, None, {}, lambda: reader), self._threads())
         stats["emissions"] += self._compiled(reader).emission_statistics(data, posteriors)
 
     def _do_mstep(self, stats: dict[str, Any]) -> None:
@@ -136,15 +130,6 @@ class BuiltIn(BaseHMM):
         """Store what was learned with ``emissions``, and their new parameters from ``fields``."""
         raise NotImplementedError
 
-    def _keep_names(self, names: list[str] | None) -> None:
-        if names is None:
-            self.__dict__.pop("feature_names_in_", None)
-        else:
-            self.feature_names_in_ = np.array(names, dtype=object)
-
-    def _hook_rows(self, rows: Table) -> Array:
-        return super()._hook_rows(self._reader().aligned(rows))
-
     def _hook_table(self, rows: Array) -> Floats:
         in_logs = _hooks.LOG_LIKELIHOOD.replaced(self, BuiltIn)
         if in_logs or not _hooks.PLAIN_LIKELIHOOD.replaced(self, BuiltIn):
@@ -164,7 +149,7 @@ class BuiltIn(BaseHMM):
             self._check()
         reader = self._reader()
         model = self._compiled(reader)
-        return model, reader.data(gather(X, lengths, evidence, reader.width), self._threads())
+        return model, reader.data(gather(X, lengths, evidence, lambda: reader), self._threads())
 
     def _count_parameters(self) -> int:
         if hasattr(self, "_get_n_fit_scalars_per_param"):

@@ -5,6 +5,7 @@ from typing import ClassVar
 
 from numpy.typing import ArrayLike
 
+from .._parameters import Inferred
 from .._reader import Reader
 from .._types import Floats, Seed
 from ..base import BaseHMM
@@ -101,6 +102,8 @@ class MultinomialHMM(OneFamily):
 
     emissionprob_: Floats
 
+    n_trials = Inferred[ArrayLike]()
+
     _emission: ClassVar = Multinomial
     _attributes: ClassVar = {**BaseHMM._attributes, "e": "emissionprob_"}
 
@@ -130,16 +133,6 @@ class MultinomialHMM(OneFamily):
         self.n_init, self.accelerate = n_init, accelerate
         self.n_trials = n_trials
         self.emissionprob_prior = emissionprob_prior
-
-    @property
-    def n_trials(self) -> ArrayLike | None:
-        """The sum of a row: as set, or else as all rows of the last fit had it."""
-        given: ArrayLike | None = self.__dict__.get("n_trials")
-        return self._learned.get("n_trials") if given is None else given
-
-    @n_trials.setter
-    def n_trials(self, value: ArrayLike | None) -> None:
-        self.__dict__["n_trials"] = value
 
     def _emissions(self) -> list[Emission]:
         return [

@@ -91,7 +91,7 @@ class MixedHMM(Trainable):
         if not emissions or not all(isinstance(emission, Emission) for emission in emissions):
             raise ValueError("emissions must be a list of families from baumwelch.emissions")
         if len(emissions) == 1 and emissions[0].columns is None:
-            return Reader(emissions, fitted_names)
+            return Reader(fitted_names, emissions)
         if any(emission.columns is None or not columns_of(emission) for emission in emissions):
             raise ValueError("each of several emissions must say which columns it reads")
         columns = [column for emission in emissions for column in columns_of(emission)]
@@ -100,7 +100,9 @@ class MixedHMM(Trainable):
         names = [column for column in columns if isinstance(column, str)]
         if names and names != columns:
             raise ValueError(f"give all columns by name or all by position, not {columns}")
-        return Reader(emissions, names or None)
+        if fitted_names is not None and len(fitted_names) != len(columns):
+            fitted_names = None
+        return Reader(names or fitted_names, emissions)
 
     def _has_end(self) -> bool:
         return bool(self.end)

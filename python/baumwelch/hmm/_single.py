@@ -9,10 +9,6 @@ from ..emissions import Categorical, Emission
 from ..emissions._emission import Fields
 from ._training import Start, Trainable
 
-#: Settings that a fit infers if they are None. Reading one gives the value in force, while
-#: `get_params` gives what the user set, so that no fit leaks into a clone or into a later fit.
-_INFERRED = ("n_features", "n_trials")
-
 
 class OneFamily(Trainable):
     """An estimator in which one emission reads every column."""
@@ -29,15 +25,10 @@ class OneFamily(Trainable):
     def n_features(self, value: int | None) -> None:
         self.__dict__["n_features"] = value
 
-    def get_params(self, deep: bool = True) -> dict[str, Any]:
-        """Return the constructor's arguments."""
-        params: dict[str, Any] = super().get_params(deep)
-        return params | {name: self.__dict__.get(name) for name in _INFERRED if name in params}
-
     @classmethod
     def _of(cls, emission: Emission, fields: Fields, **chain: Any) -> Self:
         """Return an estimator with the settings of ``emission`` and the tables in ``fields``."""
-        skipped = {"columns", "symbols", *_INFERRED, *emission._tables.values()}
+        skipped = {"columns", "symbols", "n_features", "n_trials", *emission._tables.values()}
         names = (field.name for field in dataclasses.fields(emission) if field.name not in skipped)
         estimator = cls(**chain, **{name: getattr(emission, name) for name in names})
         estimator._keep_emissions([emission], [fields], "".join(emission._tables))
@@ -53,7 +44,7 @@ class OneFamily(Trainable):
         emission = reader.emissions[0]
         unset = {name: None for letter, name in emission._tables.items() if letter in blank}
         names = reader.names if len(unset) < len(emission._tables) else None
-        return Reader([emission._with(**unset)], names)
+        return Reader(names, [emission._with(**unset)])
 
     def _start(self, reader: Reader, survey: Survey, blank: str) -> Start:
         given = self.__dict__.get("n_features")

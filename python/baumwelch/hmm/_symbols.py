@@ -27,6 +27,8 @@ class CategoricalHMM(OneFamily):
         The number of symbols. None takes one more than the largest in the training data.
     symbols : list, optional
         The name of each symbol. None takes the sorted names in the training data, if it is text.
+    unknown : {"error", "missing"}
+        What to make of a symbol that the model does not have: a new name, or too large a number.
     n_init : int, optional
         How many starts the search tries. None suits the number to the model and the data.
     accelerate : bool
@@ -55,6 +57,7 @@ class CategoricalHMM(OneFamily):
         emissionprob_prior: ArrayLike = 1.0,
         n_features: int | None = None,
         symbols: Sequence[Any] | None = None,
+        unknown: str = "error",
         algorithm: str = "viterbi",
         random_state: Seed = None,
         n_iter: int | None = None,
@@ -74,6 +77,7 @@ class CategoricalHMM(OneFamily):
         self.emissionprob_prior = emissionprob_prior
         self.n_features = n_features
         self.symbols = symbols
+        self.unknown = unknown
 
     def _emissions(self) -> list[Emission]:
         return [
@@ -82,6 +86,7 @@ class CategoricalHMM(OneFamily):
                 emissionprob_prior=self.emissionprob_prior,
                 n_features=self.__dict__.get("n_features"),
                 symbols=getattr(self, "symbols_", self.symbols),
+                unknown=self.unknown,
             )
         ]
 

@@ -37,15 +37,23 @@ class Trainable(BuiltIn):
     accelerate: bool
 
     def fit(
-        self, X: Observations, lengths: ArrayLike | None = None, **evidence: Unpack[Evidence]
+        self,
+        X: Observations,
+        y: ArrayLike | None = None,
+        *,
+        lengths: ArrayLike | None = None,
+        **evidence: Unpack[Evidence],
     ) -> Self:
         """Search for a start for what ``init_params`` names or is unset, then train.
 
         Training changes the parameters that ``params`` names. If it fails or is interrupted, they
         stay as they were. Afterwards ``unvisited_states_`` lists the states that no observation
         fell to, and ``collapsed_states_`` those whose variance ended at its floor.
+
+        The lengths may come second, as in hmmlearn, or by name. In that case ``y`` is ignored: it
+        is the target that a scikit-learn pipeline hands to every step.
         """
-        sequences = gather(X, lengths, evidence, self._width_to_fit)
+        sequences = gather(X, y if lengths is None else lengths, evidence, self._reader_to_fit)
         if _hooks.TRAINING.replaced(self, Trainable):
             self._fit_with_hooks(sequences)
         else:
@@ -67,15 +75,17 @@ class Trainable(BuiltIn):
     def partial_fit(
         self,
         X: Observations,
-        lengths: ArrayLike | None = None,
+        y: ArrayLike | None = None,
         *,
+        lengths: ArrayLike | None = None,
         decay: float | None = None,
         **evidence: Unpack[Evidence],
     ) -> Self:
         """Take one step of online EM on a batch of whole sequences.
 
         The first call on an estimator that was never fitted initialises it from that batch, as
-        `fit` would. A model that was fitted counts for as many rows as it was fitted to.
+        `fit` would. A model that was fitted counts for as many rows as it was fitted to. The
+        lengths may come second or by name, as in `fit`.
 
         Parameters
         ----------
@@ -84,8 +94,9 @@ class Trainable(BuiltIn):
             alike. Above 0.5 the model converges; at or below, it goes on following a drift.
         """
         self._require_trainable("partial_fit")
+        lengths = y if lengths is None else lengths
         if "rows" not in self._learned:
-            self._search(gather(X, lengths, evidence, self._width_to_fit))
+            self._search(gather(X, lengths, evidence, self._reader_to_fit))
         model, data = self._prepare(X, lengths, evidence)
         online = self._learned.get("online") or _core.Online(decay, self._learned["rows"])
         self._keep_update(*online.step(model, model.e_step(data), self._kinds(self.params)))
@@ -109,7 +120,7 @@ class Trainable(BuiltIn):
         return self
 
     def _init(self, X: Array, lengths: ArrayLike | None = None) -> None:
-        sequences = gather(X, lengths, {}, self._width_to_fit)
+        sequences = gather(X, lengths, {}, self._reader_to_fit)
         start, data = self._start_in_memory(sequences, self._blank_kinds())
         self._keep(start, self._training(start, None).first_start(start.model, data), start.blank)
 
@@ -130,8 +141,8 @@ class Trainable(BuiltIn):
     def _has_end(self) -> bool:
         return False
 
-    def _width_to_fit(self) -> int | None:
-        return self._unfitted(self._kinds(self.init_params)).width()
+    def _reader_to_fit(self) -> Reader:
+        return self._unfitted(self._kinds(self.init_params))
 
     def _start(self, reader: Reader, survey: Survey, blank: str) -> Start:
         """Fill in what is blank, in the shape that the data call for."""
@@ -162,7 +173,7 @@ class Trainable(BuiltIn):
         else:
             moves, end = self.transmat_, self._end()
         model = self._compile([each._fields(states) for each in emissions], start, moves, end)
-        return Reader(emissions, reader.names), model
+        return Reader(reader.names, emissions), model
 
     def _start_in_memory(self, sequences: Sequences, blank: str) -> tuple[Start, _core.Data]:
         reader = self._unfitted(blank)
@@ -195,7 +206,7 @@ class Trainable(BuiltIn):
     def _fit_with_hooks(self, sequences: Sequences) -> None:
         if _hooks.INIT.replaced(self, Trainable):
             # The hook is given an array, so the names of the columns are stored around it.
-            names = self._unfitted(self._kinds(self.init_params)).survey(sequences.table).names
+            names = self._reader_to_fit().survey(sequences.table).names
             self._keep_names(names)
             self._call_init(sequences)
             self._keep_names(names)
@@ -230,6 +241,8 @@ class Trainable(BuiltIn):
         """Store a model that began as ``start``, and forget what described an earlier one."""
         self._keep_tables(start.reader.emissions, model, letters)
         self._keep_names(start.reader.names)
+        reads_all = start.reader.emissions[0].columns is None
+        self.n_features_in_ = model.width if reads_all else start.reader.width()
         self._learned.pop("online", None)
         self._learned["rows"] = rows
         for name in ("state_names_", "metadata_") if start.blank else ():
