@@ -1,8 +1,10 @@
 """The checks and the published fits that are kept beside the checkout."""
 
+import os
 import re
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -24,11 +26,14 @@ EXCEPTIONS = {
 
 def run(script, *arguments):
     command = [sys.executable, script, "baumwelch", *arguments]
-    return subprocess.run(command, capture_output=True, text=True, check=False)
+    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    return subprocess.run(command, env=os.environ | {"PATH": path}, capture_output=True, text=True)
 
 
-def test_pitfalls(shared):
-    assert "20 passed, 0 failed" in (output := run(shared / "checks/pitfalls.py").stdout), output
+@pytest.mark.parametrize(("check", "cases"), [("pitfalls", 20), ("inputs", 21), ("defaults", 16)])
+def test_every_case_passes(shared, check, cases):
+    result = run(shared / f"checks/{check}.py")
+    assert f"{cases} passed, 0 failed" in result.stdout, result.stdout + result.stderr
 
 
 def test_default_fits_reach_the_best_known_models(shared):
