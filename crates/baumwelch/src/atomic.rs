@@ -1,33 +1,94 @@
 //! Files that appear whole or not at all.
 
 use std::fs::File;
-use std::io::{self, BufWriter};
+use std::io::{self, BufWriter, Seek};
 use std::path::Path;
 
-/// Writes a temporary file beside `path` and renames it over `path` once `write` has succeeded.
-/// Any failure leaves an existing file as it was.
+/// Writes a nameless file beside `path`, and puts it in the place of `path` once `write` has
+/// succeeded. A failure or a signal before then leaves the folder as it was.
+///
+/// A read-only file is an error. A device, a pipe or a descriptor such as `/dev/stdout` is written
+/// to as it is.
 pub fn write_atomically<E: From<io::Error>>(
     path: &Path,
     write: impl FnOnce(&mut BufWriter<&File>) -> Result<(), E>,
 ) -> Result<(), E> {
-    // Through a symbolic link, replace what it points to.
-    let path = &path.canonicalize().unwrap_or_else(|_| path.to_owned());
     let fill = |file: &File| -> Result<(), E> {
         let mut writer = BufWriter::with_capacity(1 << 16, file);
         write(&mut writer)?;
         Ok(io::Write::flush(&mut writer)?)
     };
-    let existing = path.metadata().ok();
-    if existing.as_ref().is_some_and(|existing| !existing.is_file()) {
-        // A device or a pipe, such as /dev/null, must not be replaced.
-        return fill(&File::options().write(true).open(path)?);
+    if let Some(stream) = open_stream(path) {
+        return fill(&stream?);
     }
-    let folder = path.parent().unwrap_or(Path::new(""));
-    let temporary = tempfile::Builder::new().make_in(folder, |path| File::create_new(path))?;
-    if let Some(existing) = existing {
-        temporary.as_file().set_permissions(existing.permissions())?;
+    // Through a symbolic link, replace what it points to.
+    let path = &std::path::absolute(path.canonicalize().unwrap_or_else(|_| path.to_owned()))?;
+    let permissions = path.metadata().ok().map(|existing| existing.permissions());
+    if let Some(permissions) = &permissions {
+        // Renaming needs only the right to write to the folder, so the file's own is tested here.
+        if permissions.readonly() {
+            return Err(io::Error::new(io::ErrorKind::PermissionDenied, "it is read-only").into());
+        }
+        File::options().append(true).open(path)?;
     }
-    fill(temporary.as_file())?;
-    temporary.persist(path).map_err(|failure| failure.error)?;
-    Ok(())
+    let folder = path.parent().unwrap_or(path);
+    let mut nameless = tempfile::tempfile_in(folder)?;
+    fill(&nameless)?;
+    let keep_permissions =
+        |file: &File| permissions.clone().map_or(Ok(()), |it| file.set_permissions(it));
+    keep_permissions(&nameless)?;
+    // A link cannot replace a file, so the finished one has a temporary name for a moment.
+    let named = tempfile::Builder::new().make_in(folder, |name| {
+        link(&nameless, name).or_else(|_| {
+            let mut copy = File::create_new(name)?;
+            let copied = keep_permissions(&copy).and_then(|()| nameless.rewind());
+            let copied = copied.and_then(|()| io::copy(&mut nameless, &mut copy));
+            copied.map(drop).inspect_err(|_| drop(std::fs::remove_file(name)))
+        })
+    })?;
+    Ok(named.persist(path).map_err(|failure| failure.error)?)
+}
+
+/// Opens `path` if it is something that must not be replaced.
+fn open_stream(path: &Path) -> Option<io::Result<File>> {
+    // A copy of the descriptor shares its position with whatever else the shell sends there.
+    #[cfg(unix)]
+    {
+        use std::os::fd::AsFd;
+        let is = |names: [&str; 3]| names.map(Path::new).contains(&path);
+        if is(["/dev/stdout", "/dev/fd/1", "/proc/self/fd/1"]) {
+            return Some(io::stdout().as_fd().try_clone_to_owned().map(File::from));
+        } else if is(["/dev/stderr", "/dev/fd/2", "/proc/self/fd/2"]) {
+            return Some(io::stderr().as_fd().try_clone_to_owned().map(File::from));
+        }
+    }
+    let is_descriptor = path.starts_with("/dev/fd") || path.starts_with("/proc");
+    (is_descriptor || (path.exists() && !path.is_file()))
+        .then(|| File::options().append(true).open(path))
+}
+
+/// Gives a nameless file a name. Only Linux can, and not on every file system.
+#[cfg(target_os = "linux")]
+#[allow(unsafe_code)]
+fn link(file: &File, name: &Path) -> io::Result<()> {
+    use std::ffi::{CString, c_char, c_int};
+    use std::os::fd::AsRawFd;
+
+    const AT_FDCWD: c_int = -100;
+    const AT_SYMLINK_FOLLOW: c_int = 0x400;
+    unsafe extern "C" {
+        fn linkat(_: c_int, from: *const c_char, _: c_int, to: *const c_char, _: c_int) -> c_int;
+    }
+    let from = CString::new(format!("/proc/self/fd/{}", file.as_raw_fd()))?;
+    let to = CString::new(name.as_os_str().as_encoded_bytes())?;
+    // SAFETY: both pointers are to strings that end in NUL and outlive the call.
+    match unsafe { linkat(AT_FDCWD, from.as_ptr(), AT_FDCWD, to.as_ptr(), AT_SYMLINK_FOLLOW) } {
+        0 => Ok(()),
+        _ => Err(io::Error::last_os_error()),
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+fn link(_: &File, _: &Path) -> io::Result<()> {
+    Err(io::ErrorKind::Unsupported.into())
 }
