@@ -1,18 +1,24 @@
 //! The `baumwelch` command as a library, so that the Python package can install it too.
 //!
-//! Data flow one way: `read` turns files into columns, `bind` turns those into what a model
-//! reads, each of the `commands` calls the `baumwelch` library, and `output` or `report` writes
-//! the result.
+//! Each module uses only those before it in this list:
+//!
+//! - `options`, `store`, `output`, `session`: how to read, arrays that spill, how to write;
+//! - `read` turns files into columns, and `saved` is what the command keeps in a model file;
+//! - `bind` turns columns into what a model reads;
+//! - `arguments`, `summary`, `report`: the command line, and a model as tables or as a page;
+//! - `commands` call the `baumwelch` library.
 
 mod arguments;
 mod bind;
 mod commands;
+mod options;
 mod output;
 mod read;
 mod report;
 mod saved;
 mod session;
 mod store;
+mod summary;
 
 use std::ffi::OsString;
 use std::io;
@@ -20,10 +26,11 @@ use std::io;
 use clap::Parser;
 
 use crate::arguments::Arguments;
-use crate::session::Session;
 
 /// Runs the command on `arguments`, which exclude the program's name, and returns its exit code:
-/// 0 for success, 1 for a failure, 2 for a wrong command line and 130 after Ctrl-C.
+/// 0 for success, 1 for a failure and 2 for a wrong command line.
+///
+/// Training that a signal stops saves its work, and then ends the process by that signal.
 pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
     let arguments = match Arguments::try_parse_from(arguments) {
         Ok(arguments) => arguments,

@@ -4,24 +4,7 @@ use anyhow::Result;
 use baumwelch::Hmm;
 use serde::{Deserialize, Serialize};
 
-use crate::arguments::{Case, Order};
-use crate::read::{Kind, Unit};
-
-/// How the training data were read, so that later commands need no flags.
-#[derive(Default, Serialize, Deserialize)]
-#[serde(default)]
-pub struct InputNotes {
-    pub format: Option<Kind>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub by: Option<Unit>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub case: Option<Case>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub sequence_column: Option<String>,
-    /// Never the reverse, which is true of one file and not of the next.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub order: Option<Order>,
-}
+use crate::options::InputNotes;
 
 /// How training went.
 #[derive(Clone, Serialize, Deserialize)]

@@ -7,6 +7,10 @@ use std::fmt;
 pub struct Rgb(pub [u8; 3]);
 
 impl Rgb {
+    /// The colour of all text.
+    pub const INK: Self = Self([0x22, 0x26, 0x2b]);
+    /// The colour of ticks and of lines in the background.
+    pub const GREY: Self = Self([0xb8, 0xbe, 0xc6]);
     pub(crate) const WHITE: Self = Self([255; 3]);
 
     /// The colour `share` (0 to 1) of the way from this one to `other`.

@@ -1,7 +1,8 @@
 //! Lays out a labelled heat map.
 
+use crate::colour::Rgb;
 use crate::scene::{Anchor, Rectangle, Scene, Text, text_width};
-use crate::{Rgb, raster, svg};
+use crate::{raster, svg};
 
 const MARGIN: u32 = 12;
 const GAP: u32 = 6;

@@ -1,4 +1,4 @@
-//! Heat maps and self-contained HTML pages for baumwelch's reports.
+//! Charts, heat maps and self-contained HTML pages for baumwelch's reports.
 //!
 //! Nothing here needs a display or a system font, and labels always stay text.
 //!
@@ -13,6 +13,7 @@
 //! assert!(map.to_png().starts_with(b"\x89PNG"));
 //! ```
 
+mod chart;
 mod colour;
 mod heat_map;
 mod page;
@@ -20,7 +21,7 @@ mod raster;
 mod scene;
 mod svg;
 
+pub use chart::{Chart, Span, span};
 pub use colour::{Rgb, state_colour};
 pub use heat_map::{HeatMap, Scale};
 pub use page::{TemplateError, page};
-pub use svg::escape;

@@ -2,8 +2,8 @@
 
 use ab_glyph::{ScaleFont, point};
 
-use crate::Rgb;
-use crate::scene::{Anchor, INK, Scene, Text, font, text_width};
+use crate::colour::Rgb;
+use crate::scene::{Anchor, Scene, Text, font, text_width};
 
 pub(crate) fn render(scene: &Scene) -> Vec<u8> {
     let width = scene.width as usize;
@@ -51,7 +51,7 @@ fn draw_text(pixels: &mut [[u8; 3]], width: usize, text: &Text) {
             let x = (text.x as usize).checked_add_signed(right).filter(|&x| x < width);
             let y = (text.y as usize).checked_add_signed(below);
             if let Some(pixel) = x.zip(y).and_then(|(x, y)| pixels.get_mut(y * width + x)) {
-                *pixel = Rgb(*pixel).towards(INK, f64::from(coverage.min(1.0))).0;
+                *pixel = Rgb(*pixel).towards(Rgb::INK, f64::from(coverage.min(1.0))).0;
             }
         });
     }

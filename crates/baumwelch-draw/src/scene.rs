@@ -1,13 +1,10 @@
-//! A picture as rectangles and text, which the SVG and PNG writers both draw.
+//! A picture as rectangles, paths and text, for the SVG and PNG writers.
 
 use std::sync::LazyLock;
 
 use ab_glyph::{Font, FontRef, PxScaleFont, ScaleFont};
 
-use crate::Rgb;
-
-/// The colour of all text.
-pub(crate) const INK: Rgb = Rgb([0x22, 0x26, 0x2b]);
+use crate::colour::Rgb;
 
 static FONT: LazyLock<FontRef<'static>> = LazyLock::new(|| {
     FontRef::try_from_slice(dejavu::sans::regular()).expect("the built-in font is valid")
@@ -31,7 +28,22 @@ pub(crate) struct Scene {
     pub width: u32,
     pub height: u32,
     pub rectangles: Vec<Rectangle>,
+    /// Only charts have paths, and only the SVG writer draws them.
+    pub paths: Vec<Path>,
     pub texts: Vec<Text>,
+}
+
+/// Lines through runs of points, or the areas that they enclose.
+pub(crate) struct Path {
+    pub runs: Vec<Vec<(f64, f64)>>,
+    pub colour: Rgb,
+    pub paint: Paint,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Paint {
+    Stroke { width: f64 },
+    Fill { opacity: f64 },
 }
 
 pub(crate) struct Rectangle {

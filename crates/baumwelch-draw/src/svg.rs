@@ -2,12 +2,13 @@
 
 use std::fmt::{self, Write};
 
-use crate::scene::{Anchor, INK, Rectangle, Scene, Text};
+use crate::colour::Rgb;
+use crate::scene::{Anchor, Paint, Path, Rectangle, Scene, Text};
 
 /// Makes `text` safe as the content or quoted attribute of an SVG or HTML element.
 ///
 /// Control characters, which XML cannot hold, become U+FFFD.
-pub fn escape(text: &str) -> String {
+fn escape(text: &str) -> String {
     let mut escaped = String::with_capacity(text.len());
     for letter in text.chars() {
         match letter {
@@ -37,10 +38,11 @@ fn write_scene(svg: &mut String, scene: &Scene) -> fmt::Result {
         svg,
         "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"{width}\" height=\"{height}\" \
          viewBox=\"0 0 {width} {height}\" role=\"img\" aria-label=\"{}\" \
-         font-family=\"DejaVu Sans, Helvetica, Arial, sans-serif\" fill=\"{INK}\">\n\
+         font-family=\"DejaVu Sans, Helvetica, Arial, sans-serif\" fill=\"{}\">\n\
          <rect width=\"{width}\" height=\"{height}\" fill=\"#ffffff\"/>\n\
          <g shape-rendering=\"crispEdges\">",
-        escape(&scene.title)
+        escape(&scene.title),
+        Rgb::INK
     )?;
     for Rectangle { x, y, width, height, fill, tooltip } in &scene.rectangles {
         write!(svg, r#"<rect x="{x}" y="{y}" width="{width}" height="{height}" fill="{fill}""#)?;
@@ -50,6 +52,24 @@ fn write_scene(svg: &mut String, scene: &Scene) -> fmt::Result {
         }
     }
     svg.push_str("</g>\n");
+    for Path { runs, colour, paint } in &scene.paths {
+        svg.push_str("<path d=\"");
+        for (index, (x, y)) in runs.iter().flat_map(|run| run.iter().enumerate()) {
+            // The line of length 0 makes a lone point a dot.
+            match index {
+                0 => write!(svg, "M{x:.1} {y:.1}h0")?,
+                _ => write!(svg, "L{x:.1} {y:.1}")?,
+            }
+        }
+        match paint {
+            Paint::Fill { opacity } => writeln!(svg, r#"" fill="{colour}" opacity="{opacity}"/>"#)?,
+            Paint::Stroke { width } => writeln!(
+                svg,
+                "\" fill=\"none\" stroke=\"{colour}\" stroke-width=\"{width}\" \
+                 stroke-linecap=\"round\" stroke-linejoin=\"round\"/>"
+            )?,
+        }
+    }
     for Text { x, y, size, anchor, upright, content } in &scene.texts {
         let anchor = match anchor {
             Anchor::Start => "start",

@@ -1,14 +1,13 @@
 //! The command line.
 
-mod reading;
 mod training;
 
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
-pub use self::reading::{Case, Order, Reading, Unknown};
 pub use self::training::{ByColumn, Covariance, Criterion, Fixed, Priors, Shape, Train};
+use crate::options::Reading;
 
 /// Hidden Markov models from CSV, Parquet, FASTA and text files.
 #[derive(Parser)]

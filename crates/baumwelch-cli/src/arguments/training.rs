@@ -5,8 +5,8 @@ use std::path::PathBuf;
 
 use clap::{ArgGroup, Args, ValueEnum};
 
-use super::Reading;
 use crate::bind::Family;
+use crate::options::Reading;
 
 /// A value for the column that is named, or else for any.
 pub type ByColumn<T> = (Option<String>, T);

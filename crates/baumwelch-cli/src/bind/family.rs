@@ -6,9 +6,8 @@ use anyhow::{Result, anyhow};
 use baumwelch::Emission;
 use clap::ValueEnum;
 
-use crate::read::Values;
+use crate::read::input::{CellKind, Values};
 use crate::read::numbers::Numbers;
-use crate::read::table::CellKind;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
 pub enum Family {
@@ -36,16 +35,14 @@ impl Family {
             .map_err(|_| anyhow!("the command cannot read data for {name} emissions"))
     }
 
-    pub fn infer(values: &Values) -> Self {
-        match values {
-            Values::Labels(_) => Self::Categorical,
-            Values::Numbers(numbers) if numbers.profile.no_flag.is_none() => Self::Bernoulli,
-            Values::Numbers(numbers)
-                if numbers.profile.no_count.is_none() && vary_like_counts(numbers) =>
-            {
-                Self::Poisson
-            }
-            Values::Numbers(_) => Self::Gaussian,
+    /// `None` for ratings and codes, which may be modelled in several ways.
+    pub fn infer(values: &Values) -> Option<Self> {
+        let Values::Numbers(numbers) = values else { return Some(Self::Categorical) };
+        match (numbers.profile.no_flag, numbers.profile.no_count) {
+            (None, _) => Some(Self::Bernoulli),
+            (_, None) if lie_on_a_scale(numbers) => None,
+            (_, None) if vary_like_counts(numbers) => Some(Self::Poisson),
+            _ => Some(Self::Gaussian),
         }
     }
 
@@ -58,13 +55,31 @@ impl Family {
     }
 }
 
+/// Whether small whole numbers keep within bounds that counts of their mean would have passed.
+fn lie_on_a_scale(numbers: &Numbers) -> bool {
+    const LONGEST_SCALE: f64 = 12.0;
+    /// Counts stay within the bounds by chance in about e⁻⁵ of such files.
+    const EXPECTED_OUTSIDE: f64 = 5.0;
+    let greatest = numbers.profile.greatest_count;
+    if greatest > LONGEST_SCALE {
+        return false;
+    }
+    let values = numbers.values(0..numbers.steps()).filter(|value| !value.is_nan());
+    let (count, sum, least) =
+        values.fold((0.0, 0.0, greatest), |(n, sum, least), it| (n + 1.0, sum + it, least.min(it)));
+    let mean: f64 = sum / count;
+    let poisson = |k: u32| (1..=k).fold((-mean).exp(), |product, i| product * mean / f64::from(i));
+    count * (1.0 - (least as u32..=greatest as u32).map(poisson).sum::<f64>()) > EXPECTED_OUTSIDE
+}
+
 /// Whether whole numbers are counts rather than rounded measurements, such as a pulse or a price.
 ///
 /// Small ones are. Larger ones are if neighbours differ by about their square root.
 fn vary_like_counts(numbers: &Numbers) -> bool {
-    let values: Vec<_> =
-        numbers.values(0..numbers.steps()).filter(|value| !value.is_nan()).take(10_000).collect();
-    let pairs = values.windows(2).filter(|pair| pair[0] + pair[1] > 0.0);
+    // Up to 10,000 pairs of neighbours, from all over the column.
+    let starts = (1..numbers.steps()).step_by(numbers.steps().div_ceil(10_000));
+    let pairs = starts.map(|step| numbers.values(step - 1..step + 1).collect::<Vec<_>>());
+    let pairs = pairs.filter(|pair| pair[0] + pair[1] > 0.0);
     let (mut sizes, mut spreads): (Vec<_>, Vec<_>) = pairs
         .map(|pair| (pair[0].max(pair[1]), (pair[0] - pair[1]).powi(2) / (pair[0] + pair[1])))
         .unzip();

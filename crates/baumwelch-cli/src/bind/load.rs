@@ -1,15 +1,15 @@
 //! Reads the input for a model that is given, or for one that the data will shape.
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use baumwelch::{Emission, Hmm};
 
 use super::{Binder, Data, Family, Part, Spelling};
-use crate::Session;
-use crate::arguments::{ByColumn, Case, Reading};
+use crate::options::{InputNotes, Kind, Reading};
 use crate::output::text::{counted, quoted, quoted_list};
+use crate::read::input::{Column, Input, Request, Values};
 use crate::read::table::same_name;
-use crate::read::{self, Column, Input, Kind, Request, Skipped, Values};
-use crate::saved::{InputNotes, Notes, names_or_numbers, state_names};
+use crate::saved::{Notes, names_or_numbers, state_names};
+use crate::session::Session;
 
 impl Part {
     /// What each of a model's emissions reads.
@@ -37,7 +37,7 @@ pub fn for_model(
     reading: &Reading,
     keep_rows: bool,
 ) -> Result<Data> {
-    let notes = InputNotes::of(model).unwrap_or_default();
+    let mut notes = InputNotes::of(model).unwrap_or_default();
     let mut parts = Part::all(model)?;
     let families: Vec<_> =
         parts.iter().flat_map(|part| vec![part.family; part.columns.len()]).collect();
@@ -47,17 +47,15 @@ pub fn for_model(
         || (reading.columns.len() == model.column_names.len()
             && model.column_names.iter().all(has_name));
     let only_symbols = families == [Family::Categorical] && model.column_names.is_empty();
+    notes.format = notes.format.or((!only_symbols).then_some(Kind::Table));
     let request = Request {
         reading,
-        usual_kind: notes.format.or((!only_symbols).then_some(Kind::Table)),
-        unit: reading.by.or(notes.by),
+        usual: &notes,
         columns: if own { &model.column_names } else { &reading.columns },
         cell_kind: &|position, _| families.get(position).map(|family| family.cell_kind()),
-        usual_sequence_column: notes.sequence_column.as_deref(),
-        order: reading.order.or(notes.order),
         keep_rows,
     };
-    let (input, binder) = read(session, &request, notes.case)?;
+    let (input, binder) = read(session, &request)?;
     let names: Vec<_> = input.features.iter().map(|column| column.name.clone()).collect();
     ensure!(
         names.len() == families.len(),
@@ -84,7 +82,7 @@ pub fn for_model(
 pub fn for_new_model(
     session: &Session,
     reading: &Reading,
-    asked: &[ByColumn<Family>],
+    asked: &[(Option<String>, Family)],
 ) -> Result<(Data, Vec<String>)> {
     let named: Vec<_> = asked.iter().filter_map(|(name, _)| name.clone()).collect();
     let unnamed: Vec<_> =
@@ -103,19 +101,16 @@ pub fn for_new_model(
         !named.is_empty() || unnamed.iter().any(|&family| family != Family::Categorical);
     let request = Request {
         reading,
-        usual_kind: needs_table.then_some(Kind::Table),
-        unit: reading.by,
+        usual: &InputNotes { format: needs_table.then_some(Kind::Table), ..InputNotes::default() },
         columns: if reading.columns.is_empty() && unnamed.is_empty() {
             &named
         } else {
             &reading.columns
         },
         cell_kind: &|position, column| family_of(position, column).map(Family::cell_kind),
-        usual_sequence_column: None,
-        order: reading.order,
         keep_rows: false,
     };
-    let (mut input, binder) = read(session, &request, None)?;
+    let (mut input, binder) = read(session, &request)?;
     if let Some(name) =
         named.iter().find(|name| !input.features.iter().any(|column| same_name(&column.name, name)))
     {
@@ -123,11 +118,24 @@ pub fn for_new_model(
     }
 
     // Columns of one family share an emission, except that each categorical one has its own.
+    let names: Vec<_> = input.features.iter().map(|column| column.name.clone()).collect();
     let mut groups: Vec<(Part, Vec<Column>)> = Vec::new();
     for (position, column) in std::mem::take(&mut input.features).into_iter().enumerate() {
         ensure!(is_observed(&column), "every value of {} is missing", quoted(&column.name));
-        let family =
-            family_of(position, &column.name).unwrap_or_else(|| Family::infer(&column.values));
+        let family = family_of(position, &column.name).or_else(|| Family::infer(&column.values));
+        let family = family.with_context(|| {
+            let columns = if names.len() > 1 {
+                format!("--columns {} ", names.join(","))
+            } else {
+                String::new()
+            };
+            format!(
+                "column {} holds a few whole numbers that look more like ratings or codes than \
+                 counts; say {columns}--family {}=categorical, or =gaussian or =poisson",
+                quoted(&column.name),
+                column.name
+            )
+        })?;
         let shared = groups
             .iter_mut()
             .find(|(part, _)| part.family == family && family != Family::Categorical);
@@ -147,25 +155,14 @@ pub fn for_new_model(
     Ok((Data::new(input, parts, &states, &binder)?, states))
 }
 
-fn read(session: &Session, request: &Request, usual_case: Option<Case>) -> Result<(Input, Binder)> {
+fn read(session: &Session, request: &Request) -> Result<(Input, Binder)> {
     let reading = request.reading;
     let spinner = session.spinner("Reading");
-    let mut input = read::read(&reading.files, request)?;
+    let mut input = crate::read::read(request)?;
     drop(spinner);
-    let Skipped { empty_rows, title_rows, columns } = std::mem::take(&mut input.skipped);
-    if !columns.is_empty() {
-        session.note(format_args!("Left out {}; --columns chooses.", quoted_list(&columns)));
-    }
-    if title_rows > 0 {
-        session.note(format_args!("Skipped {} above the table.", counted(title_rows, "line")));
-    }
-    if empty_rows > 0 {
-        let rows = counted(empty_rows, "row");
-        session.note(format_args!(
-            "Skipped {rows} of empty cells; a step with NA in its cells is kept."
-        ));
-    }
-    let spelling = Spelling { kind: input.kind, case: reading.case.or(usual_case) };
+    input.notes.iter().for_each(|note| session.note(note));
+    let case = reading.case.or(request.usual.case);
+    let spelling = Spelling { kind: input.kind, case, alphabet: input.alphabet };
     let binder = Binder {
         files: std::mem::take(&mut input.files),
         spelling,

@@ -1,7 +1,7 @@
 //! Turns the columns that were read into the blocks of observations that a model reads.
 
 mod family;
-mod load;
+pub mod load;
 mod symbols;
 
 use std::hash::{Hash, Hasher};
@@ -12,14 +12,14 @@ use anyhow::{Result, anyhow, bail, ensure};
 use baumwelch::{Dataset, Error, Observations};
 
 pub use self::family::Family;
-pub use self::load::{for_model, for_new_model};
 use self::symbols::Spelling;
-use crate::arguments::Unknown;
+use crate::options::{Kind, Unknown};
 use crate::output::text::{counted, plain, quoted, quoted_list};
+use crate::read::input::{Column, Input, Values};
 use crate::read::labels::{Codes, CodesBuilder, Labels, MISSING, Symbol};
 use crate::read::numbers::{LARGEST, Numbers, fill_column};
-use crate::read::table::Rows;
-use crate::read::{Column, Input, Kind, Place, Sequences, Values};
+use crate::read::rows::{Rows, Sequences};
+use crate::read::source::Place;
 use crate::store::{Store, batches};
 
 /// What one emission reads.
@@ -262,4 +262,11 @@ fn weights(column: &Column, sequences: &Sequences) -> Result<Vec<f64>> {
         }
     };
     sequences.iter().map(weight).collect()
+}
+
+/// Each run of one state in the path of one sequence, and its steps counted from 0.
+pub fn runs(path: &[u16]) -> impl Iterator<Item = (usize, Range<usize>)> {
+    path.chunk_by(|one, other| one == other).scan(0, |end, run| {
+        Some((usize::from(run[0]), std::mem::replace(end, *end + run.len())..*end))
+    })
 }

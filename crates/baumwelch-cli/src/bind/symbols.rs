@@ -4,16 +4,19 @@ use anyhow::{Result, bail};
 use rustc_hash::FxHashMap;
 use unicode_normalization::UnicodeNormalization;
 
-use crate::arguments::Case;
+use crate::options::{Alphabet, Case, Kind};
+use crate::output::csv::unguarded;
 use crate::output::text::quoted;
+use crate::read::fasta;
 use crate::read::labels::{Labels, MISSING, Symbol};
-use crate::read::{Kind, Place, fasta};
+use crate::read::source::Place;
 
 /// When two spellings are one symbol.
 #[derive(Clone, Copy)]
 pub struct Spelling {
     pub kind: Kind,
     pub case: Option<Case>,
+    pub alphabet: Option<Alphabet>,
 }
 
 impl Spelling {
@@ -23,7 +26,7 @@ impl Spelling {
         let whole = text
             .strip_suffix(".0")
             .filter(|whole| self.kind == Kind::Table && whole.parse::<i64>().is_ok());
-        let text = whole.unwrap_or(text);
+        let text = whole.unwrap_or(if self.kind == Kind::Table { unguarded(text) } else { text });
         let text: String = if text.is_ascii() { text.into() } else { text.nfc().collect() };
         if self.case == Some(Case::Ignore) { text.to_lowercase() } else { text }
     }
@@ -36,7 +39,7 @@ impl Spelling {
     /// The symbols of a new model, in an order that does not depend on that of the data.
     pub fn vocabulary(self, labels: &Labels, at: impl Fn(Place) -> String) -> Result<Vec<String>> {
         if self.kind == Kind::Fasta {
-            return Ok(fasta::alphabet(labels));
+            return fasta::alphabet(labels, self.alphabet);
         }
         if self.doubts_lookalikes() {
             let mut seen: FxHashMap<String, &Symbol> = FxHashMap::default();

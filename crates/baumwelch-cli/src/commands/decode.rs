@@ -1,25 +1,23 @@
 //! `baumwelch decode` and `baumwelch filter`: the states behind the data.
 
-use std::ops::Range;
-
 use anyhow::{Context, Result};
 use baumwelch::{Dataset, Hmm};
 use serde::Serialize;
 
-use crate::Session;
 use crate::arguments::{Apply, Decode, Method};
-use crate::bind::Data;
-use crate::output::table::{Dialect, end_row, write_rows};
+use crate::bind::{Data, runs};
+use crate::options::Kind;
+use crate::output::csv::{Dialect, end_row, write_rows};
 use crate::output::text::plain;
 use crate::output::{Sink, write_json, write_to};
-use crate::read::Kind;
 use crate::read::table::same_name;
 use crate::saved::state_names;
+use crate::session::Session;
 use crate::store::Store;
 
 pub fn decode(session: &Session, options: &Decode) -> Result<()> {
     let keep_rows = !options.segments && !options.json;
-    let (model, data) = super::load(session, &options.apply, keep_rows)?;
+    let (model, data) = super::apply::load(session, &options.apply, keep_rows)?;
     let (engine, dataset) = (&session.engine, data.dataset()?);
     let mut path = Store::<u16>::zeros(dataset.n_rows())?;
     let decoded = match options.method {
@@ -46,7 +44,7 @@ pub fn decode(session: &Session, options: &Decode) -> Result<()> {
 }
 
 pub fn filter(session: &Session, options: &Apply) -> Result<()> {
-    let (model, data) = super::load(session, options, true)?;
+    let (model, data) = super::apply::load(session, options, true)?;
     let dataset = data.dataset()?;
     let mut filtered = Store::zeros(dataset.n_rows() * model.n_states())?;
     session
@@ -127,13 +125,6 @@ fn write_steps(
             finish(step, row);
         }
     })?)
-}
-
-/// Each run of one state in the path of one sequence, and its steps counted from 0.
-pub fn runs(path: &[u16]) -> impl Iterator<Item = (usize, Range<usize>)> {
-    path.chunk_by(|one, other| one == other).scan(0, |end, run| {
-        Some((usize::from(run[0]), std::mem::replace(end, *end + run.len())..*end))
-    })
 }
 
 /// BED for FASTA. Otherwise CSV, in which steps count from 1 and the last one is included.

@@ -6,17 +6,17 @@ use baumwelch::{Emission, Filter, Matrix};
 use serde_json::{Map, Value};
 
 use super::decode::{extend_header, probability_columns};
-use crate::Session;
 use crate::arguments::Forecast;
 use crate::bind::{Family, Part};
-use crate::output::table::{Dialect, end_row};
+use crate::output::csv::{Dialect, end_row};
 use crate::output::{Sink, write_json, write_to};
+use crate::session::Session;
 
 /// A column with more symbols than this gets only its likeliest one.
 const MOST_SYMBOLS: usize = 32;
 
 pub fn run(session: &Session, options: &Forecast) -> Result<()> {
-    let (mut model, data) = super::load(session, &options.apply, false)?;
+    let (mut model, data) = super::apply::load(session, &options.apply, false)?;
     let filtered = session.engine.last_log_filter(&model, &data.dataset()?);
     let filtered = filtered.map_err(|error| data.explain(error))?;
     let mut header = vec!["sequence".to_owned(), "ahead".to_owned()];

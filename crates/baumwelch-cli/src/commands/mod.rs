@@ -1,5 +1,6 @@
 //! One file for each command.
 
+mod apply;
 mod chromhmm;
 mod decode;
 mod forecast;
@@ -11,11 +12,9 @@ use anyhow::Result;
 use baumwelch::{Engine, Hmm};
 use clap::CommandFactory;
 
-pub use self::decode::runs;
 use crate::arguments::{Apply, Arguments, Command, Show};
-use crate::bind::{self, Data};
-use crate::output::{self, summary};
-use crate::{Session, report, store};
+use crate::session::Session;
+use crate::{output, report, store, summary};
 
 /// Runs a command and returns its exit code.
 pub fn run(arguments: Arguments) -> Result<u8> {
@@ -26,7 +25,7 @@ pub fn run(arguments: Arguments) -> Result<u8> {
     let session = Session { engine, quiet: arguments.quiet };
     pool.install(|| {
         match arguments.command {
-            Command::Train(options) => return train::run(&session, &options),
+            Command::Train(options) => train::run(&session, &options),
             Command::Chromhmm { arguments } => return Ok(chromhmm::run(&arguments)),
             Command::Score(options) => score::run(&session, &options),
             Command::Decode(options) => decode::decode(&session, &options),
@@ -41,16 +40,6 @@ pub fn run(arguments: Arguments) -> Result<u8> {
     })
 }
 
-/// The model and the data that `options` name.
-fn load(session: &Session, options: &Apply, keep_rows: bool) -> Result<(Hmm, Data)> {
-    if let Some(path) = &options.output {
-        output::check_target(path, options.reading.files.iter().chain([&options.model]))?;
-    }
-    let model = Hmm::load(&options.model)?;
-    let data = bind::for_model(session, &model, &options.reading, keep_rows)?;
-    Ok((model, data))
-}
-
 fn show(options: &Show) -> Result<()> {
     let model = Hmm::load(&options.model)?;
     let text = if options.json { model.to_json()? } else { summary::summary(&model)? };
@@ -58,7 +47,7 @@ fn show(options: &Show) -> Result<()> {
 }
 
 fn report(session: &Session, options: &Apply) -> Result<()> {
-    let (model, data) = load(session, options, false)?;
+    let (model, data) = apply::load(session, options, false)?;
     let page = report::page(&session.engine, &model, &data, options)?;
     output::write_to(options.output.as_deref(), |output| Ok(output.write_all(page.as_bytes())?))
 }

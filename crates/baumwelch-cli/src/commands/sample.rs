@@ -6,11 +6,11 @@ use baumwelch::{Hmm, Simulation};
 use super::decode::extend_header;
 use crate::arguments::Sample;
 use crate::bind::{Family, Part};
-use crate::output::table::{Dialect, end_row};
+use crate::options::{InputNotes, Kind, Unit};
+use crate::output::csv::{Dialect, end_row};
 use crate::output::text::plain;
 use crate::output::{Sink, check_target, write_to};
-use crate::read::{Kind, Unit};
-use crate::saved::{InputNotes, Notes, state_names};
+use crate::saved::{Notes, state_names};
 
 const FASTA_LINE: u64 = 80;
 

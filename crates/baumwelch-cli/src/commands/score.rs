@@ -3,13 +3,13 @@
 use anyhow::Result;
 use serde_json::json;
 
-use crate::Session;
 use crate::arguments::Score;
-use crate::output::table::{Dialect, end_row, write_rows};
+use crate::output::csv::{Dialect, end_row, write_rows};
 use crate::output::{write_json, write_to};
+use crate::session::Session;
 
 pub fn run(session: &Session, options: &Score) -> Result<()> {
-    let (model, data) = super::load(session, &options.apply, false)?;
+    let (model, data) = super::apply::load(session, &options.apply, false)?;
     let (dataset, target) = (data.dataset()?, options.apply.output.as_deref());
     let total = || session.engine.score(&model, &dataset).map_err(|error| data.explain(error));
     if !options.each && !options.json {

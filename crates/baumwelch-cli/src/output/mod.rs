@@ -1,11 +1,11 @@
 //! Everything that the command writes: results to standard output, the rest to standard error.
 
-pub mod summary;
-pub mod table;
+pub mod csv;
 pub mod text;
 
 use std::fmt::Display;
-use std::io::{self, BufWriter, IsTerminal, Write};
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, BufWriter, IsTerminal, Read, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
@@ -17,7 +17,7 @@ pub type Sink<'a> = &'a mut (dyn Write + Send);
 
 /// Passes `write` standard output, or a file that appears only once it is whole.
 pub fn write_to(path: Option<&Path>, write: impl FnOnce(Sink) -> Result<()>) -> Result<()> {
-    let Some(path) = path.filter(|&path| path != "-") else {
+    let Some(path) = path.filter(|path| path.as_os_str() != "-") else {
         let mut output = BufWriter::with_capacity(1 << 16, io::stdout());
         if io::stdout().is_terminal() {
             write(&mut Escaping(&mut output))?;
@@ -58,33 +58,48 @@ pub fn write_json(output: Sink, value: &impl Serialize) -> Result<()> {
     Ok(writeln!(output)?)
 }
 
-/// Fails, before any work is done, where `output` is one of the `inputs` or cannot be written.
+/// Whether `path` is a device, a pipe or a descriptor such as `/dev/stdout`, which is not replaced.
+pub fn is_stream(path: &Path) -> bool {
+    let in_folder = |folder: &&str| path.parent() == Some(Path::new(folder));
+    ["/dev", "/dev/fd", "/proc/self/fd"].iter().any(in_folder) || (path.exists() && !path.is_file())
+}
+
+/// Fails, before any work is done, where `output` cannot be written or data would be lost.
 pub fn check_target<'a>(
     output: &Path,
     inputs: impl IntoIterator<Item = &'a PathBuf>,
 ) -> Result<()> {
-    if output == "-" {
-        return Ok(());
-    }
     let shown = output.display();
     ensure!(!output.is_dir(), "cannot write {shown}: it is a folder");
+    if output.as_os_str() == "-" || is_stream(output) {
+        return Ok(());
+    }
     ensure!(
-        output.extension().is_none_or(|extension| extension != "parquet" && extension != "xlsx"),
+        output.extension().is_none_or(|end| end != "parquet" && end != "xlsx" && end != "npy"),
         "cannot write {shown}: the output is text, such as CSV"
     );
-    if output.is_file() || !output.exists() {
-        let folder = output.parent().filter(|folder| !folder.as_os_str().is_empty());
-        tempfile::tempfile_in(folder.unwrap_or(Path::new(".")))
-            .with_context(|| format!("cannot write {shown}"))?;
-    }
-    if let Ok(target) = output.canonicalize() {
-        let is_input = inputs.into_iter().any(|input| {
-            let input = if input == "-" { Path::new("/dev/stdin") } else { input };
-            target.is_file() && input.canonicalize().is_ok_and(|path| path == target)
-        });
+    let folder = output.parent().filter(|folder| !folder.as_os_str().is_empty());
+    tempfile::tempfile_in(folder.unwrap_or(Path::new(".")))
+        .with_context(|| format!("cannot write {shown}"))?;
+    let Ok(target) = output.canonicalize() else { return Ok(()) };
+    ensure!(!target.metadata()?.permissions().readonly(), "cannot write {shown}: it is read-only");
+    let header = first_line(output).filter(|line| line.iter().any(u8::is_ascii_alphabetic));
+    for input in inputs {
+        let input = if input.as_os_str() == "-" { Path::new("/dev/stdin") } else { input };
+        let is_input = input.canonicalize().is_ok_and(|path| path == target);
         ensure!(!is_input, "{shown} is an input; writing to it would destroy it");
+        // The shell makes `-o *.csv` name the first data file as the output.
+        ensure!(
+            header.is_none() || is_stream(input) || first_line(input) != header,
+            "{shown} has the header of an input, so it seems to hold data; choose another -o"
+        );
     }
     Ok(())
+}
+
+/// The first line of a file, or its start.
+fn first_line(path: &Path) -> Option<Vec<u8>> {
+    BufReader::new(File::open(path).ok()?.take(1 << 16)).split(b'\n').next()?.ok()
 }
 
 /// Writes a line to standard error. Nothing can be done if that fails.

@@ -3,8 +3,9 @@
 use anyhow::{Result, bail};
 
 use super::labels::{Labels, LabelsBuilder, MISSING};
-use super::source::Text;
-use super::{Place, Sequences};
+use super::rows::Sequences;
+use super::source::{Place, Text};
+use crate::options::Alphabet;
 
 /// Entries of the table from bytes to codes that stand for no code.
 const UNSEEN: u8 = 255;
@@ -16,22 +17,36 @@ const AMINO_ACIDS: &str = "ACDEFGHIKLMNPQRSTVWY";
 const UNKNOWN_BASES: &str = "NRYSWKMBDHVX-.";
 const UNKNOWN_RESIDUES: &str = "XBZJUO*-.";
 
-/// The symbols of a model for these letters: DNA, RNA or protein.
-pub fn alphabet(letters: &Labels) -> Vec<String> {
-    let has = |letter: &str| letters.symbols.iter().any(|symbol| symbol.text == letter);
-    let mut codes = Vec::new();
-    letters.codes.widen(0..letters.codes.len().min(100_000), &mut codes);
-    let count = |set: &str| {
-        let members: Vec<_> =
-            letters.symbols.iter().map(|symbol| set.contains(&symbol.text)).collect();
-        codes.iter().filter(|&&code| members[code as usize]).count()
+/// The alphabet that the extension of a file's name stands for.
+pub fn named_alphabet(extension: &str) -> Option<Alphabet> {
+    match extension {
+        "faa" => Some(Alphabet::Protein),
+        "fna" | "ffn" => Some(Alphabet::Nucleotide),
+        _ => None,
+    }
+}
+
+/// The symbols of a new model for these letters.
+pub fn alphabet(letters: &Labels, given: Option<Alphabet>) -> Result<Vec<String>> {
+    let mut counts = [0_usize; 256];
+    letters.codes.bytes().iter().for_each(|&code| counts[usize::from(code)] += 1);
+    let count = |set: &str| -> usize {
+        let counts = letters.symbols.iter().zip(counts);
+        counts.filter(|(symbol, _)| set.contains(&symbol.text)).map(|pair| pair.1).sum()
     };
-    let alphabet = match (has("U"), has("T")) {
-        _ if 10 * count("ACGTUN") < 7 * (codes.len() - count("-.X")) => AMINO_ACIDS,
-        (true, false) => "ACGU",
+    let mostly_bases = 10 * count("ACGTUN") >= 9 * (letters.codes.len() - count("-.X"));
+    let alphabet = match given {
+        Some(Alphabet::Protein) => AMINO_ACIDS,
+        Some(Alphabet::Dna) => "ACGT",
+        Some(Alphabet::Rna) => "ACGU",
+        None if !mostly_bases && count("EFIJLOPQZ*") > 0 => AMINO_ACIDS,
+        None if !mostly_bases => {
+            bail!("the letters may be bases or amino acids; say --alphabet dna, rna or protein")
+        }
+        _ if count("U") > 0 && count("T") == 0 => "ACGU",
         _ => "ACGT",
     };
-    alphabet.chars().map(String::from).collect()
+    Ok(alphabet.chars().map(String::from).collect())
 }
 
 /// The code of an upper-case `letter` in `alphabet`, or `None` if it has no meaning there.
@@ -53,12 +68,6 @@ pub fn is_fasta(head: &[u8]) -> bool {
     let mut lines = head.split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii);
     let first = lines.find(|line| !matches!(line.first(), None | Some(b';' | b'#')));
     first.is_some_and(|line| line.starts_with(b">"))
-}
-
-/// Whether a text starts with a read, its title and its qualities.
-pub fn is_fastq(head: &[u8]) -> bool {
-    let lines: Vec<_> = head.split(|&byte| byte == b'\n').take(4).collect();
-    matches!(lines[..], [[b'@', ..], bases, [b'+', ..], qualities] if bases.len() == qualities.len())
 }
 
 /// Appends the records of `text` to `labels` and `sequences`.

@@ -8,7 +8,7 @@ use baumwelch::limits::MAX_SYMBOLS;
 use bytemuck::Pod;
 use rustc_hash::FxHashMap;
 
-use super::Place;
+use super::source::{NOT_UTF8, Place};
 use crate::store::{Store, StoreBuilder, batches};
 
 /// The code of a missing observation. Narrower types use their own greatest value.
@@ -33,11 +33,16 @@ impl Dictionary {
         if let Some(&code) = self.codes.get(text) {
             return Ok(code);
         }
-        let Ok(valid) = str::from_utf8(text) else { bail!(super::NOT_UTF8) };
+        let Ok(valid) = str::from_utf8(text) else { bail!(NOT_UTF8) };
         let code = self.symbols.len() as u32;
         self.codes.insert(text.into(), code);
         self.symbols.push(Symbol { text: valid.to_owned(), first });
         Ok(code)
+    }
+
+    /// The codes here of the `symbols` of another dictionary.
+    pub fn merge(&mut self, symbols: &[Symbol]) -> Result<Vec<u32>> {
+        symbols.iter().map(|symbol| self.code(symbol.text.as_bytes(), symbol.first)).collect()
     }
 }
 
@@ -53,41 +58,43 @@ pub enum Codes {
     Words(Store<u32>),
 }
 
+/// Evaluates `$body` with `$codes` bound to the array, whatever its type.
+macro_rules! with_array {
+    ($self:expr, |$codes:ident| $body:expr) => {
+        match $self {
+            Codes::Bytes($codes) => $body,
+            Codes::Shorts($codes) => $body,
+            Codes::Words($codes) => $body,
+        }
+    };
+}
+
+fn widen<T: Copy + Into<u32>>(code: T) -> u32 {
+    if code.into() == MISSING >> (32 - 8 * size_of::<T>()) { MISSING } else { code.into() }
+}
+
 impl Codes {
     pub fn len(&self) -> usize {
-        match self {
-            Self::Bytes(codes) => codes.len(),
-            Self::Shorts(codes) => codes.len(),
-            Self::Words(codes) => codes.len(),
-        }
+        with_array!(self, |codes| codes.len())
     }
 
     pub fn view(&self) -> Integers<'_> {
-        match self {
-            Self::Bytes(codes) => codes[..].into(),
-            Self::Shorts(codes) => codes[..].into(),
-            Self::Words(codes) => codes[..].into(),
-        }
+        with_array!(self, |codes| codes[..].into())
     }
 
     pub fn bytes(&self) -> &[u8] {
-        match self {
-            Self::Bytes(codes) => codes,
-            Self::Shorts(codes) => bytemuck::cast_slice(codes),
-            Self::Words(codes) => bytemuck::cast_slice(codes),
-        }
+        with_array!(self, |codes| bytemuck::cast_slice(codes))
+    }
+
+    /// The code at a step, unless it is missing.
+    #[inline]
+    pub fn get(&self, step: usize) -> Option<u32> {
+        Some(with_array!(self, |codes| widen(codes[step]))).filter(|&code| code != MISSING)
     }
 
     /// Appends the codes in `range` to `wide`, a missing one as [`MISSING`].
     pub fn widen(&self, range: Range<usize>, wide: &mut Vec<u32>) {
-        fn widen<T: Copy + PartialEq + Into<u32>>(codes: &[T], missing: T, wide: &mut Vec<u32>) {
-            wide.extend(codes.iter().map(|&c| if c == missing { MISSING } else { c.into() }));
-        }
-        match self {
-            Self::Bytes(codes) => widen(&codes[range], u8::MAX, wide),
-            Self::Shorts(codes) => widen(&codes[range], u16::MAX, wide),
-            Self::Words(codes) => widen(&codes[range], u32::MAX, wide),
-        }
+        with_array!(self, |codes| wide.extend(codes[range].iter().copied().map(widen)))
     }
 
     /// A copy in which `code` has become `new_codes[code]`.

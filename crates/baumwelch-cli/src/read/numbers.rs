@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::Place;
+use super::source::Place;
 use crate::store::Store;
 
 /// One column of a table's numbers, which are all stored together, row by row.

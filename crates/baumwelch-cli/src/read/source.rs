@@ -1,12 +1,17 @@
-//! Opens a file or standard input as a stream of text, or finds that it is Parquet.
+//! Opens a file or standard input as a stream of text, or maps it if it is Parquet or NumPy.
 
 use std::fs::File;
-use std::io::{self, Cursor, Read, Seek};
+use std::io::{self, Cursor, Read};
 use std::path::Path;
 
 use anyhow::{Context, Result, bail};
+use bytes::Bytes;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::read::MultiGzDecoder;
+
+use super::formats;
+
+pub const NOT_UTF8: &str = "the text is not UTF-8; save the file in that encoding";
 
 /// The size of a block, and of the head from which a file's layout is inferred.
 const BLOCK: usize = 1 << 20;
@@ -16,15 +21,23 @@ const LONGEST_ROW: usize = 16 << 20;
 
 type Stream = Box<dyn Read + Send>;
 
+/// A line of one of the input files.
+#[derive(Clone, Copy, Debug)]
+pub struct Place {
+    pub file: usize,
+    pub line: u64,
+}
+
 pub enum Source {
     Text(Text),
-    Parquet(File),
+    Parquet(Bytes),
+    Npy(Bytes),
 }
 
 impl Source {
     /// Opens `path`, where `-` is standard input.
     pub fn open(path: &Path) -> Result<Self> {
-        let (stream, seekable): (Stream, bool) = if path == "-" {
+        let (stream, seekable): (Stream, bool) = if path.as_os_str() == "-" {
             (Box::new(io::stdin()), false)
         } else {
             (Box::new(File::open(path)?), path.is_file())
@@ -34,28 +47,32 @@ impl Source {
         if compressed {
             (magic, stream) = peek(Box::new(MultiGzDecoder::new(stream)))?;
         }
-        match &magic[..] {
-            b"PAR1" if seekable && !compressed => Ok(Self::Parquet(File::open(path)?)),
-            b"PAR1" => {
-                // Parquet is read from its end.
-                let mut copy = tempfile::tempfile()?;
-                io::copy(&mut stream, &mut copy)?;
-                copy.rewind()?;
-                Ok(Self::Parquet(copy))
+        let source = match &magic[..] {
+            [b'P', b'A', b'R', b'1', ..] => Self::Parquet,
+            [0x93, b'N', b'U', b'M', b'P', b'Y', ..] => Self::Npy,
+            _ => {
+                return formats::refuse_binary(&magic)
+                    .and_then(|()| Text::new(stream))
+                    .map(Self::Text);
             }
-            b"PK\x03\x04" => bail!("this is a zip archive or a workbook; save the sheet as CSV"),
-            b"BZh9" | b"\xfd7zX" | b"\x28\xb5\x2f\xfd" => {
-                bail!("only gzip is decompressed; decompress this into a pipe, and give - for it")
-            }
-            _ => Text::new(stream).map(Self::Text),
+        };
+        // Neither is read from start to end, so a stream is copied first.
+        let mut file =
+            if seekable && !compressed { File::open(path) } else { tempfile::tempfile() }?;
+        if !seekable || compressed {
+            io::copy(&mut stream, &mut file)?;
         }
+        // SAFETY: the map is only read, and like any input the file must not change meanwhile.
+        #[allow(unsafe_code)]
+        let map = unsafe { memmap2::Mmap::map(&file) }?;
+        Ok(source(Bytes::from_owner(map)))
     }
 }
 
-/// The first four bytes of a stream, and the whole stream.
+/// The first bytes of a stream, and the whole stream.
 fn peek(mut stream: Stream) -> io::Result<(Vec<u8>, Stream)> {
     let mut magic = Vec::new();
-    stream.by_ref().take(4).read_to_end(&mut magic)?;
+    stream.by_ref().take(16).read_to_end(&mut magic)?;
     Ok((magic.clone(), Box::new(Cursor::new(magic).chain(stream))))
 }
 
@@ -91,9 +108,9 @@ impl Text {
         Ok(text)
     }
 
-    /// The start of what is left, and whether it is all.
-    pub fn head(&self) -> (&[u8], bool) {
-        (&self.pending, self.ended)
+    /// The start of what is left.
+    pub fn head(&self) -> &[u8] {
+        &self.pending
     }
 
     /// Makes the head hold some lines even if they are very long.
@@ -107,9 +124,10 @@ impl Text {
         Ok(())
     }
 
-    /// Drops the first `length` bytes of the head.
-    pub fn skip(&mut self, length: usize) {
-        self.split_off(length);
+    /// Drops some lines of the head.
+    pub fn skip_lines(&mut self, lines: u64) {
+        let ends = memchr::memchr_iter(b'\n', &self.pending).take(lines as usize);
+        self.split_off(ends.last().map_or(0, |end| end + 1));
     }
 
     /// The next block. `cut` gives the length of the longest prefix that may be handed out, or

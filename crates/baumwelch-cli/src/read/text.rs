@@ -5,8 +5,9 @@ use rustc_hash::FxHashSet;
 use unicode_normalization::UnicodeNormalization;
 
 use super::labels::{LabelsBuilder, MISSING};
-use super::source::Text;
-use super::{NOT_UTF8, Place, Sequences, Unit};
+use super::rows::Sequences;
+use super::source::{NOT_UTF8, Place, Text};
+use crate::options::Unit;
 
 /// Appends the lines of `text` to `labels` and `sequences`, which `name` names by line number.
 ///
@@ -19,7 +20,7 @@ pub fn read(
     labels: &mut LabelsBuilder,
     sequences: &mut Sequences,
 ) -> Result<()> {
-    let unit = unit.map_or_else(|| check_characters(text.head().0), Ok)?;
+    let unit = unit.map_or_else(|| check_characters(text.head()), Ok)?;
     let mut ascii_codes = [MISSING; 128];
     let mut codes = Vec::new();
     // Symbols of the current line so far: it may span blocks.
@@ -71,10 +72,13 @@ fn check_characters(head: &[u8]) -> Result<Unit> {
     let head = String::from_utf8_lossy(&head[..head.len().min(1 << 14)]);
     let lines: Vec<_> = head.lines().map(str::trim).filter(|line| !line.is_empty()).collect();
     let words: Vec<_> = head.split_whitespace().collect();
+    // A run of digits on each line is a sequence of symbols, such as throws of a die.
+    let is_mark = |letter: char| letter == ' ' || letter.is_ascii_punctuation() || letter == '\t';
+    let (digits, letters) = (head.matches(char::is_numeric), head.matches(char::is_alphabetic));
     ensure!(
-        words.len() == lines.len() || !words.iter().all(|word| word.parse::<f64>().is_ok()),
-        "these are numbers between spaces; say --by word if each line is a sequence of them, \
-         --separator ' ' if each is a step, or else --by character"
+        digits.count() <= letters.count() || !lines.iter().any(|line| line.contains(is_mark)),
+        "these are numbers; write one step on each line and say --separator ' ' or --format table, \
+         or say --by word if each line is a sequence of them, or else --by character"
     );
     let is_column = words.len() == lines.len()
         && words.iter().all(|word| word.len() <= 20)

@@ -1,15 +1,16 @@
 //! Pictures of what each state emits.
 
 use baumwelch::{Hmm, Matrix};
-use baumwelch_draw::state_colour;
+use baumwelch_draw::{Chart, HeatMap, Scale, span, state_colour};
 
-use super::chart::{Chart, span};
-use super::{Feature, heat_map};
+use super::feature::{Feature, MOST_FEATURES};
 use crate::bind::{Family, Part};
 use crate::output::text::label;
+use crate::saved::state_names;
 
 const BINS: f64 = 48.0;
 const MOST_SYMBOLS: usize = 40;
+const MOST_MAPPED_STATES: usize = 64;
 
 /// For each column of numbers, a histogram of the steps in each state.
 pub fn histograms(features: &[Feature], path: &[u16], states: usize) -> Vec<String> {
@@ -43,7 +44,7 @@ fn histogram(feature: &Feature, path: &[u16], states: usize) -> String {
             filled.map(|(bin, &count)| ((edge(bin), edge(bin + 1)), (0.0, count))).collect();
         chart.boxes(&bars, state_colour(state), 0.65);
     }
-    chart.finish()
+    chart.to_svg()
 }
 
 /// For each table of probabilities, a heat map; of many symbols it shows the likeliest.
@@ -72,5 +73,24 @@ pub fn heat_maps(model: &Hmm, parts: &[Part]) -> Vec<String> {
             _ => None,
         }
     };
-    model.emissions.iter().zip(parts).filter_map(map).take(super::MOST_FEATURES).collect()
+    model.emissions.iter().zip(parts).filter_map(map).take(MOST_FEATURES).collect()
+}
+
+/// The top left corner of a table of probabilities that has a row for each state.
+pub fn heat_map(
+    title: &str,
+    model: &Hmm,
+    table: &Matrix,
+    columns: &[String],
+    axis: &str,
+) -> String {
+    let corner = |names: &[String]| -> Vec<_> {
+        names.iter().take(MOST_MAPPED_STATES).map(|name| label(name)).collect()
+    };
+    let (rows, shown) = (corner(&state_names(model)), corner(columns));
+    let values = Matrix::from_fn(rows.len(), shown.len(), |row, column| table[row][column]);
+    let whole = values.values().len() == table.values().len();
+    let title = if whole { title.into() } else { format!("{title} (in part)") };
+    let scale = if shown.len() > 8 { Scale::Shared } else { Scale::Probability };
+    HeatMap::new(&title, &rows, &shown, values.values()).axes("state", axis).scale(scale).to_svg()
 }

@@ -1,46 +1,22 @@
 //! `baumwelch report`: one HTML page, whose size does not grow with the data.
 
-mod chart;
 mod emissions;
+mod feature;
 mod timeline;
 
 use anyhow::Result;
-use baumwelch::{Engine, Hmm, Matrix, Observations};
-use baumwelch_draw::{HeatMap, Scale, state_colour};
+use baumwelch::{Engine, Hmm};
+use baumwelch_draw::{Chart, span, state_colour};
 use serde_json::{Value, json};
 
-use self::chart::{Chart, span};
+use self::emissions::heat_map;
+use self::feature::{Feature, MOST_FEATURES};
 use crate::arguments::Apply;
-use crate::bind::{Data, Family};
-use crate::commands::runs;
-use crate::output::summary::{chain_tables, emission_tables};
+use crate::bind::{Data, runs};
 use crate::output::text::{brief, counted, label};
 use crate::saved::{Notes, TrainingNotes, state_names};
 use crate::store::Store;
-
-/// The most columns that get charts, and the most states in a heat map.
-const MOST_FEATURES: usize = 8;
-const MOST_MAPPED_STATES: usize = 64;
-
-/// One column of the data.
-struct Feature<'a> {
-    name: &'a str,
-    family: Family,
-    symbols: &'a [String],
-    block: &'a Observations<'a>,
-    column: usize,
-}
-
-impl Feature<'_> {
-    /// The values from the first step on. NaN is missing.
-    fn values(&self) -> impl Iterator<Item = f64> {
-        let mut row = vec![0.0; self.block.width()];
-        (0..self.block.n_rows()).map(move |step| {
-            self.block.read_row(step, &mut row);
-            row[self.column]
-        })
-    }
-}
+use crate::summary::{chain_tables, emission_tables};
 
 pub fn page(engine: &Engine, model: &Hmm, data: &Data, options: &Apply) -> Result<String> {
     let dataset = data.dataset()?;
@@ -114,24 +90,11 @@ fn occupancy(model: &Hmm, data: &Data, path: &[u16]) -> Result<Vec<Value>> {
     Ok(state_names(model).into_iter().zip(tallies).enumerate().map(row).collect())
 }
 
-/// The top left corner of a table of probabilities that has a row for each state.
-fn heat_map(title: &str, model: &Hmm, table: &Matrix, columns: &[String], axis: &str) -> String {
-    let corner = |names: &[String]| -> Vec<_> {
-        names.iter().take(MOST_MAPPED_STATES).map(|name| label(name)).collect()
-    };
-    let (rows, shown) = (corner(&state_names(model)), corner(columns));
-    let values = Matrix::from_fn(rows.len(), shown.len(), |row, column| table[row][column]);
-    let whole = values.values().len() == table.values().len();
-    let title = if whole { title.into() } else { format!("{title} (in part)") };
-    let scale = if shown.len() > 8 { Scale::Shared } else { Scale::Probability };
-    HeatMap::new(&title, &rows, &shown, values.values()).axes("state", axis).scale(scale).to_svg()
-}
-
 fn convergence(history: &[f64]) -> String {
     const MOST_POINTS: usize = 1000;
     let last = history.len().saturating_sub(1);
     let iterations = (0.0, last.max(1) as f64);
-    // Gains are drawn, since their digits are too far down in the log-likelihood itself to label.
+    // The log-likelihood changes only in its last digits, which an axis could not show.
     let gain = |iteration: usize| history[iteration] - history[0];
     let shown =
         (0..last).step_by(last.div_ceil(MOST_POINTS).max(1)).chain(history.last().map(|_| last));
@@ -140,5 +103,5 @@ fn convergence(history: &[f64]) -> String {
     let title = "Log-likelihood gained, by iteration";
     let mut chart = Chart::new(title, (552, 200), iterations, gains).x_axis(1.0).y_axis();
     chart.lines([points], state_colour(0), 2.0);
-    chart.finish()
+    chart.to_svg()
 }

@@ -1,13 +1,12 @@
 //! The data in time order, coloured by state.
 
-use baumwelch_draw::state_colour;
+use baumwelch_draw::{Chart, Rgb, Span, span, state_colour};
 use serde_json::{Value, json};
 
-use super::Feature;
-use super::chart::{Chart, GREY, Span, span};
-use crate::bind::Family;
+use super::feature::Feature;
+use crate::bind::{Family, runs};
 use crate::output::text::{counted, label};
-use crate::read::Sequences;
+use crate::read::rows::Sequences;
 
 const WIDTH: u32 = 1152;
 /// Up to this many steps are drawn one by one. More are summed up in columns, with a close-up.
@@ -79,13 +78,14 @@ fn column_span(column: usize, width: usize, path: &[u16]) -> Span {
 fn dots(feature: &Feature, path: &[u16], states: usize, sequences: &Sequences) -> String {
     let points: Vec<_> = (1_u32..).map(f64::from).zip(feature.values().take(path.len())).collect();
     let values = span(points.iter().map(|point| point.1));
-    let mut chart = Chart::new(feature.name, (WIDTH, 170), time_span(path), values).y_axis();
+    let mut chart =
+        Chart::new(&label(feature.name), (WIDTH, 170), time_span(path), values).y_axis();
     let shown =
         sequences.iter().map(|(_, steps)| steps).take_while(|steps| steps.start < path.len());
     let stretches = shown.flat_map(|steps| {
         points[steps.start..steps.end.min(path.len())].split(|point| point.1.is_nan())
     });
-    chart.lines(stretches.map(|stretch| stretch.iter().copied()), GREY, 0.8);
+    chart.lines(stretches.map(|stretch| stretch.iter().copied()), Rgb::GREY, 0.8);
     for state in 0..states {
         let own = points
             .iter()
@@ -97,7 +97,7 @@ fn dots(feature: &Feature, path: &[u16], states: usize, sequences: &Sequences) -
             if path.len() > 300 { 4.0 } else { 7.0 },
         );
     }
-    chart.finish()
+    chart.to_svg()
 }
 
 /// The mean of each state in each column, and a standard deviation to either side.
@@ -120,7 +120,8 @@ fn bands(feature: &Feature, path: &[u16], states: usize) -> String {
         }
     }
     let values = span(boxes.iter().flatten().flat_map(|&(_, (least, most))| [least, most]));
-    let mut chart = Chart::new(feature.name, (WIDTH, 170), time_span(path), values).y_axis();
+    let mut chart =
+        Chart::new(&label(feature.name), (WIDTH, 170), time_span(path), values).y_axis();
     // Even a single value gets some height.
     let margin = (values.1 - values.0) / 250.0;
     for (state, boxes) in boxes.iter_mut().enumerate() {
@@ -129,7 +130,7 @@ fn bands(feature: &Feature, path: &[u16], states: usize) -> String {
             .for_each(|(_, (least, most))| (*least, *most) = (*least - margin, *most + margin));
         chart.boxes(boxes, state_colour(state), 0.7);
     }
-    chart.finish()
+    chart.to_svg()
 }
 
 /// The share of each state in each column, stacked.
@@ -162,9 +163,9 @@ fn ribbon(path: &[u16], states: usize, sequences: &Sequences) -> String {
     }
     if marked {
         let times = joins.iter().map(|&start| start as f64 + 0.5);
-        chart.lines(times.map(|time| [(time, -0.1), (time, 1.1)]), "#22262b", 1.5);
+        chart.lines(times.map(|time| [(time, -0.1), (time, 1.1)]), Rgb::INK, 1.5);
     }
-    chart.finish()
+    chart.to_svg()
 }
 
 /// The first symbols as text, in runs of one colour.
@@ -179,6 +180,6 @@ fn coloured_symbols(feature: &Feature, path: &[u16]) -> Value {
         let text: String = symbols.by_ref().take(steps.len()).map(|symbol| symbol + gap).collect();
         json!({"colour": state_colour(state).to_string(), "text": text})
     };
-    let runs: Vec<_> = crate::commands::runs(path).map(run).collect();
+    let runs: Vec<_> = runs(path).map(run).collect();
     json!({"name": label(feature.name), "steps": counted(path.len(), "step"), "runs": runs})
 }

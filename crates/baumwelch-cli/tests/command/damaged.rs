@@ -61,6 +61,8 @@ fn no_damage_makes_the_command_panic() {
         ("f.txt", start("english.txt"), ""),
         ("g.txt", start("english.txt"), "--by word"),
         ("h.csv.gz", gzip(COUNTS), ""),
+        ("j.npy", crate::formats::npy("<i2", "False", "(6, 2)", 0..24), ""),
+        ("k.txt", "x  y\n\"1\" 1.5  2\n\"2\" 2.5 7\n\"3\" 0.5 3\n".into(), ""),
         ("i.parquet", crate::parquet::from_whole_numbers(COUNTS), ""),
     ];
     for seed in 0..rounds {

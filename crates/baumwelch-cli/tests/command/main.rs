@@ -1,6 +1,8 @@
 //! Runs the `baumwelch` command as a user would.
 
+mod columns;
 mod damaged;
+mod formats;
 mod order;
 mod outputs;
 mod parquet;
@@ -8,6 +10,7 @@ mod published;
 mod report;
 mod sequences;
 mod support;
+#[cfg(unix)]
 #[cfg(unix)]
 mod survival;
 mod tables;

@@ -17,7 +17,14 @@ fn rows_out_of_order_are_refused() {
         ("when", "2024-02-01|2024-01-31|2024-01-30|2024-01-29", reversed),
         ("when", "2/1/2024|1/31/2024|1/30/2024|1/29/2024", reversed),
         ("when", "1.1.2024 9:03|1.1.2024 9:02|1.1.2024 9:01|1.1.2024 9:00", reversed),
-        ("year", "1999|2000|1998|2001", "goes back from \"2000\" to \"1998\""),
+        ("when", "\"Feb 01, 2024\"|\"Jan 31, 2024\"|\"Jan 30, 2024\"|\"Jan 29, 2024\"", reversed),
+        ("when", "01/01/24|12/31/23|12/30/23|12/29/23", reversed),
+        ("when", "1-May-24|30-Apr-24|29-Apr-24|28-Apr-24", reversed),
+        ("when", "1:02 PM|1:01 PM|12:59 PM|11:00 AM", reversed),
+        ("when", "2024Q1|2023Q4|2023Q3|2023Q2", reversed),
+        ("when", "1700000181|1700000120|1700000063|1700000000", reversed),
+        ("time_s", "7.5|4.25|3|0.5", reversed),
+        ("year", "1999|2000|1998|2001", "line 4: column \"year\" goes back"),
         ("user_id", "7|3|3|7|3", mixed),
         ("year,shop", "2001,x|2001,y|2002,y|2002,x|2003,x|2004,x|2004,y", mixed),
     ];
@@ -62,4 +69,31 @@ fn reversed_rows_are_decoded_in_time_order_and_written_in_place() {
     folder.write("late.csv", "id,seen\np,c\nq,c\np,b\np,a\n");
     let decoded = folder.run("decode textbook.json late.csv --order reverse --sequence-column id");
     assert_eq!(column(&decoded, "state"), ["0", "0", "0", "1"]);
+}
+
+#[test]
+fn the_last_rows_of_a_long_file_are_checked_too() {
+    let folder = Folder::new();
+    let rows = |cell: &dyn Fn(usize) -> usize| -> String {
+        (0..300_000).map(|row| format!("{},a\n", cell(row))).collect()
+    };
+    folder.write("rows.csv", format!("user,seen\n{}", rows(&|row| row / 299_000)));
+    folder.fails("score textbook.json rows.csv", "--sequence-column");
+    folder.write("rows.csv", format!("timestamp,seen\n{}", rows(&|row| row % 299_000)));
+    folder.fails("score textbook.json rows.csv", "line 299002: column \"timestamp\" goes back");
+}
+
+#[test]
+fn a_model_remembers_the_reverse_order_unless_dates_say_otherwise() {
+    let folder = Folder::new();
+    folder.write("late.csv", table("year", "2004|2003|2002|2001"));
+    let trained = folder.train("late.csv --init textbook.json --iterations 1 --order reverse");
+    folder.write("bare.csv", "seen\na\nb\nc\nc\n");
+    folder.write("early.csv", "year,seen\n2001,c\n2002,c\n2003,b\n2004,a\n");
+    for file in ["late.csv", "bare.csv", "early.csv"] {
+        assert_near(folder.score(&format!("model.json {file}")), trained, 1e-12);
+    }
+    assert!((folder.score("model.json bare.csv --order file") - trained).abs() > 0.01);
+    folder.write("timed.csv", table("t", "1|2|3|4"));
+    folder.fails("score model.json timed.csv", "trained with --order reverse");
 }

@@ -112,6 +112,42 @@ fn an_input_is_never_overwritten() {
 }
 
 #[test]
+fn a_data_file_that_a_pattern_makes_the_output_is_spared() {
+    let folder = Folder::new();
+    folder.write("a.csv", SEEN);
+    folder.write("b.csv", SEEN);
+    folder.fails("train --states 2 -o counts.csv b.csv", "counts.csv exists and is not a model");
+    folder.fails("decode textbook.json -o a.csv b.csv", "a.csv has the header of an input");
+    assert_eq!((folder.read("counts.csv"), folder.read("a.csv")), (COUNTS.into(), SEEN.into()));
+}
+
+#[test]
+fn a_read_only_file_is_not_overwritten() {
+    let folder = Folder::new();
+    let path = folder.path("textbook.json");
+    let mut permissions = path.metadata().unwrap().permissions();
+    permissions.set_readonly(true);
+    std::fs::set_permissions(&path, permissions).unwrap();
+    folder.fails("train counts.csv --states 2 -o textbook.json", "read-only");
+    let refusal = baumwelch::Hmm::load(&path).unwrap().save(&path).unwrap_err();
+    assert!(refusal.to_string().contains("read-only"), "{refusal}");
+    assert_eq!(folder.read("textbook.json"), TEXTBOOK);
+}
+
+#[test]
+fn formulas_are_guarded_in_the_output_and_read_back() {
+    let folder = Folder::new();
+    folder.write("cells.csv", "=cell\n+A1\n-A1*2\n@home\n-3\n-\n");
+    folder.train("cells.csv --columns =cell --states 1");
+    folder.run("sample model.json --length 100 -o sample.csv");
+    let mut cells = column(&folder.read("sample.csv"), "'=cell");
+    cells.sort();
+    cells.dedup();
+    assert_eq!(cells, ["'+A1", "'-A1*2", "'@home", "-", "-3"]);
+    assert_near(folder.score("model.json sample.csv"), 100.0 * 0.2_f64.ln(), 1e-9);
+}
+
+#[test]
 fn output_is_gzipped_by_its_name() {
     let folder = Folder::new();
     folder.run("sample textbook.json --length 9 -o sample.csv.gz");

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use parquet::basic::Compression;
 use parquet::data_type::{ByteArrayType, DataType, DoubleType, Int32Type, Int64Type};
+use parquet::file::metadata::KeyValue;
 use parquet::file::properties::WriterProperties;
 use parquet::file::writer::{SerializedFileWriter, SerializedRowGroupWriter};
 use parquet::schema::parser::parse_message_type;
@@ -14,7 +15,9 @@ type Group<'a, 'b> = SerializedRowGroupWriter<'a, &'b mut Vec<u8>>;
 
 fn file(schema: &str, groups: usize, fill: impl Fn(usize, &mut Group)) -> Vec<u8> {
     let schema = Arc::new(parse_message_type(&format!("message table {{ {schema} }}")).unwrap());
-    let properties = WriterProperties::builder().set_compression(Compression::SNAPPY).build();
+    let pandas = KeyValue::new("pandas".into(), r#"{"index_columns": ["stored"]}"#.to_owned());
+    let properties = WriterProperties::builder().set_key_value_metadata(Some(vec![pandas]));
+    let properties = properties.set_compression(Compression::BROTLI(Default::default())).build();
     let mut bytes = Vec::new();
     let mut writer = SerializedFileWriter::new(&mut bytes, schema, properties.into()).unwrap();
     for index in 0..groups {
@@ -77,4 +80,16 @@ fn nulls_are_missing_and_other_columns_come_back_as_text() {
         1970-01-02 00:00:00.5,-0.05,,,'=1+1,0\n\
         1970-01-01 00:00:00.000000001,0.00,2.0,c,-3,0\n";
     assert_eq!(Folder::new().pipe("decode textbook.json - --order file", table), expected);
+}
+
+#[test]
+fn the_index_that_pandas_stores_is_not_modelled() {
+    let table = file("required double level; required int64 stored;", 1, |_, group| {
+        put::<DoubleType>(group, &[0.1, 2.0, 0.7, 1.5], None);
+        put::<Int64Type>(group, &[17, 3, 40, 8], None);
+    });
+    let folder = Folder::new();
+    folder.write("table.parquet", table);
+    folder.train("table.parquet --states 1");
+    assert_eq!(folder.model().column_names, ["level"]);
 }

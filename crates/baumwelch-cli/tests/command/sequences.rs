@@ -71,6 +71,25 @@ fn the_alphabet_follows_the_letters() {
 }
 
 #[test]
+fn the_name_or_an_option_settles_the_alphabet() {
+    let folder = Folder::new();
+    for name in ["one.fa", "one.faa", "one.fna"] {
+        folder.write(name, ">one\nGASYVGAAGT\n");
+    }
+    folder.fails("train one.fa --states 1", "say --alphabet");
+    let cases = [
+        ("one.faa", 20),
+        ("one.fna", 4),
+        ("one.fa --alphabet protein", 20),
+        ("one.faa --alphabet dna", 4),
+    ];
+    for (arguments, size) in cases {
+        folder.train(&format!("{arguments} --states 1"));
+        assert_eq!(symbols(&folder).split(' ').count(), size, "{arguments}");
+    }
+}
+
+#[test]
 fn lines_longer_than_a_block_stay_one_sequence() {
     let folder = Folder::new();
     let files = [

@@ -1,5 +1,6 @@
 //! Training that is stopped, and writes that fail.
 
+use std::os::unix::process::ExitStatusExt;
 use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
@@ -28,9 +29,10 @@ fn start(folder: &Folder, output: &str, states: usize) -> Child {
     child
 }
 
+/// Only a process that dies by the signal stops the shell loop that started it.
 fn interrupt(mut child: Child) {
     Command::new("sh").args(["-c", &format!("kill -INT {}", child.id())]).status().unwrap();
-    assert_eq!(child.wait().unwrap().code(), Some(130));
+    assert_eq!(child.wait().unwrap().signal(), Some(2));
 }
 
 fn assert_resumes(folder: &Folder) {
@@ -83,4 +85,42 @@ fn a_failed_write_leaves_the_old_model() {
     command.args(["-c", script, env!("CARGO_BIN_EXE_baumwelch")]).current_dir(folder.path(""));
     assert_eq!(command.output().unwrap().status.code(), Some(1));
     assert_eq!(folder.read("model.json"), before);
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_signal_during_a_write_leaves_no_file() {
+    let folder = Folder::new();
+    std::fs::create_dir(folder.path("out")).unwrap();
+    let mut command = folder.command("sample textbook.json --length 100000000000 -o out/long.csv");
+    let mut child = command.spawn().unwrap();
+    let is_written = |file: std::fs::DirEntry| {
+        file.path()
+            .read_link()
+            .is_ok_and(|target| target.parent().is_some_and(|it| it.ends_with("out")))
+            && file.path().metadata().is_ok_and(|it| it.len() > 0)
+    };
+    while !std::fs::read_dir(format!("/proc/{}/fd", child.id())).unwrap().flatten().any(is_written)
+    {
+        assert!(child.try_wait().unwrap().is_none(), "the command ended too soon");
+    }
+    interrupt(child);
+    assert_eq!(folder.path("out").read_dir().unwrap().count(), 0);
+}
+
+#[test]
+fn a_descriptor_is_written_to_and_not_replaced() {
+    let folder = Folder::new();
+    let sample = folder.run("sample textbook.json -n 2");
+    for (target, redirection) in
+        [("/dev/stdout", ">> log"), ("/dev/stdout", "> log"), ("/dev/fd/3", ">> log 3>&1")]
+    {
+        let script = format!(
+            "rm -f log; {{ echo a; \"$0\" sample textbook.json -n 2 -o {target}; echo b; }} {redirection}"
+        );
+        let mut command = Command::new("sh");
+        command.args(["-c", &script, env!("CARGO_BIN_EXE_baumwelch")]).current_dir(folder.path(""));
+        assert!(command.status().unwrap().success());
+        assert_eq!(folder.read("log"), format!("a\n{sample}b\n"), "{script}");
+    }
 }

@@ -27,7 +27,12 @@ fn untidy_forms_give_the_clean_result() {
         LEVELS.replace(',', "|"),
         LEVELS.replace("1209.5", "\"1,209.5\"").replace('-', "\u{2212}"),
         LEVELS.replace("level", " LEVEL "),
-        LEVELS.replace("2024-01-04", "date,level\n2024-01-04"),
+        LEVELS.replace(',', "   ").replace('\n', " \n  "),
+        LEVELS.replace(',', " ").replace("date", "# date"),
+        LEVELS.replace("date,", ""),
+        european.replace(';', " ").replace("2024-01-", ""),
+        format!("{LEVELS}\n# end of export\n"),
+        format!("```csv\n{LEVELS}```\n"),
         LEVELS.trim_end().into(),
         LEVELS.replace("date,level\n", ""),
         format!("\u{feff}{LEVELS}"),
@@ -80,6 +85,13 @@ fn faults_are_named_with_their_place() {
         ("n;count\n1;1.234\n2;2.345\n".into(), "\"1.234\" may be 1.234 or 1234; say --decimal"),
         ("year,count\n1990,\n1991,NA\n".into(), "every value of \"count\" is missing"),
         (COUNTS.replace("1992,3", "1992,-1e300"), "line 4, column \"count\": -1e300 is too large"),
+        (COUNTS.replace("1992,3", "year,count"), "line 4 repeats the header"),
+        (COUNTS.replace("1992,3", "# moved"), "line 4: a comment stands among the rows"),
+        ("day,count\n1.5.24,1\n2.5.24,2\nSumme,3\n".into(), "starts with \"Summe\""),
+        (
+            "count,note\n1,\"big\n2,\n3,5\"\n".into(),
+            "line 2: a quote opens here and closes in line 4",
+        ),
         ("year,count\n".into(), "no rows"),
         ("\n".into(), "the file is empty"),
     ];
@@ -88,45 +100,9 @@ fn faults_are_named_with_their_place() {
         folder.fails("train bad.csv --columns count --family poisson --states 2", message);
     }
     folder.write("bad.csv", LEVELS.replace("date,level\n2024-01-01,1.5", "2024-01-01,low"));
-    folder.fails("train bad.csv --states 2", "line 1, column \"column2\"");
+    folder.fails("train bad.csv --states 2", "may be names or data");
     folder.fails("train absent.csv --states 2", "absent.csv");
     assert!(!folder.path("model.json").exists());
-}
-
-#[test]
-fn ids_dates_and_row_numbers_are_not_modelled_unasked() {
-    let folder = Folder::new();
-    let mut table = String::from(",when,n,orderId,clock,value\n");
-    for (row, value) in [3, 1, 4, 1, 5, 9, 2, 6, 5, 3, 5, 8].into_iter().enumerate() {
-        writeln!(
-            table,
-            "{row},{}/1/2020,{},{},{},{value}.5",
-            row + 1,
-            row + 7,
-            row * 37 % 101,
-            row * row
-        )
-        .unwrap();
-    }
-    folder.write("wide.csv", table);
-    folder.train("wide.csv --states 1");
-    assert_eq!(folder.model().column_names, ["value"]);
-    folder.fails("train diary.csv --states 2", "\"patient\"  ids that repeat");
-    folder.fails("train diary.csv --sequence-column patient --states 2", "--columns");
-}
-
-#[test]
-fn calendars_and_cycling_ids_are_not_modelled_unasked() {
-    let folder = Folder::new();
-    let row =
-        |row: usize| format!("{},{},{}.5\n", row * 5 % 7, 1990 + row * 3 % 11, row * row % 13);
-    let rows: String = (0..24).map(row).collect();
-    folder.write("days.csv", format!("day_of_week,birth_year,value\n{rows}"));
-    folder.train("days.csv --states 1");
-    assert_eq!(folder.model().column_names, ["value"]);
-    let row = |row: usize| format!("{},{}.5\n", [3, 42, 17][row % 3], row * row % 13);
-    folder.write("shops.csv", format!("shop,value\n{}", (0..24).map(row).collect::<String>()));
-    folder.fails("train shops.csv --states 1", "\"shop\"   ids that repeat");
 }
 
 #[test]
@@ -168,6 +144,75 @@ fn missing_cells_keep_their_steps() {
         "gaps.csv: line 3, column \"seen\": \"d\" is not among",
     );
     assert_near(folder.score("textbook.json gaps.csv --unknown missing"), expected, 1e-12);
+}
+
+#[test]
+fn an_empty_row_that_may_be_a_step_needs_a_decision() {
+    let folder = Folder::new();
+    folder.write("missing.csv", "seen\na\nNA\nc\n");
+    folder.write("skip.csv", "seen\na\nc\n\n\n");
+    for table in ["seen\na\n\nc\n", "x,seen\n4,a\n,\n1,c\n", "\"seen\"\n\"a\"\n\n\"c\"\n"] {
+        folder.write("rows.csv", table);
+        folder.fails("score textbook.json rows.csv", "line 3: this row is empty");
+        for answer in ["missing", "skip"] {
+            let expected = folder.score(&format!("textbook.json {answer}.csv"));
+            let options = format!("rows.csv --empty-rows {answer}");
+            assert_eq!(folder.score(&format!("textbook.json {options}")), expected);
+            let trained = folder.train(&format!("{options} --init textbook.json --iterations 1"));
+            assert_near(folder.score("model.json rows.csv"), trained, 1e-12);
+        }
+    }
+}
+
+#[test]
+fn skipped_lines_are_reported() {
+    let folder = Folder::new();
+    folder.write("rows.csv", format!("Quakes\n\n{}# end\n", COUNTS.replace("1995", ",\n1995")));
+    let notes = folder.command("train rows.csv --states 1").output().unwrap().stderr;
+    let notes = String::from_utf8(notes).unwrap();
+    for note in ["2 lines above the table", "2 lines with no data", "Left out \"year\"", "12 steps"]
+    {
+        assert!(notes.contains(note), "{notes}");
+    }
+}
+
+#[test]
+fn two_readings_need_a_decision() {
+    let folder = Folder::new();
+    let pitches = format!("440,1000\n{}", "0.5,1.5\n2.5,0.5\n1.5,2.5\n".repeat(4));
+    let cases = [
+        ("79 122\n80 131\n12 500\n", "--separator", "--separator ;", (3, 1)),
+        ("10,5\n11,25\n9,75\n", "--decimal comma", "--decimal comma", (3, 1)),
+        ("10,5\n11,25\n9,75\n", "--separator ','", "--separator ,", (3, 2)),
+        ("0,1,2\n5,9,4\n7,3,8\n", "--header 1", "--header 1", (2, 3)),
+        (&pitches, "--header 1", "--header 1", (12, 2)),
+        ("0\n5\n3\n", "--header 0", "--header 0", (3, 1)),
+        ("2001,2002,2003\n1.5,2.5,0.5\n0.5,1.5,2.5\n", "--header 1", "--header 1", (2, 3)),
+    ];
+    for (table, hint, answer, (steps, columns)) in cases {
+        folder.write("rows.csv", table);
+        folder.fails("train rows.csv --states 1", hint);
+        let trained = folder.json(&format!("train rows.csv -k 1 {answer} -o model.json"));
+        assert_eq!(
+            (&trained["steps"], folder.model().width()),
+            (&steps.into(), columns),
+            "{table}"
+        );
+    }
+    folder.write("row.csv", "1.5,".repeat(30) + "2.5");
+    folder.fails("train row.csv --states 1", "31 columns and only 1 row");
+}
+
+#[test]
+fn rows_that_spell_the_header_are_kept() {
+    let folder = Folder::new();
+    for (table, option) in
+        [("rain\ndry\nrain\nrain\n", "--columns rain"), ("0\n4\n0\n0\n", "--header 1")]
+    {
+        folder.write("rows.csv", table);
+        assert_eq!(folder.json(&format!("train rows.csv -k 1 {option} -o model.json"))["steps"], 3);
+        assert_eq!(folder.json("score model.json rows.csv")["steps"], 3);
+    }
 }
 
 #[test]
@@ -229,7 +274,7 @@ fn a_file_of_many_blocks_keeps_its_rows_and_line_numbers() {
     assert!(column(&decoded, "note").into_iter().eq((0..ROWS).map(|row| format!("{row},\n\""))));
     folder.write("long.csv", table + "9,,z\r\n");
     folder.fails(
-        "score textbook.json long.csv",
+        "score textbook.json long.csv --sequence-column id",
         &format!("line {}, column \"seen\": \"z\"", 2 * ROWS + 2),
     );
 }

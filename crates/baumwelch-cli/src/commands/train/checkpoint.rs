@@ -1,4 +1,4 @@
-//! Lets training survive: the same command, run again, takes up where it was stopped.
+//! Checkpoints, from which the same command, run again, resumes an interrupted fit.
 
 use std::cell::OnceCell;
 use std::hash::{Hash, Hasher};
@@ -10,7 +10,7 @@ use baumwelch::{Hmm, Progress};
 use serde::{Deserialize, Serialize};
 
 use crate::bind::Data;
-use crate::output::tell;
+use crate::output::{is_stream, tell};
 use crate::saved::Notes;
 
 /// A point from which the fit of one number of states goes on.
@@ -38,7 +38,7 @@ impl Notes for CheckpointNotes {
 pub struct Job<'a> {
     data: &'a Data,
     settings: &'a dyn Fn() -> String,
-    /// Only a long job pays for it.
+    /// It hashes all the data, so it is computed only once a checkpoint is read or written.
     fingerprint: OnceCell<String>,
 }
 
@@ -89,7 +89,7 @@ pub struct Checkpoint<'a> {
 
 impl<'a> Checkpoint<'a> {
     pub fn open(job: &'a Job<'a>, output: &Path, interval: Duration) -> Self {
-        let path = (output.is_file() || !output.exists()).then(|| path_for(output));
+        let path = (!is_stream(output)).then(|| path_for(output));
         let points = job.saved_points(output).unwrap_or_default();
         Self { job, path, owned: !points.is_empty(), points, interval, written: Instant::now() }
     }
@@ -127,7 +127,7 @@ impl<'a> Checkpoint<'a> {
     /// Removes the file once the model is safe.
     pub fn discard(self) {
         if let Some(path) = self.path.filter(|_| self.owned) {
-            // One that is left over gives the same model again.
+            // If this fails, the next run resumes from the file and ends with the same model.
             let _ = std::fs::remove_file(path);
         }
     }

@@ -5,7 +5,10 @@ mod new_model;
 mod plan;
 mod priors;
 mod result;
+mod signals;
 
+use std::fs::File;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -14,23 +17,17 @@ use baumwelch::{Comparison, Criterion, Hmm};
 
 use self::checkpoint::{Checkpoint, Job};
 use self::plan::Plan;
-use crate::Session;
 use crate::arguments::{self, Train};
 use crate::bind::Data;
-use crate::output::{check_target, tell};
+use crate::output::{check_target, is_stream, tell};
 use crate::saved::{Notes, Outcome, TrainingNotes};
+use crate::session::Session;
 
-/// The exit code of a program that Ctrl-C stopped.
-const INTERRUPTED: u8 = 130;
-
-pub fn run(session: &Session, options: &Train) -> Result<u8> {
-    let to_terminal = options.output.as_ref().is_some_and(|path| path == "-");
-    ensure!(!to_terminal, "the model goes to a file, which `show --json` then prints");
-    let gzipped =
-        options.output.as_deref().and_then(Path::extension).is_some_and(|end| end == "gz");
-    ensure!(!gzipped, "a model file is plain JSON, so its name should not end in .gz");
-    let inputs = options.reading.files.iter().chain(&options.effort.held_out);
-    check_target(options.output.as_deref().unwrap_or(Path::new(DEFAULT_OUTPUT)), inputs)?;
+pub fn run(session: &Session, options: &Train) -> Result<()> {
+    match &options.output {
+        Some(output) => check_output(output, options)?,
+        None => check_target(&free_name(Path::new(DEFAULT_OUTPUT), |_| false), [])?,
+    }
     let plan = Plan::read(session, options)?;
     // The largest model is refused now if it is past a limit.
     let largest = plan.model(*plan.states.end())?;
@@ -55,7 +52,8 @@ pub fn run(session: &Session, options: &Train) -> Result<u8> {
         ));
     }
 
-    let (candidates, unfinished) = plan.fit_all(session, criterion, &mut checkpoint)?;
+    let (engine, caught) = signals::catch(&session.engine)?;
+    let (candidates, unfinished) = plan.fit_all(session, &engine, criterion, &mut checkpoint)?;
     let complete = candidates.len() == plan.states.clone().count();
     if !complete {
         checkpoint.write();
@@ -68,7 +66,7 @@ pub fn run(session: &Session, options: &Train) -> Result<u8> {
         (None, Some(unfinished)) => unfinished,
         (None, None) => {
             tell("Interrupted before anything was learnt; no model was saved.");
-            return Ok(INTERRUPTED);
+            return Ok(caught.deliver()?);
         }
     };
     if !complete {
@@ -84,16 +82,35 @@ pub fn run(session: &Session, options: &Train) -> Result<u8> {
     if complete {
         checkpoint.discard();
     }
-    result::print(&model, &output, comparison.as_ref(), criterion, options.json)?;
+    let printed = result::print(&model, &output, comparison.as_ref(), criterion, options.json);
+    let output = output.display();
     if complete {
-        session.note(format_args!("Saved {}.", output.display()));
-        return Ok(0);
+        session.note(format_args!("Saved {output}."));
+    } else {
+        tell(format_args!(
+            "Interrupted. The best model so far is in {output}; run the same command to go on."
+        ));
     }
-    tell(format_args!(
-        "Interrupted. The best model so far is in {}; run the same command to go on.",
-        output.display()
-    ));
-    Ok(INTERRUPTED)
+    caught.deliver()?;
+    printed
+}
+
+/// A model replaces nothing but another model: `-o *.csv` names a data file as the output.
+fn check_output(output: &Path, options: &Train) -> Result<()> {
+    ensure!(output.as_os_str() != "-", "the model goes to a file, which `show --json` then prints");
+    let gzipped = output.extension().is_some_and(|end| end == "gz");
+    ensure!(!gzipped, "a model file is plain JSON, so its name should not end in .gz");
+    check_target(output, options.reading.files.iter().chain(&options.effort.held_out))?;
+    if output.is_file() && !is_stream(output) {
+        let mut start = Vec::new();
+        File::open(output)?.take(1 << 20).read_to_end(&mut start)?;
+        ensure!(
+            start.is_empty() || memchr::memmem::find(&start, b"\"baumwelch-hmm\"").is_some(),
+            "{} exists and is not a model; choose another -o, or remove it first",
+            output.display()
+        );
+    }
+    Ok(())
 }
 
 const DEFAULT_OUTPUT: &str = "model.json";
@@ -117,5 +134,5 @@ fn holds_finished_model(path: &Path) -> bool {
     let interrupted = |model: Hmm| {
         TrainingNotes::of(&model).is_some_and(|notes| notes.outcome == Outcome::Interrupted)
     };
-    path.is_file() && !Hmm::load(path).is_ok_and(interrupted)
+    !is_stream(path) && path.is_file() && !Hmm::load(path).is_ok_and(interrupted)
 }

@@ -1,23 +1,20 @@
 //! What `train` is to fit, and the fitting itself.
 
 use std::ops::RangeInclusive;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::{Result, ensure};
 use baumwelch::{
     Candidate, Control, Criterion, Engine, Error, Hmm, Params, Progress, Stage, Training,
 };
-use signal_hook::consts::{SIGINT, SIGTERM};
 
 use super::checkpoint::{self, Checkpoint};
-use super::{INTERRUPTED, new_model, priors, result};
-use crate::Session;
-use crate::arguments::{Fixed, Order, Reading, Train};
+use super::{new_model, priors, result};
+use crate::arguments::{Fixed, Train};
 use crate::bind::{self, Data, Family};
+use crate::options::{InputNotes, Kind, Reading};
 use crate::output::text::{counted, label, quoted_list};
-use crate::read::Kind;
-use crate::saved::{InputNotes, Notes, Outcome, TrainingNotes};
+use crate::saved::{Notes, Outcome, TrainingNotes};
+use crate::session::Session;
 use crate::session::style;
 
 /// A model, and how its training went.
@@ -32,22 +29,14 @@ pub struct Plan<'a> {
     given: Option<Hmm>,
 }
 
-/// An engine that stops at the first Ctrl-C or request to terminate. A second ends the process.
-fn interruptible(engine: &Engine) -> Result<Engine> {
-    let asked = Arc::new(AtomicBool::new(false));
-    signal_hook::flag::register_conditional_shutdown(SIGINT, INTERRUPTED.into(), asked.clone())?;
-    for signal in [SIGINT, SIGTERM] {
-        signal_hook::flag::register(signal, asked.clone())?;
-    }
-    Ok(engine.clone().with_interrupt(move || asked.load(Ordering::Relaxed)))
-}
-
 impl<'a> Plan<'a> {
     pub fn read(session: &Session, options: &'a Train) -> Result<Self> {
         let given = options.shape.init.as_ref().map(Hmm::load).transpose()?;
         let (data, known_states) = match &given {
-            Some(model) => (bind::for_model(session, model, &options.reading, false)?, Vec::new()),
-            None => bind::for_new_model(session, &options.reading, &options.shape.family)?,
+            Some(model) => {
+                (bind::load::for_model(session, model, &options.reading, false)?, Vec::new())
+            }
+            None => bind::load::for_new_model(session, &options.reading, &options.shape.family)?,
         };
         let implied = given.as_ref().map_or(known_states.len(), Hmm::n_states);
         let states = options.states.clone().unwrap_or(implied..=implied);
@@ -92,7 +81,9 @@ impl<'a> Plan<'a> {
                 .then(|| reading.by.or(earlier.by).unwrap_or_default()),
             case: reading.case.or(earlier.case),
             sequence_column: self.data.sequence_column.clone(),
-            order: reading.order.or(earlier.order).filter(|&order| order == Order::File),
+            order: reading.order.or(earlier.order),
+            decimal: reading.decimal.or(earlier.decimal),
+            empty_rows: reading.empty_rows.or(earlier.empty_rows),
         };
         notes.attach(&mut model)?;
         model.metadata.remove(TrainingNotes::KEY);
@@ -106,7 +97,8 @@ impl<'a> Plan<'a> {
             return Ok(None);
         }
         let reading = Reading { files, columns: Vec::new(), ..self.options.reading.clone() };
-        bind::for_model(session, &self.model(*self.states.start())?, &reading, false).map(Some)
+        bind::load::for_model(session, &self.model(*self.states.start())?, &reading, false)
+            .map(Some)
     }
 
     pub fn training(&self) -> Training {
@@ -138,10 +130,11 @@ impl<'a> Plan<'a> {
     pub fn fit_all(
         &self,
         session: &Session,
+        engine: &Engine,
         criterion: Criterion,
         checkpoint: &mut Checkpoint,
     ) -> Result<(Vec<Candidate>, Option<Trained>)> {
-        let (engine, dataset) = (interruptible(&session.engine)?, self.data.dataset()?);
+        let dataset = self.data.dataset()?;
         let mut candidates = Vec::new();
         for (index, states) in self.states.clone().enumerate() {
             let (model, resume) = match checkpoint.points.get(index).cloned() {
@@ -169,7 +162,7 @@ impl<'a> Plan<'a> {
                 checkpoint.record(index, progress);
                 Control::Continue
             };
-            match training.candidate(&engine, model, &dataset, criterion, &mut report) {
+            match training.candidate(engine, model, &dataset, criterion, &mut report) {
                 Ok(candidate) => candidates.push(candidate),
                 Err(Error::Interrupted) => {
                     let latest = match checkpoint.points.get(index).cloned() {

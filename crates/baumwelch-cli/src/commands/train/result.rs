@@ -6,10 +6,10 @@ use anyhow::Result;
 use baumwelch::{Candidate, Comparison, Criterion, Fit, Hmm};
 use serde_json::json;
 
-use crate::output::summary::summary;
 use crate::output::text::{aligned, quoted_list};
 use crate::output::{tell, write_json, write_to};
 use crate::saved::{Notes, TrainingNotes, state_names};
+use crate::summary::summary;
 
 pub fn print(
     model: &Hmm,

@@ -1,18 +1,9 @@
 //! What a cell of a table means: a number, a label or nothing.
 
 use anyhow::{Result, bail};
-use clap::ValueEnum;
 
+use crate::options::Decimal;
 use crate::output::text::quoted;
-
-/// The mark between a number's whole part and its fraction.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
-pub enum Decimal {
-    /// 1,234.5
-    Point,
-    /// 1.234,5
-    Comma,
-}
 
 /// A cell without the spaces around it, nor the quotes that spaces hid from the CSV reader.
 #[inline(always)]
@@ -35,29 +26,32 @@ fn trim_spaces(mut cell: &[u8]) -> &[u8] {
     cell.strip_suffix(NO_BREAK_SPACE).unwrap_or(cell).trim_ascii()
 }
 
-pub fn is_missing(cell: &[u8]) -> bool {
+pub fn is_missing(cell: impl AsRef<[u8]>) -> bool {
     matches!(
-        cell,
+        cell.as_ref(),
         b"" | b"NA" | b"N/A" | b"n/a" | b"#N/A" | b"<NA>" | b"NaN" | b"nan" | b"NULL" | b"null"
     )
 }
 
-/// Whether a cell is missing if its column holds numbers, though it could be a label.
-pub fn is_gap(cell: &[u8]) -> bool {
-    matches!(cell, b"na" | b"NAN" | b"None" | b"." | b"?")
+/// Whether a cell is missing among numbers or dates, though it could be a label.
+pub fn is_placeholder(cell: impl AsRef<[u8]>) -> bool {
+    matches!(cell.as_ref(), b"na" | b"NAN" | b"NaT" | b"None" | b"." | b"?")
 }
 
 /// Whether a cell is a number under either decimal mark.
-pub fn is_number(cell: &[u8]) -> bool {
-    parse(cell, Decimal::Point).or_else(|| parse(cell, Decimal::Comma)).is_some()
+pub fn is_number(cell: impl AsRef<[u8]>) -> bool {
+    [Decimal::Point, Decimal::Comma].iter().any(|&mark| parse(cell.as_ref(), mark).is_some())
 }
 
-/// Whether a cell is made of numbers joined as in a date or a time of day.
-pub fn is_date(cell: &str) -> bool {
-    let numbers = cell.split(|letter: char| !letter.is_ascii_digit()).filter(|run| !run.is_empty());
-    let has_year = numbers.clone().any(|run| run.len() == 4);
-    !is_number(cell.as_bytes())
-        && (numbers.count() >= if has_year || cell.contains(':') { 2 } else { 3 })
+/// How many of `cells` are numbers, with a unit or not, and how many are words.
+pub fn count_numbers<'a>(cells: impl Iterator<Item = &'a str>) -> (usize, usize) {
+    let is_amount = |cell: &str| {
+        let digits = cell.trim_end_matches(|letter: char| !letter.is_ascii_digit());
+        is_number(cell.trim_matches(['%', '$', '€', '£', '¥', ' ']))
+            || (digits.contains(['.', ',']) && is_number(digits))
+    };
+    let cells = cells.filter(|&cell| cell != "-" && !is_placeholder(cell));
+    cells.map(is_amount).fold((0, 0), |sum, it| (sum.0 + usize::from(it), sum.1 + usize::from(!it)))
 }
 
 /// The value of a cell in a column of numbers; NaN if it is missing.
@@ -65,33 +59,6 @@ pub fn is_date(cell: &str) -> bool {
 /// Where the decimal mark is not known, only a cell with one reading is taken.
 #[inline(always)]
 pub fn number(cell: &[u8], decimal: Option<Decimal>) -> Result<f64> {
-    short_number(cell, decimal).map_or_else(|| any_number(cell, decimal), Ok)
-}
-
-/// The usual cell: up to 15 digits, so that one division rounds it correctly.
-#[inline(always)]
-fn short_number(cell: &[u8], decimal: Option<Decimal>) -> Option<f64> {
-    const POWERS: [f64; 16] =
-        [1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15];
-    let mark = decimal.map(|decimal| if decimal == Decimal::Point { b'.' } else { b',' });
-    let negative = *cell.first()? == b'-';
-    let digits = &cell[usize::from(negative)..];
-    if digits.len() > 15 || !digits.last()?.is_ascii_digit() {
-        return None;
-    }
-    let (mut whole, mut places) = (0_i64, 0);
-    for (index, &byte) in digits.iter().enumerate() {
-        match byte {
-            b'0'..=b'9' => whole = 10 * whole + i64::from(byte - b'0'),
-            _ if Some(byte) == mark && places == 0 => places = digits.len() - 1 - index,
-            _ => return None,
-        }
-    }
-    let size = whole as f64 / POWERS[places];
-    Some(if negative { -size } else { size })
-}
-
-fn any_number(cell: &[u8], decimal: Option<Decimal>) -> Result<f64> {
     let value = match decimal {
         Some(decimal) => parse(cell, decimal),
         None => match (parse(cell, Decimal::Point), parse(cell, Decimal::Comma)) {
@@ -107,7 +74,7 @@ fn any_number(cell: &[u8], decimal: Option<Decimal>) -> Result<f64> {
 
 #[cold]
 fn missing_number(cell: &[u8]) -> Result<f64> {
-    if is_missing(cell) || is_gap(cell) {
+    if is_missing(cell) || is_placeholder(cell) {
         return Ok(f64::NAN);
     }
     let shown = quoted(&String::from_utf8_lossy(cell));
@@ -118,8 +85,8 @@ fn missing_number(cell: &[u8]) -> Result<f64> {
 }
 
 /// The decimal mark that `cells` show, if any of them has only one reading.
-pub fn infer_decimal<'a>(cells: impl Iterator<Item = &'a [u8]>) -> Option<Decimal> {
-    let reads = |cell, decimal| i64::from(parse(cell, decimal).is_some());
+pub fn infer_decimal<'a>(cells: impl Iterator<Item = &'a str>) -> Option<Decimal> {
+    let reads = |cell: &str, decimal| i64::from(parse(cell.as_bytes(), decimal).is_some());
     let votes = cells.map(|cell| reads(cell, Decimal::Point) - reads(cell, Decimal::Comma));
     match votes.sum() {
         ..0 => Some(Decimal::Comma),
@@ -128,8 +95,8 @@ pub fn infer_decimal<'a>(cells: impl Iterator<Item = &'a [u8]>) -> Option<Decima
     }
 }
 
-#[inline]
-fn parse(cell: &[u8], decimal: Decimal) -> Option<f64> {
+#[inline(always)]
+pub fn parse(cell: &[u8], decimal: Decimal) -> Option<f64> {
     let plain = match decimal {
         Decimal::Point => fast_float2::parse(cell).ok(),
         Decimal::Comma => None,
@@ -183,23 +150,8 @@ fn parse_formatted(cell: &[u8], decimal: Decimal) -> Option<f64> {
 
 #[cfg(test)]
 mod tests {
-    use rand::seq::IndexedRandom;
-    use rand::{RngExt, SeedableRng};
-
     use super::Decimal::{Comma, Point};
     use super::*;
-
-    #[test]
-    fn short_numbers_are_rounded_as_the_standard_library_rounds_them() {
-        let mut rng = rand_chacha::ChaCha8Rng::seed_from_u64(0);
-        for _ in 0..100_000 {
-            let letters = (0..rng.random_range(0..18))
-                .map(|_| *b"01234567890123456789.-".choose(&mut rng).unwrap());
-            let cell = String::from_utf8(letters.collect()).unwrap();
-            let found = number(cell.as_bytes(), Some(Point)).ok().filter(|value| !value.is_nan());
-            assert_eq!(found.map(f64::to_bits), cell.parse().ok().map(f64::to_bits), "{cell}");
-        }
-    }
 
     #[test]
     fn each_spelling_has_its_readings() {

@@ -1,93 +1,52 @@
-//! Reads tables: CSV, TSV and Parquet.
+//! Reads tables: delimited text, Parquet and NumPy's `.npy`.
+//!
+//! The first rows of a file only propose how to read it. Each row is then used, or stops the
+//! command, or is reported as skipped, and all the values of a column decide what it is.
 
-pub mod cell;
+mod cell;
 mod choose;
+mod dates;
 mod delimited;
 mod layout;
 mod names;
+mod npy;
 mod order;
 mod parquet;
 mod part;
-mod rows;
+mod roles;
+mod sample;
 mod split;
+mod typed;
 
-use std::sync::Arc;
+use anyhow::{Context, Result, ensure};
 
-use anyhow::{Result, bail, ensure};
-use rustc_hash::FxHashMap;
-
-use self::cell::Decimal;
+use self::choose::Selection;
 use self::layout::Layout;
 pub use self::layout::is_table;
-use self::parquet::Parquet;
-pub use self::part::CellKind;
-use self::part::{Cells, Field, Part};
-pub use self::rows::Rows;
-use self::rows::{Grouping, RowsBuilder};
-use super::labels::{LabelsBuilder, translate};
-use super::numbers::{Numbers, Profile, fill_column};
+pub use self::names::same_name;
+use self::order::{Course, Witness};
+use self::part::{Cells, ColumnsBuilder, Part, Plan};
+use self::sample::Sample;
+use super::input::{CellKind, Input, Request};
+use super::rows::{Grouping, RowsBuilder};
 use super::source::Source;
-use super::{Column, Input, Kind, Request, Skipped, Values};
-use crate::arguments::Order;
-use crate::output::table::Dialect;
-use crate::output::text::quoted;
-use crate::store::StoreBuilder;
-
-/// The rows from which the meaning of a column is inferred.
-const SAMPLE_ROWS: usize = 2000;
-
-/// The names and the first cells of a file's columns.
-struct Sample {
-    names: Vec<String>,
-    cells: Vec<Vec<String>>,
-    /// The columns with each [`folded`] name.
-    by_name: FxHashMap<String, Vec<usize>>,
-}
-
-impl Sample {
-    fn new(names: Vec<String>, cells: Vec<Vec<String>>) -> Self {
-        let mut by_name: FxHashMap<_, Vec<_>> = FxHashMap::default();
-        for (column, name) in names.iter().enumerate() {
-            by_name.entry(folded(name).collect()).or_default().push(column);
-        }
-        Self { names, cells, by_name }
-    }
-}
-
-/// A name without its letter case and the spaces around it.
-fn folded(name: &str) -> impl Iterator<Item = char> {
-    name.trim().chars().flat_map(char::to_lowercase)
-}
-
-pub fn same_name(one: &str, other: &str) -> bool {
-    folded(one).eq(folded(other))
-}
-
-enum ColumnBuilder {
-    /// The position of the column among the numbers.
-    Numbers(usize, Profile),
-    Labels(LabelsBuilder),
-}
+use crate::options::{Decimal, Order};
+use crate::output::csv::Dialect;
+use crate::output::text::plain;
 
 /// The rows of the files read so far.
 #[derive(Default)]
-pub struct Table {
-    /// The features, then those of the state, weight and sequence columns that there are.
-    fields: Vec<Field>,
-    /// How many of the fields the user did not name.
-    inferred: usize,
-    /// One for each field but the sequence column.
-    columns: Vec<ColumnBuilder>,
-    /// Rows of `width` numbers.
-    numbers: StoreBuilder<f64>,
-    width: usize,
-    sequence_column: Option<String>,
+pub struct TableReader {
+    selection: Option<Selection>,
+    columns: ColumnsBuilder,
     grouping: Grouping,
     rows: Option<RowsBuilder>,
-    skipped: Skipped,
+    /// That of the last text file.
+    decimal: Option<Decimal>,
+    notes: Vec<String>,
 }
 
-impl Table {
+impl TableReader {
     /// Appends one file. The first decides the columns; later ones are matched by name.
     pub fn read(
         &mut self,
@@ -97,188 +56,118 @@ impl Table {
         request: &Request,
     ) -> Result<()> {
         self.grouping.start_file(name);
-        let keep_rows = request.keep_rows;
-        match source {
-            Source::Parquet(handle) => {
-                let parquet = Parquet::open(&handle)?;
-                let sample = parquet.sample()?;
-                let fields = self.locate(&sample, request)?;
-                self.start_rows(&sample, Dialect::CSV, keep_rows)?;
-                parquet.read(file, &fields, keep_rows, self)?;
-            }
+        let (mut courses, mut notes) = (Vec::new(), Vec::new());
+        let mut read_typed = |table: &dyn typed::TypedTable| -> Result<_> {
+            let plan = self.plan(&typed::sample(table)?, Dialect::CSV, file, request)?;
+            typed::read(table, &plan, &mut |part| self.append(part, &plan, &mut courses))?;
+            self.decimal = Some(Decimal::Point);
+            Ok(plan)
+        };
+        let plan = match source {
+            Source::Parquet(bytes) => read_typed(&parquet::Parquet::open(bytes)?)?,
+            Source::Npy(bytes) => read_typed(&npy::Array::open(bytes)?)?,
             Source::Text(mut text) => {
                 text.lengthen_head()?;
-                let (head, whole) = text.head();
-                let names: Vec<_> = match &self.fields[..] {
-                    [] => request.columns.iter().map(|name| &name[..]).collect(),
-                    fields => fields.iter().map(|field| &field.name[..]).collect(),
+                let names = match &self.selection {
+                    Some(first) => first.fields.iter().map(|field| field.name.clone()).collect(),
+                    None => request.columns.to_vec(),
                 };
-                let layout = Layout::infer(head, whole, &names, request.reading)?;
-                let fields = self.locate(&layout.sample, request)?;
-                let decimal = request.reading.decimal.or_else(|| infer_decimal(&layout, &fields));
-                let dialect = Dialect::new(layout.separator, decimal == Some(Decimal::Comma));
-                self.start_rows(&layout.sample, dialect, keep_rows)?;
-                self.skipped.title_rows += layout.title_rows;
-                delimited::Parser { file, layout: &layout, fields: &fields, decimal, keep_rows }
-                    .read(text, self)?;
+                let layout = Layout::infer(text.head(), &names, request)?;
+                let dialect = Dialect::new(layout.separator, false);
+                let plan = self.plan(&layout.sample, dialect, file, request)?;
+                let parser = delimited::Parser::new(&layout, &plan, request);
+                self.decimal = parser.decimal;
+                if let (0, Some(rows)) = (file, &mut self.rows) {
+                    rows.dialect =
+                        Dialect::new(layout.separator, self.decimal == Some(Decimal::Comma));
+                }
+                notes = parser.read(text, &mut |part| self.append(part, &plan, &mut courses))?;
+                plan
             }
-        }
+        };
         ensure!(self.grouping.rows_in_file() > 0, "there are no rows below the header");
+        let (asked, usual) = (request.reading.order, request.usual.order);
+        let trained_so = usual == Some(Order::Reverse);
+        if asked == Some(Order::Reverse) {
+            self.grouping.reverse_file();
+        } else if asked.is_none() && order::is_reversed(&plan.witnesses, &courses, trained_so)? {
+            self.grouping.reverse_file();
+            notes.push("read from the last row up, as in training".into());
+        }
+        self.notes.extend(notes.iter().map(|note| format!("{}: {note}.", plain(name))));
         Ok(())
     }
 
-    /// The fields, at their positions in the file that `sample` is from.
-    fn locate(&mut self, sample: &Sample, request: &Request) -> Result<Vec<Field>> {
-        let fields: Vec<_> = if self.fields.is_empty() {
-            self.choose(sample, request)?;
-            self.fields.clone()
-        } else {
-            let locate =
-                |field: &Field| Ok(Field { index: sample.require(&field.name)?, ..field.clone() });
-            self.fields.iter().map(locate).collect::<Result<_>>()?
+    /// What to read of the file that `sample` is from.
+    fn plan(
+        &mut self,
+        sample: &Sample,
+        dialect: Dialect,
+        file: usize,
+        request: &Request,
+    ) -> Result<Plan> {
+        let selection = match &mut self.selection {
+            Some(first) => first,
+            none => none.insert(Selection::new(sample.clone(), request)?),
         };
-        if request.order.is_none() {
-            let sequence = fields.iter().find(|field| field.kind == CellKind::Name);
-            let named: Vec<_> = fields[self.inferred..].iter().map(|field| field.index).collect();
-            sample.check_order(sequence.map(|field| field.index), &named)?;
+        let fields = selection.locate(sample)?;
+        if file == 0 {
+            self.columns = ColumnsBuilder::new(&fields);
+            self.rows = request.keep_rows.then(|| RowsBuilder::new(&sample.names, dialect));
         }
-        Ok(fields)
+        let folded =
+            |names: &[String]| names.iter().map(|name| names::folded(name)).collect::<Vec<_>>();
+        let matches = |rows: &RowsBuilder| {
+            folded(&rows.header) == folded(&sample.names)
+                && rows.dialect.separator == dialect.separator
+        };
+        ensure!(
+            self.rows.as_ref().is_none_or(matches),
+            "its columns or separator differ from the first file's, so their rows make no one \
+             table; run the files one by one"
+        );
+        // A column that the user named is taken to be what it is used as.
+        let checked = request.reading.order.is_none() && request.usual.order != Some(Order::File);
+        let mut unnamed = vec![checked && sample.names.len() > 1; sample.names.len()];
+        fields[selection.candidates..].iter().for_each(|field| unnamed[field.index] = false);
+        let unnamed: Vec<_> = (0..unnamed.len()).filter(|&column| unnamed[column]).collect();
+        let grouped = fields.iter().any(|field| field.kind == CellKind::Name);
+        let witnesses = Witness::all(sample, &unnamed, grouped || request.usual.order.is_some())?;
+        Ok(Plan { file, fields, witnesses, grouped, keep_rows: request.keep_rows })
     }
 
-    fn choose(&mut self, sample: &Sample, request: &Request) -> Result<()> {
-        let reading = request.reading;
-        let require =
-            |name: &Option<String>| name.as_deref().map(|name| sample.require(name)).transpose();
-        let sequence = match (&reading.sequence_column, request.usual_sequence_column) {
-            (None, Some(usual)) => sample.find(usual)?,
-            (named, _) => require(named)?,
-        };
-        let others = [
-            (require(&reading.state_column)?, CellKind::Label),
-            (require(&reading.weight_column)?, CellKind::Number),
-            (sequence, CellKind::Name),
-        ];
-        let taken: Vec<_> = others.iter().filter_map(|other| other.0).collect();
-        let features = match request.columns {
-            [] if sample.cells.iter().all(Vec::is_empty) => {
-                bail!("there are no rows below the header")
-            }
-            [] => sample.features(&taken, sequence.is_some())?,
-            names => names.iter().map(|name| sample.require(name)).collect::<Result<_>>()?,
-        };
-        baumwelch::limits::check_features(features.len())?;
-        let kind = |(position, &index): (usize, &usize)| {
-            let asked = (request.cell_kind)(position, &sample.names[index]);
-            (index, asked.unwrap_or_else(|| sample.kind(index)))
-        };
-        let others = others.into_iter().filter_map(|(index, kind)| Some((index?, kind)));
-        let mut used = vec![false; sample.names.len()];
-        for (index, kind) in features.iter().enumerate().map(kind).chain(others) {
-            let name = sample.names[index].clone();
-            let twice = std::mem::replace(&mut used[index], true);
-            ensure!(!twice, "column {} is asked for twice", quoted(&name));
-            match kind {
-                CellKind::Number => {
-                    self.columns.push(ColumnBuilder::Numbers(self.width, Profile::default()));
-                    self.width += 1;
-                }
-                CellKind::Label => {
-                    self.columns.push(ColumnBuilder::Labels(LabelsBuilder::default()))
-                }
-                CellKind::Name => self.sequence_column = Some(name.clone()),
-            }
-            self.fields.push(Field { name, index, kind });
-        }
-        if request.columns.is_empty() {
-            self.inferred = features.len();
-            let unused = sample.names.iter().zip(used).filter(|&(_, used)| !used);
-            self.skipped.columns = unused.map(|(name, _)| name.clone()).collect();
-        }
-        Ok(())
-    }
-
-    fn start_rows(&mut self, sample: &Sample, dialect: Dialect, keep_rows: bool) -> Result<()> {
-        if keep_rows {
-            let rows = self.rows.get_or_insert_with(|| RowsBuilder::new(&sample.names, dialect));
-            rows.check_matches(&sample.names, dialect)?;
-        }
-        Ok(())
-    }
-
-    fn append(&mut self, mut part: Part) -> Result<()> {
-        match self.sequence_column.as_ref().and_then(|_| part.columns.pop()) {
+    fn append(&mut self, mut part: Part, plan: &Plan, courses: &mut Vec<Course>) -> Result<()> {
+        let owners = match part.columns.pop_if(|_| plan.grouped) {
             Some(Cells::Labels { codes, dictionary, .. }) => {
-                self.grouping.extend_named(&codes, dictionary.symbols)?
+                self.grouping.extend_named(codes, dictionary.symbols)?
             }
-            _ => self.grouping.extend_file(part.rows),
+            _ => self.grouping.extend_file(part.lines.len()),
+        };
+        courses.resize(plan.witnesses.len(), Course::default());
+        for (index, values) in part.witnessed.iter().enumerate() {
+            courses[index].extend(&plan.witnesses[index], &owners, values, &part.lines);
         }
-        let mut numbers = vec![0.0; part.rows * self.width];
-        for (column, cells) in self.columns.iter_mut().zip(part.columns) {
-            match (column, cells) {
-                (ColumnBuilder::Numbers(index, so_far), Cells::Numbers { values, profile }) => {
-                    fill_column(&mut numbers, self.width, *index, values.into_iter());
-                    so_far.extend(profile);
-                }
-                (ColumnBuilder::Labels(labels), Cells::Labels { mut codes, dictionary, .. }) => {
-                    let symbols = dictionary.symbols.iter();
-                    let shared =
-                        symbols.map(|s| labels.dictionary.code(s.text.as_bytes(), s.first));
-                    translate(&mut codes, &shared.collect::<Result<Vec<_>>>()?);
-                    labels.extend(&codes)?;
-                }
-                _ => unreachable!("parts and columns are made from the same fields"),
-            }
-        }
-        self.numbers.extend(&numbers)?;
-        self.skipped.empty_rows += part.empty_rows;
+        self.columns.append(part.columns, part.lines.len())?;
         self.rows.as_mut().map_or(Ok(()), |rows| rows.extend(&part.text, &part.row_bytes))
     }
 
     pub fn finish(self, files: Vec<String>, request: &Request) -> Result<Input> {
-        let (sequences, order) = self.grouping.finish(request.order == Some(Order::Reverse))?;
-        let mut numbers = self.numbers.finish()?;
-        if let Some(order) = &order {
-            numbers = numbers.gather(order)?;
-        }
-        let (numbers, width) = (Arc::new(numbers), self.width);
-        let finish = |(builder, field): (ColumnBuilder, Field)| {
-            let values = match builder {
-                ColumnBuilder::Numbers(index, profile) => {
-                    Values::Numbers(Numbers { table: numbers.clone(), width, index, profile })
-                }
-                ColumnBuilder::Labels(labels) => {
-                    let mut labels = labels.finish()?;
-                    if let Some(order) = &order {
-                        labels.codes = labels.codes.gather(order)?;
-                    }
-                    Values::Labels(labels)
-                }
-            };
-            Ok(Column { name: field.name, values })
-        };
-        let mut columns: Vec<_> =
-            self.columns.into_iter().zip(self.fields).map(finish).collect::<Result<_>>()?;
-        let weights = request.reading.weight_column.as_ref().and_then(|_| columns.pop());
-        let states = request.reading.state_column.as_ref().and_then(|_| columns.pop());
-        Ok(Input {
-            kind: Kind::Table,
+        let selection = self.selection.context("no file to read")?;
+        let (sequences, order) = self.grouping.finish()?;
+        let mut features = self.columns.finish(&selection.fields, order.as_deref())?;
+        let named = selection.fields.iter().find(|field| field.kind == CellKind::Name);
+        let mut input = Input {
             files,
             sequences,
-            sequence_column: self.sequence_column,
-            features: columns,
-            states,
-            weights,
+            sequence_column: named.map(|field| field.name.clone()),
+            weights: request.reading.weight_column.as_ref().and_then(|_| features.pop()),
+            states: request.reading.state_column.as_ref().and_then(|_| features.pop()),
+            features,
             rows: self.rows.map(|rows| rows.finish(order.as_deref())).transpose()?,
-            skipped: self.skipped,
-        })
+            notes: self.notes,
+            ..Input::default()
+        };
+        selection.settle(&mut input, request, self.decimal)?;
+        Ok(input)
     }
-}
-
-/// The decimal mark of the numbers to be read, unless the file leaves it open.
-fn infer_decimal(layout: &Layout, fields: &[Field]) -> Option<Decimal> {
-    let numeric = fields.iter().filter(|field| field.kind == CellKind::Number);
-    let cells = numeric.flat_map(|field| &layout.sample.cells[field.index]).map(String::as_bytes);
-    // Semicolons come from places where 1.234 may be over a thousand.
-    let open = layout.separator == b';' || cells.clone().any(|cell| cell.contains(&b','));
-    cell::infer_decimal(cells).or((!open).then_some(Decimal::Point))
 }

@@ -1,73 +1,62 @@
-//! What the name of a column says about its content.
+//! Compares the names of columns, and finds hints in them. A hint never decides without values.
 
-/// Last words of names for a point in time, whatever comes before them.
-const MOMENTS: &str = "date datetime timestamp";
-/// Names for a point in time when they stand alone: "response time" is a measurement.
-const CLOCKS: &str = "time year yr month week weekday day hour minute quarter period datum epoch";
-const ROWS: &str = "index idx row rownames rowid unnamed step position trial frame";
-/// Last words of names for whatever a sequence belongs to.
+use crate::output::csv::unguarded;
+
+/// Units of the calendar, which may start again.
+const UNITS: &str = "year yr month week weekday day hour minute quarter";
+const TIMES: &str =
+    "date datetime timestamp datum time t ts epoch clock sec secs seconds ms elapsed";
+const ROWS: &str = "index idx row rownames rowid step position trial frame period no nr number key";
+/// Whatever a sequence belongs to.
 const OWNERS: &str = "id uid uuid sequence seq series subject patient participant user session \
     customer station ticker";
 
-/// The lower-case words of a name such as `user_id`, `User ID` or `userId`.
-pub struct Name(Vec<String>);
+/// A name without its letter case, the spaces around it, and a comment sign or formula guard.
+pub fn folded(name: &str) -> String {
+    unguarded(name.trim()).trim_start_matches(['#', ' ']).to_lowercase()
+}
 
-impl Name {
-    pub fn new(name: &str) -> Self {
+pub fn same_name(one: &str, other: &str) -> bool {
+    folded(one) == folded(other)
+}
+
+/// What a name such as `user_id`, `User ID` or `userId` suggests.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Hint {
+    /// A time that never starts again, such as `year` or `timestamp`.
+    Calendar,
+    /// A unit that does, such as `day_of_week`.
+    Cycle,
+    /// Any other time, which may be a measurement, such as `response_time`.
+    Time,
+    Row,
+    Owner,
+    Nothing,
+}
+
+impl Hint {
+    pub fn of(name: &str) -> Self {
         let mut spaced = String::new();
         for letter in name.chars() {
             if letter.is_uppercase() && spaced.ends_with(char::is_lowercase) {
                 spaced.push(' ');
             }
-            spaced.push(letter);
+            spaced.push(if letter.is_alphanumeric() { letter } else { ' ' });
         }
-        let words = spaced.split(|letter: char| !letter.is_alphanumeric());
-        Self(words.filter(|word| !word.is_empty()).map(str::to_lowercase).collect())
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
-    }
-
-    /// Any measure of time, even one that starts again, such as "day of week".
-    pub fn is_clock(&self) -> bool {
-        match &self.0[..] {
-            [.., last] if among(MOMENTS, last) => true,
-            [only] => among(CLOCKS, only),
-            [unit, of, whole] => of == "of" && among(CLOCKS, unit) && among(CLOCKS, whole),
-            _ => false,
+        let is = |word: &str, words: &str| words.split(' ').any(|it| it.eq_ignore_ascii_case(word));
+        match spaced.split_whitespace().collect::<Vec<_>>()[..] {
+            [.., last] if is(last, "date datetime timestamp") => Self::Calendar,
+            [only] if is(only, "year yr") => Self::Calendar,
+            [unit] | [unit, "of", _] if is(unit, UNITS) => Self::Cycle,
+            [.., last] if is(last, OWNERS) => Self::Owner,
+            [.., it, last] if is(it, OWNERS) && is(last, "no nr number code") => Self::Owner,
+            [.., last] if is(last, ROWS) => Self::Row,
+            ref words if words.iter().any(|word| is(word, TIMES)) => Self::Time,
+            _ => Self::Nothing,
         }
     }
 
-    /// A measure of time that never starts again.
-    pub fn is_calendar(&self) -> bool {
-        self.ends_in(MOMENTS) || (self.0.len() == 1 && self.ends_in("year yr"))
+    pub fn is_time(self) -> bool {
+        matches!(self, Self::Calendar | Self::Cycle | Self::Time)
     }
-
-    pub fn is_row_number(&self) -> bool {
-        match &self.0[..] {
-            [only] => among(ROWS, only),
-            [first, second] => among(ROWS, first) && among("0 no number", second),
-            _ => false,
-        }
-    }
-
-    pub fn is_owner(&self) -> bool {
-        match &self.0[..] {
-            [.., owner, last] if among("no nr number code", last) => among(OWNERS, owner),
-            _ => self.ends_in(OWNERS),
-        }
-    }
-
-    pub fn is_id(&self) -> bool {
-        self.is_owner() || self.ends_in("key name")
-    }
-
-    pub fn ends_in(&self, words: &str) -> bool {
-        self.0.last().is_some_and(|last| among(words, last))
-    }
-}
-
-fn among(words: &str, word: &str) -> bool {
-    words.split(' ').any(|known| known == word)
 }

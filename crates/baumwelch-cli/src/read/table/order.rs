@@ -1,135 +1,178 @@
-//! Finds signs, in the first rows of a table, that they are not the steps of a sequence in order.
+//! Checks, over all rows of a file, that they are the steps of their sequences in order.
 
-use std::cmp::Ordering;
+use std::hash::BuildHasher;
 
-use anyhow::{Result, bail};
-use rustc_hash::{FxHashMap, FxHashSet};
+use anyhow::{Result, bail, ensure};
+use rustc_hash::{FxBuildHasher, FxHashSet};
 
-use super::Sample;
-use super::cell::is_date;
-use super::names::Name;
+use super::cell;
+use super::dates::{DAY, DateFormat};
+use super::names::Hint;
+use super::sample::Sample;
+use crate::options::Decimal;
 use crate::output::text::quoted;
 
-/// A year, a month and a day, or as many of them as there are; then the time of day.
-type Moment = (Vec<u64>, Vec<u64>);
+/// Numbers from here up may be dates such as 20240131, or seconds since 1970.
+const LEAST_STAMP: f64 = 1e7;
 
-/// How a column of dates moves from each row to the next of the same sequence.
-#[derive(Default)]
-struct Course<'a> {
+const SEVERAL_SEQUENCES: &str = "seems to tell several sequences apart; name it in \
+    --sequence-column, or say --order file to take all the rows as one sequence";
+
+/// A column that is read only for what it shows of the order of the rows.
+pub struct Witness {
+    pub index: usize,
+    name: String,
+    scale: Scale,
+}
+
+enum Scale {
+    Date(DateFormat),
+    /// A number that may be a time. If `steady`, it should never go back.
+    Clock {
+        decimal: Decimal,
+        steady: bool,
+    },
+    /// Whose row it is.
+    Owner,
+}
+
+impl Witness {
+    /// The witnesses among `columns`. `grouped` says that no owner is to be looked for.
+    pub fn all(sample: &Sample, columns: &[usize], grouped: bool) -> Result<Vec<Self>> {
+        let mut witnesses = Vec::new();
+        for &index in columns {
+            let (name, cells) = (&sample.names[index], sample.observed(index));
+            let (hint, dates) = (Hint::of(name), &sample.dates[index]);
+            let decimal = cell::infer_decimal(cells.clone()).unwrap_or(Decimal::Point);
+            let numbers = cells.clone().filter_map(|cell| cell::parse(cell.as_bytes(), decimal));
+            let numbers: Vec<_> = numbers.collect();
+            let even = |it: &[f64]| (it[0] - 2.0 * it[1] + it[2]).abs() < 1e-4 * (it[0] - it[1]);
+            let counts_down = numbers.len() > 4 && numbers.windows(3).all(even);
+            let stamps =
+                matches!(numbers[..], [first, .., last] if first > last && last > LEAST_STAMP);
+            let is_id = hint == Hint::Owner && numbers.iter().all(|number| number.fract() == 0.0);
+            let mut add = |scale| witnesses.push(Self { index, name: name.clone(), scale });
+            if !dates.is_empty() {
+                dates.iter().cloned().map(Scale::Date).for_each(add);
+            } else if !numbers.is_empty() && (hint.is_time() || counts_down || stamps) {
+                add(Scale::Clock { decimal, steady: hint == Hint::Calendar });
+            } else if is_id && !grouped && 2 * sample.distinct(index) <= cells.count() {
+                add(Scale::Owner);
+            }
+        }
+        let steady = witnesses.iter().filter(|witness| witness.is_steady() && !grouped);
+        for date in steady.map(|witness| witness.index) {
+            if let Some(&column) = columns.iter().find(|&&column| splits(sample, date, column)) {
+                bail!("column {} {SEVERAL_SEQUENCES}", quoted(&sample.names[column]));
+            }
+        }
+        Ok(witnesses)
+    }
+
+    /// A number that orders the cell among those of its column; NaN if there is none.
+    pub fn read(&self, cell: &[u8]) -> f64 {
+        let value = match &self.scale {
+            _ if cell::is_missing(cell) => None,
+            Scale::Date(format) => format.seconds(cell),
+            Scale::Clock { decimal, .. } => cell::parse(cell, *decimal),
+            Scale::Owner => Some(FxBuildHasher.hash_one(cell) as f64),
+        };
+        value.unwrap_or(f64::NAN)
+    }
+
+    fn is_steady(&self) -> bool {
+        matches!(self.scale, Scale::Date(_) | Scale::Clock { steady: true, .. })
+    }
+}
+
+/// Whether each date has several rows, one for each of the few values in `column`.
+fn splits(sample: &Sample, date: usize, column: usize) -> bool {
+    let (rows, dates, mut pairs) =
+        (&sample.cells[date], sample.distinct(date), FxHashSet::default());
+    (3..=2 * rows.len() / 3).contains(&dates)
+        && !Hint::of(&sample.names[column]).is_time()
+        && sample.dates[column].is_empty()
+        && rows.iter().zip(&sample.cells[column]).all(|pair| pairs.insert(pair))
+        && dates * sample.distinct(column) <= 2 * rows.len()
+}
+
+/// How a witness moves from each row to the next of the same sequence.
+#[derive(Clone, Default)]
+pub struct Course {
+    /// The latest value in each sequence.
+    latest: Vec<f64>,
+    unread: usize,
     rises: usize,
     falls: usize,
-    /// The first two cells that go back to an earlier day. Clocks may go back within one.
-    first_return: Option<[&'a str; 2]>,
+    /// The first line that goes back in time. Within a day clocks may, when summer time ends.
+    first_return: Option<u64>,
 }
 
-impl Sample {
-    /// Fails where dates go back, or where rows seem to be of several sequences and `sequence`
-    /// names no column. The columns that the user `named` are taken to be what they are used as.
-    pub fn check_order(&self, sequence: Option<usize>, named: &[usize]) -> Result<()> {
-        let named: FxHashSet<_> = named.iter().copied().chain(sequence).collect();
-        let others: Vec<_> = (0..self.names.len()).filter(|index| !named.contains(index)).collect();
-        let dates: Vec<_> =
-            others.iter().copied().filter(|&column| self.holds_dates(column)).collect();
-        let is_id = |column: usize| {
-            self.is_repeating_id(column) || dates.iter().any(|&date| self.splits(date, column))
-        };
-        if sequence.is_none()
-            && let Some(&column) = others.iter().find(|&&column| is_id(column))
-        {
+impl Course {
+    /// Takes in the sequence, the value and the line of more rows.
+    pub fn extend(&mut self, witness: &Witness, sequences: &[u32], values: &[f64], lines: &[u64]) {
+        let unit = if matches!(witness.scale, Scale::Date(_)) { DAY } else { 1.0 };
+        for ((&sequence, &value), &line) in sequences.iter().zip(values).zip(lines) {
+            if value.is_nan() {
+                self.unread += 1;
+                continue;
+            }
+            self.latest.resize(self.latest.len().max(sequence as usize + 1), f64::NAN);
+            let before = std::mem::replace(&mut self.latest[sequence as usize], value);
+            self.rises += usize::from(value > before);
+            self.falls += usize::from(value < before);
+            if value < before && (value / unit).floor() < (before / unit).floor() {
+                self.first_return.get_or_insert(line);
+            }
+        }
+    }
+
+    /// Whether it only falls, or falls more often than it rises by more than chance allows.
+    fn descends(&self) -> bool {
+        let (rises, falls) = (self.rises as f64, self.falls as f64);
+        falls > 2.0 && (rises == 0.0 || falls - rises > 3.0 * (falls + rises).sqrt())
+    }
+
+    fn ascends(&self) -> bool {
+        self.rises > self.falls && self.first_return.is_none()
+    }
+}
+
+/// Whether a file is to be read from its last row, as the training data were if `trained_so`.
+pub fn is_reversed(witnesses: &[Witness], courses: &[Course], trained_so: bool) -> Result<bool> {
+    let mut seen: Vec<_> = witnesses.iter().zip(courses).collect();
+    // Of the formats of one column, the right one reads the most cells and orders them best.
+    seen.sort_by_key(|(witness, it)| (witness.index, it.unread, it.rises.min(it.falls), it.falls));
+    seen.dedup_by_key(|(witness, _)| witness.index);
+    for (owner, course) in seen.extract_if(.., |(it, _)| matches!(it.scale, Scale::Owner)) {
+        let name = quoted(&owner.name);
+        ensure!(course.rises + course.falls == 0, "column {name} {SEVERAL_SEQUENCES}");
+    }
+    if seen.iter().any(|(witness, course)| witness.is_steady() && course.rises + course.falls > 0) {
+        seen.retain(|(witness, _)| witness.is_steady());
+    }
+    if let Some((witness, _)) = seen.iter().find(|(_, course)| course.ascends()) {
+        ensure!(
+            witness.is_steady() || !trained_so,
+            "column {} rises, but the model was trained with --order reverse; say that again, or \
+             --order file",
+            quoted(&witness.name)
+        );
+        return Ok(false);
+    }
+    for (witness, course) in seen.into_iter().filter(|_| !trained_so) {
+        let name = quoted(&witness.name);
+        ensure!(
+            !course.descends(),
+            "column {name} runs from the latest to the earliest; say --order reverse, or --order \
+             file to take the rows as they stand"
+        );
+        if let Some(line) = course.first_return.filter(|_| witness.is_steady()) {
             bail!(
-                "column {} seems to tell several sequences apart; name it in --sequence-column, \
-                 or say --order file to take all the rows as one sequence",
-                quoted(&self.names[column])
+                "line {line}: column {name} goes back in time; sort the rows, group them with \
+                 --sequence-column, or say --order file to take them as they stand"
             );
         }
-        let courses: Vec<_> = dates.iter().map(|&date| self.course(date, sequence)).collect();
-        if courses.iter().any(|course| course.rises > 0 && course.first_return.is_none()) {
-            return Ok(());
-        }
-        for (&date, course) in dates.iter().zip(courses) {
-            let name = quoted(&self.names[date]);
-            if course.rises == 0 && course.falls > 2 {
-                bail!(
-                    "column {name} runs from the latest to the earliest; say --order reverse, or \
-                     --order file to take the rows as they stand"
-                );
-            }
-            if let Some([from, to]) = course.first_return.map(|cells| cells.map(quoted)) {
-                bail!(
-                    "column {name} goes back from {from} to {to}; sort the rows, group them with \
-                     --sequence-column, or say --order file to take them as they stand"
-                );
-            }
-        }
-        Ok(())
     }
-
-    fn holds_dates(&self, column: usize) -> bool {
-        self.observed(column).next().is_some_and(|cell| {
-            (is_date(cell) || Name::new(&self.names[column]).is_calendar())
-                && moment(cell, true).is_some()
-        })
-    }
-
-    fn is_repeating_id(&self, column: usize) -> bool {
-        let ids = || self.observed(column).filter(|&cell| cell != self.names[column]);
-        Name::new(&self.names[column]).is_owner()
-            && (2..=ids().count() / 2).contains(&ids().collect::<FxHashSet<_>>().len())
-    }
-
-    /// Whether each date has several rows, one for each of the few values in `column`.
-    fn splits(&self, date: usize, column: usize) -> bool {
-        let (dates, cells) = (&self.cells[date], &self.cells[column]);
-        let is_clock = Name::new(&self.names[column]).is_clock()
-            || cells.first().is_none_or(|cell| cell.contains(':'));
-        let mut pairs = FxHashSet::default();
-        let count = |cells: &[String]| cells.iter().collect::<FxHashSet<_>>().len();
-        !is_clock
-            && dates.iter().zip(cells).all(|pair| pairs.insert(pair))
-            && (3..=2 * dates.len() / 3).contains(&count(dates))
-            && count(dates) * count(cells) <= 2 * dates.len()
-    }
-
-    /// The course of `date`, with the day before the month or after it, whichever is in order.
-    fn course(&self, date: usize, sequence: Option<usize>) -> Course<'_> {
-        let read = |day_first: bool| {
-            let (mut course, mut latest) = (Course::default(), FxHashMap::default());
-            for (row, cell) in self.cells[date].iter().enumerate() {
-                let Some(now) = moment(cell, day_first) else { continue };
-                let owner = sequence.and_then(|column| self.cells[column].get(row));
-                let Some((before, text)) = latest.insert(owner, (now.clone(), &cell[..])) else {
-                    continue;
-                };
-                match now.cmp(&before) {
-                    Ordering::Greater => course.rises += 1,
-                    Ordering::Less => course.falls += 1,
-                    Ordering::Equal => {}
-                }
-                if now.0 < before.0 {
-                    course.first_return.get_or_insert([text, &cell[..]]);
-                }
-            }
-            course
-        };
-        let [one, other] = [true, false].map(read);
-        std::cmp::min_by_key(one, other, |course| (course.falls.min(course.rises), course.falls))
-    }
-}
-
-/// Reads `2024-01-31 09:00`, `31.01.2024`, `1/31/2024`, `20240131` or a year, for comparing only.
-fn moment(cell: &str, day_first: bool) -> Option<Moment> {
-    let (date, time) = cell.split_once([' ', 'T']).unwrap_or((cell, ""));
-    let parts: Vec<_> = date.split(['-', '/', '.']).collect();
-    let date = match parts[..] {
-        // A fraction of a year or of a second.
-        [whole, _] if date.contains('.') && whole.len() >= 4 => vec![whole],
-        [year, ..] if year.len() >= 4 => parts,
-        [day, month, year] if year.len() == 4 && day_first => vec![year, month, day],
-        [month, day, year] if year.len() == 4 => vec![year, month, day],
-        [month, year] if year.len() == 4 => vec![year, month],
-        _ => return None,
-    };
-    let time = time.split(|letter: char| !letter.is_ascii_digit());
-    let date = date.into_iter().map(|part| part.parse().ok()).collect::<Option<_>>()?;
-    Some((date, time.filter_map(|part| part.parse().ok()).collect()))
+    Ok(trained_so)
 }

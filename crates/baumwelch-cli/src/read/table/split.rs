@@ -6,11 +6,11 @@ use anyhow::Result;
 
 use super::cell::trim;
 
-/// A line that is not blank, or several that quotes hold together.
+/// A line, or several that quotes hold together.
 pub struct Row<'a> {
     /// Where it is in the text, without its line end.
     pub span: Range<usize>,
-    /// The number of lines before its last one.
+    /// The number of lines before it.
     pub line: u64,
     /// The cells are ranges of these bytes.
     bytes: &'a [u8],
@@ -45,10 +45,18 @@ pub fn for_each_row(
     }
 }
 
-pub fn reader(text: &[u8], separator: u8) -> csv::Reader<&[u8]> {
-    let mut builder = csv::ReaderBuilder::new();
-    builder.delimiter(separator).terminator(csv::Terminator::Any(b'\n'));
-    builder.has_headers(false).flexible(true).buffer_capacity(1 << 16).from_reader(text)
+/// Makes each run of spaces and tabs outside quotes one space, and drops those around a line.
+pub fn squeeze(text: &[u8]) -> Vec<u8> {
+    let (mut squeezed, mut quoted, mut blank) = (Vec::with_capacity(text.len()), false, false);
+    for &byte in text {
+        quoted = byte != b'\n' && quoted != (byte == b'"');
+        let after_blank = std::mem::replace(&mut blank, !quoted && matches!(byte, b' ' | b'\t'));
+        if !blank {
+            let inside = byte != b'\n' && squeezed.last().is_some_and(|&last| last != b'\n');
+            squeezed.extend((after_blank && inside).then_some(b' ').into_iter().chain([byte]));
+        }
+    }
+    squeezed
 }
 
 fn split_quoted(
@@ -56,22 +64,32 @@ fn split_quoted(
     separator: u8,
     mut visit: impl FnMut(&Row) -> Result<()>,
 ) -> Result<()> {
-    let (mut reader, mut record) = (reader(text, separator), csv::ByteRecord::new());
-    let (mut cells, mut start) = (Vec::new(), 0);
-    while reader.read_byte_record(&mut record)? {
-        start += text[start..].iter().take_while(|&&byte| byte == b'\n').count();
-        // The reader is on the line after the row, and counts from 1.
-        let (next, line) =
-            (reader.position().byte() as usize, reader.position().line().saturating_sub(2));
+    let mut builder = csv::ReaderBuilder::new();
+    builder.delimiter(separator).terminator(csv::Terminator::Any(b'\n')).has_headers(false);
+    let mut reader = builder.flexible(true).buffer_capacity(1 << 16).from_reader(text);
+    let (mut record, mut cells, mut start, mut line) = (csv::ByteRecord::new(), Vec::new(), 0, 0);
+    while start < text.len() {
+        // The CSV reader would pass over a blank line.
+        let (next, next_line) = if text[start] == b'\n' {
+            record.clear();
+            record.push_field(b"");
+            (start + 1, line + 1)
+        } else if reader.read_byte_record(&mut record)? {
+            (reader.position().byte() as usize, reader.position().line() - 1)
+        } else {
+            break;
+        };
         cells.clear();
         cells.extend((0..record.len()).filter_map(|index| record.range(index)));
         visit(&Row { span: start..next - 1, line, bytes: record.as_slice(), cells: &cells })?;
-        start = next;
+        (start, line) = (next, next_line);
     }
     Ok(())
 }
 
 /// Without quotes every separator ends a cell, so they can be found 64 bytes at a time.
+///
+/// Scoring a large file is a third faster for it than through the CSV reader.
 fn split_plain(
     text: &[u8],
     separator: u8,
@@ -89,9 +107,7 @@ fn split_plain(
             cells.push(start..end);
             start = end + 1;
             if text[end] == b'\n' {
-                if cells[0].start < end {
-                    visit(&Row { span: cells[0].start..end, line, bytes: text, cells: &cells })?;
-                }
+                visit(&Row { span: cells[0].start..end, line, bytes: text, cells: &cells })?;
                 cells.clear();
                 line += 1;
             }
@@ -126,16 +142,12 @@ mod tests {
             let describe =
                 |row: &Row| format!("{:?}", (&row.span, row.line, row.cells().collect::<Vec<_>>()));
             let (mut plain, mut quoted) = (Vec::new(), Vec::new());
-            split_plain(&text, b';', |row| {
-                plain.push(describe(row));
+            let keep = |rows: &mut Vec<_>, row: &Row| {
+                rows.push(describe(row));
                 Ok(())
-            })
-            .unwrap();
-            split_quoted(&text, b';', |row| {
-                quoted.push(describe(row));
-                Ok(())
-            })
-            .unwrap();
+            };
+            split_plain(&text, b';', |row| keep(&mut plain, row)).unwrap();
+            split_quoted(&text, b';', |row| keep(&mut quoted, row)).unwrap();
             assert_eq!(plain, quoted);
         }
     }

@@ -1,12 +1,39 @@
-//! Groups a table's rows into sequences, and keeps their text for writing them again.
+//! Groups rows into sequences, and keeps their text for writing them again.
 
-use anyhow::{Result, ensure};
+use std::ops::Range;
 
-use super::same_name;
-use crate::output::table::Dialect;
-use crate::read::Sequences;
-use crate::read::labels::{Dictionary, Symbol};
+use anyhow::Result;
+
+use super::labels::{Dictionary, Symbol, translate};
+use crate::output::csv::{Dialect, unguarded};
 use crate::store::{Store, StoreBuilder};
+
+/// The names and lengths of sequences that lie end to end.
+#[derive(Default)]
+pub struct Sequences {
+    pub names: Vec<String>,
+    pub lengths: Vec<usize>,
+}
+
+impl Sequences {
+    /// Appends those of `sequences` that are not empty.
+    pub fn extend(&mut self, sequences: impl IntoIterator<Item = (String, usize)>) {
+        for (name, length) in sequences.into_iter().filter(|&(_, length)| length > 0) {
+            self.names.push(name);
+            self.lengths.push(length);
+        }
+    }
+
+    pub fn steps(&self) -> usize {
+        self.lengths.iter().sum()
+    }
+
+    /// The name and the steps of each sequence.
+    pub fn iter(&self) -> impl Iterator<Item = (&str, Range<usize>)> {
+        let steps = |end: &mut usize, length| Some(std::mem::replace(end, *end + length)..*end);
+        self.names.iter().map(String::as_str).zip(self.lengths.iter().scan(0, steps))
+    }
+}
 
 /// Assigns rows to sequences. A sequence never spans files.
 #[derive(Default)]
@@ -17,6 +44,8 @@ pub struct Grouping {
     /// The sequence of the last row, and whether any row has gone back to an earlier one.
     current: usize,
     interleaved: bool,
+    /// Whether the last row of each sequence is its first step; false past the end.
+    reversed: Vec<bool>,
     file_name: String,
     /// The number of sequences before this file, and the names in it.
     earlier: usize,
@@ -34,39 +63,40 @@ impl Grouping {
         self.sequences.lengths[self.earlier..].iter().sum()
     }
 
-    /// Adds rows to the one sequence that the file is.
-    pub fn extend_file(&mut self, rows: usize) {
+    /// Makes the last row of each sequence in this file its first step.
+    pub fn reverse_file(&mut self) {
+        self.reversed.resize(self.earlier, false);
+        self.reversed.resize(self.sequences.lengths.len(), true);
+    }
+
+    /// Adds rows to the one sequence that the file is. Returns their sequence within the file.
+    pub fn extend_file(&mut self, rows: usize) -> Vec<u32> {
         match self.sequences.lengths.get_mut(self.earlier) {
             Some(length) => *length += rows,
             None => self.sequences.extend([(self.file_name.clone(), rows)]),
         }
+        vec![0; rows]
     }
 
-    /// Adds rows whose sequences are named by `names[code]`.
-    pub fn extend_named(&mut self, codes: &[u32], names: Vec<Symbol>) -> Result<()> {
-        let mut indices = Vec::with_capacity(names.len());
-        for Symbol { text, first } in names {
-            let index = self.earlier + self.names.code(text.as_bytes(), first)? as usize;
-            if index == self.sequences.lengths.len() {
-                self.sequences.names.push(text);
-                self.sequences.lengths.push(0);
-            }
-            indices.push(index);
+    /// Adds rows of the sequences `names[code]`. Returns their sequences within the file.
+    pub fn extend_named(&mut self, mut codes: Vec<u32>, names: Vec<Symbol>) -> Result<Vec<u32>> {
+        translate(&mut codes, &self.names.merge(&names)?);
+        for name in &self.names.symbols[self.sequences.lengths.len() - self.earlier..] {
+            self.sequences.names.push(unguarded(&name.text).into());
+            self.sequences.lengths.push(0);
         }
         let runs = codes.chunk_by(|one, other| one == other);
-        let runs: Vec<_> = runs.map(|run| [indices[run[0] as usize], run.len()]).collect();
+        let runs: Vec<_> = runs.map(|run| [self.earlier + run[0] as usize, run.len()]).collect();
         for &[sequence, length] in &runs {
             self.sequences.lengths[sequence] += length;
             self.interleaved |= sequence < std::mem::replace(&mut self.current, sequence);
         }
-        self.runs.extend(&runs)
+        self.runs.extend(&runs).map(|()| codes)
     }
 
     /// The sequences and, unless they lie end to end and in order, the row of each of their steps.
-    ///
-    /// `reverse` says that the last row of each sequence is its first step.
-    pub fn finish(self, reverse: bool) -> Result<(Sequences, Option<Store<usize>>)> {
-        if !self.interleaved && !reverse {
+    pub fn finish(self) -> Result<(Sequences, Option<Store<usize>>)> {
+        if !self.interleaved && self.reversed.is_empty() {
             return Ok((self.sequences, None));
         }
         let mut next_steps: Vec<_> = self.sequences.iter().map(|(_, steps)| steps.start).collect();
@@ -79,9 +109,8 @@ impl Grouping {
                 next_steps[sequence] += 1;
             }
         }
-        if reverse {
-            self.sequences.iter().for_each(|(_, sequence)| steps[sequence].reverse());
-        }
+        let reversed = self.sequences.iter().zip(self.reversed).filter(|pair| pair.1);
+        reversed.for_each(|((_, sequence), _)| steps[sequence].reverse());
         Ok((self.sequences, Some(order)))
     }
 }
@@ -107,8 +136,8 @@ impl Rows {
 }
 
 pub struct RowsBuilder {
-    header: Vec<String>,
-    dialect: Dialect,
+    pub header: Vec<String>,
+    pub dialect: Dialect,
     text: StoreBuilder<u8>,
     offsets: StoreBuilder<usize>,
     length: usize,
@@ -118,18 +147,6 @@ impl RowsBuilder {
     pub fn new(header: &[String], dialect: Dialect) -> Self {
         let (text, offsets) = Default::default();
         Self { header: header.to_vec(), dialect, text, offsets, length: 0 }
-    }
-
-    /// The rows of several files go under one header.
-    pub fn check_matches(&self, header: &[String], dialect: Dialect) -> Result<()> {
-        let same = header.len() == self.header.len()
-            && header.iter().zip(&self.header).all(|(one, other)| same_name(one, other));
-        ensure!(
-            same && dialect.separator == self.dialect.separator,
-            "its columns or separator differ from the first file's, so their rows make no one \
-             table; run the files one by one"
-        );
-        Ok(())
     }
 
     pub fn extend(&mut self, text: &[u8], row_bytes: &[u32]) -> Result<()> {

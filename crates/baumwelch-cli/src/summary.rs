@@ -6,8 +6,8 @@ use anyhow::Result;
 use baumwelch::{Emission, Hmm, Matrix};
 use serde::Serialize;
 
-use super::text::{aligned, brief, counted, label, probability};
 use crate::bind::{Family, Part};
+use crate::output::text::{aligned, brief, counted, label, probability};
 use crate::saved::{Notes, TrainingNotes, state_names};
 
 /// Larger tables are cut short; the model file has everything.
@@ -16,14 +16,14 @@ const MOST_TYPICAL_SYMBOLS: usize = 24;
 
 /// A row of names, then a row for each state.
 #[derive(Serialize)]
-pub struct Table {
+pub struct StateTable {
     pub title: String,
     pub rows: Vec<Vec<String>>,
     /// Whether the cells are words rather than numbers.
     pub wordy: bool,
 }
 
-impl Table {
+impl StateTable {
     fn new(
         title: String,
         states: &[String],
@@ -65,27 +65,28 @@ pub fn summary(model: &Hmm) -> Result<String> {
 }
 
 /// The transitions, unless there are too many to read, and how long states last.
-pub fn chain_tables(model: &Hmm) -> Result<Vec<Table>> {
+pub fn chain_tables(model: &Hmm) -> Result<Vec<StateTable>> {
     let stays = model.chain.mean_stays()?;
     let (states, chain) = (state_names(model), &model.chain);
     let targets: Vec<_> = states.iter().map(|name| format!("to {name}")).collect();
     let transitions = (states.len() <= MOST_COLUMNS).then(|| {
-        Table::new("Transitions".into(), &states, &targets, |from, to| {
+        StateTable::new("Transitions".into(), &states, &targets, |from, to| {
             probability(chain.transitions[from][to])
         })
     });
     let columns = ["mean stay", "start", "end"].map(String::from);
     let columns = &columns[..2 + usize::from(chain.end.is_some())];
-    let visits =
-        Table::new("Visits".into(), &states, columns, |state, column| match (column, &chain.end) {
+    let visits = StateTable::new("Visits".into(), &states, columns, |state, column| {
+        match (column, &chain.end) {
             (0, _) => brief(stays[state]),
             (2, Some(end)) => probability(end[state]),
             _ => probability(chain.start[state]),
-        });
+        }
+    });
     Ok(transitions.into_iter().chain([visits]).collect())
 }
 
-pub fn emission_tables(model: &Hmm) -> Result<Vec<Table>> {
+pub fn emission_tables(model: &Hmm) -> Result<Vec<StateTable>> {
     let states = state_names(model);
     let table = |(emission, part): (&Emission, Part)| {
         let (means, Part { family, columns, symbols }) = (emission.means(), part);
@@ -98,13 +99,13 @@ pub fn emission_tables(model: &Hmm) -> Result<Vec<Table>> {
             Family::Categorical if symbols.len() > MOST_COLUMNS => {
                 let typical = typical_symbols(&means, &symbols);
                 let header = ["favours, likeliest first".into()];
-                Table {
+                StateTable {
                     wordy: true,
-                    ..Table::new(title, &states, &header, |state, _| typical[state].clone())
+                    ..StateTable::new(title, &states, &header, |state, _| typical[state].clone())
                 }
             }
-            Family::Categorical => Table::new(title, &states, &symbols, share),
-            Family::Bernoulli => Table::new(
+            Family::Categorical => StateTable::new(title, &states, &symbols, share),
+            Family::Bernoulli => StateTable::new(
                 format!("Emissions ({family}): probability of 1"),
                 &states,
                 &columns,
@@ -114,14 +115,14 @@ pub fn emission_tables(model: &Hmm) -> Result<Vec<Table>> {
                 let share = |state: usize, column: usize| {
                     probability(means[state][column] / means[state].iter().sum::<f64>())
                 };
-                Table::new(
+                StateTable::new(
                     format!("Emissions ({family}): share of the counts"),
                     &states,
                     &columns,
                     share,
                 )
             }
-            Family::Poisson => Table::new(
+            Family::Poisson => StateTable::new(
                 format!("Emissions ({family}): rate"),
                 &states,
                 &columns,
@@ -130,7 +131,7 @@ pub fn emission_tables(model: &Hmm) -> Result<Vec<Table>> {
             Family::NegativeBinomial | Family::Gaussian | Family::GaussianMixture => {
                 let deviations = emission.variances().map(f64::sqrt);
                 let title = format!("Emissions ({family}): mean ± standard deviation");
-                Table::new(title, &states, &columns, |state, column| {
+                StateTable::new(title, &states, &columns, |state, column| {
                     spread(means[state][column], deviations[state][column])
                 })
             }

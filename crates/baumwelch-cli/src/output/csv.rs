@@ -22,11 +22,7 @@ impl Dialect {
 
     /// Appends text, in quotes if it needs them. What a spreadsheet would run gets an apostrophe.
     pub fn push_text(self, row: &mut Vec<u8>, text: &[u8]) {
-        let is_formula = match text {
-            [b'=' | b'@', _, ..] => true,
-            [b'+' | b'-', rest @ ..] => rest.iter().any(|byte| b"(|!".contains(byte)),
-            _ => false,
-        };
+        let is_formula = is_formula(text);
         let special = |&byte: &u8| byte == self.separator || matches!(byte, b'"' | b'\n' | b'\r');
         let in_quotes = text.iter().any(special) || text.trim_ascii().len() < text.len();
         if !in_quotes && !is_formula {
@@ -79,6 +75,17 @@ impl Dialect {
         end_row(&mut row);
         row
     }
+}
+
+/// Whether a spreadsheet would run `text` as a formula.
+fn is_formula(text: &[u8]) -> bool {
+    matches!(text, [b'=' | b'@' | b'+' | b'-' | b'\t' | b'\r', _, ..])
+        && fast_float2::parse::<f64, _>(text).is_err()
+}
+
+/// `text` without the apostrophe that guards a formula.
+pub fn unguarded(text: &str) -> &str {
+    Some(text.trim_start_matches('\'')).filter(|rest| is_formula(rest.as_bytes())).unwrap_or(text)
 }
 
 /// Turns the separator after the last cell into a line end.

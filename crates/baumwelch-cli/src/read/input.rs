@@ -1,0 +1,69 @@
+//! What the reader is asked for, and what it gives back.
+
+use std::ops::Range;
+
+use super::labels::Labels;
+use super::numbers::Numbers;
+use super::rows::{Rows, Sequences};
+use crate::options::{Alphabet, InputNotes, Kind, Reading};
+
+/// How the cells of a column are read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum CellKind {
+    Number,
+    Label,
+    /// The name of a sequence: a label that is never missing.
+    Name,
+}
+
+/// What to read.
+pub struct Request<'a> {
+    pub reading: &'a Reading,
+    /// How the model's training data were read. It applies where `reading` is silent.
+    pub usual: &'a InputNotes,
+    /// The features; inferred if there are none.
+    pub columns: &'a [String],
+    /// How to read a feature, from its position and name; inferred if `None`.
+    pub cell_kind: &'a dyn Fn(usize, &str) -> Option<CellKind>,
+    pub keep_rows: bool,
+}
+
+pub struct Column {
+    pub name: String,
+    pub values: Values,
+}
+
+pub enum Values {
+    Numbers(Numbers),
+    Labels(Labels),
+}
+
+impl Values {
+    /// The numbers, or the codes of the labels, at those of `steps` where they are not missing.
+    pub fn observed(&self, steps: Range<usize>) -> impl Iterator<Item = f64> {
+        steps.filter_map(move |step| match self {
+            Self::Numbers(it) => {
+                Some(it.table[step * it.width + it.index]).filter(|it| !it.is_nan())
+            }
+            Self::Labels(labels) => labels.codes.get(step).map(f64::from),
+        })
+    }
+}
+
+/// The content of all input files. Every column has one value for each step.
+#[derive(Default)]
+pub struct Input {
+    pub kind: Kind,
+    pub files: Vec<String>,
+    /// That of FASTA, if an option or the file's name gives it.
+    pub alphabet: Option<Alphabet>,
+    pub sequences: Sequences,
+    pub sequence_column: Option<String>,
+    pub features: Vec<Column>,
+    pub states: Option<Column>,
+    pub weights: Option<Column>,
+    /// A table's rows, if they were asked for.
+    pub rows: Option<Rows>,
+    /// Sentences for the user on what was skipped or left out.
+    pub notes: Vec<String>,
+}

@@ -1,0 +1,144 @@
+//! A chart's frame: axes with round ticks, and marks placed by value.
+
+use crate::colour::Rgb;
+use crate::scene::{Anchor, Paint, Path, Scene, Text};
+use crate::svg;
+
+const LEFT: f64 = 64.0;
+const RIGHT: f64 = 24.0;
+const TOP: f64 = 24.0;
+const BOTTOM: f64 = 24.0;
+const GRID: Rgb = Rgb([0xec, 0xee, 0xf1]);
+
+/// The least and the greatest value on an axis.
+pub type Span = (f64, f64);
+
+/// The span of the values that are not NaN, never of zero width.
+pub fn span(values: impl IntoIterator<Item = f64>) -> Span {
+    let widen = |(least, most): Span, value: f64| (least.min(value), most.max(value));
+    match values.into_iter().fold((f64::INFINITY, f64::NEG_INFINITY), widen) {
+        (least, most) if least < most => (least, most),
+        (only, most) if only == most => (only - only.abs().max(1.0), only + only.abs().max(1.0)),
+        _ => (0.0, 1.0),
+    }
+}
+
+/// Lines and boxes over two axes.
+pub struct Chart {
+    scene: Scene,
+    x: Span,
+    y: Span,
+}
+
+impl Chart {
+    /// An empty chart of `width` by `height` pixels.
+    pub fn new(title: &str, (width, height): (u32, u32), x: Span, y: Span) -> Self {
+        let scene = Scene { title: title.into(), width, height, ..Scene::default() };
+        let mut chart = Self { scene, x, y };
+        chart.write(title.into(), (LEFT, 14.0), 14, Anchor::Start);
+        chart
+    }
+
+    /// Labels the horizontal axis, at multiples of at least `least_step`.
+    pub fn x_axis(mut self, least_step: f64) -> Self {
+        let mut marks = Vec::new();
+        for (value, text) in ticks(self.x, f64::from(self.scene.width) / 70.0, least_step) {
+            let (x, y) = self.pixel((value, self.y.0));
+            marks.push(vec![(x, y), (x, y + 5.0)]);
+            self.write(text, (x, y + 18.0), 12, Anchor::Middle);
+        }
+        let paint = Paint::Stroke { width: 1.0 };
+        self.scene.paths.push(Path { runs: marks, colour: Rgb::GREY, paint });
+        self
+    }
+
+    /// Labels the vertical axis and draws its grid.
+    pub fn y_axis(mut self) -> Self {
+        for (value, text) in ticks(self.y, f64::from(self.scene.height) / 32.0, 0.0) {
+            self.lines([[(self.x.0, value), (self.x.1, value)]], GRID, 1.0);
+            let (left, y) = self.pixel((self.x.0, value));
+            self.write(text, (left - 6.0, y + 4.0), 12, Anchor::End);
+        }
+        self
+    }
+
+    /// Draws each run of points as a line. A run of one point is a dot as wide as the line.
+    pub fn lines(
+        &mut self,
+        runs: impl IntoIterator<Item: IntoIterator<Item = (f64, f64)>>,
+        colour: Rgb,
+        width: f64,
+    ) {
+        self.draw(runs, colour, Paint::Stroke { width });
+    }
+
+    /// Fills rectangles, each given by its horizontal and its vertical span.
+    pub fn boxes(&mut self, boxes: &[(Span, Span)], colour: Rgb, opacity: f64) {
+        let corners = |&(x, y): &(Span, Span)| [(x.0, y.0), (x.1, y.0), (x.1, y.1), (x.0, y.1)];
+        self.draw(boxes.iter().map(corners), colour, Paint::Fill { opacity });
+    }
+
+    /// The chart as an `<svg>` element.
+    pub fn to_svg(&self) -> String {
+        svg::render(&self.scene)
+    }
+
+    fn draw(
+        &mut self,
+        runs: impl IntoIterator<Item: IntoIterator<Item = (f64, f64)>>,
+        colour: Rgb,
+        paint: Paint,
+    ) {
+        let runs = runs.into_iter().map(|run| run.into_iter().map(|it| self.pixel(it)).collect());
+        let runs = runs.collect();
+        self.scene.paths.push(Path { runs, colour, paint });
+    }
+
+    fn write(&mut self, content: String, (x, y): (f64, f64), size: u32, anchor: Anchor) {
+        let (x, y) = (x.round() as u32, y.round() as u32);
+        self.scene.texts.push(Text { x, y, size, anchor, upright: false, content });
+    }
+
+    fn pixel(&self, (x, y): (f64, f64)) -> (f64, f64) {
+        let (width, height) = (f64::from(self.scene.width), f64::from(self.scene.height));
+        let share = |value: f64, (least, most): Span| (value - least) / (most - least);
+        (
+            LEFT + share(x, self.x) * (width - LEFT - RIGHT),
+            height - BOTTOM - share(y, self.y) * (height - TOP - BOTTOM),
+        )
+    }
+}
+
+/// Up to about `count` round values in a span, with their labels.
+fn ticks((least, most): Span, count: f64, least_step: f64) -> Vec<(f64, String)> {
+    let rough = ((most - least) / count).max(least_step);
+    let power = 10_f64.powf(rough.log10().floor());
+    let step = [1.0, 2.0, 5.0]
+        .iter()
+        .map(|m| m * power)
+        .find(|&step| step >= rough)
+        .unwrap_or(10.0 * power);
+    let places = |unit: f64| (-(step / unit).log10().floor()).clamp(0.0, 15.0) as usize;
+    let size = least.abs().max(most.abs());
+    let text = |value: f64| match size {
+        _ if value == 0.0 => "0".into(),
+        1e-3..1e6 => format!("{value:.*}", places(1.0)),
+        1e6..1e10 => format!("{:.*}M", places(1e6), value / 1e6),
+        _ => format!("{value:.*e}", places(10_f64.powf(size.log10().floor()))),
+    };
+    let values = (0..=count as u32).map(|index| ((least / step).ceil() + f64::from(index)) * step);
+    values.filter(|&value| value <= most).map(|value| (value, text(value))).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn ticks_are_round_and_inside_the_span() {
+        let labels =
+            |span| ticks(span, 5.0, 0.0).into_iter().map(|tick| tick.1).collect::<Vec<_>>();
+        assert_eq!(labels((-0.13, 0.31)), ["-0.1", "0", "0.1", "0.2", "0.3"]);
+        assert_eq!(labels((1.0, 1e7)), ["2M", "4M", "6M", "8M", "10M"]);
+    }
+}
