@@ -147,3 +147,11 @@ class Paths:
         self.shares = self.weights / self.weights.sum()
         self.posteriors = np.einsum("p,pts->ts", self.shares, np.eye(states)[self.paths])
         self.best = self.paths[self.weights.argmax()]
+
+
+def with_a_rare_regime():
+    """Two levels in 800,000 rows, and 100 rows of a third."""
+    rng = np.random.default_rng(0)
+    levels = 5 * np.repeat(rng.integers(0, 2, 16_000), 50)
+    levels[612_345:612_445] = 20
+    return rng.normal(levels)[:, None]

@@ -14,7 +14,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from baumwelch import distributed, hmm
 from baumwelch.base import ConvergenceMonitor
 from baumwelch.emissions import Categorical, Gaussian
-from models import FAMILIES, assert_same_parameters, blank, draw, make
+from models import FAMILIES, assert_same_parameters, blank, draw, make, with_a_rare_regime
 
 LENGTHS = [40, 1, 19] * 10
 OPTIONS = {"n_iter": 4, "tol": -np.inf, "n_init": 3}
@@ -50,6 +50,12 @@ def test_futures_delayed_and_plain_shards_with_a_subsample(client):
     shards = [client.submit(tuple, [a, None]), (delayed(np.copy)(b), [len(b)]), (c, None), X[:0], d]
     model = distributed.fit(blank("poisson", **OPTIONS), shards, client)
     assert_same_parameters(model, blank("poisson", **OPTIONS).fit(X, lengths), 1e-9)
+
+
+def test_a_rare_regime_outside_the_sample_is_found(client):
+    shards = np.split(with_a_rare_regime(), 4)
+    model = distributed.fit(hmm.GaussianHMM(3, random_state=0), shards, client)
+    assert np.allclose(model.means_.ravel(), [0, 5, 20], atol=0.3)
 
 
 def test_scoring_and_decoding(client):

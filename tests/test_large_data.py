@@ -11,9 +11,9 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
-from baumwelch import Statistics, hmm
+from baumwelch import Statistics, hmm, load
 from baumwelch.emissions import Poisson
-from models import FAMILIES, assert_same_parameters, blank, draw, make
+from models import FAMILIES, assert_same_parameters, blank, draw, make, with_a_rare_regime
 
 LENGTHS = [200, 1, 99, 150, 50]
 
@@ -136,3 +136,30 @@ def test_a_full_temporary_folder_is_an_error(tmp_path, monkeypatch):
     with pytest.raises(OSError, match=r"33,554,432 bytes.*TMPDIR") as raised:
         make("diag").score(mapped)
     assert raised.value.errno == errno.ENOSPC
+
+
+@pytest.mark.parametrize("continues", [False, True])
+@pytest.mark.parametrize("saved", [False, True])
+def test_daily_updates_do_no_harm(continues, saved, tmp_path):
+    rng = np.random.default_rng(0)
+    X = rng.normal(0, 1 + 2 * (np.cumsum(rng.random(1600) < 0.02) % 2))[:, None]
+    model = hmm.GaussianHMM(2, random_state=0).fit(X[:1000])
+    if saved:
+        model.save(tmp_path / "model.json")
+        model = load(tmp_path / "model.json")
+    before = model.score(X)
+    for row in X[1000:]:
+        model = pickle.loads(pickle.dumps(model.partial_fit(row[None], continues=continues)))
+    assert model.score(X) > before - 5
+
+
+def test_a_batch_that_continues_counts_the_move_into_it():
+    model = hmm.CategoricalHMM(2, random_state=0).fit([0] * 50 + [1] * 50)
+    assert model.transmat_[1, 0] < 0.0002
+    assert model.partial_fit([0], continues=True).transmat_[1, 0] > 0.005
+
+
+def test_a_rare_regime_outside_the_sample_is_found_in_batches():
+    X = with_a_rare_regime()
+    model = hmm.GaussianHMM(3, random_state=0).fit_batches(np.split(X, 4))
+    assert_allclose(model.means_.ravel(), [0, 5, 20], atol=0.3)

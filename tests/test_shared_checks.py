@@ -65,14 +65,14 @@ def test_the_fits_that_test_chunked_compares_are_no_worse_than_hmmlearns(covaria
 )
 def test_earthquakes(shared, log_likelihood, rates):
     counts = pd.read_csv(shared / "data/earthquakes.csv")["count"]
-    model = hmm.PoissonHMM(len(rates), random_state=0).fit(counts)
+    model = hmm.PoissonHMM(len(rates), smoothing=False, random_state=0).fit(counts)
     assert model.score(counts) == pytest.approx(log_likelihood, abs=1e-4)
     assert model.lambdas_.ravel() == pytest.approx(rates, abs=0.01)
 
 
 def test_response_times(shared):
     times = pd.read_csv(shared / "data/speed.csv")["rt"]
-    model = hmm.GaussianHMM(2, random_state=0).fit(times)
+    model = hmm.GaussianHMM(2, smoothing=False, random_state=0).fit(times)
     assert model.score(times) == pytest.approx(-88.73, abs=0.005)
 
 

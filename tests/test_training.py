@@ -98,8 +98,12 @@ def test_rounded_data_do_not_collapse_a_state():
     assert model.covars_.min() > 0.01
 
 
-def test_a_collapse_that_cannot_be_avoided_is_reported(caplog):
-    model = hmm.GaussianHMM(2, random_state=0).fit(np.repeat([0.0, 1.0] * 5, 10))
+def test_exact_levels_are_states_and_collapse_only_without_smoothing(caplog):
+    X = np.repeat([0.0, 1.0] * 5, 10)
+    model = hmm.GaussianHMM(2, random_state=0).fit(X)
+    assert_allclose(model.means_.ravel(), [0, 1], atol=1e-3)
+    assert (model.collapsed_states_, caplog.text) == ([], "")
+    model.set_params(smoothing=False).fit(X)
     assert model.collapsed_states_ == [0, 1]
     assert "collapsed" in caplog.text
 
@@ -130,7 +134,7 @@ def test_acceleration_saves_iterations():
 
 def test_supervised_training_counts():
     X, states = draw("diag", [600])
-    model = blank("diag").fit(X, known_states=states)
+    model = blank("diag").set_params(smoothing=False).fit(X, known_states=states)
     moves = np.zeros((3, 3))
     np.add.at(moves, (states[:-1], states[1:]), 1)
     assert_allclose(model.transmat_, moves / moves.sum(axis=1, keepdims=True))

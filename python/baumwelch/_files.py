@@ -47,7 +47,7 @@ def load(path: str | os.PathLike[str]) -> Trainable:
     estimator._keep_chain(arguments, "st")
     estimator._keep_names(column_names or None)
     estimator.n_features_in_ = estimator._reader().width()
-    estimator._learned["rows"] = float(_training_rows(metadata))
+    estimator._learned["online"] = _core.Online().after(*_training_size(metadata))
     for name, value in (("state_names_", state_names), ("metadata_", metadata)):
         if value:
             estimator._learn(name, value)
@@ -72,9 +72,9 @@ def _mixed(emissions: list[Emission], columns: Any, end: bool, chain: dict[str, 
     return estimator
 
 
-def _training_rows(metadata: dict[str, Any]) -> int:
-    """Return the number of rows that the command says it trained on, or 1."""
+def _training_size(metadata: dict[str, Any]) -> tuple[int, int]:
+    """Return the rows and sequences that the command says it trained on, or a modest series."""
     match metadata:
-        case {"training": {"steps": int(steps)}}:
-            return max(steps, 1)
-    return 1
+        case {"training": {"steps": int(steps), "sequences": int(sequences)}}:
+            return max(steps, 1), sequences
+    return 1000, 1

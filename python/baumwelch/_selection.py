@@ -47,7 +47,7 @@ def select_states(
 ) -> Selection[Estimator]:
     """Fit a clone of ``estimator`` with each number of states, and choose one.
 
-    A fit with a collapsed state loses to any without.
+    Without smoothing a state may collapse onto tied values, and then its fit comes last.
 
     Parameters
     ----------

@@ -55,6 +55,10 @@ class Shards(ABC):
     def e_step(self, model: _core.Model) -> _core.Statistics:
         """Return the statistics of all the shards."""
 
+    @abstractmethod
+    def worst_stretches(self, model: _core.Model) -> list[_core.Data]:
+        """Return the few stretches of each shard that the model explains worst."""
+
     def survey(self, reader: Reader) -> Summary:
         """Look over all the shards."""
         self._reader = reader
@@ -115,6 +119,10 @@ class Batches(Shards):
     def e_step(self, model: _core.Model) -> _core.Statistics:
         each = self._pass(lambda _, batch: model.e_step(self._reader.data(batch, self._threads)))
         return sum(each, model.zero_statistics())
+
+    def worst_stretches(self, model: _core.Model) -> list[_core.Data]:
+        read, threads = self._reader.data, self._threads
+        return list(self._pass(lambda _, batch: model.worst_stretches(read(batch, threads))))
 
     def _pass(self, visit: Callable[[int, Sequences], Any]) -> Iterator[Any]:
         """Yield the result of visiting each batch that has rows."""

@@ -6,7 +6,7 @@ use std::thread::{self, ThreadId};
 use std::time::Instant;
 
 use baumwelch::{Engine, Error};
-use pyo3::exceptions::{PyOSError, PyValueError};
+use pyo3::exceptions::{PyMemoryError, PyOSError, PyValueError};
 use pyo3::prelude::*;
 
 /// Taking the lock can cost a 5 ms switch interval, so signals are checked only this often.
@@ -21,6 +21,7 @@ pub(crate) fn raised(error: Error) -> PyErr {
             }
             _ => std::io::Error::new(source.kind(), format!("{}: {source}", path.display())).into(),
         },
+        error @ Error::OutOfMemory { .. } => PyMemoryError::new_err(error.to_string()),
         error => PyValueError::new_err(error.to_string()),
     }
 }

@@ -6,7 +6,7 @@ use numpy::{Element, PyArray1, PyArrayDyn, PyUntypedArray};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
-use crate::arrays::Table;
+use crate::arrays::{Table, rows};
 use crate::call::{detached, raised};
 
 /// Converting fewer values than this is not worth releasing the interpreter lock for.
@@ -182,6 +182,11 @@ pub(crate) struct Data {
 }
 
 impl Data {
+    /// Other rows, for calls on as many threads.
+    pub(crate) fn with_rows(&self, dataset: Dataset<'static>) -> Self {
+        Self { dataset, _owners: Owners::default(), threads: self.threads }
+    }
+
     pub(crate) fn dataset(&self) -> &Dataset<'_> {
         &self.dataset
     }
@@ -250,7 +255,23 @@ impl Data {
     /// The number of rows, each counted by the weight of its sequence.
     #[getter]
     fn weighted_rows(&self) -> f64 {
-        let sequences = self.dataset.sequences().enumerate();
-        sequences.map(|(sequence, rows)| self.dataset.weight(sequence) * rows.len() as f64).sum()
+        self.dataset.weighted_rows()
+    }
+
+    /// Pickles a copy of the rows.
+    fn __getnewargs__<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, pyo3::types::PyTuple>> {
+        let data = &self.dataset;
+        let table = |block: &Observations| {
+            let mut cells = baumwelch::Matrix::filled(block.n_rows(), block.width(), 0.0);
+            cells.rows_mut().enumerate().for_each(|(row, cells)| block.read_row(row, cells));
+            rows(py, &cells)
+        };
+        let blocks = data.parts().iter().map(|block| Ok((table(block)?, true)));
+        let lengths = PyArray1::from_iter(py, data.sequences().map(|rows| rows.len() as i64));
+        let weights = PyArray1::from_iter(py, (0..data.n_sequences()).map(|s| data.weight(s)));
+        let [known, priors] =
+            [data.known_states(), data.state_priors()].map(|it| it.map(table).transpose());
+        (blocks.collect::<PyResult<Vec<_>>>()?, self.threads, lengths, known?, priors?, weights)
+            .into_pyobject(py)
     }
 }

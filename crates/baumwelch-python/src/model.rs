@@ -14,6 +14,7 @@ use crate::call::{detached, from_json, raised, to_json};
 use crate::data::Data;
 use crate::emission;
 use crate::statistics::Statistics;
+use crate::training::Online;
 
 /// Kinds of parameter, written as letters.
 pub(crate) struct Letters(pub Params);
@@ -128,9 +129,14 @@ impl Model {
         Ok(self.0.n_parameters(which.0))
     }
 
-    fn log_prior(&self, which: Letters) -> PyResult<f64> {
+    #[pyo3(signature = (which, online=None))]
+    fn log_prior(&self, which: Letters, online: Option<&Online>) -> PyResult<f64> {
         self.validate()?;
-        Ok(self.0.log_prior(which.0))
+        Ok(Online::objective(online, &self.0, which).log_prior(&self.0))
+    }
+
+    fn worst_stretches(&self, py: Python<'_>, data: &Data) -> PyResult<Data> {
+        Ok(data.with_rows(data.run(py, |engine, data| engine.worst_stretches(&self.0, data))?))
     }
 
     fn stationary<'py>(&self, py: Python<'py>) -> PyResult<Vector<'py>> {
@@ -286,15 +292,18 @@ impl Model {
             .map(Statistics)
     }
 
-    /// The updated model, its unvisited states and its collapsed ones.
+    /// The updated model, its unvisited states and its collapsed ones. It goes on with any
+    /// smoothing of `online`.
+    #[pyo3(signature = (statistics, which, online=None))]
     fn m_step(
         &self,
         py: Python<'_>,
         statistics: &Statistics,
         which: Letters,
+        online: Option<&Online>,
     ) -> PyResult<(Self, Vec<usize>, Vec<usize>)> {
-        let mut model = self.0.clone();
-        let step = py.detach(|| model.m_step(&statistics.0, which.0)).map_err(raised)?;
+        let (mut model, objective) = (self.0.clone(), Online::objective(online, &self.0, which));
+        let step = py.detach(|| objective.m_step(&mut model, &statistics.0)).map_err(raised)?;
         Ok((Self(model), step.unvisited, step.collapsed))
     }
 }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use baumwelch::{Control, Hmm, Progress, Stage, Stop, Subsample};
+use baumwelch::{Control, Dataset, Hmm, Objective, Progress, Source, Stage, Stop, Subsample};
 use pyo3::prelude::*;
 
 use crate::call::{Call, detached, from_json, raised, to_json};
@@ -20,13 +20,16 @@ pub(crate) struct Fit {
     reached_cap: bool,
     unvisited: Vec<usize>,
     collapsed: Vec<usize>,
+    /// Where online EM would go on from.
+    online: Online,
 }
 
 impl Fit {
     fn new(py: Python<'_>, fit: baumwelch::Fit) -> PyResult<Self> {
+        let online = Online(baumwelch::Online::default().after_fit(&fit));
         let baumwelch::Fit { model, history, stop, unvisited, collapsed, .. } = fit;
         let (model, reached_cap) = (Py::new(py, Model(model))?, stop == Stop::IterationCap);
-        Ok(Self { model, history, reached_cap, unvisited, collapsed })
+        Ok(Self { model, history, reached_cap, unvisited, collapsed, online })
     }
 }
 
@@ -44,10 +47,32 @@ fn reporter(call: &Call, monitor: Option<&Py<PyAny>>) -> impl FnMut(&Progress) -
     }
 }
 
+/// Data in parts, as `baumwelch._shards.Shards` has them.
+struct Shards<'a>(&'a Call, &'a Py<PyAny>);
+
+impl Source for Shards<'_> {
+    fn e_step(&mut self, model: &Hmm) -> baumwelch::Result<baumwelch::Statistics> {
+        self.0.python(|py| {
+            let statistics = self.1.bind(py).call_method1("e_step", (Model(model.clone()),))?;
+            Ok(statistics.cast::<Statistics>()?.get().0.clone())
+        })
+    }
+
+    fn worst_stretches(&mut self, model: &Hmm) -> baumwelch::Result<Vec<Dataset<'static>>> {
+        self.0.python(|py| {
+            let found = self.1.bind(py).call_method1("worst_stretches", (Model(model.clone()),))?;
+            let copy = |data: &Bound<Data>| {
+                Dataset::concat(std::slice::from_ref(data.get().dataset())).map_err(raised)
+            };
+            found.extract::<Vec<Bound<Data>>>()?.iter().map(copy).collect()
+        })
+    }
+}
+
 #[pymethods]
 impl Training {
     #[new]
-    #[pyo3(signature = (initialise, update, max_iterations, tolerance, seed, starts=None, accelerate=false, score_last=false))]
+    #[pyo3(signature = (initialise, update, max_iterations, tolerance, seed, starts=None, accelerate=false, smoothing=true, score_last=false))]
     #[allow(clippy::too_many_arguments, reason = "Python passes them by name")]
     fn new(
         initialise: Letters,
@@ -57,6 +82,7 @@ impl Training {
         seed: u64,
         starts: Option<usize>,
         accelerate: bool,
+        smoothing: bool,
         score_last: bool,
     ) -> Self {
         Self(baumwelch::Training {
@@ -67,6 +93,7 @@ impl Training {
             seed,
             starts,
             accelerate,
+            smoothing,
             score_last,
             ..Default::default()
         })
@@ -87,22 +114,17 @@ impl Training {
         Fit::new(py, fit?)
     }
 
-    /// Searches for a start on `sample`, then iterates on the statistics that `e_step` returns.
+    /// Searches for a start on `sample`, then iterates on the statistics of `shards`.
     fn fit_from(
         &self,
         py: Python<'_>,
         model: &Model,
         sample: Option<&Data>,
-        e_step: Py<PyAny>,
+        shards: Py<PyAny>,
         monitor: Option<Py<PyAny>>,
     ) -> PyResult<Fit> {
         let fit = detached(py, sample.map_or(1, |sample| sample.threads), |engine, call| {
-            let source = |model: &Hmm| {
-                call.python(|py| {
-                    let statistics = e_step.bind(py).call1((Model(model.clone()),))?;
-                    Ok(statistics.cast::<Statistics>()?.get().0.clone())
-                })
-            };
+            let source = Shards(call, &shards);
             let (sample, progress) = (sample.map(Data::dataset), reporter(call, monitor.as_ref()));
             self.0.fit_from(engine, model.0.clone(), sample, source, progress)
         });
@@ -138,37 +160,55 @@ impl Training {
     }
 }
 
-/// The running average of online EM.
-#[pyclass(module = "baumwelch._core")]
+/// The running average of online EM, with the smoothing and the last row that it goes on from.
+#[pyclass(frozen, module = "baumwelch._core")]
+#[derive(Clone)]
 pub(crate) struct Online(baumwelch::Online);
+
+impl Online {
+    /// The objective with the smoothing of `online`, unless that was made for another shape.
+    pub(crate) fn objective(online: Option<&Self>, model: &Hmm, update: Letters) -> Objective {
+        let smoothed = online.map(|online| online.0.objective(update.0));
+        smoothed.filter(|it| it.check(model).is_ok()).unwrap_or(Objective::exact(update.0))
+    }
+}
 
 #[pymethods]
 impl Online {
-    /// The model before the first step stands for `rows` rows.
     #[new]
-    #[pyo3(signature = (decay=None, rows=1.0))]
-    fn new(decay: Option<f64>, rows: f64) -> PyResult<Self> {
-        let online = decay.map(baumwelch::Online::new).transpose().map_err(raised)?;
-        Ok(Self(online.unwrap_or_default().after(rows)))
+    #[pyo3(signature = (json=None))]
+    fn new(json: Option<&str>) -> PyResult<Self> {
+        Ok(Self(json.map(from_json).transpose()?.unwrap_or_default()))
     }
 
-    fn __getstate__(&self) -> PyResult<String> {
-        to_json(&self.0)
+    fn __getnewargs__(&self) -> PyResult<(String,)> {
+        Ok((to_json(&self.0)?,))
     }
 
-    fn __setstate__(&mut self, json: &str) -> PyResult<()> {
-        from_json(json).map(|online| self.0 = online)
+    /// A fresh average, in which the model so far stands for `rows` rows.
+    #[pyo3(signature = (rows, sequences=None))]
+    fn after(&self, rows: f64, sequences: Option<f64>) -> Self {
+        Self(self.0.clone().after_sequences(rows, sequences.unwrap_or(rows)))
     }
 
-    /// The updated model, its unvisited states and its collapsed ones.
-    fn step(
-        &mut self,
+    /// The average after one more batch, and the updated model with its unvisited and collapsed states.
+    #[allow(clippy::type_complexity, reason = "Python unpacks it")]
+    fn update(
+        &self,
+        py: Python<'_>,
         model: &Model,
-        batch: &Statistics,
+        batch: &Data,
         update: Letters,
-    ) -> PyResult<(Model, Vec<usize>, Vec<usize>)> {
-        let mut model = model.0.clone();
-        let step = self.0.step(&mut model, &batch.0, update.0).map_err(raised)?;
-        Ok((Model(model), step.unvisited, step.collapsed))
+        decay: Option<f64>,
+        continues: bool,
+    ) -> PyResult<(Self, (Model, Vec<usize>, Vec<usize>))> {
+        let (mut online, mut model) = (self.0.clone(), model.0.clone());
+        if let Some(decay) = decay {
+            online = online.with_decay(decay).map_err(raised)?;
+        }
+        let step = batch.run(py, |engine, batch| {
+            online.update(engine, &mut model, batch, continues, update.0)
+        })?;
+        Ok((Self(online), (Model(model), step.unvisited, step.collapsed)))
     }
 }

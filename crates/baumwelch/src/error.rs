@@ -18,6 +18,8 @@ pub enum Error {
     ZeroStates,
     #[error("{size} {what} is more than the limit of {limit}")]
     TooLarge { what: &'static str, size: usize, limit: usize },
+    #[error("this model needs {:.1} GB of memory, which is not available; try fewer states", *bytes as f64 / 1e9)]
+    OutOfMemory { bytes: usize },
     #[error("{what}: expected {expected}, found {found}")]
     Shape { what: String, expected: usize, found: usize },
     #[error("{name}, row {row}, column {column}: {value} is not {expected}")]

@@ -39,7 +39,7 @@ pub use emission::Emission;
 pub use engine::{Engine, StateIndex};
 pub use error::{Error, Result};
 pub use matrix::Matrix;
-pub use model::{Chain, Dirichlet, Hmm, MStep, Params, Statistics};
+pub use model::{Chain, Dirichlet, Hmm, MStep, Objective, Params, Smoothing, Statistics};
 pub use predict::{Filter, Forecast, Sample, Simulation};
 pub use simd::Isa;
 pub use train::{

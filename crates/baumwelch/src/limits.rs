@@ -30,6 +30,19 @@ pub fn check_features(features: usize) -> Result<()> {
     at_most("features", features, MAX_FEATURES)
 }
 
+/// Fails if the system would refuse this many more bytes, which would otherwise end the process.
+pub fn check_memory(bytes: usize) -> Result<()> {
+    /// Asking about less than this would cost small calls more than it is worth.
+    const LEAST_CHECKED: usize = 64 << 20;
+    let mut probe = Vec::<u8>::new();
+    if bytes >= LEAST_CHECKED && probe.try_reserve_exact(bytes).is_err() {
+        return Err(Error::OutOfMemory { bytes });
+    }
+    // Otherwise the compiler may leave out an allocation that nothing uses.
+    std::hint::black_box(&probe);
+    Ok(())
+}
+
 /// Fails where a table with these dimensions would exceed [`MAX_PARAMETERS`].
 pub fn check_parameters(dimensions: &[usize]) -> Result<()> {
     let size = dimensions.iter().fold(1, |size: usize, &next| size.saturating_mul(next));

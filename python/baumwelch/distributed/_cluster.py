@@ -103,6 +103,10 @@ class Cluster(Shards):
             level = [delayed(_add)(*group) for group in groups]
         return _add(*self._client.gather(self._client.compute(level, optimize_graph=False)))
 
+    def worst_stretches(self, model: _core.Model) -> list[_core.Data]:
+        found = self._gather(self._map(_worst_stretches, self._laid_out, model))
+        return [stretches for stretches in found if stretches]
+
     def _futures(self, shards: list[Any]) -> list[Future[Any]]:
         """Make each shard a future. A plain value goes in the graph, to survive a lost worker."""
         lazy = {}
@@ -188,6 +192,10 @@ def _cut(shard: LaidOut, name: str, wanted: list[Pieces]) -> Sequences:
 def _e_step(shard: LaidOut, name: str, model: _core.Model) -> _core.Statistics:
     with blamed_on(name):
         return model.e_step(shard.data) if shard.data else model.zero_statistics()
+
+
+def _worst_stretches(shard: LaidOut, name: str, model: _core.Model) -> _core.Data | None:
+    return model.worst_stretches(shard.data) if shard.data else None
 
 
 def _add(*statistics: _core.Statistics) -> _core.Statistics:

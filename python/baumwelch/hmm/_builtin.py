@@ -112,7 +112,11 @@ class BuiltIn(BaseHMM):
 
     def _maximise(self, statistics: _core.Statistics) -> None:
         model = self._compiled(self._reader())
-        self._keep_update(*model.m_step(statistics, self._kinds(self.params)))
+        self._keep_update(*model.m_step(statistics, self._kinds(self.params), self._online()))
+
+    def _online(self) -> _core.Online | None:
+        """Return what training so far leaves for further updates: its smoothing, among others."""
+        return self._learned.get("online")
 
     def _keep_update(self, model: _core.Model, unvisited: list[int], collapsed: list[int]) -> None:
         self._keep_tables(self._emissions(), model, self._kinds(self.params))
@@ -138,7 +142,7 @@ class BuiltIn(BaseHMM):
             return np.log(self._compute_likelihood(rows))
 
     def _log_prior(self) -> float:
-        return self._compiled(self._reader()).log_prior(self._kinds(self.params))
+        return self._compiled(self._reader()).log_prior(self._kinds(self.params), self._online())
 
     def _prepare(
         self, X: Observations, lengths: ArrayLike | None, evidence: Evidence
@@ -154,7 +158,7 @@ class BuiltIn(BaseHMM):
     def _count_parameters(self) -> int:
         if hasattr(self, "_get_n_fit_scalars_per_param"):
             return super()._count_parameters()
-        return self._compiled(self._reader()).n_parameters("stemcw")
+        return self._compiled(self._reader()).n_parameters(self._kinds(self.params))
 
     def _simulate(self, length: int, random_state: Seed, first: int | None) -> tuple[Array, Array]:
         if _hooks.SAMPLING.replaced(self, BuiltIn):

@@ -17,16 +17,13 @@ from ._single import OneFamily
 class BernoulliHMM(OneFamily):
     """Each column is a mark, 0 or 1, independent of the others given the state.
 
-    `baumwelch.base.BaseHMM` describes the other arguments. The letter "e" is ``emissionprob_``.
+    `fit` and `baumwelch.base.BaseHMM` describe the other arguments. The letter "e" is
+    ``emissionprob_``.
 
     Parameters
     ----------
     present_prior, absent_prior : float or array
         The two parameters, each 1 or more, of a beta prior on each entry of ``emissionprob_``.
-    n_init : int, optional
-        How many starts the search tries. None suits the number to the model and the data.
-    accelerate : bool
-        Extrapolate between iterations, which saves passes and never lowers the objective.
 
     Attributes
     ----------
@@ -57,12 +54,13 @@ class BernoulliHMM(OneFamily):
         implementation: str = "log",
         n_init: int | None = None,
         accelerate: bool = False,
+        smoothing: bool = True,
         n_jobs: int | None = None,
     ) -> None:
         chain = n_components, startprob_prior, transmat_prior, algorithm
         fitting = random_state, n_iter, tol, verbose, params, init_params, implementation
         super().__init__(*chain + fitting, n_jobs=n_jobs)
-        self.n_init, self.accelerate = n_init, accelerate
+        self.n_init, self.accelerate, self.smoothing = n_init, accelerate, smoothing
         self.present_prior = present_prior
         self.absent_prior = absent_prior
 
@@ -89,10 +87,6 @@ class MultinomialHMM(OneFamily):
         which a fit finds if all rows agree.
     emissionprob_prior : float or array
         Dirichlet concentrations, each 1 or more, for the rows of ``emissionprob_``.
-    n_init : int, optional
-        How many starts the search tries. None suits the number to the model and the data.
-    accelerate : bool
-        Extrapolate between iterations, which saves passes and never lowers the objective.
 
     Attributes
     ----------
@@ -125,12 +119,13 @@ class MultinomialHMM(OneFamily):
         emissionprob_prior: ArrayLike = 1.0,
         n_init: int | None = None,
         accelerate: bool = False,
+        smoothing: bool = True,
         n_jobs: int | None = None,
     ) -> None:
         chain = n_components, startprob_prior, transmat_prior, algorithm
         fitting = random_state, n_iter, tol, verbose, params, init_params, implementation
         super().__init__(*chain + fitting, n_jobs=n_jobs)
-        self.n_init, self.accelerate = n_init, accelerate
+        self.n_init, self.accelerate, self.smoothing = n_init, accelerate, smoothing
         self.n_trials = n_trials
         self.emissionprob_prior = emissionprob_prior
 
@@ -159,16 +154,12 @@ class MultinomialHMM(OneFamily):
 class PoissonHMM(OneFamily):
     """Each column is a Poisson count, independent of the others given the state.
 
-    `baumwelch.base.BaseHMM` describes the other arguments. The letter "l" is ``lambdas_``.
+    `fit` and `baumwelch.base.BaseHMM` describe the other arguments. The letter "l" is ``lambdas_``.
 
     Parameters
     ----------
     lambdas_prior, lambdas_weight : float or array
         A gamma prior on each rate, as an imagined total count and the number of rows behind it.
-    n_init : int, optional
-        How many starts the search tries. None suits the number to the model and the data.
-    accelerate : bool
-        Extrapolate between iterations, which saves passes and never lowers the objective.
 
     Attributes
     ----------
@@ -199,12 +190,13 @@ class PoissonHMM(OneFamily):
         *,
         n_init: int | None = None,
         accelerate: bool = False,
+        smoothing: bool = True,
         n_jobs: int | None = None,
     ) -> None:
         chain = n_components, startprob_prior, transmat_prior, algorithm
         fitting = random_state, n_iter, tol, verbose, params, init_params, implementation
         super().__init__(*chain + fitting, n_jobs=n_jobs)
-        self.n_init, self.accelerate = n_init, accelerate
+        self.n_init, self.accelerate, self.smoothing = n_init, accelerate, smoothing
         self.lambdas_prior = lambdas_prior
         self.lambdas_weight = lambdas_weight
 
@@ -224,17 +216,13 @@ class PoissonHMM(OneFamily):
 class NegativeBinomialHMM(OneFamily):
     """Each column is a count with variance mean + mean ** 2 / shape, independent given the state.
 
-    `baumwelch.base.BaseHMM` describes the other arguments. The letter "m" is ``means_``, and "c"
-    is ``shapes_``.
+    `fit` and `baumwelch.base.BaseHMM` describe the other arguments. The letter "m" is ``means_``,
+    and "c" is ``shapes_``.
 
     Parameters
     ----------
     counts_prior, counts_weight : float or array
         The conjugate prior, as an imagined total count and the number of rows behind it.
-    n_init : int, optional
-        How many starts the search tries. None suits the number to the model and the data.
-    accelerate : bool
-        Extrapolate between iterations, which saves passes and never lowers the objective.
 
     Attributes
     ----------
@@ -266,12 +254,13 @@ class NegativeBinomialHMM(OneFamily):
         implementation: str = "log",
         n_init: int | None = None,
         accelerate: bool = False,
+        smoothing: bool = True,
         n_jobs: int | None = None,
     ) -> None:
         chain = n_components, startprob_prior, transmat_prior, algorithm
         fitting = random_state, n_iter, tol, verbose, params, init_params, implementation
         super().__init__(*chain + fitting, n_jobs=n_jobs)
-        self.n_init, self.accelerate = n_init, accelerate
+        self.n_init, self.accelerate, self.smoothing = n_init, accelerate, smoothing
         self.counts_prior = counts_prior
         self.counts_weight = counts_weight
 

@@ -18,9 +18,9 @@ _EMISSION_KINDS = "emcw"
 class MixedHMM(Trainable):
     """Each group of columns has its own family, and the groups are independent given the state.
 
-    `baumwelch.base.BaseHMM` describes the other arguments. In ``params`` and ``init_params``, "t"
-    covers ``endprob_`` too, "e" is every ``emissionprob``, "m" the means and Poisson rates, "c" the
-    covariances and negative-binomial shapes, and "w" the mixture weights.
+    `fit` and `baumwelch.base.BaseHMM` describe the other arguments. In ``params`` and
+    ``init_params``, "t" covers ``endprob_`` too, "e" is every ``emissionprob``, "m" the means and
+    Poisson rates, "c" the covariances and negative-binomial shapes, and "w" the mixture weights.
 
     Parameters
     ----------
@@ -30,10 +30,6 @@ class MixedHMM(Trainable):
     end : bool
         Whether each state has a probability of ending the sequence. ``transmat_prior`` then has
         one more column, for ending.
-    n_init : int, optional
-        How many starts the search tries. None suits the number to the model and the data.
-    accelerate : bool
-        Extrapolate between iterations, which saves passes and never lowers the objective.
 
     Attributes
     ----------
@@ -72,12 +68,13 @@ class MixedHMM(Trainable):
         implementation: str = "log",
         n_init: int | None = None,
         accelerate: bool = False,
+        smoothing: bool = True,
         n_jobs: int | None = None,
     ) -> None:
         chain = n_components, startprob_prior, transmat_prior, algorithm
         fitting = random_state, n_iter, tol, verbose, params, init_params, implementation
         super().__init__(*chain + fitting, n_jobs=n_jobs)
-        self.n_init, self.accelerate = n_init, accelerate
+        self.n_init, self.accelerate, self.smoothing = n_init, accelerate, smoothing
         self.emissions = emissions
         self.end = end
 

@@ -16,8 +16,8 @@ from ._single import OneFamily
 class GaussianHMM(OneFamily):
     """Each state emits from a multivariate normal distribution.
 
-    `baumwelch.base.BaseHMM` describes the other arguments. The letter "m" is ``means_``, and "c"
-    is ``covars_``.
+    `fit` and `baumwelch.base.BaseHMM` describe the other arguments. The letter "m" is ``means_``,
+    and "c" is ``covars_``.
 
     Parameters
     ----------
@@ -33,10 +33,6 @@ class GaussianHMM(OneFamily):
         diagonal. None adds nothing.
     covars_weight : float or array
         Its excess over 1, or for matrices over n_features, is added to the number of observations.
-    n_init : int, optional
-        How many starts the search tries. None suits the number to the model and the data.
-    accelerate : bool
-        Extrapolate between iterations, which saves passes and never lowers the objective.
 
     Attributes
     ----------
@@ -71,12 +67,13 @@ class GaussianHMM(OneFamily):
         *,
         n_init: int | None = None,
         accelerate: bool = False,
+        smoothing: bool = True,
         n_jobs: int | None = None,
     ) -> None:
         chain = n_components, startprob_prior, transmat_prior, algorithm
         fitting = random_state, n_iter, tol, verbose, params, init_params, implementation
         super().__init__(*chain + fitting, n_jobs=n_jobs)
-        self.n_init, self.accelerate = n_init, accelerate
+        self.n_init, self.accelerate, self.smoothing = n_init, accelerate, smoothing
         self.covariance_type = covariance_type
         self.min_covar = min_covar
         self.means_prior = means_prior
@@ -131,8 +128,8 @@ class GaussianHMM(OneFamily):
 class GMMHMM(OneFamily):
     """Each state emits from a mixture of multivariate normal distributions.
 
-    `baumwelch.base.BaseHMM` describes the other arguments. The letters "m", "c" and "w" are
-    ``means_``, ``covars_`` and ``weights_``.
+    `fit` and `baumwelch.base.BaseHMM` describe the other arguments. The letters "m", "c" and "w"
+    are ``means_``, ``covars_`` and ``weights_``.
 
     Parameters
     ----------
@@ -150,10 +147,6 @@ class GMMHMM(OneFamily):
     covars_prior, covars_weight : float or array, optional
         For "diag" and "spherical", the shape and the scale of an inverse-gamma prior; for "full"
         and "tied", the scale and the degrees of freedom of an inverse Wishart. None is no prior.
-    n_init : int, optional
-        How many starts the search tries. None suits the number to the model and the data.
-    accelerate : bool
-        Extrapolate between iterations, which saves passes and never lowers the objective.
 
     Attributes
     ----------
@@ -197,12 +190,13 @@ class GMMHMM(OneFamily):
         *,
         n_init: int | None = None,
         accelerate: bool = False,
+        smoothing: bool = True,
         n_jobs: int | None = None,
     ) -> None:
         chain = n_components, startprob_prior, transmat_prior, algorithm
         fitting = random_state, n_iter, tol, verbose, params, init_params, implementation
         super().__init__(*chain + fitting, n_jobs=n_jobs)
-        self.n_init, self.accelerate = n_init, accelerate
+        self.n_init, self.accelerate, self.smoothing = n_init, accelerate, smoothing
         self.n_mix = n_mix
         self.covariance_type = covariance_type
         self.min_covar = min_covar

@@ -17,7 +17,8 @@ from ._single import OneFamily
 class CategoricalHMM(OneFamily):
     """Each state emits one symbol: a whole number from 0, or a piece of text.
 
-    `baumwelch.base.BaseHMM` describes the other arguments. The letter "e" is ``emissionprob_``.
+    `fit` and `baumwelch.base.BaseHMM` describe the other arguments. The letter "e" is
+    ``emissionprob_``.
 
     Parameters
     ----------
@@ -29,10 +30,6 @@ class CategoricalHMM(OneFamily):
         The name of each symbol. None takes the sorted names in the training data, if it is text.
     unknown : {"error", "missing"}
         What to make of a symbol that the model does not have: a new name, or too large a number.
-    n_init : int, optional
-        How many starts the search tries. None suits the number to the model and the data.
-    accelerate : bool
-        Extrapolate between iterations, which saves passes and never lowers the objective.
 
     Attributes
     ----------
@@ -68,12 +65,13 @@ class CategoricalHMM(OneFamily):
         implementation: str = "log",
         n_init: int | None = None,
         accelerate: bool = False,
+        smoothing: bool = True,
         n_jobs: int | None = None,
     ) -> None:
         chain = n_components, startprob_prior, transmat_prior, algorithm
         fitting = random_state, n_iter, tol, verbose, params, init_params, implementation
         super().__init__(*chain + fitting, n_jobs=n_jobs)
-        self.n_init, self.accelerate = n_init, accelerate
+        self.n_init, self.accelerate, self.smoothing = n_init, accelerate, smoothing
         self.emissionprob_prior = emissionprob_prior
         self.n_features = n_features
         self.symbols = symbols

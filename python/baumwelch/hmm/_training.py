@@ -35,6 +35,7 @@ class Trainable(BuiltIn):
 
     n_init: int | None
     accelerate: bool
+    smoothing: bool
 
     def fit(
         self,
@@ -48,7 +49,13 @@ class Trainable(BuiltIn):
 
         Training changes the parameters that ``params`` names. If it fails or is interrupted, they
         stay as they were. Afterwards ``unvisited_states_`` lists the states that no observation
-        fell to, and ``collapsed_states_`` those whose variance ended at its floor.
+        fell to, and ``collapsed_states_`` those that sit on tied values with no smoothing.
+
+        Three arguments of the constructor shape the fit. ``n_init`` is how many starts the search
+        tries; None suits the number to the model and the data. ``accelerate`` extrapolates
+        between iterations, which saves passes and never lowers the objective. ``smoothing`` gives
+        a weak prior to the parameters that have none, so that new data stay possible and no
+        variance collapses; a fit that initialises nothing is never smoothed.
 
         The lengths may come second, as in hmmlearn, or by name. In that case ``y`` is ignored: it
         is the target that a scikit-learn pipeline hands to every step.
@@ -78,10 +85,11 @@ class Trainable(BuiltIn):
         y: ArrayLike | None = None,
         *,
         lengths: ArrayLike | None = None,
+        continues: bool = False,
         decay: float | None = None,
         **evidence: Unpack[Evidence],
     ) -> Self:
-        """Take one step of online EM on a batch of whole sequences.
+        """Take one step of online EM on a batch of sequences, or on the new rows of a series.
 
         The first call on an estimator that was never fitted initialises it from that batch, as
         `fit` would. A model that was fitted counts for as many rows as it was fitted to. The
@@ -89,17 +97,22 @@ class Trainable(BuiltIn):
 
         Parameters
         ----------
+        continues : bool
+            Whether the first sequence of ``X`` goes on from the last row of the latest `fit` or
+            `partial_fit`, as a daily update does.
         decay : float, optional
-            From 0 to 1, and 0.6 by default; the first call of a run sets it. 1 weighs all rows
+            From 0 to 1, and 0.6 by default; it holds for later calls too. 1 weighs all rows
             alike. Above 0.5 the model converges; at or below, it goes on following a drift.
         """
         self._require_trainable("partial_fit")
         lengths = y if lengths is None else lengths
-        if "rows" not in self._learned:
+        if "online" not in self._learned:
             self._search(gather(X, lengths, evidence, self._reader_to_fit))
+            continues = False
         model, data = self._prepare(X, lengths, evidence)
-        online = self._learned.get("online") or _core.Online(decay, self._learned["rows"])
-        self._keep_update(*online.step(model, model.e_step(data), self._kinds(self.params)))
+        letters = self._kinds(self.params)
+        online, update = self._learned["online"].update(model, data, letters, decay, continues)
+        self._keep_update(*update)
         self._learned["online"] = online
         return self
 
@@ -115,14 +128,14 @@ class Trainable(BuiltIn):
         """Move the parameters that ``params`` names to the best ones for these statistics."""
         self._require_builtin("m_step", _hooks.EM)
         self._maximise(statistics)
-        self._learned.pop("online", None)
-        self._learned["rows"] = statistics.n_rows
+        self._learned["online"] = (self._online() or _core.Online()).after(statistics.n_rows)
         return self
 
     def _init(self, X: Array, lengths: ArrayLike | None = None) -> None:
         sequences = gather(X, lengths, {}, self._reader_to_fit)
         start, data = self._start_in_memory(sequences, self._blank_kinds())
-        self._keep(start, self._training(start, None).first_start(start.model, data), start.blank)
+        model = self._training(start, None).first_start(start.model, data)
+        self._keep(start, model, start.blank, _core.Online().after(1))
 
     def _require_trainable(self, call: str) -> None:
         self._require_builtin(call, _hooks.EM)
@@ -154,7 +167,11 @@ class Trainable(BuiltIn):
         update = self._kinds(self.params)
         free, values = model.n_parameters(update), survey.n_rows * model.width
         if free > values:
-            _log.warning("%d parameters fitted to %d values: a degenerate solution", free, values)
+            _log.warning(
+                "%d parameters fitted to %d values give a degenerate solution; use fewer states",
+                free,
+                values,
+            )
         reader.names = survey.names
         return Start(reader, model, blank, update)
 
@@ -190,18 +207,20 @@ class Trainable(BuiltIn):
             seed(self.random_state) if start.blank else 0,
             None if self.n_init is None else count("n_init", self.n_init),
             bool(self.accelerate),
+            bool(self.smoothing),
         )
 
     def _search(self, sequences: Sequences) -> None:
         start, data = self._start_in_memory(sequences, self._blank_kinds())
-        self._keep(start, self._training(start, None).fit(start.model, data).model, start.blank)
+        fit = self._training(start, None).fit(start.model, data)
+        self._keep(start, fit.model, start.blank, fit.online)
 
     def _fit_in_memory(self, sequences: Sequences, blank: str) -> None:
         start, data = self._start_in_memory(sequences, blank)
         rows = data.weighted_rows
         stopping = self._stopping(rows)
         fit = self._training(start, stopping).fit(start.model, data, stopping.callback)
-        self._keep_fit(start, fit, stopping, rows)
+        self._keep_fit(start, fit, stopping)
 
     def _fit_with_hooks(self, sequences: Sequences) -> None:
         if _hooks.INIT.replaced(self, Trainable):
@@ -233,32 +252,31 @@ class Trainable(BuiltIn):
             counted, runs = (weights > 0).tolist(), [(a, b) for a, b in hints.tolist()]
             drawn = shards.take(training.sample_pieces(start.model, lengths, counted, runs))
             sample = start.reader.data(Sequences.joined(drawn, self.n_components), self._threads())
-        fit = training.fit_from(start.model, sample, shards.e_step, stopping.callback)
-        self._keep_fit(start, fit, stopping, rows)
+        fit = training.fit_from(start.model, sample, shards, stopping.callback)
+        self._keep_fit(start, fit, stopping)
         return self
 
-    def _keep(self, start: Start, model: _core.Model, letters: str, rows: float = 1.0) -> None:
+    def _keep(self, start: Start, model: _core.Model, letters: str, online: _core.Online) -> None:
         """Store a model that began as ``start``, and forget what described an earlier one."""
         self._keep_tables(start.reader.emissions, model, letters)
         self._keep_names(start.reader.names)
         reads_all = start.reader.emissions[0].columns is None
         self.n_features_in_ = model.width if reads_all else start.reader.width()
-        self._learned.pop("online", None)
-        self._learned["rows"] = rows
+        self._learned["online"] = online
         for name in ("state_names_", "metadata_") if start.blank else ():
             if name in self._learned and self.__dict__.get(name) is self._learned.pop(name):
                 delattr(self, name)
 
-    def _keep_fit(self, start: Start, fit: _core.Fit, stopping: Stopping, rows: float) -> None:
-        self._keep(start, fit.model, start.blank + start.update, rows)
+    def _keep_fit(self, start: Start, fit: _core.Fit, stopping: Stopping) -> None:
+        self._keep(start, fit.model, start.blank + start.update, fit.online)
         stopping.record(fit.history)
         stopping.warn_at_cap(fit.reached_cap)
         self.unvisited_states_, self.collapsed_states_ = fit.unvisited, fit.collapsed
         if self.unvisited_states_:
-            _log.warning("no observation falls to states %s, which are unchanged", fit.unvisited)
+            _log.warning("no observation falls to states %s; try fewer states", fit.unvisited)
         if self.collapsed_states_:
             _log.warning(
-                "states %s ended with a variance at its floor; unless min_covar is what holds "
-                "them up, they have collapsed onto tied values and the likelihood means little",
+                "states %s have collapsed onto tied values, so the likelihood means little; "
+                "set min_covar or covars_prior, or let the fit choose its start",
                 fit.collapsed,
             )

@@ -63,6 +63,9 @@ pub struct Shape {
 #[command(group(ArgGroup::new("imagined").args(["mean_prior", "sd_prior"]).multiple(true)))]
 #[command(next_help_heading = "Priors (C adds C - 1 to every count, so 1 is none)")]
 pub struct Priors {
+    /// Leave out the weak prior that keeps new data possible and variances above zero
+    #[arg(long)]
+    pub no_smoothing: bool,
     /// On the first state
     #[arg(long, value_name = "C", value_parser = concentration)]
     pub start_prior: Option<f64>,

@@ -14,7 +14,7 @@ pub struct Dataset<'a> {
     parts: Vec<Observations<'a>>,
     /// Sequence `s` is rows `offsets[s]..offsets[s + 1]`, which is never empty.
     offsets: Cow<'a, [usize]>,
-    weights: Option<Cow<'a, [f64]>>,
+    pub(crate) weights: Option<Cow<'a, [f64]>>,
     pub(crate) known_states: Option<Observations<'a>>,
     pub(crate) state_priors: Option<Observations<'a>>,
     pub(crate) memo: Memo,
@@ -130,6 +130,16 @@ impl<'a> Dataset<'a> {
         &self.parts
     }
 
+    /// One column with the state of each row, if any are known.
+    pub fn known_states(&self) -> Option<&Observations<'a>> {
+        self.known_states.as_ref()
+    }
+
+    /// Rows × states: the weights on the states' likelihoods, if there are any.
+    pub fn state_priors(&self) -> Option<&Observations<'a>> {
+        self.state_priors.as_ref()
+    }
+
     /// The weight of a sequence: 1 unless weights were given.
     pub fn weight(&self, sequence: usize) -> f64 {
         self.weights.as_ref().map_or(1.0, |weights| weights[sequence])
@@ -157,15 +167,51 @@ impl<'a> Dataset<'a> {
         })
     }
 
+    /// The sequences of several data sets with the same columns, one set after another.
+    pub fn concat(sets: &[Dataset]) -> Result<Dataset<'static>> {
+        let widths = |data: &Dataset| data.parts.iter().map(Observations::width).collect();
+        let shape: Vec<usize> = widths(sets.first().ok_or(Error::EmptyData)?);
+        if sets.iter().any(|set| widths(set) != shape) {
+            return Err(Error::invalid("batches", "they differ in their columns"));
+        }
+        let parts = shape.iter().enumerate().map(|(part, &width)| {
+            Observations::narrowest(join(sets, width, |set| Some(&set.parts[part])), width)
+        });
+        let lengths: Vec<usize> =
+            sets.iter().flat_map(Dataset::sequences).map(|it| it.len()).collect();
+        let mut all = Dataset::from_parts(parts.collect::<Result<_>>()?)?.with_lengths(&lengths)?;
+        if sets.iter().any(|set| set.weights.is_some()) {
+            let weights = sets.iter().flat_map(|set| (0..set.n_sequences()).map(|s| set.weight(s)));
+            all.weights = Some(weights.collect());
+        }
+        if sets.iter().any(|set| set.known_states.is_some()) {
+            let states = join(sets, 1, |set| set.known_states.as_ref());
+            all.known_states = Some(Observations::narrowest(states, 1)?);
+        }
+        if let Some(priors) = sets.iter().find_map(|set| set.state_priors.as_ref()) {
+            all =
+                all.with_state_priors(join(sets, priors.width(), |set| set.state_priors.as_ref()))?;
+        }
+        Ok(all)
+    }
+
+    /// The number of rows, each counted by the weight of its sequence.
+    pub fn weighted_rows(&self) -> f64 {
+        self.sequences().enumerate().map(|(s, rows)| self.weight(s) * rows.len() as f64).sum()
+    }
+
     /// The same data, laid out for many passes: integer rows that repeat become codes.
     /// Training does this itself; it pays before a loop of E-steps of your own.
     pub fn laid_out(&self) -> Dataset<'_> {
+        let parts =
+            self.parts.iter().map(|part| part.deduplicated().unwrap_or_else(|| part.view()));
+        self.with_parts(parts.collect())
+    }
+
+    /// The same sequences, with other blocks of as many rows.
+    pub(crate) fn with_parts<'b>(&'b self, parts: Vec<Observations<'b>>) -> Dataset<'b> {
         Dataset {
-            parts: self
-                .parts
-                .iter()
-                .map(|part| part.deduplicated().unwrap_or_else(|| part.view()))
-                .collect(),
+            parts,
             offsets: self.offsets[..].into(),
             weights: self.weights.as_deref().map(Cow::from),
             known_states: self.known_states.as_ref().map(Observations::view),
@@ -218,4 +264,21 @@ impl<'a> Dataset<'a> {
             expected,
         })
     }
+}
+
+/// The cells of one block of every set, end to end; missing where a set has no such block.
+fn join<'a>(
+    sets: &'a [Dataset<'a>],
+    width: usize,
+    block: impl Fn(&'a Dataset<'a>) -> Option<&'a Observations<'a>>,
+) -> Vec<f64> {
+    let mut cells = vec![f64::NAN; sets.iter().map(|set| set.n_rows() * width).sum()];
+    let mut rows = cells.chunks_mut(width);
+    for set in sets {
+        let block = block(set).filter(|block| block.width() == width);
+        for (row, out) in (0..set.n_rows()).zip(&mut rows) {
+            block.inspect(|block| block.read_row(row, out));
+        }
+    }
+    cells
 }

@@ -9,7 +9,7 @@ use super::linear::{Slopes, Split, finite_ln, in_pieces, smoothed_rates};
 use super::{Evaluator, Family, Hyperparameter, Sampler};
 use crate::data::{Batch, Support};
 use crate::error::expect_size;
-use crate::model::{Constraint, Parameter, check_values};
+use crate::model::{Constraint, Parameter, Update, check_values};
 use crate::simd::*;
 use crate::{Matrix, Observations, Params, Result, Rng};
 
@@ -76,6 +76,14 @@ impl Bernoulli {
     }
 }
 
+impl Beta {
+    /// This prior on rows of `marks` or, if it is flat, the smoothing of `update`.
+    fn or_smoothing(&self, update: Update, marks: usize) -> Self {
+        let weak = Hyperparameter::Same(1.0 + update.pseudocount(2 * marks));
+        if is_default(self) { Self { alpha: weak.clone(), beta: weak } } else { self.clone() }
+    }
+}
+
 fn is_free(probability: f64) -> bool {
     probability > 0.0 && probability < 1.0
 }
@@ -122,17 +130,18 @@ impl Family for Bernoulli {
         2 * self.probabilities.values().len()
     }
 
-    fn maximise(&mut self, sums: &[f64], which: Params) -> Vec<usize> {
+    fn maximise(&mut self, sums: &[f64], update: Update) -> Vec<usize> {
+        let which = update.which;
         if which.contains(Params::PROBABILITIES) {
             self.absent = None;
+            let prior = self.prior.or_smoothing(update, self.width());
             let (present, absent) = sums.split_at(sums.len() / 2);
             for (index, probability) in self.probabilities.values_mut().iter_mut().enumerate() {
-                let present = present[index] + (self.prior.alpha.at(index) - 1.0);
-                let absent = absent[index] + (self.prior.beta.at(index) - 1.0);
+                let present = present[index] + (prior.alpha.at(index) - 1.0);
+                let absent = absent[index] + (prior.beta.at(index) - 1.0);
                 if is_free(*probability) && present + absent > 0.0 {
-                    // Rounding up to 1 would rule out an absence for good.
-                    let most = if absent > 0.0 { 1f64.next_down() } else { 1.0 };
-                    *probability = (present / (present + absent)).min(most);
+                    let least = crate::model::LEAST_POSITIVE.min(*probability);
+                    *probability = (present / (present + absent)).clamp(least, 1f64.next_down());
                 }
             }
         }
@@ -151,19 +160,22 @@ impl Family for Bernoulli {
         }
     }
 
-    fn log_prior(&self, which: Params) -> f64 {
-        if !which.contains(Params::PROBABILITIES) || is_default(&self.prior) {
+    fn log_prior(&self, update: Update) -> f64 {
+        let which = update.which;
+        let prior = self.prior.or_smoothing(update, self.width());
+        if !which.contains(Params::PROBABILITIES) || is_default(&prior) {
             return 0.0;
         }
         let entries = self.probabilities.values().iter().enumerate().filter(|(_, p)| is_free(**p));
-        let Beta { alpha, beta } = &self.prior;
+        let Beta { alpha, beta } = &prior;
         entries
             .map(|(i, p)| (alpha.at(i) - 1.0) * p.ln() + (beta.at(i) - 1.0) * (1.0 - p).ln())
             .sum()
     }
 
     fn n_parameters(&self, which: Params) -> usize {
-        usize::from(which.contains(Params::PROBABILITIES)) * self.probabilities.values().len()
+        usize::from(which.contains(Params::PROBABILITIES))
+            * self.probabilities.values().iter().filter(|&&p| is_free(p)).count()
     }
 
     fn parameters(&mut self) -> Vec<Parameter<'_>> {

@@ -7,7 +7,7 @@ use super::family::{alias_tables, per_state, weighted_sums};
 use super::{Evaluator, Family, Sampler};
 use crate::data::{Batch, Support};
 use crate::error::expect_size;
-use crate::model::{Constraint, Parameter, check_distributions};
+use crate::model::{Constraint, Parameter, Update, check_distributions};
 use crate::simd::*;
 use crate::{Dirichlet, Matrix, Observations, Params, Result, Rng, limits};
 
@@ -77,10 +77,15 @@ impl Family for Categorical {
         self.probabilities.values().len()
     }
 
-    fn maximise(&mut self, sums: &[f64], which: Params) -> Vec<usize> {
+    fn maximise(&mut self, sums: &[f64], update: Update) -> Vec<usize> {
+        let which = update.which;
         if which.contains(Params::PROBABILITIES) {
             let symbols = self.n_symbols();
-            self.prior.maximise(self.probabilities.values_mut(), sums, symbols);
+            self.prior.or_smoothing(update, symbols).maximise(
+                self.probabilities.values_mut(),
+                sums,
+                symbols,
+            );
         }
         Vec::new()
     }
@@ -96,9 +101,12 @@ impl Family for Categorical {
         }
     }
 
-    fn log_prior(&self, which: Params) -> f64 {
+    fn log_prior(&self, update: Update) -> f64 {
+        let which = update.which;
         if which.contains(Params::PROBABILITIES) {
-            self.prior.log_density(self.probabilities.values())
+            self.prior
+                .or_smoothing(update, self.n_symbols())
+                .log_density(self.probabilities.values())
         } else {
             0.0
         }
@@ -106,7 +114,7 @@ impl Family for Categorical {
 
     fn n_parameters(&self, which: Params) -> usize {
         usize::from(which.contains(Params::PROBABILITIES))
-            * (self.n_sums() - self.probabilities.n_rows())
+            * crate::model::free_probabilities(self.probabilities.values(), self.n_symbols())
     }
 
     fn parameters(&mut self) -> Vec<Parameter<'_>> {

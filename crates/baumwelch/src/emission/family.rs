@@ -2,8 +2,8 @@
 
 use rand_distr::weighted::WeightedAliasIndex;
 
-use crate::data::{Batch, LaneRows, Support};
-use crate::model::{Constraint, Parameter, check_values};
+use crate::data::{Batch, LaneRows, Resolution, Support, Units};
+use crate::model::{Constraint, Parameter, Update, check_values};
 use crate::simd::{Buffer, Isa, LANES, Lanes};
 use crate::{Error, Matrix, Observations, Params, Result, Rng, limits};
 
@@ -42,11 +42,11 @@ pub(crate) trait Family: Sync {
 
     /// The M-step for the parameters in `which`. A state without weight keeps its parameters.
     /// Returns the states that a variance floor holds up.
-    fn maximise(&mut self, sums: &[f64], which: Params) -> Vec<usize>;
+    fn maximise(&mut self, sums: &[f64], update: Update) -> Vec<usize>;
 
-    /// Raises the valid parameters in `which` to any floor that the user set. `maximise` leaves
+    /// Raises the updated parameters to any floor from the user or from smoothing. `maximise` leaves
     /// one that is below it there, so code that moves parameters itself must call this.
-    fn constrain(&mut self, _which: Params) {}
+    fn constrain(&mut self, _update: Update) {}
 
     /// Sets the parameters in `which`, whatever they were, to a start for training in which row
     /// `t` belongs to state `s` with weight `shares[t][s]`. The start must leave every value of
@@ -54,7 +54,23 @@ pub(crate) trait Family: Sync {
     fn initialise(&mut self, rows: &Observations, shares: &Matrix, which: Params, rng: &mut Rng);
 
     /// The log density, up to a constant, that `maximise` climbs along with the likelihood.
-    fn log_prior(&self, which: Params) -> f64;
+    fn log_prior(&self, update: Update) -> f64;
+
+    /// The units in which to smooth a fit to these rows.
+    fn units(&self, rows: &Observations) -> Units {
+        match self.support() {
+            Support::Reals | Support::Counts => {
+                Units { columns: Resolution::of_columns(rows), scales: Vec::new() }
+            }
+            _ => Units::default(),
+        }
+    }
+
+    /// The log-likelihood that states with these expected `visits` may owe to luck. The search
+    /// takes it off their start's objective.
+    fn luck(&self, _visits: &[f64], _update: Update) -> f64 {
+        0.0
+    }
 
     fn n_parameters(&self, which: Params) -> usize;
 

@@ -4,10 +4,10 @@ use serde::{Deserialize, Serialize};
 
 use super::family::check_size;
 use super::hyperparameter::is_default;
-use super::normal::{self, Components, Update};
+use super::normal::{self, Components, Estimate};
 use super::{CovarianceType, Covariances, Evaluator, Family, NormalPrior, Sampler};
 use crate::data::Support;
-use crate::model::Parameter;
+use crate::model::{Parameter, Update};
 use crate::{Matrix, Observations, Params, Result, Rng};
 
 /// Each state emits rows from a multivariate normal distribution.
@@ -47,7 +47,7 @@ impl Gaussian {
         Components { means, covariances, prior, min_variance: *min_variance }
     }
 
-    fn apply(&mut self, update: Update) -> Vec<usize> {
+    fn apply(&mut self, update: Estimate) -> Vec<usize> {
         (self.means, self.covariances) = (update.means, update.covariances);
         update.collapsed
     }
@@ -82,13 +82,14 @@ impl Family for Gaussian {
         self.components().shift(sums, from, self.centre());
     }
 
-    fn maximise(&mut self, sums: &[f64], which: Params) -> Vec<usize> {
-        self.apply(self.components().maximised(sums, which))
+    fn maximise(&mut self, sums: &[f64], update: Update) -> Vec<usize> {
+        self.apply(self.components().maximised(sums, update))
     }
 
-    fn constrain(&mut self, which: Params) {
-        if let (Some(least), true) = (self.min_variance, which.contains(Params::COVARIANCES)) {
-            self.covariances.raise_to(least, self.means.n_columns());
+    fn constrain(&mut self, update: Update) {
+        if update.which.contains(Params::COVARIANCES) {
+            let least = self.components().starting_floors(update);
+            self.covariances.raise_to(&least);
         }
     }
 
@@ -96,8 +97,16 @@ impl Family for Gaussian {
         self.apply(self.components().started(rows, shares, which, rng));
     }
 
-    fn log_prior(&self, which: Params) -> f64 {
-        self.components().log_prior(which)
+    fn log_prior(&self, update: Update) -> f64 {
+        self.components().log_prior(update)
+    }
+
+    fn units(&self, rows: &Observations) -> crate::data::Units {
+        self.components().units(rows)
+    }
+
+    fn luck(&self, visits: &[f64], update: Update) -> f64 {
+        self.components().luck(visits, update)
     }
 
     fn n_parameters(&self, which: Params) -> usize {

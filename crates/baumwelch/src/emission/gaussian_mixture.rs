@@ -9,7 +9,7 @@ use super::hyperparameter::is_default;
 use super::normal::{self, Components, Kernels};
 use super::{CovarianceType, Covariances, Evaluator, Family, Gaussian, NormalPrior, Sampler};
 use crate::data::{Batch, Support};
-use crate::model::{Constraint, Parameter, check_distributions};
+use crate::model::{Constraint, Parameter, Update, check_distributions};
 use crate::simd::*;
 use crate::{Dirichlet, Matrix, Observations, Params, Result, Rng};
 
@@ -186,22 +186,28 @@ impl Family for GaussianMixture {
         self.components().shift(sums, from, self.centre());
     }
 
-    fn maximise(&mut self, sums: &[f64], which: Params) -> Vec<usize> {
+    fn maximise(&mut self, sums: &[f64], update: Update) -> Vec<usize> {
+        let which = update.which;
         let (components, size) = (self.components(), self.size());
-        let update = components.maximised(sums, which);
+        let estimate = components.maximised(sums, update);
         if which.contains(Params::WEIGHTS) {
             let counts: Vec<f64> = (0..self.means.n_rows())
                 .map(|component| components.weight(sums, component))
                 .collect();
-            self.weight_prior.maximise(self.weights.values_mut(), &counts, size);
+            self.weight_prior.or_smoothing(update, size).maximise(
+                self.weights.values_mut(),
+                &counts,
+                size,
+            );
         }
-        (self.means, self.covariances) = (update.means, update.covariances);
-        update.collapsed.into_iter().map(|component| component / size).collect()
+        (self.means, self.covariances) = (estimate.means, estimate.covariances);
+        estimate.collapsed.into_iter().map(|component| component / size).collect()
     }
 
-    fn constrain(&mut self, which: Params) {
-        if let (Some(least), true) = (self.min_variance, which.contains(Params::COVARIANCES)) {
-            self.covariances.raise_to(least, self.means.n_columns());
+    fn constrain(&mut self, update: Update) {
+        if update.which.contains(Params::COVARIANCES) {
+            let least = self.components().starting_floors(update);
+            self.covariances.raise_to(&least);
         }
     }
 
@@ -220,17 +226,28 @@ impl Family for GaussianMixture {
         }
     }
 
-    fn log_prior(&self, which: Params) -> f64 {
-        let weights = which
-            .contains(Params::WEIGHTS)
-            .then(|| self.weight_prior.log_density(self.weights.values()));
-        weights.unwrap_or(0.0) + self.components().log_prior(which)
+    fn log_prior(&self, update: Update) -> f64 {
+        let which = update.which;
+        let weights = which.contains(Params::WEIGHTS).then(|| {
+            self.weight_prior.or_smoothing(update, self.size()).log_density(self.weights.values())
+        });
+        weights.unwrap_or(0.0) + self.components().log_prior(update)
+    }
+
+    fn units(&self, rows: &Observations) -> crate::data::Units {
+        self.components().units(rows)
+    }
+
+    fn luck(&self, visits: &[f64], update: Update) -> f64 {
+        let weights = self.weights.values().iter().enumerate();
+        let rows: Vec<f64> =
+            weights.map(|(index, weight)| weight * visits[index / self.size()]).collect();
+        self.components().luck(&rows, update)
     }
 
     fn n_parameters(&self, which: Params) -> usize {
         usize::from(which.contains(Params::WEIGHTS))
-            * self.weights.n_rows()
-            * self.size().saturating_sub(1)
+            * crate::model::free_probabilities(self.weights.values(), self.size())
             + self.components().n_parameters(which)
     }
 

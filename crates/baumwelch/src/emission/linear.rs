@@ -141,6 +141,17 @@ impl<'a> Split<'a> {
     }
 }
 
+/// What smoothing adds to the total count and to the rows of each of `states` × columns: a sliver
+/// of a count, in rows of the column's average.
+pub(super) fn imagined_counts(
+    update: crate::model::Update,
+    states: usize,
+) -> Option<(f64, Matrix)> {
+    let columns = &update.smoothing?.columns;
+    let total = update.pseudocount(columns.len());
+    Some((total, Matrix::from_fn(states, columns.len(), |_, j| total / columns[j].mean.max(1.0))))
+}
+
 /// Counts ÷ exposures for a start. Each state gets one more row, of the columns' averages, which
 /// keeps every count possible and puts a state without rows amid the data.
 pub(super) fn smoothed_rates(counts: &[f64], exposures: &[f64], width: usize) -> Vec<f64> {

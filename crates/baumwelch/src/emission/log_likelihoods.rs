@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::{Evaluator, Family, Sampler};
 use crate::data::{Batch, Support};
 use crate::error::expect_size;
-use crate::model::Parameter;
+use crate::model::{Parameter, Update};
 use crate::simd::*;
 use crate::{Error, Matrix, Observations, Params, Result, Rng};
 
@@ -40,13 +40,13 @@ impl Family for LogLikelihoods {
         0
     }
 
-    fn maximise(&mut self, _: &[f64], _: Params) -> Vec<usize> {
+    fn maximise(&mut self, _: &[f64], _: Update) -> Vec<usize> {
         Vec::new()
     }
 
     fn initialise(&mut self, _: &Observations, _: &Matrix, _: Params, _: &mut Rng) {}
 
-    fn log_prior(&self, _: Params) -> f64 {
+    fn log_prior(&self, _: Update) -> f64 {
         0.0
     }
 

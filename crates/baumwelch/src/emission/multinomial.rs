@@ -8,7 +8,7 @@ use super::family::{check_size, check_table, per_state, weighted_sums};
 use super::linear::{Slopes, Split, finish, finite_ln, in_pieces, ln_factorials};
 use super::{Evaluator, Family, Sampler};
 use crate::data::{Batch, Support};
-use crate::model::{Constraint, Parameter, check_distributions};
+use crate::model::{Constraint, Parameter, Update, check_distributions};
 use crate::simd::*;
 use crate::{Dirichlet, Error, Matrix, Observations, Params, Result, Rng};
 
@@ -97,9 +97,11 @@ impl Family for Multinomial {
         2 * self.probabilities.values().len()
     }
 
-    fn maximise(&mut self, sums: &[f64], which: Params) -> Vec<usize> {
+    fn maximise(&mut self, sums: &[f64], update: Update) -> Vec<usize> {
+        let which = update.which;
         if which.contains(Params::PROBABILITIES) {
-            Self::update(&mut self.probabilities, &self.prior, sums);
+            let prior = self.prior.or_smoothing(update, self.width());
+            Self::update(&mut self.probabilities, &prior, sums);
         }
         Vec::new()
     }
@@ -114,9 +116,10 @@ impl Family for Multinomial {
         }
     }
 
-    fn log_prior(&self, which: Params) -> f64 {
+    fn log_prior(&self, update: Update) -> f64 {
+        let which = update.which;
         if which.contains(Params::PROBABILITIES) {
-            self.prior.log_density(self.probabilities.values())
+            self.prior.or_smoothing(update, self.width()).log_density(self.probabilities.values())
         } else {
             0.0
         }
@@ -124,8 +127,7 @@ impl Family for Multinomial {
 
     fn n_parameters(&self, which: Params) -> usize {
         usize::from(which.contains(Params::PROBABILITIES))
-            * self.probabilities.n_rows()
-            * self.width().saturating_sub(1)
+            * crate::model::free_probabilities(self.probabilities.values(), self.width())
     }
 
     fn parameters(&mut self) -> Vec<Parameter<'_>> {

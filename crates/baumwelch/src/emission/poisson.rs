@@ -5,10 +5,12 @@ use serde::{Deserialize, Serialize};
 
 use super::family::{check_size, check_table, per_state, weighted_sums};
 use super::hyperparameter::{Least, is_default};
-use super::linear::{Slopes, Split, finish, finite_ln, in_pieces, ln_factorials, smoothed_rates};
+use super::linear::{
+    Slopes, Split, finish, finite_ln, imagined_counts, in_pieces, ln_factorials, smoothed_rates,
+};
 use super::{Evaluator, Family, Hyperparameter, Sampler};
 use crate::data::{Batch, Support};
-use crate::model::{Constraint, Parameter};
+use crate::model::{Constraint, Parameter, Update};
 use crate::simd::*;
 use crate::{Error, Matrix, Observations, Params, Result, Rng};
 
@@ -54,6 +56,14 @@ impl Poisson {
         check_size(states, columns)?;
         Ok(Self::new(Matrix::filled(states, columns, 1.0)))
     }
+
+    /// The prior or, if it is flat, the smoothing of `update`.
+    fn prior(&self, update: Update) -> Gamma {
+        match imagined_counts(update, self.rates.n_rows()).filter(|_| is_default(&self.prior)) {
+            Some((total, rows)) => Gamma { shape: (1.0 + total).into(), rate: rows.into() },
+            None => self.prior.clone(),
+        }
+    }
 }
 
 impl Family for Poisson {
@@ -96,14 +106,15 @@ impl Family for Poisson {
         2 * self.rates.values().len()
     }
 
-    fn maximise(&mut self, sums: &[f64], which: Params) -> Vec<usize> {
+    fn maximise(&mut self, sums: &[f64], update: Update) -> Vec<usize> {
+        let (which, prior) = (update.which, self.prior(update));
         if which.contains(Params::MEANS) {
             let (counts, exposures) = sums.split_at(sums.len() / 2);
             for (index, rate) in self.rates.values_mut().iter_mut().enumerate() {
-                let mode = (counts[index] + (self.prior.shape.at(index) - 1.0))
-                    / (exposures[index] + self.prior.rate.at(index));
+                let mode = (counts[index] + (prior.shape.at(index) - 1.0))
+                    / (exposures[index] + prior.rate.at(index));
                 if *rate > 0.0 && mode.is_finite() {
-                    *rate = mode;
+                    *rate = mode.max(crate::model::LEAST_POSITIVE.min(*rate));
                 }
             }
         }
@@ -119,17 +130,19 @@ impl Family for Poisson {
         }
     }
 
-    fn log_prior(&self, which: Params) -> f64 {
-        if !which.contains(Params::MEANS) || is_default(&self.prior) {
+    fn log_prior(&self, update: Update) -> f64 {
+        let (which, prior) = (update.which, self.prior(update));
+        if !which.contains(Params::MEANS) || is_default(&prior) {
             return 0.0;
         }
         let entries = self.rates.values().iter().enumerate().filter(|(_, mean)| **mean > 0.0);
-        let Gamma { shape, rate } = &self.prior;
+        let Gamma { shape, rate } = &prior;
         entries.map(|(i, mean)| (shape.at(i) - 1.0) * mean.ln() - rate.at(i) * mean).sum()
     }
 
     fn n_parameters(&self, which: Params) -> usize {
-        usize::from(which.contains(Params::MEANS)) * self.rates.values().len()
+        usize::from(which.contains(Params::MEANS))
+            * self.rates.values().iter().filter(|&&rate| rate > 0.0).count()
     }
 
     fn parameters(&mut self) -> Vec<Parameter<'_>> {

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Dirichlet, Params, Statistics, check_distributions};
+use super::{Dirichlet, Params, Statistics, Update, check_distributions, free_probabilities};
 use crate::error::expect_size;
 use crate::{Matrix, Result, limits};
 
@@ -78,39 +78,39 @@ impl Chain {
         }
     }
 
-    pub(super) fn maximise(&mut self, counts: &Statistics, which: Params) {
-        if which.contains(Params::START) {
-            self.start_prior.maximise(&mut self.start, &counts.start, counts.start.len());
+    pub(super) fn maximise(&mut self, counts: &Statistics, update: Update) {
+        let (states, moves) = (self.start.len(), self.n_moves());
+        if update.which.contains(Params::START) {
+            let prior = self.start_prior.or_smoothing(update, states);
+            prior.maximise(&mut self.start, &counts.start, states);
         }
-        if which.contains(Params::TRANSITIONS) && self.end.is_none() {
-            self.transition_prior.maximise(
-                self.transitions.values_mut(),
-                counts.transitions.values(),
-                counts.start.len(),
-            );
-        } else if which.contains(Params::TRANSITIONS) {
+        let prior = self.transition_prior.or_smoothing(update, moves);
+        if update.which.contains(Params::TRANSITIONS) && self.end.is_none() {
+            prior.maximise(self.transitions.values_mut(), counts.transitions.values(), states);
+        } else if update.which.contains(Params::TRANSITIONS) {
             let counts = with_last_column(&counts.transitions, Some(&counts.end));
-            let mut moves = self.moves().into_owned();
-            self.transition_prior.maximise(moves.values_mut(), counts.values(), self.n_moves());
-            self.set_moves(&moves);
+            let mut table = self.moves().into_owned();
+            prior.maximise(table.values_mut(), counts.values(), moves);
+            self.set_moves(&table);
         }
     }
 
     pub(super) fn n_parameters(&self, which: Params) -> usize {
-        let states = self.start.len();
-        usize::from(which.contains(Params::START)) * states.saturating_sub(1)
+        usize::from(which.contains(Params::START))
+            * free_probabilities(&self.start, self.start.len())
             + usize::from(which.contains(Params::TRANSITIONS))
-                * states
-                * self.n_moves().saturating_sub(1)
+                * free_probabilities(self.moves().values(), self.n_moves())
     }
 
-    pub(super) fn log_prior(&self, which: Params) -> f64 {
+    pub(super) fn log_prior(&self, update: Update) -> f64 {
         let mut total = 0.0;
-        if which.contains(Params::START) {
-            total += self.start_prior.log_density(&self.start);
+        if update.which.contains(Params::START) {
+            total +=
+                self.start_prior.or_smoothing(update, self.start.len()).log_density(&self.start);
         }
-        if which.contains(Params::TRANSITIONS) {
-            total += self.transition_prior.log_density(self.moves().values());
+        if update.which.contains(Params::TRANSITIONS) {
+            let prior = self.transition_prior.or_smoothing(update, self.n_moves());
+            total += prior.log_density(self.moves().values());
         }
         total
     }

@@ -2,6 +2,7 @@
 
 mod chain;
 mod file;
+mod objective;
 mod parameters;
 mod statistics;
 mod tables;
@@ -9,7 +10,11 @@ mod tables;
 use serde::{Deserialize, Serialize};
 
 pub use chain::Chain;
-pub(crate) use parameters::{Constraint, Parameter, check_distributions, check_values};
+pub use objective::{Objective, Smoothing};
+pub(crate) use parameters::{
+    Constraint, LEAST_POSITIVE, Parameter, Update, check_distributions, check_values,
+    free_probabilities,
+};
 pub use parameters::{Dirichlet, Params};
 pub use statistics::{MStep, Statistics};
 
@@ -84,16 +89,10 @@ impl Hmm {
         Ok(())
     }
 
-    /// The number of free parameters among `which`, as AIC and BIC count them.
+    /// The number of free parameters among `which`, as AIC and BIC count them. Probabilities and
+    /// rates of exactly 0, and probabilities of exactly 1, are structural and do not count.
     pub fn n_parameters(&self, which: Params) -> usize {
         let emissions = self.emissions.iter().map(|emission| emission.family().n_parameters(which));
         self.chain.n_parameters(which) + emissions.sum::<usize>()
-    }
-
-    /// The log density, up to a constant, of the parameters in `which` under their priors.
-    /// Training never lowers the log-likelihood plus this.
-    pub fn log_prior(&self, which: Params) -> f64 {
-        let emissions = self.emissions.iter().map(|emission| emission.family().log_prior(which));
-        self.chain.log_prior(which) + emissions.sum::<f64>()
     }
 }

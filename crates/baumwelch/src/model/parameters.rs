@@ -1,7 +1,10 @@
 //! What all tables of parameters share: their kinds, their checks and the Dirichlet prior.
 
+use std::borrow::Cow;
+
 use serde::{Deserialize, Serialize};
 
+use crate::data::Units;
 use crate::{Error, Matrix, Result};
 
 bitflags::bitflags! {
@@ -45,6 +48,30 @@ pub(crate) struct Parameter<'a> {
     pub per_state: bool,
     pub values: &'a mut Matrix,
 }
+
+/// What an M-step is to do to the chain or to one emission.
+#[derive(Clone, Copy)]
+pub(crate) struct Update<'a> {
+    pub which: Params,
+    /// If parameters without a prior are smoothed: the units of the data.
+    pub smoothing: Option<&'a Units>,
+}
+
+impl Update<'_> {
+    pub fn exact(which: Params) -> Self {
+        Self { which, smoothing: None }
+    }
+
+    /// What smoothing adds to the count of each of a state's `entries` outcomes: a hundredth of a
+    /// row in all. That costs at most 0.01 of log-likelihood for each row of a table.
+    pub fn pseudocount(self, entries: usize) -> f64 {
+        if self.smoothing.is_some() { 0.01 / entries as f64 } else { 0.0 }
+    }
+}
+
+/// Training takes no positive probability or rate below this, so an exact 0 is always structural.
+/// It is too small for the engine to count, so it changes no other parameter.
+pub(crate) const LEAST_POSITIVE: f64 = 1e-200;
 
 /// How far from 1 a distribution may sum: enough for values typed or kept in single precision.
 const SUM_TOLERANCE: f64 = 1e-5;
@@ -97,6 +124,11 @@ pub(crate) fn check_distributions(
     Ok(())
 }
 
+/// The free parameters in a table of distributions `columns` wide. Zeros are not free.
+pub(crate) fn free_probabilities(values: &[f64], columns: usize) -> usize {
+    values.iter().filter(|&&value| value > 0.0).count() - values.len() / columns
+}
+
 /// A sum in eight independent parts, so that it vectorises.
 fn sum(values: &[f64]) -> f64 {
     let (chunks, rest) = values.as_chunks::<8>();
@@ -132,6 +164,14 @@ impl Dirichlet {
         *self == Self::default()
     }
 
+    /// This prior on rows of `columns` outcomes or, if it is flat, the smoothing of `update`.
+    pub(crate) fn or_smoothing(&self, update: Update, columns: usize) -> Cow<'_, Self> {
+        match self.is_flat() {
+            true => Cow::Owned(Self::Symmetric(1.0 + update.pseudocount(columns))),
+            false => Cow::Borrowed(self),
+        }
+    }
+
     fn pseudocount(&self, index: usize) -> f64 {
         match self {
             Self::Symmetric(concentration) => concentration - 1.0,
@@ -162,7 +202,7 @@ impl Dirichlet {
     }
 
     /// Replaces each row of a table `columns` wide by its posterior mode given `counts`.
-    /// Zeros stay zeros, and a row with nothing to go on stays as it is.
+    /// Zeros stay zeros, nothing else becomes one, and a row with nothing to go on stays as it is.
     pub(crate) fn maximise(&self, table: &mut [f64], counts: &[f64], columns: usize) {
         for (row, (current, counts)) in
             table.chunks_mut(columns).zip(counts.chunks(columns)).enumerate()
@@ -174,13 +214,12 @@ impl Dirichlet {
                     0.0
                 }
             };
-            if current.iter().enumerate().any(|(column, &current)| weight(column, current) > 0.0) {
-                current
-                    .iter_mut()
-                    .enumerate()
-                    .for_each(|(column, current)| *current = weight(column, *current));
-                let total = sum(current);
-                current.iter_mut().for_each(|current| *current /= total);
+            let total: f64 = current.iter().enumerate().map(|(j, &it)| weight(j, it)).sum();
+            if total > 0.0 {
+                for (column, current) in current.iter_mut().enumerate().filter(|(_, it)| **it > 0.0)
+                {
+                    *current = (weight(column, *current) / total).max(LEAST_POSITIVE.min(*current));
+                }
             }
         }
     }

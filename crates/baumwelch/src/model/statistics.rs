@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Constraint, Hmm, Params, check_values};
+use super::{Constraint, Hmm, check_values};
 use crate::error::expect_size;
 use crate::{Error, Matrix, Result};
 
@@ -22,7 +22,7 @@ pub struct Statistics {
     /// For each emission, the sums that its family documents.
     pub emissions: Vec<Vec<f64>>,
     /// For each emission, the point about which its moments are taken.
-    centres: Vec<Vec<f64>>,
+    pub(super) centres: Vec<Vec<f64>>,
 }
 
 /// What an M-step had to work around.
@@ -30,7 +30,7 @@ pub struct Statistics {
 pub struct MStep {
     /// States with no expected visits, which keep their parameters.
     pub unvisited: Vec<usize>,
-    /// States with a variance held up by its floor: they have collapsed onto tied values.
+    /// States that have collapsed onto tied values, so that only rounding limits their likelihood.
     pub collapsed: Vec<usize>,
 }
 
@@ -109,7 +109,7 @@ impl Statistics {
         Ok(())
     }
 
-    fn check(&self, model: &Hmm) -> Result<()> {
+    pub(super) fn check(&self, model: &Hmm) -> Result<()> {
         model.validate()?;
         let states = model.n_states();
         expect_size("start counts", states, self.start.len())?;
@@ -132,29 +132,5 @@ impl Statistics {
             check_values("expected counts", counts, states, Constraint::NonNegative)?;
         }
         Ok(())
-    }
-}
-
-impl Hmm {
-    /// The M-step: moves the parameters in `which` to their posterior mode given `statistics`,
-    /// which under flat priors is the maximum-likelihood estimate.
-    pub fn m_step(&mut self, statistics: &Statistics, which: Params) -> Result<MStep> {
-        statistics.check(self)?;
-        let mut collapsed = Vec::new();
-        for ((emission, sums), centre) in
-            self.emissions.iter_mut().zip(&statistics.emissions).zip(&statistics.centres)
-        {
-            let family = emission.family_mut();
-            let mut sums = std::borrow::Cow::from(sums);
-            if family.centre() != centre {
-                family.recentre(sums.to_mut(), centre);
-            }
-            collapsed.extend(family.maximise(&sums, which));
-        }
-        collapsed.sort_unstable();
-        collapsed.dedup();
-        self.chain.maximise(statistics, which);
-        let unvisited = statistics.each_visits().enumerate().filter(|&(_, visits)| visits == 0.0);
-        Ok(MStep { unvisited: unvisited.map(|(state, _)| state).collect(), collapsed })
     }
 }

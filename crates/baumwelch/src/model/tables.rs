@@ -39,6 +39,12 @@ impl Hmm {
         tables
     }
 
+    /// Roughly the memory that the parameters take.
+    pub(crate) fn bytes(&self) -> usize {
+        let sums = self.emissions.iter().map(|emission| emission.family().n_sums());
+        size_of::<f64>() * (self.chain.transitions.values().len() + sums.sum::<usize>())
+    }
+
     /// The kinds of parameter that the model has.
     pub(crate) fn kinds(&mut self) -> Params {
         let mut kinds = Params::empty();
@@ -46,19 +52,25 @@ impl Hmm {
         kinds
     }
 
-    /// Moves the `chosen` tables a `share` of the way to those of `anchor`, of the same shape.
+    /// Moves the tables towards those of `anchor`, which has the same shape, by `share(table, state)`.
+    /// The state is `None` for the start, and for a table that all states share.
     pub(crate) fn blend(
         &mut self,
         anchor: &mut Self,
-        share: f64,
-        chosen: impl Fn(&Parameter) -> bool,
+        share: impl Fn(&Parameter, Option<usize>) -> f64,
     ) {
-        let mut anchors = anchor.tables(Params::all()).into_iter();
+        let (states, mut anchors) = (self.n_states(), anchor.tables(Params::all()).into_iter());
         self.visit_tables(|table| {
-            if let Some(anchor) = anchors.next().filter(|_| chosen(&table)) {
-                for (value, anchor) in table.values.values_mut().iter_mut().zip(anchor.values()) {
-                    *value += share * (anchor - *value);
-                }
+            let Some(anchor) = anchors.next() else { return };
+            let by_state = table.per_state && table.kind != Params::START;
+            let runs = if by_state { states } else { 1 };
+            let shares: Vec<f64> =
+                (0..runs).map(|state| share(&table, by_state.then_some(state))).collect();
+            let run = anchor.values().len() / runs;
+            for (index, (value, anchor)) in
+                table.values.values_mut().iter_mut().zip(anchor.values()).enumerate()
+            {
+                *value += shares[index / run] * (anchor - *value);
             }
         });
     }

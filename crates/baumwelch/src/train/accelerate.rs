@@ -1,7 +1,7 @@
 //! Squared extrapolation of EM (SQUAREM; Varadhan and Roland, 2008).
 
 use crate::model::Constraint;
-use crate::{Hmm, Params};
+use crate::{Hmm, Objective, Params};
 
 /// The factor by which the longest allowed step grows when reached, and shrinks after a failure.
 const GROWTH: f64 = 4.0;
@@ -35,7 +35,7 @@ impl Squarem {
     }
 
     /// A valid model further along the way that led to `model`, after every second M-step.
-    pub fn extrapolate(&mut self, model: &Hmm) -> Option<Hmm> {
+    pub fn extrapolate(&mut self, model: &Hmm, objective: &Objective) -> Option<Hmm> {
         if self.trail.len() < 2 {
             return None;
         }
@@ -89,10 +89,7 @@ impl Squarem {
             self.overshot();
             return None;
         }
-        model
-            .emissions
-            .iter_mut()
-            .for_each(|emission| emission.family_mut().constrain(self.update));
+        objective.constrain(&mut model);
         Some(model)
     }
 

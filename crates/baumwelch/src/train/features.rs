@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use rand::RngExt;
 
+use super::alphabet::renumbered;
 use crate::{Dataset, Emission, Hmm, Observations, Rng};
 
 /// The most coordinates of a row. Further columns and symbols share them, with random signs.
@@ -75,7 +76,8 @@ impl Features {
         let mut first_symbols = None;
         for (emission, part) in model.emissions.iter().zip(data.parts()) {
             if let Emission::Categorical(_) = emission {
-                let (symbols, count) = renumbered(part);
+                let (symbols, distinct) = renumbered(part);
+                let count = distinct.len();
                 let places: Vec<(usize, f32)> = places.by_ref().take(count).collect();
                 for (row, &symbol) in symbols.iter().enumerate() {
                     if let Some(&(place, sign)) = places.get(symbol as usize) {
@@ -138,17 +140,6 @@ impl Features {
             }
         }
     }
-}
-
-/// Each row's symbol, numbered by first appearance (`u32::MAX` if missing), and their count.
-fn renumbered(part: &Observations) -> (Vec<u32>, usize) {
-    let (mut numbers, mut cell) = (rustc_hash::FxHashMap::default(), [0.0]);
-    let symbols = (0..part.n_rows()).map(|row| {
-        part.read_row(row, &mut cell);
-        let next = numbers.len() as u32;
-        if cell[0].is_nan() { u32::MAX } else { *numbers.entry(cell[0] as u32).or_insert(next) }
-    });
-    (symbols.collect(), numbers.len())
 }
 
 /// For each symbol, and last for a missing one, the average row before it and after it. Those

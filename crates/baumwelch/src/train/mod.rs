@@ -1,6 +1,7 @@
 //! Training: a search for a good start, then Baum-Welch.
 
 mod accelerate;
+mod alphabet;
 mod climb;
 mod features;
 mod kmeans;
@@ -10,6 +11,7 @@ mod search;
 mod select;
 mod source;
 mod starts;
+mod stretches;
 mod subsample;
 
 pub use online::Online;
@@ -17,9 +19,13 @@ pub use select::{Candidate, Comparison, Criterion};
 pub use source::Source;
 pub use subsample::Subsample;
 
-use crate::{Dataset, Emission, Engine, Error, Hmm, Params, Result};
+use crate::{Dataset, Emission, Engine, Error, Hmm, Objective, Params, Result, Smoothing, limits};
+use alphabet::Alphabets;
 use climb::Climb;
-use source::InMemory;
+use source::{Batches, InMemory};
+
+/// The copies of a model that an iteration may hold at once, in one form or another.
+const ITERATION_COPIES: usize = 7;
 
 /// How to train a model. The default initialises everything and runs to convergence.
 ///
@@ -50,6 +56,9 @@ pub struct Training {
     pub seed: u64,
     /// How many starts the search tries. `None` suits the number to the model and the data.
     pub starts: Option<usize>,
+    /// Whether a fit that chooses its own start adds a weak [`Smoothing`] prior to the parameters
+    /// that have none. A fit from a supplied start never does.
+    pub smoothing: bool,
     /// Whether iterations may extrapolate. The objective still never falls.
     pub accelerate: bool,
     /// Whether to spend a last pass on the returned model's entry in the history.
@@ -69,6 +78,7 @@ impl Default for Training {
             tolerance: None,
             seed: 0,
             starts: None,
+            smoothing: true,
             accelerate: false,
             score_last: true,
             resume: None,
@@ -95,6 +105,8 @@ pub struct Progress<'a> {
     pub iteration: usize,
     /// The log-likelihood plus the log prior of `model`.
     pub objective: f64,
+    /// Its log-likelihood alone.
+    pub log_likelihood: f64,
     /// The best model so far.
     pub model: &'a Hmm,
     /// The objectives of the iterations before this one; empty during the search.
@@ -142,8 +154,19 @@ pub struct Fit {
     pub stop: Stop,
     /// States with no expected visits, which kept their parameters.
     pub unvisited: Vec<usize>,
-    /// States that collapsed onto tied values, so that a floor holds up their variance.
+    /// States that collapsed onto tied values, so that only rounding limits their likelihood.
+    /// Smoothing prevents that, unless every column is constant.
     pub collapsed: Vec<usize>,
+    /// States that the data enter and never leave.
+    pub absorbing: Vec<usize>,
+    /// The rows of the data, each counted by its weight; 0 without any iteration.
+    pub rows: f64,
+    /// The sequences, likewise.
+    pub sequences: f64,
+    /// What was maximised, with any smoothing. Further M-steps should go on with it.
+    pub objective: Objective,
+    /// After a fit in memory or to one sequence, the probability of each state at the last row of the last sequence.
+    pub last_state: Option<Vec<f64>>,
 }
 
 impl Training {
@@ -167,14 +190,43 @@ impl Training {
         engine: &Engine,
         mut model: Hmm,
         data: &Dataset,
-        progress: impl FnMut(&Progress) -> Control,
+        mut progress: impl FnMut(&Progress) -> Control,
     ) -> Result<Fit> {
         model.validate()?;
         data.check(&model, engine)?;
-        let sample =
-            if self.searches(&mut model) { Subsample::new(self, &model).of(data)? } else { None };
+        if self.initialise.contains(Params::PROBABILITIES)
+            && let Some((alphabets, compact, data)) = Alphabets::compact(&model, data)?
+        {
+            let mut report = |compact: &Progress| {
+                alphabets.expand(compact.model, &mut model);
+                progress(&Progress { model: &model, ..*compact })
+            };
+            let fit = self.fit_in_memory(engine, compact, &data, &mut report)?;
+            alphabets.expand(&fit.model, &mut model);
+            return Ok(Fit { model, ..fit });
+        }
+        self.fit_in_memory(engine, model, data, &mut progress)
+    }
+
+    fn fit_in_memory(
+        &self,
+        engine: &Engine,
+        mut model: Hmm,
+        data: &Dataset,
+        progress: &mut dyn FnMut(&Progress) -> Control,
+    ) -> Result<Fit> {
+        let sample = if self.initialises(&mut model) {
+            Subsample::new(self, &model).of(data)?
+        } else {
+            None
+        };
         let source = InMemory { engine, data: &data.laid_out() };
-        self.fit_from(engine, model, Some(sample.as_ref().unwrap_or(data)), source, progress)
+        let mut fit =
+            self.fit_from(engine, model, Some(sample.as_ref().unwrap_or(data)), source, progress)?;
+        if fit.stop != Stop::Cancelled && (fit.last_state.is_none() || data.n_sequences() > 1) {
+            fit.last_state = stretches::last_state(engine, &fit.model, data);
+        }
+        Ok(fit)
     }
 
     /// Trains on data that need not fit in memory. Each call of `batches` must yield the same
@@ -188,7 +240,7 @@ impl Training {
     ) -> Result<Fit> {
         model.validate()?;
         let mut sample = None;
-        if self.searches(&mut model) {
+        if self.initialises(&mut model) {
             let mut subsample = Subsample::new(self, &model);
             source::for_each_batch(batches(), |batch| {
                 batch.check(&model, engine)?;
@@ -196,8 +248,7 @@ impl Training {
             })?;
             sample = Some(subsample.finish()?);
         }
-        let source = |model: &Hmm| engine.e_step_batches(model, batches());
-        self.fit_from(engine, model, sample.as_ref(), source, progress)
+        self.fit_from(engine, model, sample.as_ref(), Batches(engine, batches), progress)
     }
 
     /// Searches for a start on `sample`, then iterates on the statistics of `source`.
@@ -212,17 +263,35 @@ impl Training {
     ) -> Result<Fit> {
         self.validate()?;
         model.validate()?;
+        limits::check_memory(ITERATION_COPIES * model.bytes())?;
         let sorts = !self.initialise.is_empty() && !has_labels(&model, sample);
-        let (mut trained, mut cancelled) = (false, false);
-        if self.searches(&mut model) {
+        let (mut trained, mut cancelled, mut objective) =
+            (false, false, Objective::exact(self.update));
+        let mut trial = None;
+        if self.initialises(&mut model) {
             let sample = sample.ok_or(Error::invalid("sample", "initialising needs one"))?;
-            let found = self.search(engine, model, sample, &mut progress)?;
+            sample.check(&model, engine)?;
+            let data = self.trial_data(&model, sample)?;
+            objective.smoothing = Some(Smoothing::new(&model, &data));
+            trial = Some((data, sample));
+        }
+        if let (Some((trial, sample)), None) = (&trial, &self.resume) {
+            // Starts cannot be ranked on an unbounded likelihood, so the search always smooths.
+            let found = self.search(
+                engine,
+                model,
+                (trial, sample, &mut source),
+                &objective,
+                &mut progress,
+            )?;
             (model, trained, cancelled) = (found.model, found.trained, found.cancelled);
             if sorts {
                 model.sort_states(!self.initialise);
             }
         }
-        let mut climb = Climb::new(model, self);
+        objective.smoothing.take_if(|_| !self.smoothing);
+        let earlier = self.resume.clone().unwrap_or_default();
+        let mut climb = Climb::new(model, objective, self.accelerate, earlier);
         let outcome = match cancelled {
             true => Err(Error::Interrupted),
             false => self.iterate(&mut climb, &mut source, &mut progress),
@@ -235,9 +304,11 @@ impl Training {
         // A cancelled fit is a checkpoint, and so keeps its order.
         if sorts && stop != Stop::Cancelled && self.initialise.contains(fit.model.kinds()) {
             let order = fit.model.sort_states(Params::empty());
-            for states in [&mut fit.unvisited, &mut fit.collapsed] {
+            for states in [&mut fit.unvisited, &mut fit.collapsed, &mut fit.absorbing] {
                 *states = (0..order.len()).filter(|&new| states.contains(&order[new])).collect();
             }
+            fit.last_state =
+                fit.last_state.map(|shares| order.iter().map(|&old| shares[old]).collect());
         }
         Ok(fit)
     }
@@ -256,6 +327,7 @@ impl Training {
                 stage: Stage::Train,
                 iteration: climb.iterations,
                 objective: climb.objective(),
+                log_likelihood: statistics.log_likelihood,
                 model: &climb.model,
                 earlier: &climb.history[..climb.iterations],
             });
@@ -288,10 +360,8 @@ impl Training {
         }
     }
 
-    fn searches(&self, model: &mut Hmm) -> bool {
-        self.resume.is_none()
-            && !self.initialise.is_empty()
-            && self.initialise.intersects(model.kinds())
+    fn initialises(&self, model: &mut Hmm) -> bool {
+        !self.initialise.is_empty() && self.initialise.intersects(model.kinds())
     }
 }
 

@@ -1,11 +1,8 @@
 //! One start in the search, and what EM has made of it.
 
-use std::cmp::Ordering;
-
-use super::Training;
 use super::climb::Climb;
 use super::source::InMemory;
-use crate::{Dataset, Emission, Engine, Error, Hmm, Params, Result};
+use crate::{Dataset, Engine, Error, Hmm, Objective, Result};
 
 pub(super) struct Runner {
     /// Its place among those that entered with it.
@@ -19,28 +16,11 @@ pub(super) struct Runner {
     failed: bool,
 }
 
-/// What runners are ranked by.
-#[derive(Clone, Copy)]
-pub(super) struct Standing {
-    collapsed: usize,
-    objective: f64,
-}
-
-impl Standing {
-    /// The better comes first. A state on tied values scores high and means nothing, so the
-    /// objective only decides between equal numbers of those.
-    pub fn rank(self, other: Self) -> Ordering {
-        self.collapsed.cmp(&other.collapsed).then(other.objective.total_cmp(&self.objective))
-    }
-
-    pub fn beats(self, other: Self, margin: f64) -> bool {
-        self.rank(Self { objective: other.objective + margin, ..other }).is_lt()
-    }
-}
-
 impl Runner {
-    pub fn new(index: usize, start: Hmm, update: Params) -> Self {
-        let climb = Self::climb_from(start.clone(), update);
+    pub fn new(index: usize, start: Hmm, objective: &Objective) -> Self {
+        let mut model = start.clone();
+        objective.constrain(&mut model);
+        let climb = Climb::new(model, objective.clone(), true, Vec::new());
         Self {
             index,
             start,
@@ -52,20 +32,13 @@ impl Runner {
         }
     }
 
-    fn climb_from(model: Hmm, update: Params) -> Climb {
-        Climb::new(model, &Training { update, accelerate: true, ..Training::default() })
-    }
-
     pub fn is_trained(&self) -> bool {
         !self.failed && !self.visits.is_empty()
     }
 
-    pub fn standing(&self) -> Standing {
-        let collapsed = self.climb.repairs.collapsed.len();
-        Standing {
-            collapsed: if self.is_trained() { collapsed } else { usize::MAX },
-            objective: self.climb.objective() - self.handicap,
-        }
+    /// What runners are ranked by: the objective, less what luck may have given.
+    pub fn standing(&self) -> f64 {
+        if self.is_trained() { self.climb.objective() - self.handicap } else { f64::NEG_INFINITY }
     }
 
     /// The model, with the start given the weight of one row. What the sample lacks, the rest
@@ -73,13 +46,16 @@ impl Runner {
     pub fn revived(&self) -> Hmm {
         let mut model = self.climb.model.clone();
         let share = 1.0 / (self.visits.iter().sum::<f64>().max(10.0) + 1.0);
-        model.blend(&mut self.start.clone(), share, |table| table.can_vanish());
+        model.blend(
+            &mut self.start.clone(),
+            |table, _| if table.can_vanish() { share } else { 0.0 },
+        );
         model
     }
 
     /// Prepares it for other data.
-    pub fn move_on(&mut self, update: Params) {
-        self.climb = Self::climb_from(self.revived(), update);
+    pub fn move_on(&mut self) {
+        self.climb = Climb::new(self.revived(), self.climb.goal.clone(), true, Vec::new());
         self.converged = false;
     }
 
@@ -99,24 +75,11 @@ impl Runner {
                 _ => self.failed = step.is_err(),
             }
         }
-        self.handicap = handicap(&self.climb.model, &self.visits);
+        self.handicap = if self.is_trained() {
+            self.climb.goal.luck(&self.climb.model, &self.visits)
+        } else {
+            0.0
+        };
         Ok(())
     }
-}
-
-/// A normal fitted to a handful of rows that happen to lie close together gains likelihood by
-/// luck, and among many starts some are lucky. Each such normal must earn more than luck gives.
-fn handicap(model: &Hmm, visits: &[f64]) -> f64 {
-    let starved = model.emissions.iter().map(|emission| {
-        let is_starved = |rows: f64| rows < 2.0 * emission.width() as f64 + 4.0;
-        match emission {
-            Emission::Gaussian(_) => visits.iter().filter(|&&rows| is_starved(rows)).count(),
-            Emission::GaussianMixture(mixture) => (mixture.weights.rows().zip(visits))
-                .flat_map(|(weights, rows)| weights.iter().map(move |weight| weight * rows))
-                .filter(|&rows| is_starved(rows))
-                .count(),
-            _ => 0,
-        }
-    });
-    starved.sum::<usize>() as f64 * 2.0 * visits.iter().sum::<f64>().ln_1p()
 }

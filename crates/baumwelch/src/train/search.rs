@@ -10,8 +10,8 @@ use rand::{Rng as _, SeedableRng};
 
 use super::runner::Runner;
 use super::starts::{LOCATIONS, Starter, normalise};
-use super::{Control, Progress, Stage, Training};
-use crate::{Dataset, Engine, Error, Hmm, Matrix, Params, Result, Rng};
+use super::{Control, Progress, Source, Stage, Training};
+use crate::{Dataset, Engine, Error, Hmm, Matrix, Objective, Params, Result, Rng};
 
 /// The most starts that a search may be asked for.
 pub(super) const MAX_STARTS: usize = 10_000;
@@ -31,8 +31,12 @@ const FINALISTS: usize = 3;
 const FINAL: usize = 9;
 /// The winner's last passes for each start. They go several times as far as plain ones after them.
 const WINNER_PASSES: usize = 18;
-/// Leaders that may collapse in those last passes and give way to the next.
-const SUCCESSORS: usize = 6;
+/// The most rare regimes that are added from all the data, and the stretches tried for each.
+const RARE_REGIMES: usize = 3;
+const SEEDS: usize = 4;
+/// The memory for all runners together, and the copies of its model that one holds.
+const RUNNER_BYTES: usize = 1 << 30;
+const RUNNER_COPIES: usize = 6;
 
 /// The outcome of a search.
 pub(super) struct Found {
@@ -43,29 +47,50 @@ pub(super) struct Found {
 }
 
 impl Training {
+    /// The part of `sample` on which starts are made and first tried.
+    pub(super) fn trial_data(&self, model: &Hmm, sample: &Dataset) -> Result<Dataset<'static>> {
+        in_order(self.trial_sample(model).of(sample)?.as_ref().unwrap_or(sample))
+    }
+
     pub(super) fn search(
         &self,
         engine: &Engine,
         mut model: Hmm,
-        sample: &Dataset,
+        (trial, sample, source): (&Dataset, &Dataset, &mut dyn Source),
+        objective: &Objective,
         progress: &mut dyn FnMut(&Progress) -> Control,
     ) -> Result<Found> {
-        sample.check(&model, engine)?;
         let kinds = model.kinds();
         let supplied = kinds - self.initialise;
-        let trial = self.trial_sample(&model).of(sample)?;
-        let trial = in_order(trial.as_ref().unwrap_or(sample))?;
         let trial = trial.laid_out();
         let mut rng = Rng::seed_from_u64(self.seed);
         let starter = Starter::new(&model, &trial, self.initialise, &mut rng);
+        let room = RUNNER_BYTES / (RUNNER_COPIES * model.bytes());
+        if room == 0 {
+            return Ok(Found {
+                model: starter.start(0, &mut rng),
+                trained: false,
+                cancelled: false,
+            });
+        }
         let starts = self.starts.unwrap_or_else(|| self.default_starts(&model, kinds, &trial));
 
         let control = Control::Continue;
-        let mut search =
-            Search { engine, update: self.update, progress, rng, passes: 0, rounds: 0, control };
-        let mut field = search.enter(starts, |index, rng| starter.start(index, rng))?;
-        let repairs = supplied.is_empty() && self.update.contains(kinds) && model.n_states() > 2;
-        let outcome = search.compete(&mut field, &starter, repairs, &sample.laid_out());
+        let mut search = Search { engine, objective, progress, rng, passes: 0, rounds: 0, control };
+        let mut field = search.enter(starts.min(room), |index, rng| starter.start(index, rng))?;
+        let chain = Params::START | Params::TRANSITIONS;
+        let is_free = chain.contains(supplied)
+            && self.update.contains(kinds - Params::START)
+            && (supplied.is_empty() || !self.trial_sample(&model).is_positional())
+            && room >= starts + 2 * REPAIR_CHOICES;
+        let repairs = is_free && supplied.is_empty() && model.n_states() > 2;
+        let mut outcome = search.compete(&mut field, &starter, repairs, &sample.laid_out());
+        let is_partial = trial.n_rows() < sample.n_rows()
+            || self.trial_sample(&model).may_be_partial(sample.n_rows());
+        if outcome.is_ok() && is_free && is_partial && model.n_states() > 1 && field[0].is_trained()
+        {
+            outcome = search.add_rare_regimes(&mut field[0], &model, &trial, source);
+        }
         let cancelled = match outcome {
             Err(Error::Interrupted) => search.control != Control::Finish,
             outcome => outcome.map(|()| false)?,
@@ -74,9 +99,11 @@ impl Training {
         // What EM made of the other parameters would not suit supplied emissions. And where no
         // start can explain the sample, the E-step on all the data will say why.
         let winner = field.swap_remove(0);
-        let trained =
-            winner.is_trained() && (Params::START | Params::TRANSITIONS).contains(supplied);
+        let trained = winner.is_trained() && chain.contains(supplied);
         let mut found = if trained { winner.revived() } else { winner.start };
+        if !supplied.contains(Params::COVARIANCES) {
+            objective.constrain(&mut found);
+        }
         if supplied.contains(Params::START) {
             found.chain.start.clone_from(&model.chain.start);
         }
@@ -106,7 +133,7 @@ impl Training {
 /// Runs fields of runners, each kept in order of rank. Any answer but "continue" interrupts it.
 struct Search<'a> {
     engine: &'a Engine,
-    update: Params,
+    objective: &'a Objective,
     progress: &'a mut dyn FnMut(&Progress) -> Control,
     rng: Rng,
     passes: usize,
@@ -134,23 +161,98 @@ impl Search<'_> {
             rank(field);
             self.run(field, starter.data, 2, AFTER_SPLIT[1])?;
             self.report(field)?;
-            failures = if field[0].standing().beats(before, 1.0) { 0 } else { failures + 1 };
+            failures = if field[0].standing() > before + 1.0 { 0 } else { failures + 1 };
         }
         if starter.data.n_rows() < sample.n_rows() {
-            field.dedup_by(|next, better| !better.standing().beats(next.standing(), 0.1));
+            field.dedup_by(|next, better| better.standing() <= next.standing() + 0.1);
             field.truncate(FINALISTS);
-            field.iter_mut().for_each(|runner| runner.move_on(self.update));
+            field.iter_mut().for_each(Runner::move_on);
             self.run(field, sample, FINALISTS, FINAL)?;
             self.report(field)?;
         }
-        for _ in 0..=SUCCESSORS {
-            let before = field[0].standing();
-            self.run(field, sample, 1, (starts + 4) * WINNER_PASSES)?;
-            if !before.beats(field[0].standing(), 0.0) {
+        self.run(&mut field[..1], sample, 1, (starts + 4) * WINNER_PASSES)
+    }
+
+    /// Looks in all the data for stretches that `leader` explains badly, and gives them a state
+    /// if that raises the objective on all the data.
+    fn add_rare_regimes(
+        &mut self,
+        leader: &mut Runner,
+        blank: &Hmm,
+        trial: &Dataset,
+        source: &mut dyn Source,
+    ) -> Result<()> {
+        let (engine, objective) = (self.engine, self.objective);
+        for _ in 0..RARE_REGIMES {
+            let model = leader.revived();
+            let stretches = source.worst_stretches(&model)?;
+            if stretches.is_empty() {
                 break;
             }
+            let stretches = engine.worst_stretches(&model, &Dataset::concat(&stretches)?)?;
+            let statistics = source.e_step(&model)?;
+
+            // The trial sample stands for all the other rows.
+            let stands_for =
+                (statistics.n_rows() - stretches.weighted_rows()) / trial.weighted_rows();
+            let weights = (0..trial.n_sequences()).map(|s| stands_for.max(1.0) * trial.weight(s));
+            let others = trial.clone().with_weights(weights.collect::<Vec<_>>())?;
+            let data = Dataset::concat(&[stretches.clone(), others])?;
+            let data = data.laid_out();
+            let Some((smaller, spare)) = self.drop_state(leader, &data, 0)? else { break };
+            let path = engine.sample_paths(&smaller.climb.model, &data, 1, self.rng.next_u64())?;
+            let logs = engine.log_likelihoods(&model, &stretches)?;
+            let seeds: Vec<_> = stretches.sequences().take(SEEDS).collect();
+            let starter = Starter::new(blank, &data, Params::all(), &mut self.rng);
+            let mut field = self.enter(seeds.len(), |index, rng| {
+                // The regime may fill only a part of its stretch.
+                let best = |&row: &usize| logs[row].iter().copied().fold(f64::MIN, f64::max);
+                let mut rows: Vec<usize> = seeds[index].clone().collect();
+                rows.sort_by(|a, b| best(a).total_cmp(&best(b)));
+                starter.seed(&path, &rows[..rows.len().div_ceil(1 + index)], spare, rng)
+            })?;
+            self.run(&mut field, &data, SEEDS, AFTER_SPLIT[0])?;
+            self.run(&mut field, &data, 1, AFTER_SPLIT[1])?;
+            let challenger = field.swap_remove(0);
+            if challenger.standing() <= engine.score(&model, &data)? + objective.log_prior(&model) {
+                break;
+            }
+
+            // The two were fitted to samples of different sizes, so each first takes an iteration.
+            let mut next_objective = |mut model: Hmm, statistics: Option<_>| {
+                let statistics = statistics.map_or_else(|| source.e_step(&model), Ok)?;
+                objective.m_step(&mut model, &statistics)?;
+                let luck = objective.luck(&model, &statistics.visits());
+                Ok::<_, Error>(source.score(&model)? + objective.log_prior(&model) - luck)
+            };
+            if next_objective(challenger.revived(), None)?
+                <= next_objective(model, Some(statistics))? + 1.0
+            {
+                break;
+            }
+            *leader = challenger;
         }
         Ok(())
+    }
+
+    /// The leader without the state that it misses least, or with `rank` above 0 one that it
+    /// misses more, and that state.
+    fn drop_state(
+        &mut self,
+        leader: &Runner,
+        data: &Dataset,
+        rank: usize,
+    ) -> Result<Option<(Runner, u16)>> {
+        let (visits, model) = (&leader.visits, leader.revived());
+        let mut states: Vec<usize> = (0..visits.len()).collect();
+        states.sort_by(|&a, &b| visits[a].total_cmp(&visits[b]));
+        let choices = states.len().min(REPAIR_CHOICES);
+        let mut drops = self.enter(choices, |index, _| without(&model, states[index]))?;
+        self.run(&mut drops, data, choices, AFTER_DROP)?;
+        let smaller = drops.into_iter().nth(rank).filter(Runner::is_trained);
+        Ok(smaller
+            .map(|smaller| (states[smaller.index] as u16, smaller))
+            .map(|(state, smaller)| (smaller, state)))
     }
 
     /// Moves a state of the leader from where it helps least to where it helps more. EM cannot:
@@ -161,17 +263,12 @@ impl Search<'_> {
         starter: &Starter,
         attempt: usize,
     ) -> Result<Option<Runner>> {
-        let (data, visits, model) = (starter.data, &leader.visits, leader.revived());
-        let mut states: Vec<usize> = (0..visits.len()).collect();
-        states.sort_by(|&a, &b| visits[a].total_cmp(&visits[b]));
-
-        let choices = states.len().min(REPAIR_CHOICES);
-        let mut drops = self.enter(choices, |index, _| without(&model, states[index]))?;
-        self.run(&mut drops, data, choices, AFTER_DROP)?;
-        let Some(smaller) = drops.get(attempt).filter(|runner| runner.is_trained()) else {
+        let data = starter.data;
+        let Some((smaller, spare)) = self.drop_state(leader, data, attempt)? else {
             return Ok(None);
         };
-        let spare = states.remove(smaller.index) as u16;
+        let states: Vec<usize> =
+            (0..leader.visits.len()).filter(|&state| state != usize::from(spare)).collect();
         let path = self.engine.sample_paths(&smaller.climb.model, data, 1, self.rng.next_u64())?;
 
         let weight = |&state: &usize| smaller.visits[state] + f64::MIN_POSITIVE;
@@ -192,12 +289,12 @@ impl Search<'_> {
         count: usize,
         start: impl Fn(usize, &mut Rng) -> Hmm + Sync,
     ) -> Result<Vec<Runner>> {
-        let (engine, seed, update) = (self.engine, self.rng.next_u64(), self.update);
+        let (engine, seed, objective) = (self.engine, self.rng.next_u64(), self.objective);
         let runners = engine.map(0..count, |index| {
             engine.check_interrupt()?;
             let mut rng = Rng::seed_from_u64(seed);
             rng.set_stream(index as u64);
-            Ok(Runner::new(index, start(index, &mut rng), update))
+            Ok(Runner::new(index, start(index, &mut rng), objective))
         });
         runners.into_iter().collect()
     }
@@ -226,6 +323,8 @@ impl Search<'_> {
             stage: Stage::Search,
             iteration: self.rounds,
             objective: field[0].climb.objective(),
+            log_likelihood: field[0].climb.objective()
+                - self.objective.log_prior(&field[0].climb.model),
             model: &field[0].revived(),
             earlier: &[],
         });
@@ -251,7 +350,8 @@ fn in_order(data: &Dataset) -> Result<Dataset<'static>> {
 }
 
 fn rank(field: &mut [Runner]) {
-    field.sort_by(|a, b| a.standing().rank(b.standing()));
+    // Runners that differ only by what convergence leaves undone keep their order.
+    field.sort_by_key(|runner| (-100.0 * runner.standing()).round() as i64);
 }
 
 /// The model in which no path enters `state`: what led there goes where it led.

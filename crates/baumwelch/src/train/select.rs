@@ -50,7 +50,7 @@ pub struct Candidate {
 pub struct Comparison {
     /// The fits, in the order of their models.
     pub candidates: Vec<Candidate>,
-    /// The index of the best. A fit with a collapsed state loses to any without.
+    /// The index of the best. Without smoothing a state may collapse, and then its fit comes last.
     pub best: usize,
     /// Whether cancelling left later models out.
     pub cancelled: bool,
@@ -122,12 +122,11 @@ impl Training {
         let fit = scored.fit_with(engine, model, data, progress)?;
         let log_likelihood =
             fit.log_likelihood.filter(|_| fit.stop != Stop::Cancelled).ok_or(Error::Interrupted)?;
-        let rows = data.sequences().enumerate().map(|(s, rows)| data.weight(s) * rows.len() as f64);
         Ok(Candidate {
             log_likelihood,
             parameters: fit.model.n_parameters(self.update),
             aic: fit.model.aic(log_likelihood, self.update),
-            bic: fit.model.bic(log_likelihood, rows.sum(), self.update),
+            bic: fit.model.bic(log_likelihood, data.weighted_rows(), self.update),
             held_out: held_out.map(|held_out| engine.score(&fit.model, held_out)).transpose()?,
             fit,
         })

@@ -13,6 +13,12 @@ pub trait Source {
     fn score(&mut self, model: &Hmm) -> Result<f64> {
         Ok(self.e_step(model)?.log_likelihood)
     }
+
+    /// The [stretches](Engine::worst_stretches) of each part of the data that `model` explains
+    /// worst. Without any, a regime that the search's sample lacks may be missed.
+    fn worst_stretches(&mut self, _model: &Hmm) -> Result<Vec<Dataset<'static>>> {
+        Ok(Vec::new())
+    }
 }
 
 impl<F: FnMut(&Hmm) -> Result<Statistics>> Source for F {
@@ -34,6 +40,29 @@ impl Source for InMemory<'_> {
 
     fn score(&mut self, model: &Hmm) -> Result<f64> {
         self.engine.score(model, self.data)
+    }
+
+    fn worst_stretches(&mut self, model: &Hmm) -> Result<Vec<Dataset<'static>>> {
+        Ok(vec![self.engine.worst_stretches(model, self.data)?])
+    }
+}
+
+/// Batches that a closure yields again for every pass.
+pub(super) struct Batches<'a, F>(pub &'a Engine, pub F);
+
+impl<'d, B: IntoIterator<Item = Result<Dataset<'d>>>, F: FnMut() -> B> Source for Batches<'_, F> {
+    fn e_step(&mut self, model: &Hmm) -> Result<Statistics> {
+        self.0.e_step_batches(model, self.1())
+    }
+
+    fn worst_stretches(&mut self, model: &Hmm) -> Result<Vec<Dataset<'static>>> {
+        let mut worst = Vec::new();
+        for_each_batch(self.1(), |batch| {
+            worst.push(self.0.worst_stretches(model, batch)?);
+            worst = vec![self.0.worst_stretches(model, &Dataset::concat(&worst)?)?];
+            Ok(())
+        })?;
+        Ok(worst)
     }
 }
 

@@ -139,6 +139,13 @@ impl<'a> Starter<'a> {
         self.estimate(&labels, 0.0, 0.002, rng)
     }
 
+    /// A start like the model that drew `path`, with these `rows` in the unused state `spare`.
+    pub fn seed(&self, path: &[u16], rows: &[usize], spare: u16, rng: &mut Rng) -> Hmm {
+        let mut labels = path.to_vec();
+        rows.iter().for_each(|&row| labels[row] = spare);
+        self.estimate(&labels, 0.0, 0.002, rng)
+    }
+
     /// Cuts `runs` of rows into blocks of `span`, and labels each with the name of its cluster.
     fn cluster(
         &self,

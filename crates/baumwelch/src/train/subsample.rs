@@ -6,7 +6,7 @@ use std::ops::Range;
 use rand::{Rng as _, SeedableRng};
 
 use super::Training;
-use crate::{Dataset, Error, Hmm, Observations, Params, Result, Rng};
+use crate::{Dataset, Hmm, Observations, Params, Result, Rng};
 
 /// The size of a sample: this many rows, or fewer where rows are wide.
 const MOST_ROWS: usize = 1 << 17;
@@ -116,39 +116,26 @@ impl Subsample {
 
     /// The sample.
     pub fn finish(self) -> Result<Dataset<'static>> {
-        let copies: Vec<&Dataset> = self.windows().flat_map(|window| &window.copies).collect();
-        let widths = |data: &Dataset| data.parts().iter().map(Observations::width).collect();
-        let shape: Vec<usize> = widths(copies.first().ok_or(Error::EmptyData)?);
-        if copies.iter().any(|copy| widths(copy) != shape) {
-            return Err(Error::invalid("batches", "they differ in their columns"));
-        }
-        let parts = shape.iter().enumerate().map(|(part, &width)| {
-            Observations::narrowest(join(&copies, width, |copy| Some(&copy.parts()[part])), width)
-        });
-
-        let weights =
-            copies.iter().flat_map(|copy| (0..copy.n_sequences()).map(|s| copy.weight(s)));
-        let pieces: Vec<_> =
-            self.windows().flat_map(|window| &window.pieces).zip(weights).collect();
+        let copies: Vec<_> = self.windows().flat_map(|window| &window.copies).cloned().collect();
+        let mut sample = Dataset::concat(&copies)?;
+        let pieces = self.windows().flat_map(|window| &window.pieces).enumerate();
+        let pieces: Vec<_> = pieces.map(|(index, piece)| (piece, sample.weight(index))).collect();
         let (lengths, weights): (Vec<usize>, Vec<f64>) = pieces
             .chunk_by(|(a, _), (b, _)| self.joins(a, b))
             .map(|run| (run.iter().map(|(piece, _)| piece.rows.len()).sum::<usize>(), run[0].1))
             .unzip();
+        sample.weights = weights.iter().any(|&weight| weight != 1.0).then(|| weights.into());
+        sample.with_lengths(&lengths)
+    }
 
-        let mut sample =
-            Dataset::from_parts(parts.collect::<Result<_>>()?)?.with_lengths(&lengths)?;
-        if weights.iter().any(|&weight| weight != 1.0) {
-            sample = sample.with_weights(weights)?;
-        }
-        if copies.iter().any(|copy| copy.known_states.is_some()) {
-            let states = join(&copies, 1, |copy| copy.known_states.as_ref());
-            sample.known_states = Some(Observations::narrowest(states, 1)?);
-        }
-        if let Some(priors) = copies.iter().find_map(|copy| copy.state_priors.as_ref()) {
-            let priors = join(&copies, priors.width(), |copy| copy.state_priors.as_ref());
-            sample = sample.with_state_priors(priors)?;
-        }
-        Ok(sample)
+    /// Whether the place in a sequence matters to the chain.
+    pub(super) fn is_positional(&self) -> bool {
+        self.positional
+    }
+
+    /// Whether a sample of this many rows may have left some out.
+    pub(super) fn may_be_partial(&self, rows: usize) -> bool {
+        2 * rows > self.most_rows
     }
 
     /// The sample of data in memory, or `None` where they are small enough to serve as they are.
@@ -234,21 +221,4 @@ fn has_hints(data: &Dataset, rows: Range<usize>) -> bool {
         || any(&data.state_priors, |priors| {
             priors.iter().any(|prior| prior.total_cmp(&priors[0]).is_ne())
         })
-}
-
-/// The cells of one block of every copy, end to end; missing where a copy has no such block.
-fn join<'a>(
-    copies: &[&'a Dataset<'a>],
-    width: usize,
-    block: impl Fn(&'a Dataset<'a>) -> Option<&'a Observations<'a>>,
-) -> Vec<f64> {
-    let mut cells = vec![f64::NAN; copies.iter().map(|copy| copy.n_rows() * width).sum()];
-    let mut rows = cells.chunks_mut(width);
-    for copy in copies {
-        let block = block(copy).filter(|block| block.width() == width);
-        for (row, out) in (0..copy.n_rows()).zip(&mut rows) {
-            block.inspect(|block| block.read_row(row, out));
-        }
-    }
-    cells
 }

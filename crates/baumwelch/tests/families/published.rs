@@ -23,7 +23,7 @@ fn numbers(file: &str, index: usize) -> Option<Observations<'static>> {
 
 fn fit(states: usize, blank: impl Into<Emission>, observations: &Observations) -> (f64, Matrix) {
     let blank = Hmm::new(Chain::uniform(states).unwrap(), blank).unwrap();
-    let fit = Training::default()
+    let fit = Training { smoothing: false, ..Training::default() }
         .fit(&Engine::new(), blank, &Dataset::new(observations.view()).unwrap())
         .unwrap();
     (fit.log_likelihood.unwrap(), fit.model.emissions[0].means())

@@ -38,10 +38,17 @@ fn letters(text: &str) -> Dataset<'static> {
         .collect::<Vec<_>>()])
 }
 
-/// Fails unless 9 seeds in 10 reach `best`, and those agree on the model and its labels.
+fn unsmoothed(seed: u64) -> Training {
+    Training { smoothing: false, ..seeded(seed) }
+}
+
+/// Fails unless 9 seeds in 10 reach `best` without smoothing, and those agree on the model and its
+/// labels. With smoothing a fit must come within 0.05.
 #[track_caller]
 fn assert_reaches(model: Hmm, data: &Dataset, best: f64, tolerance: f64) {
-    let mut fits: Vec<Fit> = (0..10).map(|seed| fit(seed, &model, data)).collect();
+    assert_near(&[fit(0, &model, data).log_likelihood.unwrap() - best], &[0.0], 0.05);
+    let fit = |seed| unsmoothed(seed).fit(&Engine::new(), model.clone(), data).unwrap();
+    let mut fits: Vec<Fit> = (0..10).map(fit).collect();
     let scores: Vec<f64> = fits.iter().flat_map(|fit| fit.log_likelihood).collect();
     fits.retain(|fit| (fit.log_likelihood.unwrap() - best).abs() < tolerance);
     assert!(fits.len() >= 9, "{scores:?}");
@@ -61,7 +68,7 @@ fn earthquakes_give_the_published_fits() {
 
     // Zucchini, MacDonald and Langrock also prefer three states by AIC.
     let models = (1..=4).map(|states| shaped(states, Poisson::blank(states, 1)));
-    let all = seeded(0)
+    let all = unsmoothed(0)
         .compare(&Engine::new(), models, &data, Criterion::Aic, |_| Control::Continue)
         .unwrap();
     let three = &all.candidates[all.best];
@@ -87,7 +94,7 @@ fn a_genome_and_english_reach_the_best_known_fits() {
     );
     let english = letters(&shared("english_inaugural_50k.txt").unwrap());
     let reached =
-        |&seed: &u64| fit(seed, &blank(2, 27), &english).log_likelihood > Some(-137627.96);
+        |&seed: &u64| fit(seed, &blank(2, 27), &english).log_likelihood > Some(-137627.96 - 0.05);
     assert!((0..10).filter(reached).count() >= 9);
 }
 
@@ -143,15 +150,20 @@ fn the_result_does_not_depend_on_units() {
 }
 
 #[test]
-fn a_state_collapses_only_where_every_start_does() {
+fn only_without_smoothing_does_a_state_collapse() {
     for seed in 0..10 {
         let values = Family::Diagonal(1).model(2, 0.9, seed).sample(300, seed).unwrap().rows;
         let rounded = reals(values.map(|value| (2.0 * value).round()).into_values());
         assert!(fit(seed, &gaussian(3), &rounded).collapsed.is_empty(), "seed {seed}");
 
         let spiked = reals([&values.values()[..99], &[500.0]].concat());
-        let found = fit(seed, &gaussian(2), &spiked);
-        assert_eq!((found.model.emissions[0].means()[1][0], found.collapsed), (500.0, vec![1]));
+        for (training, collapsed) in [(seeded(seed), vec![]), (unsmoothed(seed), vec![1])] {
+            let found = training.fit(&Engine::new(), gaussian(2), &spiked).unwrap();
+            assert_eq!(
+                (found.model.emissions[0].means()[1][0], found.collapsed),
+                (500.0, collapsed)
+            );
+        }
     }
 }
 

@@ -187,7 +187,9 @@ fn the_history_runs_from_the_starting_model_to_the_returned_one() {
 
 #[test]
 fn one_repeated_symbol_becomes_certain() {
-    let fit = Training::default().fit(&Engine::new(), blank(2, 2), &symbols(&[[0; 50]])).unwrap();
+    let fit = Training { smoothing: false, ..Training::default() }
+        .fit(&Engine::new(), blank(2, 2), &symbols(&[[0; 50]]))
+        .unwrap();
     assert_near(&[fit.log_likelihood.unwrap()], &[0.0], 1e-6);
 }
 
@@ -195,7 +197,8 @@ fn one_repeated_symbol_becomes_certain() {
 fn known_states_make_training_a_count() {
     let data = symbols(&[&[0, 0, 1, 1, 0, 1][..], &[1, 0, 0]]);
     let data = data.with_known_states(vec![1u8, 1, 1, 0, 0, 1, 0, 0, 1]).unwrap();
-    let fit = Training::default().fit(&Engine::new(), blank(2, 2), &data).unwrap();
+    let fit =
+        Training { smoothing: false, ..seeded(0) }.fit(&Engine::new(), blank(2, 2), &data).unwrap();
     let expected = [0.5, 0.5, 0.5, 0.5, 1.0 / 3.0, 2.0 / 3.0, 0.5, 0.5, 0.6, 0.4];
     assert_near(&rows(&fit.model).concat(), &expected, 1e-12);
 }

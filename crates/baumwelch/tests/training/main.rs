@@ -7,4 +7,5 @@ mod em;
 mod file;
 mod models;
 mod predict;
+mod real_data;
 mod sources;

@@ -7,11 +7,13 @@ use serde::{Deserialize, Serialize};
 
 use super::family::{check_size, check_table, per_state, weighted_sums};
 use super::hyperparameter::{Least, is_default};
-use super::linear::{Slopes, Split, finish, finite_ln, ln_factorials, smoothed_rates};
+use super::linear::{
+    Slopes, Split, finish, finite_ln, imagined_counts, ln_factorials, smoothed_rates,
+};
 
 use super::{CovarianceType, Covariances, Evaluator, Family, Gaussian, Hyperparameter, Sampler};
 use crate::data::{Batch, Support};
-use crate::model::{Constraint, Parameter};
+use crate::model::{Constraint, Parameter, Update};
 use crate::simd::*;
 use crate::{Error, Matrix, Observations, Params, Result, Rng};
 use rising_factorial::RisingFactorial;
@@ -62,6 +64,14 @@ impl NegativeBinomial {
     pub fn blank(states: usize, columns: usize) -> Result<Self> {
         check_size(states, columns)?;
         Ok(Self::new(Matrix::filled(states, columns, 1.0), Matrix::filled(states, columns, 1.0)))
+    }
+
+    /// The prior or, if it is flat, the smoothing of `update`.
+    fn prior(&self, update: Update) -> CountPrior {
+        match imagined_counts(update, self.means.n_rows()).filter(|_| is_default(&self.prior)) {
+            Some((total, rows)) => CountPrior { total: total.into(), rows: rows.into() },
+            None => self.prior.clone(),
+        }
     }
 
     /// States × columns: `entry(mean, shape)`.
@@ -168,16 +178,17 @@ impl Family for NegativeBinomial {
         }
     }
 
-    fn maximise(&mut self, sums: &[f64], which: Params) -> Vec<usize> {
+    fn maximise(&mut self, sums: &[f64], update: Update) -> Vec<usize> {
+        let (which, prior) = (update.which, self.prior(update));
         let size = self.means.values().len();
         for (index, (mean, shape)) in
             self.means.values_mut().iter_mut().zip(self.shapes.values_mut()).enumerate()
         {
             let mut sums: [f64; 4] = std::array::from_fn(|table| sums[table * size + index]);
-            sums[0] += self.prior.total.at(index);
-            sums[1] += self.prior.rows.at(index);
+            sums[0] += prior.total.at(index);
+            sums[1] += prior.rows.at(index);
             if which.contains(Params::MEANS) && *mean > 0.0 && (sums[0] / sums[1]).is_finite() {
-                *mean = sums[0] / sums[1];
+                *mean = (sums[0] / sums[1]).max(crate::model::LEAST_POSITIVE.min(*mean));
             }
             if which.contains(Params::COVARIANCES) && *mean > 0.0 {
                 *shape = better_shape(*mean, *shape, sums).unwrap_or(*shape);
@@ -206,20 +217,22 @@ impl Family for NegativeBinomial {
         }
     }
 
-    fn log_prior(&self, which: Params) -> f64 {
-        if !which.intersects(Params::MEANS | Params::COVARIANCES) || is_default(&self.prior) {
+    fn log_prior(&self, update: Update) -> f64 {
+        let (which, prior) = (update.which, self.prior(update));
+        if !which.intersects(Params::MEANS | Params::COVARIANCES) || is_default(&prior) {
             return 0.0;
         }
         let entries = self.means.values().iter().zip(self.shapes.values()).enumerate();
         let density = |(index, (&mean, &shape)): (usize, (&f64, &f64))| {
-            self.prior.total.at(index) * (mean.ln() - (mean + shape).ln())
-                + self.prior.rows.at(index) * ln_chance_of_zero(mean, shape)
+            prior.total.at(index) * (mean.ln() - (mean + shape).ln())
+                + prior.rows.at(index) * ln_chance_of_zero(mean, shape)
         };
         entries.filter(|(_, (mean, _))| **mean > 0.0).map(density).sum()
     }
 
     fn n_parameters(&self, which: Params) -> usize {
-        (which & (Params::MEANS | Params::COVARIANCES)).iter().count() * self.means.values().len()
+        (which & (Params::MEANS | Params::COVARIANCES)).iter().count()
+            * self.means.values().iter().filter(|&&mean| mean > 0.0).count()
     }
 
     fn parameters(&mut self) -> Vec<Parameter<'_>> {

@@ -8,7 +8,9 @@ use std::cell::OnceCell;
 use std::ops::Range;
 
 use super::prior::Scatter;
+use super::shrinkage::{IMAGINED_ROWS, Scales};
 use super::{Components, CovarianceType, Covariances, Factor};
+use crate::model::Update;
 
 /// The least variance, as a share of the column's average variance within components. The total
 /// would not do: one fill value such as 10²⁰ would put the floor above every real variance.
@@ -91,12 +93,15 @@ pub(super) struct Floors<'a> {
     pub columns: Vec<Pooled>,
     /// The least variance of each column in any component.
     pub least: Vec<f64>,
+    /// The part of that which the user or smoothing chose. Resting on it is no collapse.
+    chosen: Vec<f64>,
+    scales: Option<Scales<'a>>,
     /// The number of directions in which all the data together lie under the floor.
     flat_directions: OnceCell<usize>,
 }
 
 impl<'a> Floors<'a> {
-    pub fn new(components: Components<'a>, sums: &'a [f64]) -> Self {
+    pub fn new(components: Components<'a>, sums: &'a [f64], update: Update<'a>) -> Self {
         let columns: Vec<Pooled> = (0..components.width())
             .map(|column| Pooled::new(components, sums, 0..components.len(), column))
             .collect();
@@ -109,13 +114,17 @@ impl<'a> Floors<'a> {
         let zero_floor = (varying.map(|column| OF_CONSTANT * column.variance).reduce(f64::max))
             .or_else(|| columns.iter().filter_map(constant_floor).reduce(f64::max))
             .unwrap_or(OF_CONSTANT);
-        let absolute = components.min_variance.unwrap_or(0.0).max(f64::MIN_POSITIVE);
-        let least = columns.iter().map(|column| match column.is_constant() {
-            true => constant_floor(column).unwrap_or(zero_floor),
-            false => (OF_WITHIN * column.within).max(OF_TOTAL * column.variance),
+        let (chosen, borrowed) =
+            (components.least_variances(update), components.borrowed_variance(update));
+        let least = columns.iter().zip(&chosen).map(|(column, chosen)| {
+            let least = match column.is_constant() {
+                true => constant_floor(column).unwrap_or(zero_floor).max(borrowed),
+                false => (OF_WITHIN * column.within).max(OF_TOTAL * column.variance),
+            };
+            least.clamp(chosen.max(f64::MIN_POSITIVE), f64::MAX)
         });
-        let least = least.map(|least| least.clamp(absolute, f64::MAX)).collect();
-        Self { components, sums, columns, least, flat_directions: OnceCell::new() }
+        let (least, scales) = (least.collect(), components.penalised_scales(update));
+        Self { components, sums, columns, least, chosen, scales, flat_directions: OnceCell::new() }
     }
 
     /// The least variance of a column in a group.
@@ -134,8 +143,12 @@ impl<'a> Floors<'a> {
         let width = self.columns.len();
         let varying = (0..width).filter(|&column| !self.columns[column].is_constant());
         let all_constant = varying.clone().next().is_none();
+        let imagined = IMAGINED_ROWS * self.components.columns_per_variance();
         let settle = |place: usize, floor: f64, variance: &mut f64| {
-            settle_variance(scatter.squares[place], scatter.counts[place], floor, variance)
+            let (squares, count) = (scatter.squares[place], scatter.counts[place]);
+            let scale = self.scales.as_ref().map_or(0.0, |scales| scales.values[place]);
+            settle_variance(squares, count, (scale, imagined), floor, variance)
+                && floor > self.chosen[place]
         };
         match self.components.covariances.kind {
             CovarianceType::Spherical => {
@@ -154,8 +167,15 @@ impl<'a> Floors<'a> {
                     return false;
                 }
                 let floor = floor_matrix(&best, width, |column| self.of(group, column));
-                let held = settle_matrix(&best, &floor, width, covariance);
-                held > 0 && (all_constant || held == width || held > self.flat_directions())
+                let held = match &self.scales {
+                    Some(scales) => settle_smoothed(&best, count, scales, &floor, covariance),
+                    None => settle_matrix(&best, &floor, width, covariance),
+                };
+                let is_chosen =
+                    varying.clone().any(|column| self.of(group, column) == self.chosen[column]);
+                held > 0
+                    && !is_chosen
+                    && (all_constant || held == width || held > self.flat_directions())
             }
         }
     }
@@ -180,30 +200,87 @@ impl<'a> Floors<'a> {
     }
 }
 
-impl Covariances {
-    /// Raises every variance, in every direction, to `least`.
-    pub(in crate::emission) fn raise_to(&mut self, least: f64, width: usize) {
-        if !self.kind.is_matrix() {
-            self.values = self.values.map(|variance| variance.max(least));
-            return;
+impl Components<'_> {
+    /// Under smoothing, a constant column leaves room for the least change that another shows.
+    fn borrowed_variance(self, update: Update) -> f64 {
+        let changes =
+            self.smoothed(update).into_iter().flat_map(|units| &units.columns).map(|it| it.change);
+        changes
+            .filter(|&change| change > 0.0)
+            .reduce(f64::min)
+            .map_or(0.0, |change| change * change)
+    }
+
+    /// [`least_variances`](Self::least_variances), with that of any column that looks constant.
+    pub(in crate::emission) fn starting_floors(self, update: Update) -> Vec<f64> {
+        let mut least = self.least_variances(update);
+        let columns = self.smoothed(update).into_iter().flat_map(|units| &units.columns);
+        for (least, _) in least.iter_mut().zip(columns).filter(|(_, column)| column.change == 0.0) {
+            if self.covariances.kind != CovarianceType::Spherical {
+                *least = least.max(self.borrowed_variance(update));
+            }
         }
-        for matrix in self.values.rows_mut() {
-            if let Some((lift, _)) =
-                shortfall(matrix, &floor_matrix(matrix, width, |_| least), width)
+        least
+    }
+
+    /// The floor that the user and smoothing put under the variance of each column.
+    fn least_variances(self, update: Update) -> Vec<f64> {
+        let mut least = vec![self.min_variance.unwrap_or(0.0); self.width()];
+        let rounding = self
+            .smoothed(update)
+            .into_iter()
+            .flat_map(|units| &units.columns)
+            .map(|it| it.rounding_variance);
+        if self.covariances.kind == CovarianceType::Spherical {
+            let average = rounding.sum::<f64>() / self.width() as f64;
+            least.iter_mut().for_each(|least| *least = least.max(average));
+        } else {
+            least
+                .iter_mut()
+                .zip(rounding)
+                .for_each(|(least, rounding)| *least = least.max(rounding));
+        }
+        least
+    }
+}
+
+impl Covariances {
+    /// Raises every variance, in every direction, to the `least` of its column.
+    pub(in crate::emission) fn raise_to(&mut self, least: &[f64]) {
+        let width = least.len();
+        for values in self.values.rows_mut().filter(|_| least.iter().any(|&least| least > 0.0)) {
+            if !self.kind.is_matrix() {
+                values.iter_mut().zip(least).for_each(|(value, least)| *value = value.max(*least));
+                continue;
+            }
+            let floor = floor_matrix(values, width, |column| least[column]);
+            if Factor::new(&combine(values, -1.0, &floor), width).is_none()
+                && let Some((lift, _)) = shortfall(values, &floor, width)
             {
-                matrix.iter_mut().zip(lift).for_each(|(entry, lift)| *entry += lift);
+                values.iter_mut().zip(lift).for_each(|(entry, lift)| *entry += lift);
             }
         }
     }
 }
 
-/// Says whether the floor holds the variance up.
-fn settle_variance(squares: f64, count: f64, floor: f64, variance: &mut f64) -> bool {
-    let best = (squares / count).max(0.0);
-    if count <= 0.0 || !best.is_finite() {
+/// Says whether the floor holds the variance up. Below the squared `scale`, smoothing adds
+/// `imagined` rows of that variance.
+fn settle_variance(
+    squares: f64,
+    count: f64,
+    (scale, imagined): (f64, f64),
+    floor: f64,
+    variance: &mut f64,
+) -> bool {
+    let own = (squares / count).max(0.0);
+    if count <= 0.0 || !own.is_finite() {
         return false;
     }
-    let misfit = |variance: f64| variance.ln() + best / variance;
+    let best = own + (scale - own).max(0.0) * imagined / (count + imagined);
+    let misfit = |variance: f64| {
+        let ratio = (scale / variance).max(1.0);
+        count * (variance.ln() + own / variance) + imagined * (ratio - ratio.ln())
+    };
     if best >= floor {
         *variance = best;
     } else if *variance >= floor || misfit(floor) <= misfit(*variance) {
@@ -214,8 +291,30 @@ fn settle_variance(squares: f64, count: f64, floor: f64, variance: &mut f64) -> 
     best < floor
 }
 
+/// [`settle_matrix`] under the penalty of smoothing, for `count` rows.
+fn settle_smoothed(
+    best: &[f64],
+    count: f64,
+    scales: &Scales,
+    floor: &[f64],
+    covariance: &mut [f64],
+) -> usize {
+    let (width, old) = (scales.width, covariance.to_vec());
+    let widened = scales.widened(best, count, floor);
+    let held = settle_matrix(widened.as_deref().unwrap_or(best), floor, width, covariance);
+    // The penalty and the floor have different axes, so applying them in turn may miss the optimum.
+    let misfit = |matrix: &[f64]| {
+        Factor::new(matrix, width)
+            .map(|it| count * it.misfit(1.0, best) + 2.0 * scales.penalty(matrix))
+    };
+    if held > 0 && widened.is_some() && misfit(covariance) > misfit(&old) {
+        covariance.copy_from_slice(&old);
+    }
+    held
+}
+
 /// The diagonal matrix below which a covariance that would be `best` may not go.
-fn floor_matrix(best: &[f64], width: usize, least: impl Fn(usize) -> f64) -> Vec<f64> {
+pub(super) fn floor_matrix(best: &[f64], width: usize, least: impl Fn(usize) -> f64) -> Vec<f64> {
     let mut floor = vec![0.0; width * width];
     for (column, place) in (0..floor.len()).step_by(width + 1).enumerate() {
         floor[place] = least(column).max(OF_DIAGONAL * best[place]);
@@ -252,13 +351,13 @@ fn settle_matrix(best: &[f64], floor: &[f64], width: usize, covariance: &mut [f6
     held
 }
 
-fn combine(left: &[f64], factor: f64, right: &[f64]) -> Vec<f64> {
+pub(super) fn combine(left: &[f64], factor: f64, right: &[f64]) -> Vec<f64> {
     left.iter().zip(right).map(|(left, right)| left + factor * right).collect()
 }
 
 /// What must be added to `matrix` to raise to 1 its eigenvalues relative to `floor`, and how many
 /// of them are below 1.
-fn shortfall(matrix: &[f64], floor: &[f64], width: usize) -> Option<(Vec<f64>, usize)> {
+pub(super) fn shortfall(matrix: &[f64], floor: &[f64], width: usize) -> Option<(Vec<f64>, usize)> {
     let floor = Factor::new(floor, width)?;
     let white = floor.whiten(matrix);
     if !white.iter().all(|entry| entry.is_finite()) {

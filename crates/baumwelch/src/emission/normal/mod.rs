@@ -12,6 +12,7 @@ mod full;
 mod gaps;
 mod moments;
 mod prior;
+mod shrinkage;
 mod start;
 mod update;
 
@@ -22,7 +23,7 @@ use rand_distr::StandardNormal;
 
 pub use covariances::{CovarianceType, Covariances};
 pub use prior::NormalPrior;
-pub(super) use update::Update;
+pub(super) use update::Estimate;
 
 use super::family::{check_size, per_state};
 use super::{Evaluator, Sampler};

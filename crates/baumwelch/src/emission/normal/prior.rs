@@ -6,7 +6,7 @@ use super::covariances::is_symmetric;
 use super::{Components, CovarianceType, Covariances};
 use crate::emission::Hyperparameter;
 use crate::emission::hyperparameter::{Least, is_default};
-use crate::model::{Constraint, check_values};
+use crate::model::{Constraint, Update, check_values};
 use crate::{Error, Matrix, Params, Result};
 
 /// A normal-inverse-Wishart prior, as imagined observations. The default, all 0, is flat.
@@ -106,9 +106,12 @@ impl Components<'_> {
         }
     }
 
-    pub fn log_prior(self, which: Params) -> f64 {
-        if is_default(self.prior) || !which.intersects(Params::MEANS | Params::COVARIANCES) {
+    pub fn log_prior(self, update: Update) -> f64 {
+        if !update.which.intersects(Params::MEANS | Params::COVARIANCES) {
             return 0.0;
+        }
+        if is_default(self.prior) {
+            return -self.penalty(update);
         }
         let factors = self.covariances.kind.is_matrix().then(|| self.factors());
         let of_covariance = |group: usize| {
@@ -138,5 +141,6 @@ impl Components<'_> {
             .map(of_covariance)
             .chain((0..self.len()).map(of_mean))
             .sum::<f64>()
+            - self.penalty(update)
     }
 }

@@ -4,9 +4,10 @@ use rand::RngExt;
 use rand_distr::StandardNormal;
 
 use super::floor::Floors;
-use super::update::Update;
+use super::update::Estimate;
 use super::{Components, CovarianceType, Covariances, NormalPrior};
 use crate::emission::Evaluator;
+use crate::model::Update;
 use crate::simd::Isa;
 use crate::{Matrix, Observations, Params, Rng};
 
@@ -20,7 +21,7 @@ impl Components<'_> {
         shares: &Matrix,
         which: Params,
         rng: &mut Rng,
-    ) -> Update {
+    ) -> Estimate {
         let flat = NormalPrior::default();
         let unit = Covariances { kind: CovarianceType::Diagonal, values: self.means.map(|_| 1.0) };
         let probe = Components { covariances: &unit, prior: &flat, ..self };
@@ -29,7 +30,11 @@ impl Components<'_> {
             false => self.means.clone(),
         };
         if !which.contains(Params::COVARIANCES) {
-            return Update { means, covariances: self.covariances.clone(), collapsed: Vec::new() };
+            return Estimate {
+                means,
+                covariances: self.covariances.clone(),
+                collapsed: Vec::new(),
+            };
         }
         let probe = Components { means: &means, ..probe };
         let mut sums = probe.weighted_sums(rows, shares);
@@ -46,10 +51,10 @@ impl Components<'_> {
         if kind.is_matrix() {
             sums = start.weighted_sums(rows, shares);
         }
-        start.maximised(&sums, Params::COVARIANCES)
+        start.maximised(&sums, Update::exact(Params::COVARIANCES))
     }
 
-    fn weighted_sums(self, rows: &Observations, shares: &Matrix) -> Vec<f64> {
+    pub(super) fn weighted_sums(self, rows: &Observations, shares: &Matrix) -> Vec<f64> {
         let mut sums = vec![0.0; self.n_sums()];
         let evaluator: &dyn Evaluator = &self.kernels(|_| 0.0);
         evaluator.accumulate_rows(Isa::default(), rows, |row| &shares[row], &mut sums);
@@ -61,7 +66,10 @@ impl Components<'_> {
         let centres = Matrix::from_fn(self.len(), self.width(), |_, column| first[column]);
         let centred = Components { means: &centres, ..self };
         let sums = centred.weighted_sums(rows, shares);
-        let (means, columns) = (centred.best_means(&sums), Floors::new(centred, &sums).columns);
+        let (means, columns) = (
+            centred.best_means(&sums),
+            Floors::new(centred, &sums, Update::exact(Params::empty())).columns,
+        );
         Matrix::from_fn(self.len(), self.width(), |component, column| {
             let all = &columns[column];
             if centred.column(&sums, component, column).weight > 0.0 || all.is_constant() {
@@ -73,7 +81,7 @@ impl Components<'_> {
 
     /// An uncorrelated covariance of the average spread within components, from diagonal moments.
     fn typical_covariance(self, sums: &[f64], kind: CovarianceType) -> Vec<f64> {
-        let Floors { columns, least, .. } = Floors::new(self, sums);
+        let Floors { columns, least, .. } = Floors::new(self, sums, Update::exact(Params::empty()));
         let variance = |column: usize| match &columns[column] {
             all if all.is_constant() => least[column],
             all if all.within > 0.0 => all.within.max(least[column]),

@@ -3,10 +3,11 @@
 use super::floor::Floors;
 use super::prior::Scatter;
 use super::{Components, Covariances, triangle};
+use crate::model::Update;
 use crate::{Matrix, Params};
 
 /// Components after an M-step.
-pub(in crate::emission) struct Update {
+pub(in crate::emission) struct Estimate {
     pub means: Matrix,
     pub covariances: Covariances,
     /// The components that have collapsed onto their floor.
@@ -15,12 +16,13 @@ pub(in crate::emission) struct Update {
 
 impl Components<'_> {
     /// The posterior mode of the parameters in `which`, under the floors.
-    pub(in crate::emission) fn maximised(self, sums: &[f64], which: Params) -> Update {
+    pub(in crate::emission) fn maximised(self, sums: &[f64], update: Update) -> Estimate {
+        let which = update.which;
         let means =
             if which.contains(Params::MEANS) { self.best_means(sums) } else { self.means.clone() };
         let (mut covariances, mut collapsed) = (self.covariances.clone(), Vec::new());
         if which.contains(Params::COVARIANCES) {
-            let floors = Floors::new(self, sums);
+            let floors = Floors::new(self, sums, update);
             let mut centred = sums.to_vec();
             self.shift(&mut centred, self.means.values(), means.values());
             for (group, covariance) in covariances.values.rows_mut().enumerate() {
@@ -30,7 +32,7 @@ impl Components<'_> {
                 }
             }
         }
-        Update { means, covariances, collapsed }
+        Estimate { means, covariances, collapsed }
     }
 
     pub(super) fn best_means(self, sums: &[f64]) -> Matrix {

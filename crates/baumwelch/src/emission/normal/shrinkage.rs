@@ -1,0 +1,154 @@
+//! The smoothing of covariances: a penalty on those that are narrower than their column's scale.
+//!
+//! A variance v under the squared scale s² costs ½ (s²/v − 1 − ln(s²/v)) for each of a few imagined
+//! rows at a distance of s. A wider variance costs nothing, so its estimate is exact.
+//! With matrices the same holds in every direction. The penalty bounds the likelihood on tied values.
+
+use super::floor::{combine, floor_matrix, shortfall};
+use super::{Components, CovarianceType, Covariances, Factor, triangle};
+use crate::data::{Resolution, Units};
+use crate::emission::hyperparameter::is_default;
+use crate::model::Update;
+use crate::{Matrix, Observations};
+
+/// The scale of a column without ties, as a share of its typical change. Only a component on a
+/// row or two gets that narrow.
+const UNTIED_SCALE: f64 = 1.0 / 30.0;
+
+/// The imagined rows behind the penalty.
+pub(super) const IMAGINED_ROWS: f64 = 3.0;
+
+/// The covariance under which the penalty begins, laid out like a component's.
+#[derive(Clone, Copy)]
+pub(super) struct Scales<'a> {
+    pub values: &'a [f64],
+    pub width: usize,
+}
+
+impl Components<'_> {
+    /// The units in which to smooth a fit to these rows.
+    pub fn units(self, rows: &Observations) -> Units {
+        let (columns, width) = (Resolution::of_columns(rows), self.width());
+        let scale = |it: &Resolution| it.change * if it.tied { 1.0 } else { UNTIED_SCALE };
+        let squares: Vec<f64> = columns.iter().map(|it| scale(it).powi(2).min(f64::MAX)).collect();
+        let scales = match self.covariances.kind {
+            CovarianceType::Spherical => vec![squares.iter().map(|it| it / width as f64).sum()],
+            CovarianceType::Diagonal => squares,
+            // In a direction in which all the data are narrow, as between duplicated columns, a
+            // penalty would only favour large states. So the scales never exceed the data's spread.
+            CovarianceType::Full | CovarianceType::Tied => {
+                let scales = floor_matrix(&vec![0.0; width * width], width, |j| squares[j]);
+                let total = self.total_covariance(rows, &columns);
+                let padding = floor_matrix(&total, width, |_| f64::MIN_POSITIVE);
+                let excess = excess_over(&scales, &total, &padding);
+                excess.map_or(vec![0.0; width * width], |excess| combine(&scales, -1.0, &excess))
+            }
+        };
+        Units { columns, scales }
+    }
+
+    /// The covariance matrix of all the rows, with a missing cell at its column's mean.
+    fn total_covariance(self, rows: &Observations, columns: &[Resolution]) -> Vec<f64> {
+        let width = self.width();
+        let means = Matrix::from_fn(1, width, |_, column| columns[column].mean);
+        let unit = floor_matrix(&vec![0.0; width * width], width, |j| {
+            columns[j].change.powi(2).clamp(1e-300, 1e300)
+        });
+        let values = Matrix::from_fn(1, width * width, |_, place| unit[place]);
+        let whole = Components {
+            means: &means,
+            covariances: &Covariances { kind: CovarianceType::Full, values },
+            ..self
+        };
+        let sums = whole
+            .weighted_sums(rows, &Matrix::filled(rows.n_rows(), 1, 1.0 / rows.n_rows() as f64));
+        let second = whole.moments(&sums, 0).second;
+        Matrix::from_fn(width, width, |i, j| second[triangle(i.max(j), i.min(j))]).into_values()
+    }
+
+    /// The units, if the covariances are smoothed. A prior scatter replaces that.
+    pub(super) fn smoothed(self, update: Update<'_>) -> Option<&Units> {
+        let fits = |units: &&Units| units.scales.len() == self.covariances.values.n_columns();
+        update.smoothing.filter(|_| is_default(&self.prior.scatter)).filter(fits)
+    }
+
+    pub(super) fn penalised_scales(self, update: Update<'_>) -> Option<Scales<'_>> {
+        self.smoothed(update).map(|units| Scales { values: &units.scales, width: self.width() })
+    }
+
+    /// The columns that one variance serves.
+    pub(super) fn columns_per_variance(self) -> f64 {
+        if self.covariances.kind == CovarianceType::Spherical { self.width() as f64 } else { 1.0 }
+    }
+
+    /// What smoothing takes off the objective.
+    pub(super) fn penalty(self, update: Update) -> f64 {
+        let Some(scales) = self.penalised_scales(update) else { return 0.0 };
+        let penalties = self.covariances.values.rows().map(|values| scales.penalty(values));
+        self.columns_per_variance() * penalties.sum::<f64>()
+    }
+
+    /// The log-likelihood that components with only a handful of `rows` may owe to luck: some few
+    /// rows always lie close together, and among many starts one finds them.
+    pub fn luck(self, rows: &[f64], update: Update) -> f64 {
+        let (handful, choice) = (2.0 * self.width() as f64 + 4.0, rows.iter().sum::<f64>().ln_1p());
+        let starved = rows.iter().enumerate().filter(|(_, rows)| **rows < handful);
+        let luck = starved.map(|(component, rows)| {
+            let covariance = &self.covariances.values[self.group_of(component)];
+            let ratios =
+                self.penalised_scales(update).map(|scales| scales.excess_ratios(covariance));
+            // Each such direction is this much narrower than a typical change, at most.
+            let gains = ratios.iter().flatten().map(|ratio| 0.5 * ratio.ln() - UNTIED_SCALE.ln());
+            2.0 * choice + rows * self.columns_per_variance() * gains.sum::<f64>()
+        });
+        luck.sum()
+    }
+}
+
+/// The part of `matrix` that lies above `other`, direction by direction. `padding` is negligible,
+/// and makes their sum positive definite.
+fn excess_over(matrix: &[f64], other: &[f64], padding: &[f64]) -> Option<Vec<f64>> {
+    // Measured against their sum, the eigenvalues lie from 0 to 2 whatever the two matrices are.
+    let other = combine(other, 1e-3, padding);
+    let (twice, sum) = (combine(&other, 1.0, &other), combine(&other, 1.0, matrix));
+    Some(shortfall(&twice, &sum, matrix.len().isqrt())?.0)
+}
+
+impl Scales<'_> {
+    fn is_below(self, matrix: &[f64]) -> bool {
+        Factor::new(&combine(matrix, -1.0, self.values), self.width).is_some()
+    }
+
+    /// The squared scale over the variance, in each direction in which that is above 1.
+    fn excess_ratios(self, covariance: &[f64]) -> Vec<f64> {
+        if covariance.len() <= self.width {
+            let ratios =
+                self.values.iter().zip(covariance).map(|(scale, variance)| scale / variance);
+            return ratios.filter(|&ratio| ratio > 1.0).collect();
+        }
+        let factor = Factor::new(covariance, self.width).filter(|_| !self.is_below(covariance));
+        let white = factor.map(|factor| factor.whiten(self.values));
+        let ratios = white
+            .filter(|it| it.iter().all(|it| it.is_finite()))
+            .map(|it| it.symmetric_eigenvalues());
+        ratios.iter().flatten().copied().filter(|&ratio| ratio > 1.0).collect()
+    }
+
+    /// The penalty on one covariance.
+    pub fn penalty(self, covariance: &[f64]) -> f64 {
+        self.excess_ratios(covariance)
+            .iter()
+            .map(|ratio| 0.5 * IMAGINED_ROWS * (ratio - 1.0 - ratio.ln()))
+            .sum()
+    }
+
+    /// The best matrix under the penalty, if that is not `best`, the best one for `count` rows
+    /// without it.
+    pub fn widened(self, best: &[f64], count: f64, floor: &[f64]) -> Option<Vec<f64>> {
+        let excess = (!self.is_below(best)).then(|| excess_over(self.values, best, floor))??;
+        let mut variances = excess.iter().zip(floor).step_by(self.width + 1);
+        variances
+            .any(|(excess, floor)| excess > floor)
+            .then(|| combine(best, IMAGINED_ROWS / (count + IMAGINED_ROWS), &excess))
+    }
+}

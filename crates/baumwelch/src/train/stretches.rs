@@ -1,0 +1,56 @@
+//! The stretches of data that a model explains worst. A rare regime that the sample missed is there.
+
+use std::ops::Range;
+
+use crate::{Dataset, Engine, Hmm, Result};
+
+/// The rows in a stretch, and the number of stretches that are kept.
+const LENGTH: usize = 64;
+const KEPT: usize = 32;
+/// Rows that are scored at once, which bounds the memory.
+const BLOCK: usize = 1 << 18;
+
+impl Engine {
+    /// Copies of the few short stretches of `data` with the lowest likelihood a row, worst first.
+    ///
+    /// Each is scored alone, from any state. So the worst of several batches are the worst of their
+    /// own worst, [joined](Dataset::concat).
+    pub fn worst_stretches(&self, model: &Hmm, data: &Dataset) -> Result<Dataset<'static>> {
+        let mut model = model.clone();
+        let states = model.n_states();
+        model.chain.start.fill(1.0 / states as f64);
+        let counted = data.sequences().enumerate().filter(|&(s, _)| data.weight(s) > 0.0);
+        let mut stretches = counted.flat_map(|(_, rows)| {
+            rows.clone().step_by(LENGTH).map(move |first| first..rows.end.min(first + LENGTH))
+        });
+        let mut worst: Vec<(f64, Range<usize>)> = Vec::new();
+        loop {
+            let block: Vec<_> =
+                stretches.by_ref().take(BLOCK / LENGTH / model.width().isqrt()).collect();
+            if block.is_empty() {
+                return data.select(&Vec::from_iter(worst.into_iter().map(|(_, rows)| rows)));
+            }
+            let scores = self.scores(&model, &data.select(&block)?)?;
+            worst.extend(
+                scores
+                    .into_iter()
+                    .zip(block)
+                    .map(|(score, rows)| (score / rows.len() as f64, rows)),
+            );
+            worst.sort_by(|a, b| a.0.total_cmp(&b.0));
+            worst.truncate(KEPT);
+        }
+    }
+}
+
+/// The probability of each state at the last row of `data`, from its last few thousand rows.
+pub(super) fn last_state(engine: &Engine, model: &Hmm, data: &Dataset) -> Option<Vec<f64>> {
+    const REMEMBERED: usize = 4096;
+    let (mut rows, mut model) = (data.sequences().last()?, model.clone());
+    if rows.len() > REMEMBERED {
+        rows.start = rows.end - REMEMBERED;
+        model.chain.start.fill(1.0 / model.chain.transitions.n_rows() as f64);
+    }
+    let logs = engine.last_log_filter(&model, &data.select(&[rows]).ok()?).ok()?;
+    Some(logs.map(f64::exp).into_values())
+}
