@@ -17,6 +17,9 @@ pub struct TrainingNotes {
     pub log_likelihood: Option<f64>,
     /// The log-likelihood plus the log prior of the start, and after each iteration.
     pub history: Vec<f64>,
+    /// The states that the data entered and never left.
+    #[serde(default)]
+    pub absorbing: Vec<usize>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

@@ -64,9 +64,20 @@ pub fn summary(model: &Hmm) -> Result<String> {
     Ok(text)
 }
 
+/// How many steps the model expects each state to last.
+pub fn mean_stays(model: &Hmm) -> Result<Vec<String>> {
+    /// A longer stay comes from a prior or from rounding, and not from the data.
+    const LONGEST: f64 = 1e9;
+    let absorbing = TrainingNotes::of(model).map(|notes| notes.absorbing).unwrap_or_default();
+    let describe = |(state, stay): (usize, f64)| {
+        if stay > LONGEST || absorbing.contains(&state) { "never left".into() } else { brief(stay) }
+    };
+    Ok(model.chain.mean_stays()?.into_iter().enumerate().map(describe).collect())
+}
+
 /// The transitions, unless there are too many to read, and how long states last.
 pub fn chain_tables(model: &Hmm) -> Result<Vec<StateTable>> {
-    let stays = model.chain.mean_stays()?;
+    let stays = mean_stays(model)?;
     let (states, chain) = (state_names(model), &model.chain);
     let targets: Vec<_> = states.iter().map(|name| format!("to {name}")).collect();
     let transitions = (states.len() <= MOST_COLUMNS).then(|| {
@@ -78,7 +89,7 @@ pub fn chain_tables(model: &Hmm) -> Result<Vec<StateTable>> {
     let columns = &columns[..2 + usize::from(chain.end.is_some())];
     let visits = StateTable::new("Visits".into(), &states, columns, |state, column| {
         match (column, &chain.end) {
-            (0, _) => brief(stays[state]),
+            (0, _) => stays[state].clone(),
             (2, Some(end)) => probability(end[state]),
             _ => probability(chain.start[state]),
         }

@@ -16,7 +16,7 @@ use crate::bind::{Data, runs};
 use crate::output::text::{brief, counted, label};
 use crate::saved::{Notes, TrainingNotes, state_names};
 use crate::store::Store;
-use crate::summary::{chain_tables, emission_tables};
+use crate::summary::{chain_tables, emission_tables, mean_stays};
 
 pub fn page(engine: &Engine, model: &Hmm, data: &Data, options: &Apply) -> Result<String> {
     let dataset = data.dataset()?;
@@ -70,7 +70,7 @@ fn title(options: &Apply) -> String {
 
 /// The time spent and the mean stay in each state, along the likeliest path.
 fn occupancy(model: &Hmm, data: &Data, path: &[u16]) -> Result<Vec<Value>> {
-    let stays = model.chain.mean_stays()?;
+    let stays = mean_stays(model)?;
     let mut tallies = vec![(0_usize, 0_usize); model.n_states()];
     for (state, run) in data.sequences.iter().flat_map(|(_, steps)| runs(&path[steps])) {
         tallies[state].0 += run.len();
@@ -84,7 +84,7 @@ fn occupancy(model: &Hmm, data: &Data, path: &[u16]) -> Result<Vec<Value>> {
             "steps": indicatif::HumanCount(steps as u64).to_string(),
             "visits": indicatif::HumanCount(visits as u64).to_string(),
             "stay": if visits > 0 { brief(steps as f64 / visits as f64) } else { "–".into() },
-            "expected_stay": brief(stays[state]),
+            "expected_stay": stays[state],
         })
     };
     Ok(state_names(model).into_iter().zip(tallies).enumerate().map(row).collect())

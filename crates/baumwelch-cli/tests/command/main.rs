@@ -9,8 +9,8 @@ mod parquet;
 mod published;
 mod report;
 mod sequences;
+mod smoothing;
 mod support;
-#[cfg(unix)]
 #[cfg(unix)]
 mod survival;
 mod tables;

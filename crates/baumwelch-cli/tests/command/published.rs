@@ -16,14 +16,16 @@ fn earthquakes_give_the_published_fit_in_every_form() {
     ];
     for (name, content) in forms {
         folder.write(name, &content);
-        let options = "--columns count --family poisson --states 3";
+        let options = "--columns count --family poisson --states 3 --no-smoothing";
         assert_near(folder.train(&format!("{name} {options}")), -328.5275, 1e-4);
         assert!(
             folder.pipe(&format!("train - {options}"), content).contains("-328.5275"),
             "{name}"
         );
     }
-    assert_near(folder.train("clean.csv --states 2"), -341.8787, 1e-4);
+    assert_near(folder.train("clean.csv --states 2 --no-smoothing"), -341.8787, 1e-4);
+    assert_near(folder.train("clean.csv --states 2"), -341.8787, 0.05);
+    assert_near(folder.train("clean.csv --states 3"), -328.5275, 0.05);
 }
 
 #[test]
@@ -31,7 +33,8 @@ fn lambda_phage_splits_into_regions() {
     let Some(genome) = shared("lambda_phage.fa") else { return };
     let folder = Folder::new();
     folder.write("lambda.fa", genome);
-    assert_near(folder.train("lambda.fa --states 2"), -66678.07, 0.01);
+    assert_near(folder.train("lambda.fa --states 2 --no-smoothing"), -66678.07, 0.01);
+    assert_near(folder.train("lambda.fa --states 2"), -66678.07, 0.05);
     let bed = folder.run("decode model.json lambda.fa");
     assert!((2..20).contains(&bed.lines().count()), "{bed}");
     assert_eq!(bed.lines().last().unwrap().split('\t').nth(2), Some("48502"));

@@ -4,7 +4,7 @@ use std::os::unix::process::ExitStatusExt;
 use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
-use crate::support::Folder;
+use crate::support::{Folder, assert_near};
 
 /// Long enough to be caught in the act, since every iteration writes a checkpoint.
 const TRAIN: &str = "train long.csv --states 2..3 --starts 1 --iterations 300 --tolerance 0";
@@ -56,7 +56,9 @@ fn ctrl_c_leaves_the_best_model_so_far() {
     let folder = prepared();
     interrupt(start(&folder, "model.json", 2));
     assert!(folder.run("show model.json").contains("interrupted"));
-    assert!(folder.score("model.json long.csv").is_finite());
+    let notes = &folder.model().metadata["training"];
+    let saved = notes["log_likelihood"].as_f64().unwrap();
+    assert_near(saved, folder.score("model.json long.csv"), 1e-6);
     assert_resumes(&folder);
 }
 
@@ -85,6 +87,20 @@ fn a_failed_write_leaves_the_old_model() {
     command.args(["-c", script, env!("CARGO_BIN_EXE_baumwelch")]).current_dir(folder.path(""));
     assert_eq!(command.output().unwrap().status.code(), Some(1));
     assert_eq!(folder.read("model.json"), before);
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_model_too_large_for_memory_is_an_error() {
+    let folder = Folder::new();
+    let rows: String = (0..50).map(|row| format!("{}.5\n", row * 37 % 23)).collect();
+    folder.write("short.csv", format!("level\n{rows}"));
+    let script = "ulimit -v 6000000; exec \"$0\" train short.csv -k 10000 --threads 2";
+    let mut command = Command::new("sh");
+    command.args(["-c", script, env!("CARGO_BIN_EXE_baumwelch")]).current_dir(folder.path(""));
+    let finished = command.output().unwrap();
+    assert_eq!(finished.status.code(), Some(1), "{finished:?}");
+    assert!(String::from_utf8_lossy(&finished.stderr).contains("memory"), "{finished:?}");
 }
 
 #[cfg(target_os = "linux")]

@@ -77,7 +77,8 @@ fn known_states_weights_and_priors_give_the_counted_model() {
         "id,w,sky,seen\np,2,rain,a\np,2,rain,b\np,2,sun,b\nq,1,sun,a\nq,1,rain,a\n",
     );
     let options = "--sequence-column id --state-column sky --weight-column w --transition-prior 2";
-    folder.train(&format!("known.csv --columns seen {options} --emission-prior 1.5"));
+    folder
+        .train(&format!("known.csv --columns seen {options} --emission-prior 1.5 --no-smoothing"));
     let model = folder.model();
     assert_eq!(model.state_names, ["rain", "sun"]);
     assert_near(model.chain.start[0], 2.0 / 3.0, 1e-12);

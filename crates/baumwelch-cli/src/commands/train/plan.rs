@@ -121,6 +121,7 @@ impl<'a> Plan<'a> {
                 .map(|gain| if gain == 0.0 { f64::NEG_INFINITY } else { gain }),
             seed: effort.seed,
             starts: effort.starts.map(usize::from),
+            smoothing: !self.options.priors.no_smoothing,
             accelerate: effort.accelerate,
             ..usual
         }
@@ -146,14 +147,14 @@ impl<'a> Plan<'a> {
             bar.set_style(style("{spinner} {elapsed} {prefix} [{bar:20}] {wide_msg}"));
             bar.set_prefix(counted(states, "state"));
             bar.set_length(training.max_iterations as u64);
-            // The best start while the search lasts, and then the latest objective.
-            let (mut best_start, mut objective) = (None, None);
+            // The best start while the search lasts, and then the latest model's scores.
+            let (mut best_start, mut objective, mut likelihood) = (None, None, None);
             let mut report = |progress: &Progress| {
                 if progress.stage == Stage::Search {
                     best_start = Some(progress.model.clone());
                     return Control::Continue;
                 }
-                objective = Some(progress.objective);
+                (objective, likelihood) = (Some(progress.objective), Some(progress.log_likelihood));
                 bar.set_position(progress.iteration as u64);
                 bar.set_message(format!(
                     "iteration {}: {:.4}",
@@ -168,8 +169,6 @@ impl<'a> Plan<'a> {
                     let latest = match checkpoint.points.get(index).cloned() {
                         Some(mut point) => {
                             point.earlier.extend(objective);
-                            let likelihood = objective
-                                .map(|value| value - point.model.log_prior(training.update));
                             Some((
                                 point.model,
                                 self.notes(Outcome::Interrupted, likelihood, point.earlier),
@@ -190,8 +189,9 @@ impl<'a> Plan<'a> {
     pub fn finished(&self, Candidate { fit, .. }: &Candidate) -> Trained {
         let converged = fit.stop == baumwelch::Stop::Converged;
         let outcome = if converged { Outcome::Converged } else { Outcome::IterationLimit };
-        result::warn(fit, !converged && self.options.effort.tolerance != Some(0.0));
-        (fit.model.clone(), self.notes(outcome, fit.log_likelihood, fit.history.clone()))
+        result::warn(fit, self.options);
+        let notes = self.notes(outcome, fit.log_likelihood, fit.history.clone());
+        (fit.model.clone(), TrainingNotes { absorbing: fit.absorbing.clone(), ..notes })
     }
 
     fn notes(
@@ -208,6 +208,7 @@ impl<'a> Plan<'a> {
             outcome,
             log_likelihood,
             history,
+            absorbing: Vec::new(),
         }
     }
 }

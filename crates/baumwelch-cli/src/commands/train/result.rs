@@ -3,9 +3,10 @@
 use std::path::Path;
 
 use anyhow::Result;
-use baumwelch::{Candidate, Comparison, Criterion, Fit, Hmm};
+use baumwelch::{Candidate, Comparison, Criterion, Fit, Hmm, Stop};
 use serde_json::json;
 
+use crate::arguments::Train;
 use crate::output::text::{aligned, quoted_list};
 use crate::output::{tell, write_json, write_to};
 use crate::saved::{Notes, TrainingNotes, state_names};
@@ -29,22 +30,26 @@ pub fn print(
     })
 }
 
-/// Says what is wrong with a fit. `cut_short` says that it was meant to converge and did not.
-pub fn warn(fit: &Fit, cut_short: bool) {
-    if cut_short {
+/// Says what is wrong with a fit, and what to do about it.
+pub fn warn(fit: &Fit, options: &Train) {
+    if fit.stop != Stop::Converged && options.effort.tolerance != Some(0.0) {
         tell("warning: training stopped before it converged; raise --iterations");
     }
+    let (against_unvisited, against_collapse) = if options.shape.init.is_some() {
+        ("start them nearer to the data in the model of --init", "add --sd-prior, or drop --init")
+    } else if options.priors.no_smoothing {
+        ("lower --states", "add --sd-prior, or drop --no-smoothing")
+    } else {
+        ("lower --states", "the data never vary, so choose other --columns")
+    };
     let names = state_names(&fit.model);
     let faults = [
-        (&fit.unvisited, "no step is in these states; try fewer"),
-        (
-            &fit.collapsed,
-            "these states collapsed onto tied values; try fewer states or another --family",
-        ),
+        (&fit.unvisited, "no step is in these states", against_unvisited),
+        (&fit.collapsed, "these states collapsed onto tied values", against_collapse),
     ];
-    for (states, fault) in faults.into_iter().filter(|(states, _)| !states.is_empty()) {
+    for (states, fault, remedy) in faults.into_iter().filter(|(states, ..)| !states.is_empty()) {
         let states: Vec<_> = states.iter().map(|&state| &names[state]).collect();
-        tell(format_args!("warning: {fault}: {}", quoted_list(&states)));
+        tell(format_args!("warning: {fault}: {}; {remedy}", quoted_list(&states)));
     }
 }
 
