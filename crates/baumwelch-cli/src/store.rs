@@ -97,6 +97,12 @@ impl<T: Pod> Deref for Store<T> {
     }
 }
 
+impl AsRef<[u8]> for Store<u8> {
+    fn as_ref(&self) -> &[u8] {
+        self
+    }
+}
+
 impl<T: Pod> DerefMut for Store<T> {
     fn deref_mut(&mut self) -> &mut [T] {
         match self {

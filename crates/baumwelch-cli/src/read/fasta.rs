@@ -4,12 +4,8 @@ use anyhow::{Result, bail};
 
 use super::labels::{Labels, LabelsBuilder, MISSING};
 use super::rows::Sequences;
-use super::source::{Place, Text};
+use super::source::{Place, check_length};
 use crate::options::Alphabet;
-
-/// Entries of the table from bytes to codes that stand for no code.
-const UNSEEN: u8 = 255;
-const SKIPPED: u8 = 254;
 
 const NUCLEOTIDES: &str = "ACGTU";
 const AMINO_ACIDS: &str = "ACDEFGHIKLMNPQRSTVWY";
@@ -72,84 +68,36 @@ pub fn is_fasta(head: &[u8]) -> bool {
 
 /// Appends the records of `text` to `labels` and `sequences`.
 pub fn read(
-    mut text: Text,
+    text: &[u8],
     file: usize,
     labels: &mut LabelsBuilder,
     sequences: &mut Sequences,
 ) -> Result<()> {
-    let mut table = [UNSEEN; 256];
-    for &space in b" \t\n" {
-        table[usize::from(space)] = SKIPPED;
-    }
     let mut record: Option<(String, usize)> = None;
-    let mut codes = Vec::new();
-    // Letters of the current line in earlier blocks: a whole chromosome may be on one line.
-    let mut offset = 0;
-    while let Some(block) = text.next_block(cut_outside_titles)? {
-        codes.clear();
-        let mut start = 0;
-        let ends = memchr::memchr_iter(b'\n', &block.bytes).map(|end| end + 1);
-        for (line, end) in (block.first_line..).zip(ends.chain([block.bytes.len()])) {
-            let letters = &block.bytes[std::mem::replace(&mut start, end)..end];
-            match (letters.trim_ascii().split_first(), &mut record) {
-                (None, _) => {}
-                (Some((b';' | b'#', _)), _) if offset == 0 => {}
-                (Some((b'>', title)), _) if offset == 0 => {
-                    sequences.extend(record.replace((name(title, line), 0)));
-                }
-                (Some(_), None) => bail!("line {line}: expected a title that starts with >"),
-                (Some(_), Some((_, length))) => {
-                    let before = codes.len();
-                    codes.extend(letters.trim_ascii().iter().map(|&b| table[usize::from(b)]));
-                    if codes[before..].iter().fold(0, |most, &code| code.max(most)) >= SKIPPED {
-                        codes.truncate(before);
-                        learn(&mut table, letters, offset, Place { file, line }, labels)?;
-                        let known = letters.iter().map(|&byte| table[usize::from(byte)]);
-                        codes.extend(known.filter(|&code| code != SKIPPED));
+    for (line, letters) in (1..).zip(text.split(|&byte| byte == b'\n')) {
+        match (letters.trim_ascii(), &mut record) {
+            ([] | [b';' | b'#', ..], _) => {}
+            ([b'>', title @ ..], _) => {
+                check_length(title, line)?;
+                let word =
+                    String::from_utf8_lossy(title).split_whitespace().next().map(String::from);
+                sequences
+                    .extend(record.replace((word.unwrap_or_else(|| format!("line{line}")), 0)));
+            }
+            (_, None) => bail!("line {line}: expected a title that starts with >"),
+            (_, Some((_, length))) => {
+                for (column, byte) in (1_u64..).zip(letters) {
+                    if byte.is_ascii_alphabetic() || b"*-.".contains(byte) {
+                        labels.push(&[byte.to_ascii_uppercase()], Place { file, line })?;
+                        *length += 1;
+                    } else if !byte.is_ascii_whitespace() {
+                        let shown = byte.escape_ascii();
+                        bail!("line {line}, column {column}: \"{shown}\" is no base or amino acid");
                     }
-                    *length += codes.len() - before;
                 }
             }
-            offset = if letters.ends_with(b"\n") { 0 } else { offset + letters.len() };
         }
-        labels.extend(&codes.iter().map(|&code| code.into()).collect::<Vec<_>>())?;
     }
     sequences.extend(record);
-    Ok(())
-}
-
-/// A block may end anywhere among letters, but not within a title or a comment.
-fn cut_outside_titles(bytes: &[u8]) -> Option<usize> {
-    match memchr::memrchr(b'\n', bytes) {
-        Some(end) => Some(end + 1),
-        None => (!matches!(bytes[0], b'>' | b';' | b'#')).then_some(bytes.len()),
-    }
-}
-
-/// The first word of a title.
-fn name(title: &[u8], line: u64) -> String {
-    let title = String::from_utf8_lossy(title);
-    title.split_whitespace().next().map_or_else(|| format!("line{line}"), str::to_owned)
-}
-
-/// Enters the new letters of one line into `table`.
-fn learn(
-    table: &mut [u8; 256],
-    letters: &[u8],
-    offset: usize,
-    place: Place,
-    labels: &mut LabelsBuilder,
-) -> Result<()> {
-    for (column, &byte) in (offset + 1..).zip(letters) {
-        if table[usize::from(byte)] != UNSEEN {
-            continue;
-        }
-        if !byte.is_ascii_alphabetic() && !b"*-.".contains(&byte) {
-            let (line, shown) = (place.line, byte.escape_ascii());
-            bail!("line {line}, column {column}: \"{shown}\" is no base or amino acid");
-        }
-        table[usize::from(byte)] =
-            labels.dictionary.code(&[byte.to_ascii_uppercase()], place)? as u8;
-    }
     Ok(())
 }

@@ -1,4 +1,4 @@
-//! Names the well-known formats that the command does not read.
+//! Tells a file's format by its first bytes, and names the well-known ones that are not read.
 
 use anyhow::{Result, bail, ensure};
 use serde::de::IgnoredAny;
@@ -19,8 +19,16 @@ const SIGNATURES: [(&str, &[&[u8]]); 12] = [
     ("a PDF document", &[b"%PDF-"]),
 ];
 
-/// Fails unless a file that starts with `magic` may be text.
-pub fn refuse_binary(magic: &[u8]) -> Result<()> {
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Format {
+    Gzip,
+    Parquet,
+    Npy,
+    Text,
+}
+
+pub fn of(bytes: &[u8]) -> Result<Format> {
+    let magic = &bytes[..bytes.len().min(16)];
     let has = |signatures: &[&[u8]]| signatures.iter().any(|start| magic.starts_with(start));
     if let Some((name, _)) = SIGNATURES.iter().find(|format| has(format.1)) {
         bail!("this is {name}; save the data as CSV, Parquet or .npy");
@@ -29,9 +37,13 @@ pub fn refuse_binary(magic: &[u8]) -> Result<()> {
         !has(&[b"BZh91", b"\xfd7zX", b"\x28\xb5\x2f\xfd"]),
         "this is bzip2, xz or Zstandard, and only gzip is read; decompress it into a pipe"
     );
-    let is_text = !magic.contains(&0) || has(&[b"\xff\xfe", b"\xfe\xff"]);
-    ensure!(is_text, "this is binary data, or UTF-16 without a byte-order mark");
-    Ok(())
+    Ok(match magic {
+        _ if has(&[b"\x1f\x8b"]) => Format::Gzip,
+        _ if has(&[b"PAR1"]) => Format::Parquet,
+        _ if has(&[b"\x93NUMPY"]) => Format::Npy,
+        _ if !magic.contains(&0) || has(&[b"\xff\xfe", b"\xfe\xff"]) => Format::Text,
+        _ => bail!("this is binary data, or UTF-16 without a byte-order mark"),
+    })
 }
 
 /// Fails where a text that starts with `head` has a syntax of its own.

@@ -1,10 +1,11 @@
 //! What the reader is asked for, and what it gives back.
 
-use std::ops::Range;
+use anyhow::Result;
 
 use super::labels::Labels;
 use super::numbers::Numbers;
 use super::rows::{Rows, Sequences};
+use super::source::Source;
 use crate::options::{Alphabet, InputNotes, Kind, Reading};
 
 /// How the cells of a column are read.
@@ -12,8 +13,6 @@ use crate::options::{Alphabet, InputNotes, Kind, Reading};
 pub enum CellKind {
     Number,
     Label,
-    /// The name of a sequence: a label that is never missing.
-    Name,
 }
 
 /// What to read.
@@ -38,17 +37,9 @@ pub enum Values {
     Labels(Labels),
 }
 
-impl Values {
-    /// The numbers, or the codes of the labels, at those of `steps` where they are not missing.
-    pub fn observed(&self, steps: Range<usize>) -> impl Iterator<Item = f64> {
-        steps.filter_map(move |step| match self {
-            Self::Numbers(it) => {
-                Some(it.table[step * it.width + it.index]).filter(|it| !it.is_nan())
-            }
-            Self::Labels(labels) => labels.codes.get(step).map(f64::from),
-        })
-    }
-}
+/// Passes its argument the number and the content of each input file.
+pub type EachFile<'a> =
+    &'a mut dyn FnMut(&mut dyn FnMut(usize, Source) -> Result<()>) -> Result<()>;
 
 /// The content of all input files. Every column has one value for each step.
 #[derive(Default)]

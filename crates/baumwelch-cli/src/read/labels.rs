@@ -25,16 +25,29 @@ pub struct Symbol {
 #[derive(Default)]
 pub struct Dictionary {
     codes: FxHashMap<Box<[u8]>, u32>,
+    /// The code of each symbol of one byte again, since letters come by the billion.
+    letters: Vec<Option<u32>>,
     pub symbols: Vec<Symbol>,
 }
 
 impl Dictionary {
+    #[inline(always)]
     pub fn code(&mut self, text: &[u8], first: Place) -> Result<u32> {
-        if let Some(&code) = self.codes.get(text) {
-            return Ok(code);
-        }
+        let known = match *text {
+            [letter] => self.letters.get(usize::from(letter)).copied().flatten(),
+            _ => self.codes.get(text).copied(),
+        };
+        known.map_or_else(|| self.add(text, first), Ok)
+    }
+
+    #[cold]
+    fn add(&mut self, text: &[u8], first: Place) -> Result<u32> {
         let Ok(valid) = str::from_utf8(text) else { bail!(NOT_UTF8) };
         let code = self.symbols.len() as u32;
+        if let [letter] = *text {
+            self.letters.resize(256, None);
+            self.letters[usize::from(letter)] = Some(code);
+        }
         self.codes.insert(text.into(), code);
         self.symbols.push(Symbol { text: valid.to_owned(), first });
         Ok(code)
@@ -86,12 +99,6 @@ impl Codes {
         with_array!(self, |codes| bytemuck::cast_slice(codes))
     }
 
-    /// The code at a step, unless it is missing.
-    #[inline]
-    pub fn get(&self, step: usize) -> Option<u32> {
-        Some(with_array!(self, |codes| widen(codes[step]))).filter(|&code| code != MISSING)
-    }
-
     /// Appends the codes in `range` to `wide`, a missing one as [`MISSING`].
     pub fn widen(&self, range: Range<usize>, wide: &mut Vec<u32>) {
         with_array!(self, |codes| wide.extend(codes[range].iter().copied().map(widen)))
@@ -106,15 +113,6 @@ impl Codes {
             recoded.extend(block, symbols)
         })?;
         recoded.finish()
-    }
-
-    /// A copy whose element `i` is element `order[i]` of this one.
-    pub fn gather(&self, order: &[usize]) -> Result<Self> {
-        Ok(match self {
-            Self::Bytes(codes) => Self::Bytes(codes.gather(order)?),
-            Self::Shorts(codes) => Self::Shorts(codes.gather(order)?),
-            Self::Words(codes) => Self::Words(codes.gather(order)?),
-        })
     }
 
     fn in_blocks(&self, mut visit: impl FnMut(&mut [u32]) -> Result<()>) -> Result<()> {
@@ -188,21 +186,37 @@ impl CodesBuilder {
 pub struct LabelsBuilder {
     pub dictionary: Dictionary,
     codes: CodesBuilder,
+    /// Codes that are not yet in `codes`.
+    pending: Vec<u32>,
 }
 
 impl LabelsBuilder {
+    #[inline(always)]
+    pub fn push(&mut self, symbol: &[u8], place: Place) -> Result<()> {
+        self.pending.push(self.dictionary.code(symbol, place)?);
+        if self.pending.len() < 1 << 14 { Ok(()) } else { self.extend(&[]) }
+    }
+
     /// Appends codes that came from `self.dictionary`.
     pub fn extend(&mut self, codes: &[u32]) -> Result<()> {
-        let symbols = self.dictionary.symbols.len();
         if let Some(symbol) = self.dictionary.symbols.get(MAX_SYMBOLS) {
             let (line, limit) = (symbol.first.line, MAX_SYMBOLS);
             bail!("line {line}: more than the limit of {limit} distinct symbols");
         }
-        self.codes.extend(codes, symbols)
+        self.pending.extend(codes);
+        self.codes.extend(self.pending.drain(..).as_slice(), self.dictionary.symbols.len())
     }
 
-    pub fn finish(self) -> Result<Labels> {
-        Ok(Labels { codes: self.codes.finish()?, symbols: self.dictionary.symbols })
+    /// `order` has the position of each step among the symbols, where the two differ.
+    pub fn finish(mut self, order: Option<&[usize]>) -> Result<Labels> {
+        self.extend(&[])?;
+        let codes = match (self.codes.finish()?, order) {
+            (codes, None) => codes,
+            (Codes::Bytes(codes), Some(order)) => Codes::Bytes(codes.gather(order)?),
+            (Codes::Shorts(codes), Some(order)) => Codes::Shorts(codes.gather(order)?),
+            (Codes::Words(codes), Some(order)) => Codes::Words(codes.gather(order)?),
+        };
+        Ok(Labels { codes, symbols: self.dictionary.symbols })
     }
 }
 

@@ -10,15 +10,16 @@ pub mod source;
 pub mod table;
 mod text;
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 
+use self::formats::Format;
 use self::input::{Column, Input, Request, Values};
 use self::labels::LabelsBuilder;
 use self::rows::Sequences;
-use self::source::Source;
-use self::table::TableReader;
+use self::source::{BLOCK, Source};
 use crate::options::Kind;
 use crate::output::text::plain;
 
@@ -30,41 +31,43 @@ pub fn read(request: &Request) -> Result<Input> {
         name => name.into_owned(),
     };
     let files: Vec<_> = paths.iter().map(name).collect();
-    let (mut table, mut labels) = (TableReader::default(), LabelsBuilder::default());
-    let (mut sequences, mut first_kind) = (Sequences::default(), None);
-    for (file, (path, name)) in paths.iter().zip(&files).enumerate() {
-        let mut read_file = || {
-            let source = Source::open(path)?;
-            let kind = infer_kind(path, &source, request, first_kind)?;
-            let first = *first_kind.get_or_insert(kind);
-            ensure!(kind == first, "this is {kind:?} input, and the first file is {first:?}");
-            ensure!(kind == Kind::Fasta || reading.alphabet.is_none(), "--alphabet is for FASTA");
-            let line_name =
-                |line| if files.len() > 1 { format!("{name}:{line}") } else { format!("{line}") };
-            let (before, unit) = (sequences.lengths.len(), reading.by.or(request.usual.by));
-            match (kind, source) {
-                (Kind::Table, source) => return table.read(source, file, name, request),
-                _ if reading.names_columns() => {
-                    bail!("only a table has columns and rows; see --format")
-                }
-                (Kind::Fasta, Source::Text(text)) => {
-                    fasta::read(text, file, &mut labels, &mut sequences)?
-                }
-                (Kind::Text, Source::Text(text)) => {
-                    text::read(text, file, unit, line_name, &mut labels, &mut sequences)?;
-                }
-                _ => bail!("a Parquet or NumPy file is a table"),
+    let first = Source::open(&paths[0]).with_context(|| plain(&files[0]))?;
+    let kind = infer_kind(&paths[0], &first, request, None).with_context(|| plain(&files[0]))?;
+    ensure!(kind == Kind::Fasta || reading.alphabet.is_none(), "--alphabet is for FASTA");
+    // A table may be read twice, and a pipe can be opened only once.
+    let mut kept = HashMap::from([(0, first)]);
+    let mut each_file = |visit: &mut dyn FnMut(usize, Source) -> Result<()>| {
+        let mut read_file = |file: usize| {
+            let source = kept.get(&file).cloned().map_or_else(|| Source::open(&paths[file]), Ok)?;
+            if !paths[file].is_file() {
+                kept.insert(file, source.clone());
             }
-            ensure!(sequences.lengths.len() > before, "there is no sequence in the file");
-            Ok(())
+            let own = infer_kind(&paths[file], &source, request, Some(kind))?;
+            ensure!(own == kind, "this is {own:?} input, and the first file is {kind:?}");
+            visit(file, source)
         };
-        read_file().with_context(|| plain(name))?;
-    }
-    let kind = first_kind.context("no file to read")?;
+        (0..paths.len()).try_for_each(|file| read_file(file).with_context(|| plain(&files[file])))
+    };
     if kind == Kind::Table {
-        return table.finish(files, request);
+        return table::read(&mut each_file, &files, request).map(|input| Input { files, ..input });
     }
-    let features = vec![Column { name: "symbol".into(), values: Values::Labels(labels.finish()?) }];
+    let (mut labels, mut sequences) = (LabelsBuilder::default(), Sequences::default());
+    each_file(&mut |file, Source { format, bytes }| {
+        let prefix = if files.len() > 1 { format!("{}:", files[file]) } else { String::new() };
+        let (before, unit) = (sequences.lengths.len(), reading.by.or(request.usual.by));
+        match kind {
+            _ if reading.names_columns() => {
+                bail!("only a table has columns and rows; see --format")
+            }
+            _ if format != Format::Text => bail!("a Parquet or NumPy file is a table"),
+            Kind::Fasta => fasta::read(&bytes, file, &mut labels, &mut sequences)?,
+            _ => text::read(&bytes, file, unit, &prefix, &mut labels, &mut sequences)?,
+        }
+        ensure!(sequences.lengths.len() > before, "there is no sequence in the file");
+        Ok(())
+    })?;
+    let features =
+        vec![Column { name: "symbol".into(), values: Values::Labels(labels.finish(None)?) }];
     let alphabet = reading.alphabet.or_else(|| fasta::named_alphabet(&extension(&paths[0])));
     Ok(Input { kind, files, alphabet, sequences, features, ..Input::default() })
 }
@@ -77,21 +80,22 @@ fn extension(path: &Path) -> String {
 
 fn infer_kind(path: &Path, source: &Source, asked: &Request, first: Option<Kind>) -> Result<Kind> {
     let (reading, usual) = (asked.reading, asked.usual.format);
-    let (Source::Text(text), None) = (source, reading.format) else {
+    if source.format != Format::Text || reading.format.is_some() {
         return Ok(reading.format.unwrap_or(Kind::Table));
-    };
+    }
+    let head = source::head(&source.bytes, BLOCK);
     if reading.by.or(asked.usual.by).is_none() {
-        formats::refuse_structured_text(text.head())?;
+        formats::refuse_structured_text(head)?;
     }
     Ok(match &extension(path)[..] {
         "csv" | "tsv" | "tab" => Kind::Table,
         _ if reading.by.is_some() => Kind::Text,
         "fa" | "fasta" | "fna" | "ffn" | "faa" | "fas" => Kind::Fasta,
-        _ if fasta::is_fasta(text.head()) && usual != Some(Kind::Text) => Kind::Fasta,
+        _ if fasta::is_fasta(head) && usual != Some(Kind::Text) => Kind::Fasta,
         _ if reading.names_columns() || reading.separator.is_some() => Kind::Table,
         _ => match first.or(usual) {
             Some(Kind::Table) => Kind::Table,
-            None if table::is_table(text.head()) => Kind::Table,
+            None if table::is_table(head) => Kind::Table,
             _ => Kind::Text,
         },
     })

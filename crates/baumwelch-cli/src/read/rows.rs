@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use anyhow::Result;
+use csv::ByteRecord;
 
 use super::labels::{Dictionary, Symbol, translate};
 use crate::output::csv::{Dialect, unguarded};
@@ -149,14 +150,11 @@ impl RowsBuilder {
         Self { header: header.to_vec(), dialect, text, offsets, length: 0 }
     }
 
-    pub fn extend(&mut self, text: &[u8], row_bytes: &[u32]) -> Result<()> {
-        let start = |&bytes: &u32| {
-            self.length += bytes as usize;
-            self.length - bytes as usize
-        };
-        let starts: Vec<_> = row_bytes.iter().map(start).collect();
-        self.offsets.extend(&starts)?;
-        self.text.extend(text)
+    pub fn extend(&mut self, rows: &ByteRecord) -> Result<()> {
+        let starts = (0..).map_while(|row| Some(self.length + rows.range(row)?.start));
+        self.offsets.extend(&Vec::from_iter(starts))?;
+        self.length += rows.as_slice().len();
+        self.text.extend(rows.as_slice())
     }
 
     /// `order` is as [`Grouping::finish`] gives it.

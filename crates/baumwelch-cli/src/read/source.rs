@@ -1,25 +1,24 @@
-//! Opens a file or standard input as a stream of text, or maps it if it is Parquet or NumPy.
+//! Opens a file or standard input as one array of bytes, which the operating system pages in.
 
 use std::fs::File;
-use std::io::{self, Cursor, Read};
+use std::io::{self, Read};
 use std::path::Path;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, ensure};
 use bytes::Bytes;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::read::MultiGzDecoder;
 
-use super::formats;
+use super::formats::{self, Format};
+use crate::store::{Store, StoreBuilder};
 
 pub const NOT_UTF8: &str = "the text is not UTF-8; save the file in that encoding";
 
-/// The size of a block, and of the head from which a file's layout is inferred.
-const BLOCK: usize = 1 << 20;
+/// The bytes that are worked on at a time.
+pub const BLOCK: usize = 1 << 20;
 
 /// The most bytes in a row of a table, a FASTA title or a word.
-const LONGEST_ROW: usize = 16 << 20;
-
-type Stream = Box<dyn Read + Send>;
+pub const LONGEST_ROW: usize = 16 << 20;
 
 /// A line of one of the input files.
 #[derive(Clone, Copy, Debug)]
@@ -28,169 +27,73 @@ pub struct Place {
     pub line: u64,
 }
 
-pub enum Source {
-    Text(Text),
-    Parquet(Bytes),
-    Npy(Bytes),
+/// The content of a file, decompressed. Text is UTF-8 whose lines end in `\n` or `\r\n`.
+#[derive(Clone)]
+pub struct Source {
+    pub format: Format,
+    pub bytes: Bytes,
 }
 
 impl Source {
     /// Opens `path`, where `-` is standard input.
     pub fn open(path: &Path) -> Result<Self> {
-        let (stream, seekable): (Stream, bool) = if path.as_os_str() == "-" {
-            (Box::new(io::stdin()), false)
-        } else {
-            (Box::new(File::open(path)?), path.is_file())
+        let mut bytes = match path {
+            _ if path.as_os_str() == "-" => copy(io::stdin())?,
+            // SAFETY: the map is only read, and like any input the file must not change meanwhile.
+            #[allow(unsafe_code)]
+            _ if path.is_file() => {
+                Bytes::from_owner(unsafe { memmap2::Mmap::map(&File::open(path)?) }?)
+            }
+            _ => copy(File::open(path)?)?,
         };
-        let (mut magic, mut stream) = peek(stream)?;
-        let compressed = magic.starts_with(b"\x1f\x8b");
-        if compressed {
-            (magic, stream) = peek(Box::new(MultiGzDecoder::new(stream)))?;
+        if formats::of(&bytes)? == Format::Gzip {
+            bytes = copy(MultiGzDecoder::new(&bytes[..]))?;
         }
-        let source = match &magic[..] {
-            [b'P', b'A', b'R', b'1', ..] => Self::Parquet,
-            [0x93, b'N', b'U', b'M', b'P', b'Y', ..] => Self::Npy,
-            _ => {
-                return formats::refuse_binary(&magic)
-                    .and_then(|()| Text::new(stream))
-                    .map(Self::Text);
-            }
-        };
-        // Neither is read from start to end, so a stream is copied first.
-        let mut file =
-            if seekable && !compressed { File::open(path) } else { tempfile::tempfile() }?;
-        if !seekable || compressed {
-            io::copy(&mut stream, &mut file)?;
-        }
-        // SAFETY: the map is only read, and like any input the file must not change meanwhile.
-        #[allow(unsafe_code)]
-        let map = unsafe { memmap2::Mmap::map(&file) }?;
-        Ok(source(Bytes::from_owner(map)))
+        let format = formats::of(&bytes)?;
+        ensure!(format != Format::Gzip, "this is gzipped twice; decompress it first");
+        Ok(Self { format, bytes: if format == Format::Text { text(bytes)? } else { bytes } })
     }
 }
 
-/// The first bytes of a stream, and the whole stream.
-fn peek(mut stream: Stream) -> io::Result<(Vec<u8>, Stream)> {
-    let mut magic = Vec::new();
-    stream.by_ref().take(16).read_to_end(&mut magic)?;
-    Ok((magic.clone(), Box::new(Cursor::new(magic).chain(stream))))
+/// Keeps a stream, unless its first bytes show that it is of no use.
+fn copy(mut stream: impl Read) -> Result<Bytes> {
+    let (mut store, mut block) = (StoreBuilder::default(), Vec::new());
+    stream.by_ref().take(BLOCK as u64).read_to_end(&mut block)?;
+    formats::of(&block)?;
+    while !block.is_empty() {
+        store.extend(&block)?;
+        block.clear();
+        stream.by_ref().take(BLOCK as u64).read_to_end(&mut block)?;
+    }
+    Ok(Bytes::from_owner(store.finish()?))
 }
 
-/// Text without its byte-order mark, in which every line, the last too, ends in `\n`.
-pub struct Text {
-    stream: Stream,
-    /// Read, and not yet handed out.
-    pending: Vec<u8>,
-    /// The last byte of the stream so far, as it was there.
-    last_byte: u8,
-    ended: bool,
-    /// The number of the line in which `pending` starts.
-    line: u64,
+/// Decodes UTF-16, drops a byte-order mark, and turns a lone `\r` into `\n`.
+fn text(mut bytes: Bytes) -> Result<Bytes> {
+    if matches!(bytes[..], [0xff, 0xfe, ..] | [0xfe, 0xff, ..]) {
+        bytes = copy(DecodeReaderBytesBuilder::new().build(&bytes[..]))?;
+    }
+    let bytes = bytes.slice_ref(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes));
+    ensure!(!bytes.trim_ascii().is_empty(), "the file is empty");
+    let is_lone = |at: usize| bytes[at] == b'\r' && bytes.get(at + 1) != Some(&b'\n');
+    if !memchr::memchr_iter(b'\r', &bytes).any(is_lone) {
+        return Ok(bytes);
+    }
+    let byte = |at: usize| if is_lone(at) { b'\n' } else { bytes[at] };
+    Ok(Bytes::from_owner(Store::build(bytes.len(), 1, |range, block| {
+        block.extend(range.map(byte))
+    })?))
 }
 
-/// A part of a text.
-pub struct Block {
-    pub bytes: Vec<u8>,
-    pub first_line: u64,
+/// The first `limit` bytes of `text`, without a last line that they cut short.
+pub fn head(text: &[u8], limit: usize) -> &[u8] {
+    let whole_lines = |head| &text[..memchr::memrchr(b'\n', head).map_or(limit, |end| end + 1)];
+    text.get(..limit).map_or(text, whole_lines)
 }
 
-impl Text {
-    fn new(stream: Stream) -> Result<Self> {
-        let decoded =
-            DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(stream);
-        let stream = Box::new(decoded);
-        let mut text =
-            Self { stream, pending: Vec::new(), last_byte: b'\n', ended: false, line: 1 };
-        text.read_more()?;
-        if text.pending.trim_ascii().is_empty() && text.ended {
-            bail!("the file is empty");
-        }
-        Ok(text)
-    }
-
-    /// The start of what is left.
-    pub fn head(&self) -> &[u8] {
-        &self.pending
-    }
-
-    /// Makes the head hold some lines even if they are very long.
-    pub fn lengthen_head(&mut self) -> Result<()> {
-        let is_short = |head: &[u8]| {
-            head.len() < 2 * LONGEST_ROW && memchr::memchr_iter(b'\n', head).nth(10).is_none()
-        };
-        while !self.ended && is_short(&self.pending) {
-            self.read_more()?;
-        }
-        Ok(())
-    }
-
-    /// Drops some lines of the head.
-    pub fn skip_lines(&mut self, lines: u64) {
-        let ends = memchr::memchr_iter(b'\n', &self.pending).take(lines as usize);
-        self.split_off(ends.last().map_or(0, |end| end + 1));
-    }
-
-    /// The next block. `cut` gives the length of the longest prefix that may be handed out, or
-    /// `None` if it needs more, which it gets up to a limit.
-    pub fn next_block(&mut self, cut: impl Fn(&[u8]) -> Option<usize>) -> Result<Option<Block>> {
-        loop {
-            self.read_more()?;
-            if self.pending.is_empty() {
-                return Ok(None);
-            }
-            if let Some(length) = cut(&self.pending) {
-                return Ok(Some(self.split_off(length)));
-            }
-            if self.ended {
-                bail!("line {}: a quote opens here and never closes", self.line);
-            }
-            if self.pending.len() > LONGEST_ROW {
-                let (line, limit) = (self.line, LONGEST_ROW >> 20);
-                bail!("line {line}: longer than the limit of {limit} MiB, or a quote never closes");
-            }
-        }
-    }
-
-    fn split_off(&mut self, length: usize) -> Block {
-        let rest = self.pending.split_off(length);
-        let bytes = std::mem::replace(&mut self.pending, rest);
-        let first_line = self.line;
-        self.line += memchr::memchr_iter(b'\n', &bytes).count() as u64;
-        Block { bytes, first_line }
-    }
-
-    fn read_more(&mut self) -> Result<()> {
-        if self.ended {
-            return Ok(());
-        }
-        let start = self.pending.len();
-        self.pending.reserve(BLOCK + 1);
-        let length = (self.stream.by_ref().take(BLOCK as u64))
-            .read_to_end(&mut self.pending)
-            .with_context(|| format!("cannot read past line {}", self.line))?;
-        self.unify_line_ends(start);
-        self.ended = length < BLOCK;
-        if self.ended && !matches!(self.last_byte, b'\n' | b'\r') {
-            self.pending.push(b'\n');
-        }
-        Ok(())
-    }
-
-    /// Turns `\r\n` and `\r` into `\n`, from `start` on.
-    fn unify_line_ends(&mut self, start: usize) {
-        let fresh = &mut self.pending[start..];
-        if self.last_byte != b'\r' && memchr::memchr(b'\r', fresh).is_none() {
-            self.last_byte = fresh.last().copied().unwrap_or(self.last_byte);
-            return;
-        }
-        let (mut kept, mut previous) = (0, self.last_byte);
-        for index in 0..fresh.len() {
-            let byte = fresh[index];
-            fresh[kept] = if byte == b'\r' { b'\n' } else { byte };
-            kept += usize::from(!(byte == b'\n' && previous == b'\r'));
-            previous = byte;
-        }
-        self.last_byte = previous;
-        self.pending.truncate(start + kept);
-    }
+/// Fails for a row, a title or a word of more than [`LONGEST_ROW`] bytes.
+pub fn check_length(text: &[u8], line: u64) -> Result<()> {
+    let limit = LONGEST_ROW >> 20;
+    ensure!(text.len() <= LONGEST_ROW, "line {line}: longer than the limit of {limit} MiB");
+    Ok(())
 }

@@ -4,65 +4,42 @@ use anyhow::{Result, anyhow, ensure};
 use rustc_hash::FxHashSet;
 use unicode_normalization::UnicodeNormalization;
 
-use super::labels::{LabelsBuilder, MISSING};
+use super::labels::LabelsBuilder;
 use super::rows::Sequences;
-use super::source::{NOT_UTF8, Place, Text};
+use super::source::{NOT_UTF8, Place, check_length};
 use crate::options::Unit;
 
-/// Appends the lines of `text` to `labels` and `sequences`, which `name` names by line number.
+/// Appends the lines of `text` to `labels` and `sequences`, whose names are `prefix` and
+/// their line number.
 ///
 /// Spaces at the ends of a line are dropped, and so are blank lines.
 pub fn read(
-    mut text: Text,
+    text: &[u8],
     file: usize,
     unit: Option<Unit>,
-    name: impl Fn(u64) -> String,
+    prefix: &str,
     labels: &mut LabelsBuilder,
     sequences: &mut Sequences,
 ) -> Result<()> {
-    let unit = unit.map_or_else(|| check_characters(text.head()), Ok)?;
-    let mut ascii_codes = [MISSING; 128];
-    let mut codes = Vec::new();
-    // Symbols of the current line so far: it may span blocks.
-    let mut length = 0;
-    while let Some(block) = text.next_block(|bytes| cut(bytes, unit))? {
-        codes.clear();
-        for (line, bytes) in (block.first_line..).zip(block.bytes.split_inclusive(|&b| b == b'\n'))
-        {
-            let (place, before) = (Place { file, line }, codes.len());
-            let part = str::from_utf8(bytes).map_err(|_| anyhow!("line {line}: {NOT_UTF8}"))?;
-            let part = if length == 0 { part.trim_start() } else { part };
-            let part = if bytes.ends_with(b"\n") { part.trim_end() } else { part };
-            let mut code = |symbol: &[u8]| labels.dictionary.code(symbol, place);
-            match unit {
-                Unit::Word => {
-                    for word in part.split_whitespace() {
-                        codes.push(code(word.as_bytes())?);
-                    }
+    let unit = unit.map_or_else(|| check_characters(text), Ok)?;
+    for (line, bytes) in (1..).zip(text.split(|&byte| byte == b'\n')) {
+        let text = str::from_utf8(bytes).map_err(|_| anyhow!("line {line}: {NOT_UTF8}"))?.trim();
+        let mut length = 0;
+        let mut push = |symbol: &[u8]| {
+            length += 1;
+            check_length(symbol, line)?;
+            labels.push(symbol, Place { file, line })
+        };
+        match unit {
+            Unit::Word => text.split_whitespace().try_for_each(|word| push(word.as_bytes()))?,
+            Unit::Character if text.is_ascii() => text.bytes().try_for_each(|it| push(&[it]))?,
+            Unit::Character => {
+                for letter in text.nfc().map(|it| if it == '\u{a0}' { ' ' } else { it }) {
+                    push(letter.encode_utf8(&mut [0; 4]).as_bytes())?;
                 }
-                Unit::Character if part.is_ascii() => {
-                    for byte in part.bytes() {
-                        let known = &mut ascii_codes[usize::from(byte)];
-                        if *known == MISSING {
-                            *known = code(&[byte])?;
-                        }
-                        codes.push(*known);
-                    }
-                }
-                Unit::Character => {
-                    for letter in
-                        part.nfc().map(|letter| if letter == '\u{a0}' { ' ' } else { letter })
-                    {
-                        codes.push(code(letter.encode_utf8(&mut [0; 4]).as_bytes())?);
-                    }
-                }
-            }
-            length += codes.len() - before;
-            if bytes.ends_with(b"\n") && length > 0 {
-                sequences.extend([(name(line), std::mem::take(&mut length))]);
             }
         }
-        labels.extend(&codes)?;
+        sequences.extend([(format!("{prefix}{line}"), length)]);
     }
     Ok(())
 }
@@ -89,17 +66,4 @@ fn check_characters(head: &[u8]) -> Result<Unit> {
          else --by character"
     );
     Ok(Unit::Character)
-}
-
-/// A block ends with a line or, in a very long one, between two symbols.
-fn cut(bytes: &[u8], unit: Unit) -> Option<usize> {
-    let starts_symbol = |&byte: &u8| match unit {
-        Unit::Word => byte.is_ascii_whitespace(),
-        // Neither a space that may end the line, a continuation byte nor a combining accent.
-        Unit::Character => {
-            byte.is_ascii_graphic() || (byte >= 0xc3 && !matches!(byte, 0xcc | 0xcd))
-        }
-    };
-    let line_end = memchr::memrchr(b'\n', bytes).map(|end| end + 1);
-    line_end.or_else(|| bytes.iter().rposition(starts_symbol).filter(|&end| end > 0))
 }

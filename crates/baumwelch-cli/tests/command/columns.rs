@@ -41,7 +41,11 @@ fn measurements_are_modelled_whatever_their_names() {
 
 #[test]
 fn bookkeeping_is_left_out() {
-    let cases: [(&str, Cell); 9] = [
+    let cases: [(&str, Cell); 10] = [
+        (
+            "since",
+            |row, _| if row < 2500 { String::new() } else { format!("Jan {}", row / 100 + 1900) },
+        ),
         ("n", |row, _| format!("{}", row + 7)),
         ("x", |row, _| format!("{}", row as f64 / 8.0)),
         ("", |row, _| format!("{}", row * 37 % 3001)),
@@ -61,7 +65,12 @@ fn bookkeeping_is_left_out() {
 
 #[test]
 fn a_doubtful_column_needs_a_decision() {
-    let cases: [(&str, Cell, &str); 8] = [
+    let cases: [(&str, Cell, &str); 9] = [
+        (
+            "when",
+            |row, _| if row < 500 { format!("Jan {}", row + 1500) } else { "unknown".into() },
+            "dates and other text",
+        ),
         ("total", |row, noise| format!("{}", 1000 * row + noise), "run one way"),
         ("item", |row, _| format!("{}", row * row % 6007), "never repeat"),
         ("hour", |_, noise| format!("{}", noise % 24), "a calendar out of order"),
@@ -84,6 +93,40 @@ fn a_doubtful_column_needs_a_decision() {
     }
     Folder::new().fails("train diary.csv --states 2", "\"patient\" seems to tell several");
     Folder::new().fails("train diary.csv --sequence-column patient --states 2", "--columns");
+}
+
+#[test]
+fn text_is_free_or_labels_by_all_its_values() {
+    let folder = Folder::new();
+    let words = |rows: usize| String::from_iter((0..rows).map(|row| format!("w{}\n", row % 2500)));
+    folder.write("rows.csv", format!("word\n{}", words(2600)));
+    folder.fails("train rows.csv -k 1", "ids or free text");
+    folder.write("rows.csv", format!("word\n{}", words(7500)));
+    assert_eq!(folder.json("train rows.csv -k 1")["steps"], 7500);
+}
+
+#[test]
+fn numbers_below_many_words_are_no_labels() {
+    let folder = beside_values(
+        "level",
+        |row, noise| if row < 2500 { "off".into() } else { format!("{noise}") },
+    );
+    folder.fails("train rows.csv -k 1 --columns level", "line 2, column \"level\": \"off\"");
+}
+
+#[test]
+fn a_later_file_needs_only_the_columns_that_are_modelled() {
+    let folder = beside_values("note", |row, _| format!("remark {row}"));
+    folder.write("more.csv", "value\n1.5\n7.5\n");
+    assert_eq!(folder.json("train rows.csv more.csv -k 1")["steps"], 3002);
+}
+
+#[test]
+fn labels_are_chosen_from_a_pipe_too() {
+    let folder = Folder::new();
+    folder.write("first.csv", "t,seen\n1,a\n2,b\n3,a\n");
+    let summary = folder.pipe("train first.csv - -k 1", "t,seen\n1,c\n2,a\n");
+    assert!(summary.contains("5 steps in 2 sequences"), "{summary}");
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! NumPy's `.npy` is read, and other formats are named.
 
-use crate::support::{Folder, gzip};
+use crate::support::{Folder, assert_near, gzip};
 
 pub fn npy(kind: &str, fortran: &str, shape: &str, data: impl IntoIterator<Item = u8>) -> Vec<u8> {
     let header = format!("{{'descr': '{kind}', 'fortran_order': {fortran}, 'shape': {shape}, }}");
@@ -27,6 +27,11 @@ fn an_array_gives_what_the_same_table_gives() {
         folder.write("array", array);
         assert_eq!(folder.train("array --states 1"), expected);
     }
+    folder
+        .write("array", npy("<f4", "False", "(2,)", [0.1_f32, 0.7].map(f32::to_le_bytes).concat()));
+    folder.train("array --states 1");
+    let exact = (f64::from(0.1_f32) + f64::from(0.7_f32)) / 2.0;
+    assert_near(folder.model().emissions[0].means()[0][0], exact, 1e-14);
     let labels =
         npy("<U2", "False", "(3,)", "a\0b\0c\0".chars().flat_map(|it| u32::from(it).to_le_bytes()));
     let decoded = folder.pipe("decode textbook.json - --columns column1", labels);

@@ -81,6 +81,11 @@ fn the_last_rows_of_a_long_file_are_checked_too() {
     folder.fails("score textbook.json rows.csv", "--sequence-column");
     folder.write("rows.csv", format!("timestamp,seen\n{}", rows(&|row| row % 299_000)));
     folder.fails("score textbook.json rows.csv", "line 299002: column \"timestamp\" goes back");
+    folder.write("rows.csv", format!("user,seen\n{}", rows(&|row| row % 5000)));
+    folder.fails("score textbook.json rows.csv", "--sequence-column");
+    let late = ",a\n".repeat(300_000) + "2024-01-02,a\n2024-01-01,b\n";
+    folder.write("rows.csv", format!("when,seen\n{late}"));
+    folder.fails("score textbook.json rows.csv", "line 300003: column \"when\" goes back");
 }
 
 #[test]

@@ -187,6 +187,8 @@ fn two_readings_need_a_decision() {
         ("0,1,2\n5,9,4\n7,3,8\n", "--header 1", "--header 1", (2, 3)),
         (&pitches, "--header 1", "--header 1", (12, 2)),
         ("0\n5\n3\n", "--header 0", "--header 0", (3, 1)),
+        ("rain\ndry\nrain\nrain\n", "--header 1", "--header 1", (3, 1)),
+        ("rain\ndry\nrain\nrain\n", "--header 0", "--header 0", (4, 1)),
         ("2001,2002,2003\n1.5,2.5,0.5\n0.5,1.5,2.5\n", "--header 1", "--header 1", (2, 3)),
     ];
     for (table, hint, answer, (steps, columns)) in cases {

@@ -1,6 +1,9 @@
 //! What a cell of a table means: a number, a label or nothing.
 
+use std::hash::BuildHasher;
+
 use anyhow::{Result, bail};
+use rustc_hash::FxBuildHasher;
 
 use crate::options::Decimal;
 use crate::output::text::quoted;
@@ -34,8 +37,19 @@ pub fn is_missing(cell: impl AsRef<[u8]>) -> bool {
 }
 
 /// Whether a cell is missing among numbers or dates, though it could be a label.
-pub fn is_placeholder(cell: impl AsRef<[u8]>) -> bool {
+fn is_placeholder(cell: impl AsRef<[u8]>) -> bool {
     matches!(cell.as_ref(), b"na" | b"NAN" | b"NaT" | b"None" | b"." | b"?")
+}
+
+/// Whether a cell says anything of what its column holds.
+pub fn tells(cell: impl AsRef<[u8]>) -> bool {
+    !is_missing(&cell) && !is_placeholder(&cell) && cell.as_ref() != b"-"
+}
+
+/// A number that tells a cell from others: its value, or else a hash. NaN if it is missing.
+pub fn key(cell: &[u8]) -> f64 {
+    let hash = || if is_missing(cell) { f64::NAN } else { FxBuildHasher.hash_one(cell) as f64 };
+    parse(cell, Decimal::Point).unwrap_or_else(hash)
 }
 
 /// Whether a cell is a number under either decimal mark.
@@ -50,7 +64,7 @@ pub fn count_numbers<'a>(cells: impl Iterator<Item = &'a str>) -> (usize, usize)
         is_number(cell.trim_matches(['%', '$', '€', '£', '¥', ' ']))
             || (digits.contains(['.', ',']) && is_number(digits))
     };
-    let cells = cells.filter(|&cell| cell != "-" && !is_placeholder(cell));
+    let cells = cells.filter(|cell| tells(cell));
     cells.map(is_amount).fold((0, 0), |sum, it| (sum.0 + usize::from(it), sum.1 + usize::from(!it)))
 }
 

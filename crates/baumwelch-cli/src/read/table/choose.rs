@@ -6,31 +6,25 @@ use anyhow::{Context, Result, bail, ensure};
 use rayon::prelude::*;
 
 use super::cell;
-use super::names::Hint;
-use super::part::Field;
+use super::names::{Hint, numbered};
+use super::part::{Field, Reader};
 use super::roles::Role;
-use super::sample::{Sample, numbered};
-use crate::options::Decimal;
+use super::sample::Sample;
 use crate::output::text::{counted, plain, quoted, quoted_list};
 use crate::read::input::{CellKind, Column, Input, Request, Values};
-use crate::read::labels::Labels;
-use crate::read::numbers::{Numbers, Profile};
-use crate::store::Store;
 
 /// The columns to read, as the first file has them.
 pub struct Selection {
-    pub sample: Sample,
+    sample: Sample,
     /// The features, then those of the state, weight and sequence columns that there are.
     pub fields: Vec<Field>,
-    /// How many of the fields are only candidates, since the user named no features.
+    /// How many of the fields are features that the user did not name.
     pub candidates: usize,
-    /// The other columns that the user did not name, which are not read.
-    unread: Vec<(usize, Role)>,
 }
 
 impl Selection {
     pub fn new(sample: Sample, request: &Request) -> Result<Self> {
-        let (reading, names) = (request.reading, &sample.names);
+        let (reading, names) = (request.reading, &sample.heading.names);
         let require =
             |name: &Option<String>| name.as_deref().map(|name| sample.require(name)).transpose();
         let sequence = match (&reading.sequence_column, &request.usual.sequence_column) {
@@ -38,99 +32,97 @@ impl Selection {
             (named, _) => require(named)?,
         };
         let others = [
-            require(&reading.state_column)?.map(|index| (index, CellKind::Label)),
-            require(&reading.weight_column)?.map(|index| (index, CellKind::Number)),
-            sequence.map(|index| (index, CellKind::Name)),
+            require(&reading.state_column)?.map(|index| (index, Reader::Label)),
+            require(&reading.weight_column)?.map(|index| (index, Reader::Number)),
+            sequence.map(|index| (index, Reader::Name)),
         ];
-        let asked = |position: usize, name: &str| (request.cell_kind)(position, name);
-        let (mut features, mut unread) = (Vec::new(), Vec::new());
+        let mut features = Vec::new();
         for (position, name) in request.columns.iter().enumerate() {
             let index = sample.require(name)?;
-            features.push((index, asked(position, name).unwrap_or_else(|| sample.kind(index))));
+            features.push((index, feature_reader(&sample, index, position, request)));
         }
-        // Text can still become numbers once the features are known, but not the other way round.
-        let as_text = (0..names.len()).any(|at| asked(at, &names[at]) == Some(CellKind::Label));
+        // Where numbers may be meant as labels, a word among them is no error.
+        let as_text =
+            (0..names.len()).any(|at| (request.cell_kind)(at, &names[at]) == Some(CellKind::Label));
         let is_free = |&index: &usize| others.iter().flatten().all(|other| other.0 != index);
         for index in (0..names.len()).filter(is_free).filter(|_| request.columns.is_empty()) {
-            match (sample.kind(index), sample.never_repeats(index)) {
-                _ if !sample.dates[index].is_empty() => unread.push((index, Role::DATES)),
-                (CellKind::Label, true) => unread.push((index, Role::IDS)),
-                (_, false) if as_text => features.push((index, CellKind::Label)),
-                (kind, _) => features.push((index, kind)),
-            }
+            features.push(match sample.kind(index) {
+                _ if !sample.dates[index].is_empty() => (index, Reader::IsDate),
+                CellKind::Number if !as_text => (index, Reader::Number),
+                _ => (index, Reader::Key),
+            });
         }
         baumwelch::limits::check_features(features.len().max(1))?;
         let candidates = if request.columns.is_empty() { features.len() } else { 0 };
         let (mut fields, mut used) = (Vec::new(), vec![false; names.len()]);
-        for (index, kind) in features.into_iter().chain(others.into_iter().flatten()) {
+        for (index, reader) in features.into_iter().chain(others.into_iter().flatten()) {
             let twice = std::mem::replace(&mut used[index], true);
             ensure!(!twice, "column {} is asked for twice", quoted(&names[index]));
-            fields.push(Field { name: names[index].clone(), index, kind });
+            fields.push(Field { name: names[index].clone(), index, reader });
         }
-        Ok(Self { sample, fields, candidates, unread })
+        Ok(Self { sample, fields, candidates })
     }
 
     /// The fields, at their positions in the file that `sample` is from.
     pub fn locate(&self, sample: &Sample) -> Result<Vec<Field>> {
-        let locate = |field: &Field| match sample.names.get(field.index) {
-            Some(name) if *name == field.name && sample.names.len() == self.sample.names.len() => {
-                Ok(field.clone())
+        if sample.heading.names == self.sample.heading.names {
+            return Ok(self.fields.clone());
+        }
+        let locate = |field: &Field| match (sample.require(&field.name), field.reader) {
+            (Err(_), Reader::Key | Reader::IsDate) => {
+                Ok(Field { index: 0, reader: Reader::Absent, ..field.clone() })
             }
-            _ => Ok(Field { index: sample.require(&field.name)?, ..field.clone() }),
+            (index, _) => Ok(Field { index: index?, ..field.clone() }),
         };
         self.fields.iter().map(locate).collect()
     }
 
-    /// Leaves in `input` the features to model, each as numbers or labels by all its values.
-    pub fn settle(
-        &self,
+    /// Leaves only the candidates to model, here and in `input`. Returns a note on the others, and
+    /// whether `input` has them as they are to be read.
+    pub fn choose(
+        &mut self,
         input: &mut Input,
         request: &Request,
-        decimal: Option<Decimal>,
-    ) -> Result<()> {
-        let numbers = |column: &Column| match &column.values {
-            Values::Labels(labels) => Some(to_numbers(labels, &column.name, &input.files, decimal)),
-            Values::Numbers(_) => None,
-        };
-        let is_numeric = |column: &Column| {
-            let Values::Labels(labels) = &column.values else { return false };
-            let (numbers, words) =
-                cell::count_numbers(labels.symbols.iter().map(|it| &it.text[..]));
-            numbers > 2 * words
-        };
-        let mut features = std::mem::take(&mut input.features);
-        if request.columns.is_empty() {
-            let role = |(column, field): (&Column, &Field)| {
-                let numbers = is_numeric(column).then(|| numbers(column)?.ok()).flatten();
-                let (hint, is_index) =
-                    (Hint::of(&column.name), self.sample.index.contains(&field.index));
-                let values = numbers.as_ref().unwrap_or(&column.values);
-                (field.index, Role::of(values, hint, is_index, &input.sequences))
+    ) -> Result<(Option<String>, bool)> {
+        let (sample, sequences) = (&self.sample, &input.sequences);
+        let role = |(column, field): (&Column, &Field)| {
+            let Values::Numbers(values) = &column.values else {
+                unreachable!("no candidate is read as labels")
             };
-            let roles: Vec<_> = features.par_iter().zip(&self.fields).map(role).collect();
-            let chosen = self.choose(&roles, input.sequences.steps(), request)?;
-            let all = roles.iter().chain(&self.unread).filter(|pair| pair.1 != chosen);
-            let left_out: Vec<_> = all.map(|pair| &self.sample.names[pair.0]).collect();
-            let note = format!("Left out {}; --columns chooses.", quoted_list(&left_out));
-            input.notes.extend(left_out.first().map(|_| note));
-            let mut roles = roles.iter();
-            features.retain(|_| roles.next().is_some_and(|pair| pair.1 == chosen));
-        }
-        for (position, column) in features.iter_mut().enumerate() {
-            let asked = (request.cell_kind)(position, &column.name);
-            if asked.map_or_else(|| is_numeric(column), |kind| kind == CellKind::Number)
-                && let Some(numbers) = numbers(column)
-            {
-                column.values = numbers?;
+            let (hint, is_index) =
+                (Hint::of(&field.name), sample.heading.index.contains(&field.index));
+            Ok(match sample.kind(field.index) {
+                _ if field.reader == Reader::IsDate => Role::of_dates(values),
+                CellKind::Label => Role::of_text(values, hint, is_index, sequences)?,
+                CellKind::Number => Role::of(values, true, hint, is_index, sequences),
+            })
+        };
+        let roles: Vec<_> =
+            input.features.par_iter().zip(&self.fields).map(role).collect::<Result<_>>()?;
+        let chosen = self.role_to_model(&roles, sequences.steps(), request)?;
+        let others = self.fields.split_off(self.candidates);
+        let columns =
+            std::mem::take(&mut self.fields).into_iter().zip(std::mem::take(&mut input.features));
+        let (mut left_out, mut as_read) = (Vec::new(), true);
+        for ((field, column), role) in columns.zip(roles) {
+            if role != chosen {
+                left_out.push(field.name);
+                continue;
             }
+            let reader = feature_reader(sample, field.index, self.fields.len(), request);
+            as_read &= reader == field.reader;
+            self.fields.push(Field { reader, ..field });
+            input.features.push(column);
         }
-        input.features = features;
-        Ok(())
+        self.candidates = self.fields.len();
+        self.fields.extend(others);
+        let note = || format!("Left out {}; --columns chooses.", quoted_list(&left_out));
+        Ok(((!left_out.is_empty()).then(note), as_read))
     }
 
     /// The role of the columns to model: all the numbers, or else the one column of labels.
-    fn choose(&self, roles: &[(usize, Role)], steps: usize, request: &Request) -> Result<Role> {
-        let names = &self.sample.names;
+    fn role_to_model(&self, roles: &[Role], steps: usize, request: &Request) -> Result<Role> {
+        let names = &self.sample.heading.names;
         let unnamed = names[0] == numbered(0) || names.last().is_some_and(cell::is_number);
         ensure!(
             !unnamed || names.len() <= steps.max(10) || request.reading.order.is_some(),
@@ -139,44 +131,47 @@ impl Selection {
             names.len(),
             counted(steps, "row")
         );
-        let count = |role| roles.iter().filter(|pair| pair.1 == role).count();
-        let doubtful = roles.iter().any(|pair| matches!(pair.1, Role::Doubtful(_)));
-        match (count(Role::Numbers), count(Role::Labels), roles) {
-            (.., [(_, Role::Constant)]) => return Ok(Role::Constant),
-            (.., &[(_, only)]) if names.len() == 1 && only != Role::IDS => return Ok(only),
+        let count = |role| roles.iter().filter(|&&it| it == role).count();
+        let doubtful = roles.iter().any(|role| matches!(role, Role::Doubtful(_)));
+        let usable = roles.iter().copied().filter(|role| ![Role::DATES, Role::IDS].contains(role));
+        match (count(Role::Numbers), count(Role::Labels), &Vec::from_iter(usable)[..]) {
+            (.., &[only]) if only == Role::Constant || names.len() == 1 => return Ok(only),
             (1.., 0, _) if !doubtful => return Ok(Role::Numbers),
             (0, 1, _) if !doubtful => return Ok(Role::Labels),
             _ => {}
         }
         let mut message = String::from("choose the columns to model with --columns. There are:");
         let width = names.iter().map(|name| quoted(name).chars().count()).max().unwrap_or(0);
-        for &(column, role) in roles.iter().chain(&self.unread).take(50) {
-            let examples: Vec<_> = self.sample.observed(column).take(3).collect();
-            let (name, role) = (quoted(&names[column]), role.description());
+        for (field, role) in self.fields.iter().zip(roles).take(50) {
+            let examples: Vec<_> = self.sample.observed(field.index).take(3).collect();
+            let (name, role) = (quoted(&field.name), role.description());
             write!(message, "\n  {name:width$}  {role}: {}", quoted_list(&examples))?;
         }
         bail!(message)
     }
 }
 
-/// A column that was read as text, as numbers.
-fn to_numbers(
-    labels: &Labels,
-    name: &str,
-    files: &[String],
-    decimal: Option<Decimal>,
-) -> Result<Values> {
-    let decimal = cell::infer_decimal(labels.symbols.iter().map(|it| &it.text[..])).or(decimal);
-    let (mut values, mut profile) = (Vec::new(), Profile::default());
-    for symbol in &labels.symbols {
-        let value = cell::number(symbol.text.as_bytes(), decimal).with_context(|| {
-            let file = plain(&files[symbol.first.file]);
-            format!("{file}: line {}, column {}", symbol.first.line, quoted(name))
-        })?;
-        profile.observe(value, symbol.first);
-        values.push(value);
+/// How to read the column at `index` as the feature at `position`.
+fn feature_reader(sample: &Sample, index: usize, position: usize, request: &Request) -> Reader {
+    let asked = (request.cell_kind)(position, &sample.heading.names[index]);
+    match asked.unwrap_or_else(|| sample.kind(index)) {
+        CellKind::Number => Reader::Number,
+        CellKind::Label => Reader::Label,
     }
-    let value = |step| labels.codes.get(step).map_or(f64::NAN, |code| values[code as usize]);
-    let table = Store::build(labels.codes.len(), 1, |steps, block| block.extend(steps.map(value)))?;
-    Ok(Values::Numbers(Numbers { table: table.into(), width: 1, index: 0, profile }))
+}
+
+/// Fails at the first word of a feature that starts with words and goes on with numbers.
+pub fn refuse_numbers_as_labels(input: &Input, files: &[String], request: &Request) -> Result<()> {
+    for (position, Column { name, values }) in input.features.iter().enumerate() {
+        let (Values::Labels(labels), None) = (values, (request.cell_kind)(position, name)) else {
+            continue;
+        };
+        let (numbers, words) = cell::count_numbers(labels.symbols.iter().map(|it| &it.text[..]));
+        for symbol in labels.symbols.iter().filter(|_| numbers > 2 * words) {
+            let (file, line) = (plain(&files[symbol.first.file]), symbol.first.line);
+            let at = || format!("{file}: line {line}, column {}", quoted(name));
+            cell::number(symbol.text.as_bytes(), None).with_context(at)?;
+        }
+    }
+    Ok(())
 }

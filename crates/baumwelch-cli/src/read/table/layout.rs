@@ -5,11 +5,10 @@ use std::ops::Range;
 use anyhow::{Context, Result, ensure};
 use rustc_hash::FxHashSet;
 
-use super::cell::{is_missing, is_number};
+use super::cell::{is_missing, is_number, trim};
 use super::dates::DateFormat;
-use super::names::same_name;
-use super::sample::{SAMPLE_ROWS, Sample, numbered};
-use super::split::{for_each_row, squeeze};
+use super::names::{numbered, same_name};
+use super::split::for_each_row;
 use crate::options::Decimal;
 use crate::output::text::{quoted, quoted_list};
 use crate::read::input::Request;
@@ -17,6 +16,7 @@ use crate::read::input::Request;
 /// The lines from which the separator and the header are inferred.
 const LAYOUT_LINES: usize = 200;
 
+#[derive(Clone)]
 pub struct Layout {
     /// A space stands for any run of spaces and tabs.
     pub separator: u8,
@@ -24,7 +24,9 @@ pub struct Layout {
     pub header: Range<u64>,
     /// Whether a row that spells the header is data.
     pub names_are_values: bool,
-    pub sample: Sample,
+    pub names: Vec<String>,
+    /// The columns that start with numbers.
+    pub numeric: Vec<usize>,
 }
 
 /// A row with something in it.
@@ -59,7 +61,7 @@ impl Layout {
             Some(separator) => separator,
             None => settle_separator(head, names, request)?,
         };
-        let rows = rows(head, separator, SAMPLE_ROWS);
+        let rows = rows(head, separator, 10 * LAYOUT_LINES);
         ensure!(!rows.is_empty(), "found no row of a table at the start of the file");
         let top = &rows[..rows.len().min(LAYOUT_LINES)];
         let repeats = |row: &Row| top.iter().filter(|other| other.cells == row.cells).count() - 1;
@@ -84,15 +86,12 @@ impl Layout {
             name if is_header => name.trim_start_matches("# ").into(),
             _ => numbered(column),
         };
-        let data = data.iter().filter(|row| !row.is_comment() || row.cells.len() == width);
-        let cells =
-            |column| data.clone().filter_map(|row| row.cells.get(column).cloned()).collect();
-        let sample = Sample::new((0..width).map(name).collect(), (0..width).map(cells).collect());
+        let (names, numeric) = ((0..width).map(name).collect(), numeric_columns(top, width));
         // One column of labels is often named after its commonest one.
         let is_value = width == 1 && (start.has_number() || repeats(start) > top.len() / 20);
         let names_are_values = !is_header || is_value || request.reading.header.is_some();
         let header = start.lines.start..if is_header { start.lines.end } else { start.lines.start };
-        Ok(Self { separator, header, names_are_values, sample })
+        Ok(Self { separator, header, names_are_values, names, numeric })
     }
 }
 
@@ -112,17 +111,17 @@ pub fn is_table(head: &[u8]) -> bool {
 
 /// The rows in the first `lines` lines.
 fn rows(head: &[u8], separator: u8, lines: usize) -> Vec<Row> {
-    let end = memchr::memchr_iter(b'\n', head).take(lines).last().map_or(0, |end| end + 1);
-    let head = if separator == b' ' { &squeeze(&head[..end]) } else { &head[..end] };
+    let end = memchr::memchr_iter(b'\n', head).nth(lines - 1).unwrap_or(head.len());
     let mut rows = Vec::new();
-    let split = for_each_row(head, separator, |row| {
-        let mut cells = Vec::from_iter(row.cells().map(|it| String::from_utf8_lossy(it).into()));
+    let split = for_each_row(&head[..end], separator, |line, text, row| {
+        let mut cells =
+            Vec::from_iter(row.iter().map(|it| String::from_utf8_lossy(trim(it)).into()));
         // NumPy writes a header as "# x y".
         if separator == b' ' && cells.len() > 1 && cells[0] == "#" {
             cells[0] = format!("# {}", cells.remove(1));
         }
-        let breaks = memchr::memchr_iter(b'\n', &head[row.span.clone()]).count() as u64;
-        rows.push(Row { cells, lines: row.line..row.line + breaks + 1 });
+        let breaks = memchr::memchr_iter(b'\n', text).count() as u64;
+        rows.push(Row { cells, lines: line..line + breaks + 1 });
         Ok(())
     });
     split.expect("text in memory can always be split");
@@ -144,6 +143,16 @@ fn rows(head: &[u8], separator: u8, lines: usize) -> Vec<Row> {
 
 fn mostly(rows: &[Row], test: impl Fn(&Row) -> bool) -> bool {
     2 * rows.iter().filter(|row| test(row)).count() > rows.len()
+}
+
+fn observed(rows: &[Row], column: usize) -> impl Iterator<Item = &String> {
+    rows.iter().filter_map(move |row| row.cells.get(column)).filter(|cell| !is_missing(cell))
+}
+
+/// Those of the first `width` columns in which at least half of the cells are numbers.
+fn numeric_columns(rows: &[Row], width: usize) -> Vec<usize> {
+    let numbers = |column| observed(rows, column).filter(|cell| is_number(cell)).count();
+    (0..width).filter(|&it| 2 * numbers(it) >= observed(rows, it).count().max(1)).collect()
 }
 
 /// The commonest number of cells in a row, and how many rows have it.
@@ -212,12 +221,7 @@ fn settle_separator(head: &[u8], names: &[String], request: &Request) -> Result<
 /// If `may_ask`, a row that could be either is an error; otherwise it is data.
 fn find_start(rows: &[Row], may_ask: bool) -> Result<(usize, bool)> {
     let (width, _) = usual_width(rows);
-    let column = |index: usize| {
-        rows.iter().filter_map(move |row| row.cells.get(index)).filter(|cell| !is_missing(cell))
-    };
-    let numbers = |index| column(index).filter(|cell| is_number(cell)).count();
-    let numeric: Vec<_> =
-        (0..width).filter(|&c| 2 * numbers(c) >= column(c).count().max(1)).collect();
+    let (column, numeric) = (|index| observed(rows, index), numeric_columns(rows, width));
     let used = (0..width).rfind(|&c| 2 * column(c).count() > rows.len()).map_or(1, |c| c + 1);
     let has = |row: &Row, test: fn(&String) -> bool| {
         numeric.iter().filter_map(|&column| row.cells.get(column)).any(test)
@@ -245,7 +249,8 @@ fn find_start(rows: &[Row], may_ask: bool) -> Result<(usize, bool)> {
         .or(full.next_back());
     let first = match (header, data) {
         (Some(header), Some(_)) => return Ok((header, true)),
-        (_, None) => return Ok((header.unwrap_or(0), !recurs(&rows[header.unwrap_or(0)]))),
+        (_, None) if !recurs(&rows[header.unwrap_or(0)]) => return Ok((header.unwrap_or(0), true)),
+        (_, None) => header.unwrap_or(0),
         // Rows above that hold no words are data with missing cells, not titles.
         (None, Some(data)) => (0..data)
             .find(|&it| {
@@ -264,9 +269,10 @@ fn find_start(rows: &[Row], may_ask: bool) -> Result<(usize, bool)> {
     if counts && (unlike || row.cells[0].is_empty()) {
         return Ok((first, true));
     }
-    let line = row.lines.start + 1;
+    // A lone column may be named after one of its labels, as `rain` is.
+    let (line, is_word) = (row.lines.start + 1, has_words(row) || (data.is_none() && used == 1));
     ensure!(
-        !may_ask || !(counts || even || has_words(row) || (unlike && below.len() >= 10)),
+        !may_ask || !(counts || even || is_word || (unlike && below.len() >= 10)),
         "line {line} ({}) may be names or data; say --header {line} or --header 0",
         quoted_list(&row.cells)
     );

@@ -1,7 +1,8 @@
 //! Reads tables: delimited text, Parquet and NumPy's `.npy`.
 //!
-//! The first rows of a file only propose how to read it. Each row is then used, or stops the
-//! command, or is reported as skipped, and all the values of a column decide what it is.
+//! Every format gives the text of its cells, and from there on they are read alike. Each row is
+//! used, or stops the command, or is reported as skipped. The first values of a column propose how
+//! to read it, and all of them decide what it is.
 
 mod cell;
 mod choose;
@@ -15,149 +16,186 @@ mod parquet;
 mod part;
 mod roles;
 mod sample;
+mod scan;
 mod split;
-mod typed;
+
+use std::ops::ControlFlow;
 
 use anyhow::{Context, Result, ensure};
+use rayon::prelude::*;
 
 use self::choose::Selection;
-use self::layout::Layout;
+use self::delimited::Delimited;
 pub use self::layout::is_table;
 pub use self::names::same_name;
 use self::order::{Course, Witness};
-use self::part::{Cells, ColumnsBuilder, Part, Plan};
+use self::part::{ColumnsBuilder, Part, Plan, Reader};
 use self::sample::Sample;
-use super::input::{CellKind, Input, Request};
+use self::scan::{Batch, Table, Wanted};
+use super::formats::Format;
+use super::input::{EachFile, Input, Request};
 use super::rows::{Grouping, RowsBuilder};
 use super::source::Source;
-use crate::options::{Decimal, Order};
+use crate::options::{Decimal, EmptyRows, Order};
 use crate::output::csv::Dialect;
-use crate::output::text::plain;
+use crate::output::text::{counted, plain};
+
+/// Where the user names no features, all columns are read to choose them. Those that are to be
+/// labels are then read again, so that no free text is ever kept.
+pub fn read(each_file: EachFile, files: &[String], request: &Request) -> Result<Input> {
+    let mut read = |selection| {
+        let mut tables = Tables { selection, ..Tables::default() };
+        each_file(&mut |file, source| tables.read(source, file, &files[file], request))?;
+        tables.finish(request)
+    };
+    let (mut input, mut selection) = read(None)?;
+    if request.columns.is_empty() {
+        let (note, as_read) = selection.choose(&mut input, request)?;
+        if !as_read {
+            (input, _) = read(Some(selection))?;
+        }
+        input.notes.extend(note);
+    }
+    choose::refuse_numbers_as_labels(&input, files, request).map(|()| input)
+}
 
 /// The rows of the files read so far.
 #[derive(Default)]
-pub struct TableReader {
+struct Tables {
     selection: Option<Selection>,
     columns: ColumnsBuilder,
     grouping: Grouping,
     rows: Option<RowsBuilder>,
-    /// That of the last text file.
-    decimal: Option<Decimal>,
     notes: Vec<String>,
 }
 
-impl TableReader {
+impl Tables {
     /// Appends one file. The first decides the columns; later ones are matched by name.
-    pub fn read(
-        &mut self,
-        source: Source,
-        file: usize,
-        name: &str,
-        request: &Request,
-    ) -> Result<()> {
+    fn read(&mut self, source: Source, file: usize, name: &str, request: &Request) -> Result<()> {
+        let names = match &self.selection {
+            Some(first) if file > 0 => first.fields.iter().map(|it| it.name.clone()).collect(),
+            _ => request.columns.to_vec(),
+        };
+        let table: &dyn Table = match source.format {
+            Format::Parquet => &parquet::Parquet::open(source.bytes.clone())?,
+            Format::Npy => &npy::Array::open(&source.bytes)?,
+            _ => &Delimited::open(&source.bytes, &names, request)?,
+        };
+        let (plan, wanted) = self.plan(Sample::of(table)?, file, request)?;
         self.grouping.start_file(name);
-        let (mut courses, mut notes) = (Vec::new(), Vec::new());
-        let mut read_typed = |table: &dyn typed::TypedTable| -> Result<_> {
-            let plan = self.plan(&typed::sample(table)?, Dialect::CSV, file, request)?;
-            typed::read(table, &plan, &mut |part| self.append(part, &plan, &mut courses))?;
-            self.decimal = Some(Decimal::Point);
-            Ok(plan)
-        };
-        let plan = match source {
-            Source::Parquet(bytes) => read_typed(&parquet::Parquet::open(bytes)?)?,
-            Source::Npy(bytes) => read_typed(&npy::Array::open(bytes)?)?,
-            Source::Text(mut text) => {
-                text.lengthen_head()?;
-                let names = match &self.selection {
-                    Some(first) => first.fields.iter().map(|field| field.name.clone()).collect(),
-                    None => request.columns.to_vec(),
-                };
-                let layout = Layout::infer(text.head(), &names, request)?;
-                let dialect = Dialect::new(layout.separator, false);
-                let plan = self.plan(&layout.sample, dialect, file, request)?;
-                let parser = delimited::Parser::new(&layout, &plan, request);
-                self.decimal = parser.decimal;
-                if let (0, Some(rows)) = (file, &mut self.rows) {
-                    rows.dialect =
-                        Dialect::new(layout.separator, self.decimal == Some(Decimal::Comma));
+        let mut courses = vec![Course::default(); plan.witnesses.len()];
+        let (mut parsed, mut skipped, mut last_row) = (Vec::new(), 0, None);
+        let mut append = |parsed: Vec<(Result<Part>, Batch)>| {
+            parsed.into_iter().try_for_each(|(part, batch)| {
+                skipped += batch.skipped;
+                if let Some((&line, cell)) =
+                    batch.lines.last().zip(batch.columns[0].iter().next_back())
+                {
+                    last_row = Some((line, String::from_utf8_lossy(cell).into_owned()));
                 }
-                notes = parser.read(text, &mut |part| self.append(part, &plan, &mut courses))?;
-                plan
-            }
+                self.append(part?, &batch, &plan, &mut courses)
+            })
         };
+        table.scan(&wanted, &mut |batches| {
+            // One core appends the batches before, and then helps to parse these.
+            let (before, appended) = (std::mem::take(&mut parsed), &mut append);
+            let parse =
+                || parsed = batches.into_par_iter().map(|it| (plan.parse(&it), it)).collect();
+            rayon::join(|| appended(before), parse).0.map(ControlFlow::Continue)
+        })?;
+        append(parsed)?;
         ensure!(self.grouping.rows_in_file() > 0, "there are no rows below the header");
-        let (asked, usual) = (request.reading.order, request.usual.order);
-        let trained_so = usual == Some(Order::Reverse);
+        last_row.map_or(Ok(()), |(line, cell)| plan.sample.refuse_total(&cell, line))?;
+
+        let mut note = |note: &str| self.notes.push(format!("{}: {note}.", plain(name)));
+        let above = plan.sample.heading.lines.start as usize;
+        for (count, what) in [(above, "above the table"), (skipped, "with no data")] {
+            if count > 0 {
+                note(&format!("skipped {} {what}", counted(count, "line")));
+            }
+        }
+        let (asked, trained_so) =
+            (request.reading.order, request.usual.order == Some(Order::Reverse));
         if asked == Some(Order::Reverse) {
             self.grouping.reverse_file();
         } else if asked.is_none() && order::is_reversed(&plan.witnesses, &courses, trained_so)? {
             self.grouping.reverse_file();
-            notes.push("read from the last row up, as in training".into());
+            note("read from the last row up, as in training");
         }
-        self.notes.extend(notes.iter().map(|note| format!("{}: {note}.", plain(name))));
         Ok(())
     }
 
-    /// What to read of the file that `sample` is from.
-    fn plan(
-        &mut self,
-        sample: &Sample,
-        dialect: Dialect,
-        file: usize,
-        request: &Request,
-    ) -> Result<Plan> {
+    /// How and what to read of the file that `sample` is from.
+    fn plan(&mut self, sample: Sample, file: usize, request: &Request) -> Result<(Plan, Wanted)> {
+        let (reading, usual, heading) = (request.reading, request.usual, &sample.heading);
         let selection = match &mut self.selection {
             Some(first) => first,
             none => none.insert(Selection::new(sample.clone(), request)?),
         };
-        let fields = selection.locate(sample)?;
-        if file == 0 {
-            self.columns = ColumnsBuilder::new(&fields);
-            self.rows = request.keep_rows.then(|| RowsBuilder::new(&sample.names, dialect));
+        let fields = selection.locate(&sample)?;
+        let numeric = fields.iter().filter(|field| field.reader == Reader::Number);
+        let decimal = sample.decimal(numeric.map(|field| field.index), request);
+        if request.keep_rows {
+            let dialect =
+                Dialect::new(heading.separator.unwrap_or(b','), decimal == Some(Decimal::Comma));
+            let rows = self.rows.get_or_insert_with(|| RowsBuilder::new(&heading.names, dialect));
+            ensure!(
+                rows.header
+                    .iter()
+                    .map(|it| names::folded(it))
+                    .eq(heading.names.iter().map(|it| names::folded(it)))
+                    && rows.dialect.separator == dialect.separator,
+                "its columns or separator differ from the first file's, so their rows make no one \
+                 table; run the files one by one"
+            );
         }
-        let folded =
-            |names: &[String]| names.iter().map(|name| names::folded(name)).collect::<Vec<_>>();
-        let matches = |rows: &RowsBuilder| {
-            folded(&rows.header) == folded(&sample.names)
-                && rows.dialect.separator == dialect.separator
-        };
-        ensure!(
-            self.rows.as_ref().is_none_or(matches),
-            "its columns or separator differ from the first file's, so their rows make no one \
-             table; run the files one by one"
-        );
         // A column that the user named is taken to be what it is used as.
-        let checked = request.reading.order.is_none() && request.usual.order != Some(Order::File);
-        let mut unnamed = vec![checked && sample.names.len() > 1; sample.names.len()];
+        let (width, checked) =
+            (heading.names.len(), reading.order.is_none() && usual.order != Some(Order::File));
+        let mut unnamed = vec![checked && width > 1; width];
         fields[selection.candidates..].iter().for_each(|field| unnamed[field.index] = false);
-        let unnamed: Vec<_> = (0..unnamed.len()).filter(|&column| unnamed[column]).collect();
-        let grouped = fields.iter().any(|field| field.kind == CellKind::Name);
-        let witnesses = Witness::all(sample, &unnamed, grouped || request.usual.order.is_some())?;
-        Ok(Plan { file, fields, witnesses, grouped, keep_rows: request.keep_rows })
+        let unnamed: Vec<_> = (0..width).filter(|&column| unnamed[column]).collect();
+        let grouped = fields.iter().any(|field| field.reader == Reader::Name);
+        let witnesses = Witness::all(&sample, &unnamed, grouped || usual.order.is_some())?;
+
+        let mut columns = vec![request.keep_rows; width];
+        // In text, the first column shows whether the last row holds totals.
+        columns[0] |= heading.separator.is_some();
+        let read = fields.iter().map(|it| it.index).chain(witnesses.iter().map(|it| it.index));
+        read.for_each(|column| columns[column] = true);
+        let keyed = (grouped || sample.is_keyed()).then_some(EmptyRows::Skip);
+        let empty_rows = reading.empty_rows.or(usual.empty_rows).or(keyed);
+        let wanted = Wanted { columns, rows: request.keep_rows, empty_rows };
+        Ok((Plan { file, sample, fields, witnesses, decimal }, wanted))
     }
 
-    fn append(&mut self, mut part: Part, plan: &Plan, courses: &mut Vec<Course>) -> Result<()> {
-        let owners = match part.columns.pop_if(|_| plan.grouped) {
-            Some(Cells::Labels { codes, dictionary, .. }) => {
-                self.grouping.extend_named(codes, dictionary.symbols)?
-            }
-            _ => self.grouping.extend_file(part.lines.len()),
+    fn append(
+        &mut self,
+        mut part: Part,
+        batch: &Batch,
+        plan: &Plan,
+        courses: &mut [Course],
+    ) -> Result<()> {
+        let grouped = plan.fields.last().is_some_and(|field| field.reader == Reader::Name);
+        let owners = match part.labels.pop_if(|_| grouped) {
+            Some((codes, names)) => self.grouping.extend_named(codes, names.symbols)?,
+            None => self.grouping.extend_file(batch.lines.len()),
         };
-        courses.resize(plan.witnesses.len(), Course::default());
-        for (index, values) in part.witnessed.iter().enumerate() {
-            courses[index].extend(&plan.witnesses[index], &owners, values, &part.lines);
+        for ((course, witness), values) in
+            courses.iter_mut().zip(&plan.witnesses).zip(&part.witnessed)
+        {
+            course.extend(witness, &owners, values, &batch.lines);
         }
-        self.columns.append(part.columns, part.lines.len())?;
-        self.rows.as_mut().map_or(Ok(()), |rows| rows.extend(&part.text, &part.row_bytes))
+        self.columns.append(part)?;
+        self.rows.as_mut().map_or(Ok(()), |rows| rows.extend(&batch.rows))
     }
 
-    pub fn finish(self, files: Vec<String>, request: &Request) -> Result<Input> {
+    fn finish(self, request: &Request) -> Result<(Input, Selection)> {
         let selection = self.selection.context("no file to read")?;
         let (sequences, order) = self.grouping.finish()?;
         let mut features = self.columns.finish(&selection.fields, order.as_deref())?;
-        let named = selection.fields.iter().find(|field| field.kind == CellKind::Name);
-        let mut input = Input {
-            files,
+        let named = selection.fields.iter().find(|field| field.reader == Reader::Name);
+        let input = Input {
             sequences,
             sequence_column: named.map(|field| field.name.clone()),
             weights: request.reading.weight_column.as_ref().and_then(|_| features.pop()),
@@ -167,7 +205,6 @@ impl TableReader {
             notes: self.notes,
             ..Input::default()
         };
-        selection.settle(&mut input, request, self.decimal)?;
-        Ok(input)
+        Ok((input, selection))
     }
 }

@@ -11,6 +11,11 @@ const ROWS: &str = "index idx row rownames rowid step position trial frame perio
 const OWNERS: &str = "id uid uuid sequence seq series subject patient participant user session \
     customer station ticker";
 
+/// The name of a column in a file that has none.
+pub fn numbered(column: usize) -> String {
+    format!("column{}", column + 1)
+}
+
 /// A name without its letter case, the spaces around it, and a comment sign or formula guard.
 pub fn folded(name: &str) -> String {
     unguarded(name.trim()).trim_start_matches(['#', ' ']).to_lowercase()

@@ -1,13 +1,12 @@
 //! Checks, over all rows of a file, that they are the steps of their sequences in order.
 
-use std::hash::BuildHasher;
-
 use anyhow::{Result, bail, ensure};
-use rustc_hash::{FxBuildHasher, FxHashSet};
+use rustc_hash::FxHashSet;
 
 use super::cell;
 use super::dates::{DAY, DateFormat};
 use super::names::Hint;
+use super::roles::Distinct;
 use super::sample::Sample;
 use crate::options::Decimal;
 use crate::output::text::quoted;
@@ -41,7 +40,7 @@ impl Witness {
     pub fn all(sample: &Sample, columns: &[usize], grouped: bool) -> Result<Vec<Self>> {
         let mut witnesses = Vec::new();
         for &index in columns {
-            let (name, cells) = (&sample.names[index], sample.observed(index));
+            let (name, cells) = (&sample.heading.names[index], sample.observed(index));
             let (hint, dates) = (Hint::of(name), &sample.dates[index]);
             let decimal = cell::infer_decimal(cells.clone()).unwrap_or(Decimal::Point);
             let numbers = cells.clone().filter_map(|cell| cell::parse(cell.as_bytes(), decimal));
@@ -56,14 +55,14 @@ impl Witness {
                 dates.iter().cloned().map(Scale::Date).for_each(add);
             } else if !numbers.is_empty() && (hint.is_time() || counts_down || stamps) {
                 add(Scale::Clock { decimal, steady: hint == Hint::Calendar });
-            } else if is_id && !grouped && 2 * sample.distinct(index) <= cells.count() {
+            } else if is_id && !grouped {
                 add(Scale::Owner);
             }
         }
         let steady = witnesses.iter().filter(|witness| witness.is_steady() && !grouped);
         for date in steady.map(|witness| witness.index) {
             if let Some(&column) = columns.iter().find(|&&column| splits(sample, date, column)) {
-                bail!("column {} {SEVERAL_SEQUENCES}", quoted(&sample.names[column]));
+                bail!("column {} {SEVERAL_SEQUENCES}", quoted(&sample.heading.names[column]));
             }
         }
         Ok(witnesses)
@@ -72,10 +71,9 @@ impl Witness {
     /// A number that orders the cell among those of its column; NaN if there is none.
     pub fn read(&self, cell: &[u8]) -> f64 {
         let value = match &self.scale {
-            _ if cell::is_missing(cell) => None,
             Scale::Date(format) => format.seconds(cell),
             Scale::Clock { decimal, .. } => cell::parse(cell, *decimal),
-            Scale::Owner => Some(FxBuildHasher.hash_one(cell) as f64),
+            Scale::Owner => Some(cell::key(cell)),
         };
         value.unwrap_or(f64::NAN)
     }
@@ -90,7 +88,7 @@ fn splits(sample: &Sample, date: usize, column: usize) -> bool {
     let (rows, dates, mut pairs) =
         (&sample.cells[date], sample.distinct(date), FxHashSet::default());
     (3..=2 * rows.len() / 3).contains(&dates)
-        && !Hint::of(&sample.names[column]).is_time()
+        && !Hint::of(&sample.heading.names[column]).is_time()
         && sample.dates[column].is_empty()
         && rows.iter().zip(&sample.cells[column]).all(|pair| pairs.insert(pair))
         && dates * sample.distinct(column) <= 2 * rows.len()
@@ -101,6 +99,8 @@ fn splits(sample: &Sample, date: usize, column: usize) -> bool {
 pub struct Course {
     /// The latest value in each sequence.
     latest: Vec<f64>,
+    /// The values of an owner.
+    owners: Distinct,
     unread: usize,
     rises: usize,
     falls: usize,
@@ -116,6 +116,9 @@ impl Course {
             if value.is_nan() {
                 self.unread += 1;
                 continue;
+            }
+            if matches!(witness.scale, Scale::Owner) {
+                self.owners.number(value);
             }
             self.latest.resize(self.latest.len().max(sequence as usize + 1), f64::NAN);
             let before = std::mem::replace(&mut self.latest[sequence as usize], value);
@@ -145,8 +148,12 @@ pub fn is_reversed(witnesses: &[Witness], courses: &[Course], trained_so: bool) 
     seen.sort_by_key(|(witness, it)| (witness.index, it.unread, it.rises.min(it.falls), it.falls));
     seen.dedup_by_key(|(witness, _)| witness.index);
     for (owner, course) in seen.extract_if(.., |(it, _)| matches!(it.scale, Scale::Owner)) {
-        let name = quoted(&owner.name);
-        ensure!(course.rises + course.falls == 0, "column {name} {SEVERAL_SEQUENCES}");
+        let Distinct { count, values, .. } = course.owners;
+        ensure!(
+            count < 2 || 2 * count > values,
+            "column {} {SEVERAL_SEQUENCES}",
+            quoted(&owner.name)
+        );
     }
     if seen.iter().any(|(witness, course)| witness.is_steady() && course.rises + course.falls > 0) {
         seen.retain(|(witness, _)| witness.is_steady());

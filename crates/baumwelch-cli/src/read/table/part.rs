@@ -1,17 +1,35 @@
-//! Some consecutive rows of a table, parsed by one worker, and the columns that they join.
+//! Parses a batch of rows, and joins the parts so made into columns.
 
 use std::sync::Arc;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail};
 
 use super::cell;
 use super::order::Witness;
+use super::sample::Sample;
+use super::scan::Batch;
 use crate::options::Decimal;
-use crate::read::input::{CellKind, Column, Values};
+use crate::output::text::quoted;
+use crate::read::input::{Column, Values};
 use crate::read::labels::{Dictionary, LabelsBuilder, MISSING, translate};
-use crate::read::numbers::{Numbers, Profile, fill_column};
+use crate::read::numbers::{Numbers, Profile};
 use crate::read::source::Place;
 use crate::store::StoreBuilder;
+
+/// What is made of each cell of a column.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Reader {
+    Number,
+    /// A number that tells the cell from others, for a column that is only to be judged.
+    Key,
+    /// 1 for a date and 0 for other text, likewise.
+    IsDate,
+    /// Nothing, where a later file lacks such a column.
+    Absent,
+    Label,
+    /// The name of a sequence: a label that is never missing.
+    Name,
+}
 
 /// A column to read.
 #[derive(Clone)]
@@ -19,151 +37,134 @@ pub struct Field {
     pub name: String,
     /// Its position in the file.
     pub index: usize,
-    pub kind: CellKind,
+    pub reader: Reader,
 }
 
-/// What to read of one file.
+impl Field {
+    fn is_text(&self) -> bool {
+        matches!(self.reader, Reader::Label | Reader::Name)
+    }
+}
+
+/// How to read one file.
 pub struct Plan {
     pub file: usize,
+    pub sample: Sample,
     pub fields: Vec<Field>,
     pub witnesses: Vec<Witness>,
-    /// Whether the last field names the sequences.
-    pub grouped: bool,
-    pub keep_rows: bool,
+    /// `None` where the file leaves it open.
+    pub decimal: Option<Decimal>,
 }
 
 #[derive(Default)]
 pub struct Part {
-    /// One for each field.
-    pub columns: Vec<Cells>,
+    /// Rows × the fields that are not text, and the profile of each.
+    numbers: Vec<f64>,
+    profiles: Vec<Profile>,
+    /// For each other field, codes into a dictionary of this part's own.
+    pub labels: Vec<(Vec<u32>, Dictionary)>,
     /// Witnesses × rows.
     pub witnessed: Vec<Vec<f64>>,
-    /// The line of each row.
-    pub lines: Vec<u64>,
-    /// The rows as they will be written again, end to end, if they are kept.
-    pub text: Vec<u8>,
-    pub row_bytes: Vec<u32>,
 }
 
-/// Takes the parts of a file in order.
-pub type Append<'a> = &'a mut (dyn FnMut(Part) -> Result<()> + Send);
-
-pub enum Cells {
-    Numbers {
-        values: Vec<f64>,
-        profile: Profile,
-    },
-    /// The codes belong to this part's own dictionary.
-    Labels {
-        codes: Vec<u32>,
-        dictionary: Dictionary,
-        required: bool,
-    },
-}
-
-impl Cells {
-    pub fn new(kind: CellKind) -> Self {
-        match kind {
-            CellKind::Number => Self::Numbers { values: Vec::new(), profile: Profile::default() },
-            CellKind::Label | CellKind::Name => Self::Labels {
-                codes: Vec::new(),
-                dictionary: Dictionary::default(),
-                required: kind == CellKind::Name,
-            },
+impl Plan {
+    pub fn parse(&self, batch: &Batch) -> Result<Part> {
+        let (texts, numbers): (Vec<_>, Vec<_>) = self.fields.iter().partition(|it| it.is_text());
+        let places = || batch.lines.iter().map(|&line| Place { file: self.file, line }).enumerate();
+        let mut part =
+            Part { numbers: vec![0.0; batch.lines.len() * numbers.len()], ..Part::default() };
+        for (column, field) in numbers.iter().enumerate() {
+            let mut profile = Profile::default();
+            let is_single = self.sample.heading.singles.contains(&field.index);
+            for ((row, place), cell) in places().zip(batch.cells(field.index)) {
+                let value = self.number(field, cell).with_context(|| self.at(field, batch, row))?;
+                // The text of a 32-bit float has only the digits that tell it from other such floats.
+                let value = if is_single { f64::from(value as f32) } else { value };
+                profile.observe(value, place);
+                part.numbers[row * numbers.len() + column] = value;
+            }
+            part.profiles.push(profile);
         }
+        for field in texts {
+            let mut dictionary = Dictionary::default();
+            let mut code = |cell: &[u8], place| match field.reader {
+                Reader::Name if cell.is_empty() => {
+                    bail!("the cell is empty, so the row belongs to no sequence")
+                }
+                Reader::Label if cell::is_missing(cell) => Ok(MISSING),
+                _ => dictionary.code(cell, place),
+            };
+            let cells = places().zip(batch.cells(field.index));
+            let codes = cells.map(|((row, place), cell)| {
+                code(cell, place).with_context(|| self.at(field, batch, row))
+            });
+            part.labels.push((codes.collect::<Result<_>>()?, dictionary));
+        }
+        let witness = |it: &Witness| batch.cells(it.index).map(|cell| it.read(cell)).collect();
+        Ok(Part { witnessed: self.witnesses.iter().map(witness).collect(), ..part })
     }
 
     #[inline(always)]
-    pub fn push_text(&mut self, text: &[u8], decimal: Option<Decimal>, place: Place) -> Result<()> {
-        match self {
-            Self::Numbers { .. } => return self.push_number(cell::number(text, decimal)?, place),
-            Self::Labels { required: true, .. } if text.is_empty() => {
-                bail!("the cell is empty, so the row belongs to no sequence")
+    fn number(&self, field: &Field, cell: &[u8]) -> Result<f64> {
+        let formats = || self.sample.dates[field.index].iter();
+        Ok(match field.reader {
+            Reader::Number => cell::number(cell, self.decimal)?,
+            Reader::Key => cell::key(cell),
+            Reader::IsDate if cell::tells(cell) => {
+                formats().any(|it| it.seconds(cell).is_some()).into()
             }
-            Self::Labels { codes, required: false, .. } if cell::is_missing(text) => {
-                codes.push(MISSING);
-            }
-            Self::Labels { codes, dictionary, .. } => codes.push(dictionary.code(text, place)?),
-        }
-        Ok(())
+            _ => f64::NAN,
+        })
     }
 
-    /// Appends a value to a column of numbers, where NaN is missing.
-    #[inline(always)]
-    pub fn push_number(&mut self, value: f64, place: Place) -> Result<()> {
-        let Self::Numbers { values, profile } = self else { bail!("expected a label") };
-        ensure!(!value.is_infinite(), "{value} is not a finite number");
-        profile.observe(value, place);
-        values.push(value);
-        Ok(())
+    /// The place of a bad cell. A row near the top that has no digit may be the true header.
+    fn at(&self, field: &Field, batch: &Batch, row: usize) -> String {
+        let (line, heading) = (batch.lines[row], &self.sample.heading);
+        let cells: Vec<_> = batch.columns.iter().filter_map(|cells| cells.get(row)).collect();
+        let is_near_top = heading.separator.is_some() && line <= heading.lines.end + 3;
+        let hint = match is_near_top
+            && cells.len() > 1
+            && !cells.concat().iter().any(u8::is_ascii_digit)
+        {
+            true => format!(" (if this line is the header, say --header {line})"),
+            false => String::new(),
+        };
+        format!("line {line}, column {}{hint}", quoted(&field.name))
     }
 }
 
-enum ColumnBuilder {
-    /// The position of the column among the numbers.
-    Numbers(usize, Profile),
-    Labels(LabelsBuilder),
-}
-
-/// The values so far of each field but the sequence column.
+/// The parts so far, of each field but the sequence column.
 #[derive(Default)]
 pub struct ColumnsBuilder {
-    columns: Vec<ColumnBuilder>,
-    /// Rows of `width` numbers.
     numbers: StoreBuilder<f64>,
-    width: usize,
+    profiles: Vec<Profile>,
+    labels: Vec<LabelsBuilder>,
 }
 
 impl ColumnsBuilder {
-    pub fn new(fields: &[Field]) -> Self {
-        let mut new = Self::default();
-        for field in fields.iter().filter(|field| field.kind != CellKind::Name) {
-            new.columns.push(match field.kind {
-                CellKind::Number => ColumnBuilder::Numbers(new.width, Profile::default()),
-                _ => ColumnBuilder::Labels(LabelsBuilder::default()),
-            });
-            new.width += usize::from(field.kind == CellKind::Number);
+    pub fn append(&mut self, part: Part) -> Result<()> {
+        self.profiles.resize(part.profiles.len(), Profile::default());
+        self.profiles.iter_mut().zip(part.profiles).for_each(|(all, later)| all.extend(later));
+        self.labels.resize_with(part.labels.len(), LabelsBuilder::default);
+        for (labels, (mut codes, dictionary)) in self.labels.iter_mut().zip(part.labels) {
+            translate(&mut codes, &labels.dictionary.merge(&dictionary.symbols)?);
+            labels.extend(&codes)?;
         }
-        new
-    }
-
-    pub fn append(&mut self, columns: Vec<Cells>, rows: usize) -> Result<()> {
-        let mut numbers = vec![0.0; rows * self.width];
-        for (column, cells) in self.columns.iter_mut().zip(columns) {
-            match (column, cells) {
-                (ColumnBuilder::Numbers(index, so_far), Cells::Numbers { values, profile }) => {
-                    fill_column(&mut numbers, self.width, *index, values.into_iter());
-                    so_far.extend(profile);
-                }
-                (ColumnBuilder::Labels(labels), Cells::Labels { mut codes, dictionary, .. }) => {
-                    translate(&mut codes, &labels.dictionary.merge(&dictionary.symbols)?);
-                    labels.extend(&codes)?;
-                }
-                _ => unreachable!("parts and columns are made from the same fields"),
-            }
-        }
-        self.numbers.extend(&numbers)
+        self.numbers.extend(&part.numbers)
     }
 
     /// `order` has the row of each step, where the two differ.
     pub fn finish(self, fields: &[Field], order: Option<&[usize]>) -> Result<Vec<Column>> {
-        let (numbers, width) = (self.numbers.finish()?, self.width);
+        let (numbers, width) = (self.numbers.finish()?, self.profiles.len());
         let table = Arc::new(order.map(|order| numbers.gather(order)).unwrap_or(Ok(numbers))?);
-        let finish = |(builder, field): (ColumnBuilder, &Field)| {
-            let values = match builder {
-                ColumnBuilder::Numbers(index, profile) => {
-                    Values::Numbers(Numbers { table: table.clone(), width, index, profile })
-                }
-                ColumnBuilder::Labels(labels) => {
-                    let mut labels = labels.finish()?;
-                    if let Some(order) = order {
-                        labels.codes = labels.codes.gather(order)?;
-                    }
-                    Values::Labels(labels)
-                }
-            };
-            Ok(Column { name: field.name.clone(), values })
+        let mut numbers = self.profiles.into_iter().enumerate().map(|(index, profile)| {
+            Ok(Values::Numbers(Numbers { table: table.clone(), width, index, profile }))
+        });
+        let mut labels = self.labels.into_iter().map(|it| it.finish(order).map(Values::Labels));
+        let column = |field: &Field| {
+            let values = if field.is_text() { labels.next() } else { numbers.next() }?;
+            Some(values.map(|values| Column { name: field.name.clone(), values }))
         };
-        self.columns.into_iter().zip(fields).map(finish).collect()
+        fields.iter().map_while(column).collect()
     }
 }

@@ -1,10 +1,14 @@
 //! Tells measurements from bookkeeping by all the values of a column.
 
-use std::collections::HashSet;
+use std::ops::Range;
+
+use anyhow::Result;
+use rustc_hash::FxHashMap;
 
 use super::names::Hint;
-use crate::read::input::Values;
+use crate::read::numbers::Numbers;
 use crate::read::rows::Sequences;
+use crate::store::Store;
 
 /// A pattern in fewer changes than this may be chance.
 const MANY: usize = 9;
@@ -36,11 +40,42 @@ impl Role {
         }
     }
 
-    /// `is_index` says that the file itself marks the column as an index.
-    pub fn of(values: &Values, hint: Hint, is_index: bool, sequences: &Sequences) -> Self {
+    /// The role of a column that starts with dates, from whether each of its cells is one.
+    pub fn of_dates(flags: &Numbers) -> Self {
+        let count = |flag| flags.values(0..flags.steps()).filter(|&it| it == flag).count();
+        if count(1.0) >= count(0.0) { Self::DATES } else { Self::Doubtful("dates and other text") }
+    }
+
+    /// The role of a column of text, from the keys of its cells.
+    pub fn of_text(
+        keys: &Numbers,
+        hint: Hint,
+        is_index: bool,
+        sequences: &Sequences,
+    ) -> Result<Self> {
+        let mut labels = Distinct::default();
+        let mut number = |key: f64| if key.is_nan() { key } else { labels.number(key) as f64 };
+        let table = Store::build(keys.steps(), 1, |steps, block| {
+            block.extend(keys.values(steps).map(&mut number))
+        })?;
+        if labels.values > MANY && 10 * labels.count > 9 * labels.values {
+            return Ok(Self::IDS);
+        }
+        let values = &Numbers { table: table.into(), width: 1, index: 0, profile: keys.profile };
+        Ok(Self::of(values, false, hint, is_index, sequences))
+    }
+
+    /// Unless `numeric`, the `values` number labels in order of appearance. `is_index` says that
+    /// the file itself marks the column as an index.
+    pub fn of(
+        values: &Numbers,
+        numeric: bool,
+        hint: Hint,
+        is_index: bool,
+        sequences: &Sequences,
+    ) -> Self {
         let series = Series { values, sequences };
         let (count, moves) = (series.observed().count(), series.moves(1));
-        let numeric = matches!(values, Values::Numbers(_));
         let whole = series.observed().all(|value| value.fract() == 0.0);
         let distinct = || all_differ(series.observed());
         let (changes, one_way) = (moves.rises + moves.falls, moves.rises.max(moves.falls));
@@ -56,11 +91,10 @@ impl Role {
         match values {
             _ if count == 0 => Self::Bookkeeping("empty"),
             _ if changes == 0 && 2 * moves.pairs >= count => Self::Constant,
-            Values::Labels(it) if count > MANY && 10 * it.symbols.len() > 9 * count => Self::IDS,
             _ if numeric && moves.pairs >= 4 && 5 * moves.even >= 4 * moves.pairs => Self::ROWS,
             _ if named_clock && changes > 0 && (one_way == changes || drifts()) => Self::ROWS,
             _ if named_unit && (moves.rises >= 2 * moves.falls || series.cycles(count)) => {
-                Self::DATES
+                Self::Bookkeeping("a calendar")
             }
             _ if whole && hint == Hint::Owner && distinct() => Self::IDS,
             _ if whole && (hint == Hint::Owner || in_blocks() || series.cycles(count)) => {
@@ -82,14 +116,35 @@ impl Role {
     }
 }
 
-fn all_differ(mut values: impl Iterator<Item = f64>) -> bool {
-    let mut seen = HashSet::new();
-    values.all(|value| seen.insert(value.to_bits()))
+/// Numbers values in order of appearance. To bound the memory, any that are not among the first
+/// million distinct ones count as new each time.
+#[derive(Clone, Default)]
+pub struct Distinct {
+    numbers: FxHashMap<u64, usize>,
+    /// How many values have differed from all before, and how many there have been.
+    pub count: usize,
+    pub values: usize,
+}
+
+impl Distinct {
+    pub fn number(&mut self, value: f64) -> usize {
+        let number = self.numbers.get(&value.to_bits()).copied().unwrap_or(self.count);
+        if number == self.count && number < 1_000_000 {
+            self.numbers.insert(value.to_bits(), number);
+        }
+        (self.count, self.values) = (self.count.max(number + 1), self.values + 1);
+        number
+    }
+}
+
+fn all_differ(values: impl Iterator<Item = f64>) -> bool {
+    let mut seen = Distinct::default();
+    values.enumerate().all(|(index, value)| seen.number(value) == index)
 }
 
 /// A column, cut into its sequences.
 struct Series<'a> {
-    values: &'a Values,
+    values: &'a Numbers,
     sequences: &'a Sequences,
 }
 
@@ -105,14 +160,18 @@ struct Moves {
 
 impl Series<'_> {
     fn observed(&self) -> impl Iterator<Item = f64> {
-        self.values.observed(0..self.sequences.steps())
+        self.within(0..self.values.steps())
+    }
+
+    fn within(&self, steps: Range<usize>) -> impl Iterator<Item = f64> {
+        self.values.values(steps).filter(|value| !value.is_nan())
     }
 
     fn moves(&self, lag: usize) -> Moves {
         let (mut moves, mut before) = (Moves::default(), None);
         for (_, steps) in self.sequences.iter() {
-            let later = self.values.observed(steps.clone()).skip(lag);
-            for change in later.zip(self.values.observed(steps)).map(|(now, then)| now - then) {
+            let later = self.within(steps.clone()).skip(lag);
+            for change in later.zip(self.within(steps)).map(|(now, then)| now - then) {
                 let difference = change - before.replace(change).unwrap_or(change);
                 moves.pairs += 1;
                 moves.rises += usize::from(change > 0.0);
