@@ -19,7 +19,7 @@ use self::formats::Format;
 use self::input::{Column, Input, Request, Values};
 use self::labels::LabelsBuilder;
 use self::rows::Sequences;
-use self::source::{BLOCK, Source};
+use self::source::{HEAD, Source};
 use crate::options::Kind;
 use crate::output::text::plain;
 
@@ -83,7 +83,7 @@ fn infer_kind(path: &Path, source: &Source, asked: &Request, first: Option<Kind>
     if source.format != Format::Text || reading.format.is_some() {
         return Ok(reading.format.unwrap_or(Kind::Table));
     }
-    let head = source::head(&source.bytes, BLOCK);
+    let head = source::head(&source.bytes, HEAD);
     if reading.by.or(asked.usual.by).is_none() {
         formats::refuse_structured_text(head)?;
     }

@@ -14,8 +14,8 @@ use crate::store::{Store, StoreBuilder};
 
 pub const NOT_UTF8: &str = "the text is not UTF-8; save the file in that encoding";
 
-/// The bytes that are worked on at a time.
-pub const BLOCK: usize = 1 << 20;
+/// The bytes from which the kind and the layout of a file are inferred.
+pub const HEAD: usize = 1 << 20;
 
 /// The most bytes in a row of a table, a FASTA title or a word.
 pub const LONGEST_ROW: usize = 16 << 20;
@@ -58,12 +58,12 @@ impl Source {
 /// Keeps a stream, unless its first bytes show that it is of no use.
 fn copy(mut stream: impl Read) -> Result<Bytes> {
     let (mut store, mut block) = (StoreBuilder::default(), Vec::new());
-    stream.by_ref().take(BLOCK as u64).read_to_end(&mut block)?;
+    stream.by_ref().take(HEAD as u64).read_to_end(&mut block)?;
     formats::of(&block)?;
     while !block.is_empty() {
         store.extend(&block)?;
         block.clear();
-        stream.by_ref().take(BLOCK as u64).read_to_end(&mut block)?;
+        stream.by_ref().take(HEAD as u64).read_to_end(&mut block)?;
     }
     Ok(Bytes::from_owner(store.finish()?))
 }

@@ -12,7 +12,10 @@ use super::split::{block_end, for_each_row};
 use crate::options::EmptyRows;
 use crate::output::text::quoted;
 use crate::read::input::Request;
-use crate::read::source::{BLOCK, LONGEST_ROW, check_length, head};
+use crate::read::source::{HEAD, LONGEST_ROW, check_length, head};
+
+/// The least bytes in a batch, which should stay in a core's cache.
+const BLOCK: usize = 1 << 18;
 
 pub struct Delimited<'a> {
     /// The text below the header.
@@ -41,12 +44,6 @@ impl Table for Delimited<'_> {
                         bail!("line {line}: a quote opens here and never closes")
                     }
                 };
-                // Only the last row of a block reaches past its first bytes.
-                if let Some((first, last_row)) =
-                    block.split_at_checked(BLOCK).filter(|it| it.1.len() > BLOCK)
-                {
-                    check_length(last_row, line + count_lines(first))?;
-                }
                 blocks.push((block, line));
                 (rest, line) = (&rest[block.len()..], line + count_lines(block));
             }
@@ -65,7 +62,7 @@ impl<'a> Delimited<'a> {
     pub fn open(text: &'a [u8], names: &[String], request: &Request) -> Result<Self> {
         let after = |lines| memchr_iter(b'\n', text).take(lines).last().map_or(0, |end| end + 1);
         // The head holds some lines even if they are very long.
-        let head = head(text, (after(11) + BLOCK).min(2 * LONGEST_ROW));
+        let head = head(text, (after(11) + HEAD).min(2 * LONGEST_ROW));
         let layout = Layout::infer(head, names, request)?;
         let has_no_data = |line: &&[u8]| {
             let cells = || line.split(|&byte| byte == layout.separator).map(trim);
@@ -79,6 +76,9 @@ impl<'a> Delimited<'a> {
     }
 
     fn split(&self, block: &[u8], first_line: u64, wanted: &Wanted) -> Result<Batch> {
+        // Only the last row of a block can be long, and it is refused before it is copied.
+        let (first_rows, rest) = block.split_at(block.len().min(BLOCK));
+        check_length(rest, first_line + count_lines(first_rows))?;
         let Layout { names, separator, .. } = &self.layout;
         let mut batch = Batch { columns: vec![ByteRecord::new(); names.len()], ..Batch::default() };
         let has_quotes = memchr(b'"', block).is_some();
