@@ -1,14 +1,13 @@
 //! Splits the body of a delimited file on all cores, and accounts for each row.
 
 use anyhow::{Result, bail, ensure};
-use csv::ByteRecord;
 use memchr::{memchr, memchr_iter};
 use rayon::prelude::*;
 
 use super::cell::{is_missing, is_number, trim};
 use super::layout::Layout;
 use super::scan::{Batch, Heading, Table, Visit, Wanted, batches_at_a_time};
-use super::split::{block_end, for_each_row};
+use super::split::{Row, block_end, for_each_row};
 use crate::options::EmptyRows;
 use crate::output::text::quoted;
 use crate::read::input::Request;
@@ -80,27 +79,30 @@ impl<'a> Delimited<'a> {
         let (first_rows, rest) = block.split_at(block.len().min(BLOCK));
         check_length(rest, first_line + count_lines(first_rows))?;
         let Layout { names, separator, .. } = &self.layout;
-        let mut batch = Batch { columns: vec![ByteRecord::new(); names.len()], ..Batch::default() };
+        let mut batch = Batch { columns: vec![Vec::new(); names.len()], ..Batch::default() };
         let has_quotes = memchr(b'"', block).is_some();
-        for_each_row(block, *separator, |lines_before, mut text, row| {
-            let (line, first) = (first_line + lines_before, trim(&row[0]));
-            if matches!(first, [] | [b'#' | b'`', ..]) && self.skips(row, text, line, wanted)? {
+        batch.bytes = for_each_row(block, *separator, |row| {
+            let (line, mut text) = (first_line + row.line, row.text);
+            let first = row.cells().next().unwrap_or_default();
+            if matches!(first, [] | [b'#' | b'`', ..]) && self.skips(row, line, wanted)? {
                 batch.skipped += 1;
                 return Ok(());
             }
             if has_quotes && text.contains(&b'\n') {
                 self.refuse_stray_quote(text, line)?;
             }
-            if row.len() != names.len() || first.first() == names[0].as_bytes().first() {
+            if row.spans.len() != names.len() || first.first() == names[0].as_bytes().first() {
                 self.check_shape(row, line)?;
             }
-            for ((cells, cell), &wanted) in batch.columns.iter_mut().zip(row).zip(&wanted.columns) {
+            for ((cells, cell), &wanted) in
+                batch.columns.iter_mut().zip(row.spans).zip(&wanted.columns)
+            {
                 if wanted {
-                    cells.push_field(cell);
+                    cells.push(cell.clone());
                 }
             }
             if wanted.rows {
-                for _ in names.len()..row.len() {
+                for _ in names.len()..row.spans.len() {
                     text = &text[..memchr::memrchr(*separator, text).unwrap_or(0)];
                 }
                 batch.rows.push_field(text);
@@ -113,18 +115,19 @@ impl<'a> Delimited<'a> {
 
     /// Whether a row is blank, empty or a comment, and no step.
     #[cold]
-    fn skips(&self, row: &ByteRecord, text: &[u8], line: u64, wanted: &Wanted) -> Result<bool> {
-        let (is_narrow, is_below) = (row.len() < self.layout.names.len(), line > self.last_line);
-        if is_comment(text, is_narrow) {
+    fn skips(&self, row: &Row, line: u64, wanted: &Wanted) -> Result<bool> {
+        let (is_narrow, is_below) =
+            (row.spans.len() < self.layout.names.len(), line > self.last_line);
+        if is_comment(row.text, is_narrow) {
             ensure!(is_below, "line {line}: a comment stands among the rows; remove it");
             return Ok(true);
         }
         Ok(match wanted.empty_rows {
-            _ if row.iter().any(|cell| !trim(cell).is_empty()) => false,
+            _ if row.cells().any(|cell| !cell.is_empty()) => false,
             // A blank line is no row of a table with several columns.
             _ if is_narrow => true,
             // A lone pair of quotes is how a table of one column writes an empty cell.
-            _ if text == b"\"\"" => false,
+            _ if row.text == b"\"\"" => false,
             Some(answer) => answer == EmptyRows::Skip,
             None if is_below => true,
             None => bail!(
@@ -152,17 +155,17 @@ impl<'a> Delimited<'a> {
     }
 
     /// Fails for a row of the wrong width, and for the header again.
-    fn check_shape(&self, row: &ByteRecord, line: u64) -> Result<()> {
+    fn check_shape(&self, row: &Row, line: u64) -> Result<()> {
         let Layout { names, separator, header, names_are_values, .. } = &self.layout;
-        let (cells, found, width) = (|| row.iter().map(trim), row.len(), names.len());
+        let (found, width) = (row.spans.len(), names.len());
         ensure!(
-            found >= width && cells().skip(width).all(<[u8]>::is_empty),
+            found >= width && row.cells().skip(width).all(<[u8]>::is_empty),
             "line {line}: expected {width} cells separated by {}, found {found} (--header and \
              --separator set the layout)",
             quoted(&char::from(*separator).to_string())
         );
         ensure!(
-            *names_are_values || !cells().take(width).eq(names.iter().map(String::as_bytes)),
+            *names_are_values || !row.cells().take(width).eq(names.iter().map(String::as_bytes)),
             "line {line} repeats the header; give joined files one by one, or say --header {} if \
              it is a row of data",
             header.end

@@ -5,7 +5,7 @@ use std::ops::Range;
 use anyhow::{Context, Result, ensure};
 use rustc_hash::FxHashSet;
 
-use super::cell::{is_missing, is_number, trim};
+use super::cell::{is_missing, is_number};
 use super::dates::DateFormat;
 use super::names::{numbered, same_name};
 use super::split::for_each_row;
@@ -113,15 +113,14 @@ pub fn is_table(head: &[u8]) -> bool {
 fn rows(head: &[u8], separator: u8, lines: usize) -> Vec<Row> {
     let end = memchr::memchr_iter(b'\n', head).nth(lines - 1).unwrap_or(head.len());
     let mut rows = Vec::new();
-    let split = for_each_row(&head[..end], separator, |line, text, row| {
-        let mut cells =
-            Vec::from_iter(row.iter().map(|it| String::from_utf8_lossy(trim(it)).into()));
+    let split = for_each_row(&head[..end], separator, |row| {
+        let mut cells = Vec::from_iter(row.cells().map(|it| String::from_utf8_lossy(it).into()));
         // NumPy writes a header as "# x y".
         if separator == b' ' && cells.len() > 1 && cells[0] == "#" {
             cells[0] = format!("# {}", cells.remove(1));
         }
-        let breaks = memchr::memchr_iter(b'\n', text).count() as u64;
-        rows.push(Row { cells, lines: line..line + breaks + 1 });
+        let breaks = memchr::memchr_iter(b'\n', row.text).count() as u64;
+        rows.push(Row { cells, lines: row.line..row.line + breaks + 1 });
         Ok(())
     });
     split.expect("text in memory can always be split");

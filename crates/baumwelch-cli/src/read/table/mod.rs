@@ -88,9 +88,7 @@ impl Tables {
         let mut append = |parsed: Vec<(Result<Part>, Batch)>| {
             parsed.into_iter().try_for_each(|(part, batch)| {
                 skipped += batch.skipped;
-                if let Some((&line, cell)) =
-                    batch.lines.last().zip(batch.columns[0].iter().next_back())
-                {
+                if let Some((&line, cell)) = batch.lines.last().zip(batch.cells(0).next_back()) {
                     last_row = Some((line, String::from_utf8_lossy(cell).into_owned()));
                 }
                 self.append(part?, &batch, &plan, &mut courses)

@@ -120,7 +120,8 @@ impl Plan {
     /// The place of a bad cell. A row near the top that has no digit may be the true header.
     fn at(&self, field: &Field, batch: &Batch, row: usize) -> String {
         let (line, heading) = (batch.lines[row], &self.sample.heading);
-        let cells: Vec<_> = batch.columns.iter().filter_map(|cells| cells.get(row)).collect();
+        let cells: Vec<_> =
+            (0..batch.columns.len()).filter_map(|it| batch.cells(it).nth(row)).collect();
         let is_near_top = heading.separator.is_some() && line <= heading.lines.end + 3;
         let hint = match is_near_top
             && cells.len() > 1

@@ -6,6 +6,7 @@ use anyhow::Result;
 use csv::ByteRecord;
 
 use super::cell::trim;
+use super::split::append_cells;
 use crate::options::EmptyRows;
 use crate::output::csv::Dialect;
 
@@ -40,8 +41,9 @@ pub struct Wanted {
 
 #[derive(Default)]
 pub struct Batch {
-    /// The cells of each column; none where it is not wanted.
-    pub columns: Vec<ByteRecord>,
+    /// The cells of each column, as ranges of `bytes`; none where it is not wanted.
+    pub columns: Vec<Vec<Range<usize>>>,
+    pub bytes: Vec<u8>,
     /// The line of each row or, where the format has no lines, its number.
     pub lines: Vec<u64>,
     /// Each row as it will be written again, if that is wanted.
@@ -53,17 +55,21 @@ pub struct Batch {
 impl Batch {
     /// The `rows`, counted from 0, of a format that has no lines. They are written again as CSV.
     pub fn of_columns(columns: Vec<ByteRecord>, rows: Range<usize>, wanted: &Wanted) -> Self {
-        let (mut written, mut text) = (ByteRecord::new(), Vec::new());
+        let (mut batch, mut text) = (Self::default(), Vec::new());
         for row in (0..rows.len()).filter(|_| wanted.rows) {
             text.clear();
             columns.iter().for_each(|cells| Dialect::CSV.push_text(&mut text, &cells[row]));
-            written.push_field(&text[..text.len() - 1]);
+            batch.rows.push_field(&text[..text.len() - 1]);
         }
-        Self { columns, lines: rows.map(|row| row as u64 + 1).collect(), rows: written, skipped: 0 }
+        batch.columns.resize(columns.len(), Vec::new());
+        for (cells, spans) in columns.iter().zip(&mut batch.columns) {
+            append_cells(cells, &mut batch.bytes, spans);
+        }
+        Self { lines: rows.map(|row| row as u64 + 1).collect(), ..batch }
     }
 
-    pub fn cells(&self, column: usize) -> impl Iterator<Item = &[u8]> {
-        self.columns[column].iter().map(trim)
+    pub fn cells(&self, column: usize) -> impl DoubleEndedIterator<Item = &[u8]> {
+        self.columns[column].iter().map(|span| trim(&self.bytes[span.clone()]))
     }
 }
 

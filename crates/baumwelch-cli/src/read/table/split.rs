@@ -1,9 +1,28 @@
 //! Splits delimited text into blocks, rows and cells.
 
-use std::borrow::Cow;
+use std::ops::Range;
 
 use anyhow::Result;
-use csv::ByteRecord;
+
+use super::cell::trim;
+
+/// A line, or several that quotes hold together.
+pub struct Row<'a> {
+    /// The number of lines before it.
+    pub line: u64,
+    pub text: &'a [u8],
+    /// Its cells, without their quotes, as ranges of `bytes`.
+    pub spans: &'a [Range<usize>],
+    bytes: &'a [u8],
+}
+
+impl<'a> Row<'a> {
+    /// The cells without the spaces around them.
+    #[inline(always)]
+    pub fn cells(&self) -> impl Iterator<Item = &'a [u8]> {
+        self.spans.iter().map(|span| trim(&self.bytes[span.clone()]))
+    }
+}
 
 /// The end of the first row that is not within the first `least` bytes. The error is the offset
 /// of a quote that does not close within `most` bytes.
@@ -29,38 +48,94 @@ pub fn block_end(text: &[u8], separator: u8, least: usize, most: usize) -> Resul
     }
 }
 
-/// Passes `visit` each row of `text`: the number of lines before it, its text and its cells.
+/// Passes `visit` each row of `text`, and returns the bytes of which the rows' spans are ranges.
 pub fn for_each_row(
     text: &[u8],
     separator: u8,
-    mut visit: impl FnMut(u64, &[u8], &ByteRecord) -> Result<()>,
-) -> Result<()> {
-    let mut text = Cow::from(text);
-    if !text.ends_with(b"\n") || memchr::memchr(b'\r', &text).is_some() {
-        text.to_mut().retain(|&byte| byte != b'\r');
-        text.to_mut().pop_if(|last| *last == b'\n');
-        text.to_mut().push(b'\n');
+    visit: impl FnMut(&Row) -> Result<()>,
+) -> Result<Vec<u8>> {
+    let mut text = [text, if text.ends_with(b"\n") { b"" } else { b"\n" }].concat();
+    if memchr::memchr(b'\r', &text).is_some() {
+        text.retain(|&byte| byte != b'\r');
     }
-    let text = if separator == b' ' { squeeze(&text).into() } else { text };
+    let text = if separator == b' ' { squeeze(&text) } else { text };
+    match memchr::memchr(b'"', &text) {
+        Some(_) => split_quoted(&text, separator, visit),
+        None => split_plain(&text, separator, visit).map(|()| text),
+    }
+}
+
+fn split_quoted(
+    text: &[u8],
+    separator: u8,
+    mut visit: impl FnMut(&Row) -> Result<()>,
+) -> Result<Vec<u8>> {
     let mut builder = csv::ReaderBuilder::new();
     builder.delimiter(separator).terminator(csv::Terminator::Any(b'\n')).has_headers(false);
-    let mut reader = builder.flexible(true).buffer_capacity(1 << 15).from_reader(&text[..]);
-    let (blank, mut record) = (ByteRecord::from(vec![""]), ByteRecord::new());
+    let mut reader = builder.flexible(true).from_reader(text);
+    let (mut record, mut bytes, mut spans) = (csv::ByteRecord::new(), Vec::new(), Vec::new());
     let (mut start, mut line) = (0, 0);
     while start < text.len() {
         // The CSV reader would pass over a blank line.
-        (start, line) = if text[start] == b'\n' {
-            visit(line, b"", &blank)?;
+        let (next, next_line) = if text[start] == b'\n' {
+            record = vec![""].into();
             (start + 1, line + 1)
-        } else if reader.read_byte_record(&mut record)? {
-            let next = reader.position();
-            visit(line, &text[start..next.byte() as usize - 1], &record)?;
-            (next.byte() as usize, next.line() - 1)
         } else {
-            break;
+            reader.read_byte_record(&mut record)?;
+            (reader.position().byte() as usize, reader.position().line() - 1)
         };
+        spans.clear();
+        append_cells(&record, &mut bytes, &mut spans);
+        visit(&Row { line, text: &text[start..next - 1], spans: &spans, bytes: &bytes })?;
+        (start, line) = (next, next_line);
+    }
+    Ok(bytes)
+}
+
+/// Appends `cells` to `bytes`, and their ranges there to `spans`.
+pub fn append_cells(cells: &csv::ByteRecord, bytes: &mut Vec<u8>, spans: &mut Vec<Range<usize>>) {
+    let ranges = (0..).map_while(|index| cells.range(index));
+    spans.extend(ranges.map(|range| bytes.len() + range.start..bytes.len() + range.end));
+    bytes.extend_from_slice(cells.as_slice());
+}
+
+/// Without quotes every separator ends a cell, so they can be found 64 bytes at a time.
+///
+/// Through the CSV reader, scoring a large file takes nearly half as long again.
+fn split_plain(
+    text: &[u8],
+    separator: u8,
+    mut visit: impl FnMut(&Row) -> Result<()>,
+) -> Result<()> {
+    let (chunks, rest) = text.as_chunks::<64>();
+    let mut padded = [b'"'; 64];
+    padded[..rest.len()].copy_from_slice(rest);
+    let (mut spans, mut start, mut line) = (Vec::new(), 0, 0);
+    for (chunk, offset) in chunks.iter().chain([&padded]).zip((0..).step_by(64)) {
+        let mut ends = cell_ends(chunk, separator);
+        while ends != 0 {
+            let end = offset + ends.trailing_zeros() as usize;
+            ends &= ends - 1;
+            spans.push(start..end);
+            start = end + 1;
+            if text[end] == b'\n' {
+                visit(&Row { line, text: &text[spans[0].start..end], spans: &spans, bytes: text })?;
+                spans.clear();
+                line += 1;
+            }
+        }
     }
     Ok(())
+}
+
+/// Bit `i` says whether byte `i` is a separator or a line end.
+#[inline]
+fn cell_ends(chunk: &[u8; 64], separator: u8) -> u64 {
+    let flags = chunk.map(|byte| u8::from(byte == separator) | u8::from(byte == b'\n'));
+    // The product moves the low bit of each of eight bytes into the top byte.
+    let gather =
+        |flags: &[u8; 8]| u64::from_le_bytes(*flags).wrapping_mul(0x0102_0408_1020_4080) >> 56;
+    flags.as_chunks().0.iter().rev().fold(0, |bits, flags| bits << 8 | gather(flags))
 }
 
 /// Makes each run of spaces and tabs outside quotes one space, and drops those around a line.
@@ -79,7 +154,29 @@ fn squeeze(text: &[u8]) -> Vec<u8> {
 
 #[cfg(test)]
 mod tests {
+    use rand::SeedableRng;
+    use rand::seq::IndexedRandom;
+
     use super::*;
+
+    #[test]
+    fn plain_text_splits_as_the_csv_reader_splits_it() {
+        let mut rng = rand_chacha::ChaCha8Rng::seed_from_u64(0);
+        for length in 0..300 {
+            let letters = (0..length).map(|_| *b"ab1 ;;\n\0\xff".choose(&mut rng).unwrap());
+            let text: Vec<_> = letters.chain([b'\n']).collect();
+            let describe =
+                |row: &Row| format!("{:?}", (row.text, row.line, row.cells().collect::<Vec<_>>()));
+            let (mut plain, mut quoted) = (Vec::new(), Vec::new());
+            let keep = |rows: &mut Vec<_>, row: &Row| {
+                rows.push(describe(row));
+                Ok(())
+            };
+            split_plain(&text, b';', |row| keep(&mut plain, row)).unwrap();
+            split_quoted(&text, b';', |row| keep(&mut quoted, row)).unwrap();
+            assert_eq!(plain, quoted);
+        }
+    }
 
     #[test]
     fn blocks_end_only_outside_quotes() {
