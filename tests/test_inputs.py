@@ -175,7 +175,7 @@ def test_a_wrong_width_is_refused(family):
         ({"known_states": [0, 0, 3, 0, 0]}, "position 2.*known state"),
         ({"known_states": [0, -2, 0, 0, 0]}, "row 1: -2"),
         ({"known_states": [0, 1]}, "known_states has shape"),
-        ({"state_priors": np.ones((5, 2))}, "state priors: expected 3"),
+        ({"state_priors": np.ones((5, 2))}, "state_priors: expected 3"),
         ({"state_priors": -np.ones((5, 3))}, "state prior"),
         ({"sequence_weights": [1, 1]}, "weights"),
         ({"sequence_weights": [-1]}, "weights"),

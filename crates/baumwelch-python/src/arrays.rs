@@ -1,7 +1,7 @@
 //! Tables of numbers, to and from NumPy.
 
+use baumwelch::Matrix;
 use baumwelch::emission::Hyperparameter;
-use baumwelch::{Dirichlet, Matrix};
 use numpy::ndarray::{Dimension, IntoDimension};
 use numpy::prelude::*;
 use numpy::{Element, PyArray, PyArray1, PyArray2, PyArrayDyn};
@@ -62,24 +62,6 @@ impl<'py> IntoPyObject<'py> for Setting {
         Ok(match self.0 {
             Hyperparameter::Same(value) => PyFloat::new(py, value).into_any(),
             Hyperparameter::Each(values) => rows(py, &values)?.into_any(),
-        })
-    }
-}
-
-impl From<Setting> for Dirichlet {
-    fn from(setting: Setting) -> Self {
-        match setting.0 {
-            Hyperparameter::Same(concentration) => Self::Symmetric(concentration),
-            Hyperparameter::Each(concentrations) => Self::Each(concentrations),
-        }
-    }
-}
-
-impl From<&Dirichlet> for Setting {
-    fn from(prior: &Dirichlet) -> Self {
-        Self(match prior {
-            Dirichlet::Symmetric(concentration) => (*concentration).into(),
-            Dirichlet::Each(concentrations) => concentrations.clone().into(),
         })
     }
 }

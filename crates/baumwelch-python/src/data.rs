@@ -112,7 +112,10 @@ macro_rules! codes {
 codes!(u8, u16, u32);
 
 /// In NumPy a type's largest value is a number like any other; the library would read it as missing.
-fn borrowed_or_widened<T: Code>(values: &'static [T], engine: &Engine) -> Option<Integers<'static>>
+fn borrowed_or_widened<T: Code + baumwelch::Narrow>(
+    values: &'static [T],
+    engine: &Engine,
+) -> Option<Integers<'static>>
 where
     &'static [T]: Into<Integers<'static>>,
 {
@@ -269,8 +272,9 @@ impl Data {
         let blocks = data.parts().iter().map(|block| Ok((table(block)?, true)));
         let lengths = PyArray1::from_iter(py, data.sequences().map(|rows| rows.len() as i64));
         let weights = PyArray1::from_iter(py, (0..data.n_sequences()).map(|s| data.weight(s)));
-        let [known, priors] =
-            [data.known_states(), data.state_priors()].map(|it| it.map(table).transpose());
+        let [known, priors] = baumwelch::Channel::ALL
+            .map(|channel| data.channels().get(&channel))
+            .map(|it| it.map(table).transpose());
         (blocks.collect::<PyResult<Vec<_>>>()?, self.threads, lengths, known?, priors?, weights)
             .into_pyobject(py)
     }

@@ -5,7 +5,7 @@ use baumwelch::emission::{
     GaussianMixture, Hyperparameter, LogLikelihoods, Multinomial, NegativeBinomial, NormalPrior,
     Poisson,
 };
-use baumwelch::{Dirichlet, Emission, Matrix};
+use baumwelch::{Emission, Matrix};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyString};
@@ -32,10 +32,6 @@ impl<'py> Fields<'_, 'py> {
 
     fn setting(&self, name: &str) -> PyResult<Hyperparameter> {
         Ok(self.get::<Setting>(name)?.0)
-    }
-
-    fn dirichlet(&self, name: &str) -> PyResult<Dirichlet> {
-        Ok(self.get::<Setting>(name)?.into())
     }
 
     fn covariances(&self) -> PyResult<Covariances> {
@@ -87,7 +83,7 @@ pub(crate) fn read(dictionary: &Bound<'_, PyDict>) -> PyResult<Emission> {
         "categorical" => Emission::Categorical(Categorical {
             symbols: fields.get("symbols")?,
             probabilities: fields.table("probabilities")?,
-            prior: fields.dirichlet("prior")?,
+            prior: fields.setting("prior")?,
         }),
         "bernoulli" => Emission::Bernoulli(Bernoulli {
             prior: Beta { alpha: fields.setting("alpha")?, beta: fields.setting("beta")? },
@@ -96,7 +92,7 @@ pub(crate) fn read(dictionary: &Bound<'_, PyDict>) -> PyResult<Emission> {
         "multinomial" => Emission::Multinomial(Multinomial {
             probabilities: fields.table("probabilities")?,
             trials: fields.get("trials")?,
-            prior: fields.dirichlet("prior")?,
+            prior: fields.setting("prior")?,
         }),
         "poisson" => Emission::Poisson(Poisson {
             rates: fields.table("rates")?,
@@ -117,7 +113,7 @@ pub(crate) fn read(dictionary: &Bound<'_, PyDict>) -> PyResult<Emission> {
             weights: fields.table("weights")?,
             means: fields.table("means")?,
             covariances: fields.covariances()?,
-            weight_prior: fields.dirichlet("weight_prior")?,
+            weight_prior: fields.setting("weight_prior")?,
             prior: fields.normal_prior()?,
             min_variance: fields.get("min_variance")?,
         }),
@@ -134,7 +130,7 @@ pub(crate) fn write<'py>(py: Python<'py>, emission: &Emission) -> PyResult<Bound
         Emission::Categorical(family) => {
             dictionary.set_item("symbols", &family.symbols)?;
             fields.set_table("probabilities", &family.probabilities)?;
-            dictionary.set_item("prior", Setting::from(&family.prior))?;
+            fields.set_setting("prior", &family.prior)?;
         }
         Emission::Bernoulli(family) => {
             fields.set_table("probabilities", &family.probabilities)?;
@@ -144,7 +140,7 @@ pub(crate) fn write<'py>(py: Python<'py>, emission: &Emission) -> PyResult<Bound
         Emission::Multinomial(family) => {
             fields.set_table("probabilities", &family.probabilities)?;
             dictionary.set_item("trials", family.trials)?;
-            dictionary.set_item("prior", Setting::from(&family.prior))?;
+            fields.set_setting("prior", &family.prior)?;
         }
         Emission::Poisson(family) => {
             fields.set_table("rates", &family.rates)?;
@@ -164,9 +160,10 @@ pub(crate) fn write<'py>(py: Python<'py>, emission: &Emission) -> PyResult<Bound
             let GaussianMixture { means, covariances, prior, min_variance, .. } = family;
             fields.set_normal(means, covariances, prior, *min_variance)?;
             fields.set_table("weights", &family.weights)?;
-            dictionary.set_item("weight_prior", Setting::from(&family.weight_prior))?;
+            fields.set_setting("weight_prior", &family.weight_prior)?;
         }
         Emission::LogLikelihoods(family) => dictionary.set_item("states", family.states)?,
+        _ => return Err(PyValueError::new_err("Python has no class for this family")),
     }
     Ok(dictionary)
 }

@@ -51,19 +51,17 @@ impl Model {
         transition_prior: Setting,
         emissions: Vec<Bound<'_, PyDict>>,
     ) -> PyResult<Self> {
-        Ok(Self(Hmm {
-            chain: Chain {
-                start: start.into_values(),
-                transitions: transitions.0,
-                end: end.map(Table::into_values),
-                start_prior: start_prior.into(),
-                transition_prior: transition_prior.into(),
-            },
-            emissions: emissions.iter().map(emission::read).collect::<PyResult<_>>()?,
-            state_names: Vec::new(),
-            column_names: Vec::new(),
-            metadata: serde_json::Map::new(),
-        }))
+        let chain = Chain {
+            start: start.into_values(),
+            transitions: transitions.0,
+            end: end.map(Table::into_values),
+            start_prior: start_prior.0,
+            transition_prior: transition_prior.0,
+        };
+        Ok(Self(Hmm::unchecked(
+            chain,
+            emissions.iter().map(emission::read).collect::<PyResult<_>>()?,
+        )))
     }
 
     /// The arguments that make this model.
@@ -84,8 +82,8 @@ impl Model {
             vector(py, &chain.start),
             rows(py, &chain.transitions)?,
             chain.end.as_ref().map(|end| vector(py, end)),
-            (&chain.start_prior).into(),
-            (&chain.transition_prior).into(),
+            Setting(chain.start_prior.clone()),
+            Setting(chain.transition_prior.clone()),
             emissions
                 .iter()
                 .map(|emission| emission::write(py, emission))
@@ -132,7 +130,7 @@ impl Model {
     #[pyo3(signature = (which, online=None))]
     fn log_prior(&self, which: Letters, online: Option<&Online>) -> PyResult<f64> {
         self.validate()?;
-        Ok(Online::objective(online, &self.0, which).log_prior(&self.0))
+        Ok(self.0.smoothed_log_prior(which.0, online.and_then(|it| it.0.smoothing())))
     }
 
     fn worst_stretches(&self, py: Python<'_>, data: &Data) -> PyResult<Data> {
@@ -302,8 +300,10 @@ impl Model {
         which: Letters,
         online: Option<&Online>,
     ) -> PyResult<(Self, Vec<usize>, Vec<usize>)> {
-        let (mut model, objective) = (self.0.clone(), Online::objective(online, &self.0, which));
-        let step = py.detach(|| objective.m_step(&mut model, &statistics.0)).map_err(raised)?;
+        let (mut model, smoothing) = (self.0.clone(), online.and_then(|it| it.0.smoothing()));
+        let step = py
+            .detach(|| model.smoothed_m_step(&statistics.0, which.0, smoothing))
+            .map_err(raised)?;
         Ok((Self(model), step.unvisited, step.collapsed))
     }
 }

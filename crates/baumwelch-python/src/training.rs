@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use baumwelch::{Control, Dataset, Hmm, Objective, Progress, Source, Stage, Stop, Subsample};
+use baumwelch::{Control, Dataset, Hmm, Progress, Source, Stage, Stop, Subsample};
 use pyo3::prelude::*;
 
 use crate::call::{Call, detached, from_json, raised, to_json};
@@ -163,15 +163,7 @@ impl Training {
 /// The running average of online EM, with the smoothing and the last row that it goes on from.
 #[pyclass(frozen, module = "baumwelch._core")]
 #[derive(Clone)]
-pub(crate) struct Online(baumwelch::Online);
-
-impl Online {
-    /// The objective with the smoothing of `online`, unless that was made for another shape.
-    pub(crate) fn objective(online: Option<&Self>, model: &Hmm, update: Letters) -> Objective {
-        let smoothed = online.map(|online| online.0.objective(update.0));
-        smoothed.filter(|it| it.check(model).is_ok()).unwrap_or(Objective::exact(update.0))
-    }
-}
+pub(crate) struct Online(pub baumwelch::Online);
 
 #[pymethods]
 impl Online {

@@ -44,6 +44,10 @@ pub enum Error {
     Impossible { sequence: usize, position: usize },
     #[error("{name}: {reason}")]
     Invalid { name: &'static str, reason: String },
+    #[error(
+        "iteration {iteration} lowered the objective from {before} to {after}, so an M-step is at fault"
+    )]
+    ObjectiveFell { iteration: usize, before: f64, after: f64 },
     #[error("interrupted")]
     Interrupted,
     #[error("{}: {source}", path.display())]

@@ -20,35 +20,42 @@
 //! # Ok::<(), baumwelch::Error>(())
 //! ```
 
+// The macros name this crate as its users do.
+extern crate self as baumwelch;
+
 mod atomic;
 mod data;
+mod dynamics;
 pub mod emission;
 mod engine;
 mod error;
+mod exec;
+mod inference;
 pub mod limits;
+mod math;
 mod matrix;
 mod model;
+mod params;
 pub mod plain;
-mod predict;
-mod simd;
 mod train;
 
 pub use atomic::write_atomically;
-pub use data::{Dataset, Integers, Observations};
+pub use data::{Channel, Dataset, Integers, Narrow, Observations};
+pub use dynamics::Chain;
 pub use emission::Emission;
-pub use engine::{Engine, StateIndex};
+pub use engine::{StateIndex, Statistics};
 pub use error::{Error, Result};
+pub use exec::{Engine, Isa};
+pub use inference::{Filter, Forecast, Sample, Simulation};
 pub use matrix::Matrix;
-pub use model::{Chain, Dirichlet, Hmm, MStep, Objective, Params, Smoothing, Statistics};
-pub use predict::{Filter, Forecast, Sample, Simulation};
-pub use simd::Isa;
+pub use model::{Hmm, MStep, Parameter, Smoothing};
+pub use params::{Domain, Hyperparameter, Params, Selector, Setting, Spec};
+#[doc(hidden)]
+pub use serde;
 pub use train::{
-    Candidate, Comparison, Control, Criterion, Fit, Online, Progress, Source, Stage, Stop,
-    Subsample, Training,
+    Candidate, Comparison, Control, Criterion, Fit, Merit, Online, Progress, Source, Stage, Stop,
+    Subsample, Training, best_fit,
 };
-
-/// The generator behind every seed: portable, so a seed means the same everywhere.
-pub(crate) type Rng = rand_chacha::ChaCha8Rng;
 
 /// Runs the Rust examples of the manual.
 #[cfg(doctest)]

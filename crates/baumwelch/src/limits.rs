@@ -1,6 +1,6 @@
 //! The largest sizes that the library accepts. Check them before allocating a model.
 
-use crate::{Error, Result};
+use crate::error::{Error, Result};
 
 /// The most hidden states.
 pub const MAX_STATES: usize = 10_000;
@@ -41,6 +41,11 @@ pub fn check_memory(bytes: usize) -> Result<()> {
     // Otherwise the compiler may leave out an allocation that nothing uses.
     std::hint::black_box(&probe);
     Ok(())
+}
+
+/// Fails if the system would refuse the memory for a table of this many numbers.
+pub fn check_table_memory(numbers: usize) -> Result<()> {
+    check_memory(numbers.saturating_mul(size_of::<f64>()))
 }
 
 /// Fails where a table with these dimensions would exceed [`MAX_PARAMETERS`].

@@ -4,8 +4,7 @@ use std::ops::{Index, IndexMut};
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
-use crate::Result;
-use crate::error::expect_size;
+use crate::error::{Result, expect_size};
 
 /// A dense row-major table. `matrix[i]` is row `i`; in JSON it is a list of rows.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -89,6 +88,16 @@ impl Matrix {
     /// A copy with `function` applied to each entry.
     pub fn map(&self, function: impl FnMut(f64) -> f64) -> Self {
         Self { values: self.values.iter().copied().map(function).collect(), ..*self }
+    }
+
+    /// Copies the first of these rows onto the others.
+    pub(crate) fn copy_first_of(&mut self, rows: &[usize]) {
+        for row in &rows[1..] {
+            self.values.copy_within(
+                rows[0] * self.columns..(rows[0] + 1) * self.columns,
+                row * self.columns,
+            );
+        }
     }
 
     /// A copy with rows and columns exchanged.

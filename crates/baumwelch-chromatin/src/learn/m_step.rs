@@ -4,7 +4,7 @@ use baumwelch::Statistics;
 
 use crate::error::Result;
 use crate::flags::{Arguments, Flag};
-use crate::model::library::emission_counts;
+use crate::model::marks::emission_counts;
 use crate::model::{Model, normalise};
 
 pub(super) const FLAGS: &[Flag] = &[

@@ -3,8 +3,9 @@
 use std::path::Path;
 
 use baumwelch::emission::Bernoulli;
-use baumwelch::{Chain, Emission, Hmm, Matrix, Statistics};
+use baumwelch::{Chain, Emission, Hmm, Matrix};
 
+use super::marks::Marks;
 use super::{Model, normalise};
 use crate::error::{Error, Result, quote};
 use crate::files::bins::MOST_MARKS;
@@ -21,17 +22,20 @@ const ITERATION: &str = "chromhmm_iteration";
 impl Model {
     /// The model with ChromHMM's arithmetic: its own weights of absence and, if `floored`, its floor.
     pub fn for_engine(&self, floored: bool) -> Result<Hmm> {
-        self.with_emission(Bernoulli {
-            absent: Some(self.table(|[absent, _]| absent)),
-            floor: floored.then_some(FLOOR),
-            ..Bernoulli::new(self.table(|[_, present]| present))
-        })
+        let (present, absent) =
+            (self.table(|[_, present]| present), self.table(|[absent, _]| absent));
+        let floor = Matrix::filled(
+            present.n_rows(),
+            present.n_columns(),
+            if floored { FLOOR } else { 0.0 },
+        );
+        self.with_emission(Emission::custom(Marks::new(present, absent, floor)))
     }
 
     /// The model as the library saves it. A mark that a state never saw measured gets one half.
     pub fn for_saving(&self) -> Result<Hmm> {
         let presence = |mut pair: [f64; 2]| if normalise(&mut pair) { pair[1] } else { 0.5 };
-        let mut hmm = self.with_emission(Bernoulli::new(self.table(presence)))?;
+        let mut hmm = self.with_emission(Bernoulli::new(self.table(presence)).into())?;
         let letter = self.ordering.letter();
         hmm.state_names =
             (1..=self.state_count()).map(|state| format!("{letter}{state}")).collect();
@@ -47,7 +51,7 @@ impl Model {
         Matrix::from_fn(self.state_count(), self.marks.len(), cell)
     }
 
-    fn with_emission(&self, emission: Bernoulli) -> Result<Hmm> {
+    fn with_emission(&self, emission: Emission) -> Result<Hmm> {
         let states = self.state_count();
         let mut start = self.start.clone();
         let mut transitions = Matrix::from_fn(states, states, |from, to| self.transition(from, to));
@@ -94,13 +98,6 @@ impl Model {
             transitions: hmm.chain.transitions.values().to_vec(),
         })
     }
-}
-
-/// The expected bins with a mark absent and present, in the order of [`Model::emissions`].
-pub(crate) fn emission_counts(counts: &Statistics) -> impl Iterator<Item = [f64; 2]> {
-    let sums = &counts.emissions[0];
-    let (present, absent) = sums.split_at(sums.len() / 2);
-    absent.iter().zip(present).map(|(&absent, &present)| [absent, present])
 }
 
 /// Whether `path` names the library's model file rather than ChromHMM's.

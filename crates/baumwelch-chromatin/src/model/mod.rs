@@ -2,6 +2,7 @@
 
 mod file;
 pub(crate) mod library;
+pub(crate) mod marks;
 pub(crate) mod order;
 pub(crate) mod tables;
 

@@ -1,12 +1,16 @@
 //! Sequences of observations, with what else is known about them.
 
 use std::borrow::Cow;
+use std::collections::btree_map::{BTreeMap, Entry};
 use std::ops::Range;
 
-use super::{Integers, Observations, Support};
-use crate::engine::Memo;
-use crate::error::expect_size;
-use crate::{Engine, Error, Hmm, Result};
+use super::channel::Channel;
+use super::integers::Integers;
+use super::memo::Memo;
+use super::observations::Observations;
+use super::support::Support;
+use crate::error::{Error, Result, expect_size};
+use crate::exec::Engine;
 
 /// Sequences laid end to end: one block of [`Observations`] for each emission of a model.
 #[derive(Clone, Debug)]
@@ -14,9 +18,8 @@ pub struct Dataset<'a> {
     parts: Vec<Observations<'a>>,
     /// Sequence `s` is rows `offsets[s]..offsets[s + 1]`, which is never empty.
     offsets: Cow<'a, [usize]>,
-    pub(crate) weights: Option<Cow<'a, [f64]>>,
-    pub(crate) known_states: Option<Observations<'a>>,
-    pub(crate) state_priors: Option<Observations<'a>>,
+    weights: Option<Cow<'a, [f64]>>,
+    channels: BTreeMap<Channel, Observations<'a>>,
     pub(crate) memo: Memo,
 }
 
@@ -43,8 +46,7 @@ impl<'a> Dataset<'a> {
             parts,
             offsets: vec![0, rows].into(),
             weights: None,
-            known_states: None,
-            state_priors: None,
+            channels: BTreeMap::new(),
             memo: Memo::default(),
         })
     }
@@ -87,22 +89,24 @@ impl<'a> Dataset<'a> {
         Ok(self)
     }
 
-    /// Fixes the state of each row, except where the value is missing.
-    /// Likelihoods become those of the observations and these states together.
-    pub fn with_known_states(mut self, states: impl Into<Integers<'a>>) -> Result<Self> {
-        let states = Observations::symbols(states);
-        expect_size("known states", self.n_rows(), states.n_rows())?;
-        self.known_states = Some(states);
+    /// Gives each row the cells of a channel, in place of any that it had.
+    pub fn with_channel(mut self, channel: Channel, rows: Observations<'a>) -> Result<Self> {
+        expect_size(format_args!("rows of {}", channel.name()), self.n_rows(), rows.n_rows())?;
+        self.channels.insert(channel, rows);
         Ok(self)
     }
 
+    /// Fixes the state of each row, except where the value is missing.
+    /// Likelihoods become those of the observations and these states together.
+    pub fn with_known_states(self, states: impl Into<Integers<'a>>) -> Result<Self> {
+        self.with_channel(Channel::KnownStates, Observations::symbols(states))
+    }
+
     /// Multiplies the likelihood of each state at each row: rows × states weights, NaN for 1.
-    pub fn with_state_priors(mut self, priors: impl Into<Cow<'a, [f64]>>) -> Result<Self> {
+    pub fn with_state_priors(self, priors: impl Into<Cow<'a, [f64]>>) -> Result<Self> {
         let priors = priors.into();
-        let states = priors.len() / self.n_rows();
-        expect_size("values of the state priors", states.max(1) * self.n_rows(), priors.len())?;
-        self.state_priors = Some(Observations::reals(priors, states)?);
-        Ok(self)
+        let states = (priors.len() / self.n_rows()).max(1);
+        self.with_channel(Channel::StatePriors, Observations::reals(priors, states)?)
     }
 
     /// The number of rows in all sequences together.
@@ -130,17 +134,30 @@ impl<'a> Dataset<'a> {
         &self.parts
     }
 
-    /// One column with the state of each row, if any are known.
-    pub fn known_states(&self) -> Option<&Observations<'a>> {
-        self.known_states.as_ref()
+    /// The channels that the rows have.
+    pub fn channels(&self) -> &BTreeMap<Channel, Observations<'a>> {
+        &self.channels
     }
 
-    /// Rows × states: the weights on the states' likelihoods, if there are any.
-    pub fn state_priors(&self) -> Option<&Observations<'a>> {
-        self.state_priors.as_ref()
+    /// The runs of rows, among these, whose channels favour some states over others.
+    pub fn hinted_runs(&self, rows: Range<usize>) -> impl Iterator<Item = Range<usize>> {
+        let mut cells = Vec::new();
+        let mut is_hinted = move |row: usize| {
+            self.channels.iter().any(|(channel, block)| {
+                cells.resize(block.width(), 0.0);
+                block.read_row(row, &mut cells);
+                channel.favours_states(&cells)
+            })
+        };
+        let (end, mut rows) = (rows.end, if self.channels.is_empty() { 0..0 } else { rows });
+        std::iter::from_fn(move || {
+            Some(
+                rows.find(|&row| is_hinted(row))?..rows.find(|&row| !is_hinted(row)).unwrap_or(end),
+            )
+        })
     }
 
-    /// The weight of a sequence: 1 unless weights were given.
+    /// The weight of a sequence:    /// The weight of a sequence: 1 unless weights were given.
     pub fn weight(&self, sequence: usize) -> f64 {
         self.weights.as_ref().map_or(1.0, |weights| weights[sequence])
     }
@@ -160,11 +177,31 @@ impl<'a> Dataset<'a> {
         let weight = |rows: &Range<usize>| self.weight(self.locate(rows.start).0);
         Ok(Dataset {
             weights: self.weights.as_ref().map(|_| ranges.iter().map(weight).collect()),
-            known_states: self.known_states.as_ref().map(|states| states.select(ranges)),
-            state_priors: self.state_priors.as_ref().map(|priors| priors.select(ranges)),
+            channels: self
+                .channels
+                .iter()
+                .map(|(&name, rows)| (name, rows.select(ranges)))
+                .collect(),
             ..Dataset::from_parts(self.parts.iter().map(|part| part.select(ranges)).collect())?
                 .with_lengths(&lengths)?
         })
+    }
+
+    /// Copies each list of ranges, end to end, as one new sequence.
+    pub fn select_joined(&self, sequences: &[Vec<Range<usize>>]) -> Result<Dataset<'static>> {
+        self.select(&sequences.concat())?.joined(sequences.iter().map(Vec::len))
+    }
+
+    /// Joins each `count` successive sequences into one, with the weight of the first.
+    pub(crate) fn joined(self, counts: impl Iterator<Item = usize>) -> Result<Self> {
+        let (mut offsets, mut weights, mut first) = (vec![0], Vec::new(), 0);
+        for count in counts.filter(|&count| count > 0) {
+            weights.push(self.weight(first));
+            first += count;
+            offsets.push(self.offsets[first]);
+        }
+        let weights = weights.iter().any(|&weight| weight != 1.0).then(|| weights.into());
+        Ok(Self { offsets: offsets.into(), weights, memo: Memo::default(), ..self })
     }
 
     /// The sequences of several data sets with the same columns, one set after another.
@@ -184,13 +221,11 @@ impl<'a> Dataset<'a> {
             let weights = sets.iter().flat_map(|set| (0..set.n_sequences()).map(|s| set.weight(s)));
             all.weights = Some(weights.collect());
         }
-        if sets.iter().any(|set| set.known_states.is_some()) {
-            let states = join(sets, 1, |set| set.known_states.as_ref());
-            all.known_states = Some(Observations::narrowest(states, 1)?);
-        }
-        if let Some(priors) = sets.iter().find_map(|set| set.state_priors.as_ref()) {
-            all =
-                all.with_state_priors(join(sets, priors.width(), |set| set.state_priors.as_ref()))?;
+        for (&channel, block) in sets.iter().flat_map(|set| &set.channels) {
+            if let Entry::Vacant(entry) = all.channels.entry(channel) {
+                let cells = join(sets, block.width(), |set| set.channels.get(&channel));
+                entry.insert(Observations::narrowest(cells, block.width())?);
+            }
         }
         Ok(all)
     }
@@ -214,35 +249,31 @@ impl<'a> Dataset<'a> {
             parts,
             offsets: self.offsets[..].into(),
             weights: self.weights.as_deref().map(Cow::from),
-            known_states: self.known_states.as_ref().map(Observations::view),
-            state_priors: self.state_priors.as_ref().map(Observations::view),
+            channels: self.channels.iter().map(|(&name, rows)| (name, rows.view())).collect(),
             memo: Memo::default(),
         }
     }
 
-    /// Fails at the first value that `model` cannot read. Only the first call scans the data.
-    pub fn check(&self, model: &Hmm, engine: &Engine) -> Result<()> {
-        expect_size("blocks of observations", model.emissions.len(), self.parts.len())?;
+    /// Fails at the first value outside its block's support, given with the block's width, or
+    /// outside its channel's for this many states. Only the first call scans the data.
+    pub(crate) fn check_supports(
+        &self,
+        blocks: impl ExactSizeIterator<Item = (usize, Support)>,
+        states: usize,
+        engine: &Engine,
+    ) -> Result<()> {
+        expect_size("blocks of observations", blocks.len(), self.parts.len())?;
         let mut first_column = 0;
-        for (part, emission) in self.parts.iter().zip(&model.emissions) {
-            expect_size("columns of the observations", emission.width(), part.width())?;
-            self.check_support(part, emission.family().support(), first_column, "", engine)?;
-            first_column += part.width();
+        for (part, (width, support)) in self.parts.iter().zip(blocks) {
+            expect_size("columns of the observations", width, part.width())?;
+            self.check_support(part, support, first_column, "", engine)?;
+            first_column += width;
         }
-        if let Some(states) = &self.known_states {
-            self.check_support(
-                states,
-                Support::Symbols(model.n_states()),
-                0,
-                "a known state: ",
-                engine,
-            )?;
-        }
-        if let Some(priors) = &self.state_priors {
-            expect_size("columns of the state priors", model.n_states(), priors.width())?;
-            self.check_support(priors, Support::Weights, 0, "a state prior: ", engine)?;
-        }
-        Ok(())
+        self.channels.iter().try_for_each(|(channel, rows)| {
+            let (width, support, role) = channel.form(states);
+            expect_size(format_args!("columns of {}", channel.name()), width, rows.width())?;
+            self.check_support(rows, support, 0, role, engine)
+        })
     }
 
     fn check_support(
@@ -253,16 +284,19 @@ impl<'a> Dataset<'a> {
         role: &str,
         engine: &Engine,
     ) -> Result<()> {
-        let Some((row, column, value)) = part.first_outside(support, engine) else { return Ok(()) };
-        let (sequence, position) = self.locate(row);
+        if support.covers(part.extent(engine)) {
+            return Ok(());
+        }
         let expected = format!("{role}{}", support.description());
-        Err(Error::InvalidObservation {
-            sequence,
-            position,
-            column: first_column + column,
-            value,
-            expected,
-        })
+        let Some((row, column, value)) = part.first_outside(support) else {
+            // The engine evaluates every row of a dictionary, even one that no code refers to.
+            let unused = part.own_dictionary().and_then(|rows| rows.first_outside(support));
+            return unused.map_or(Ok(()), |(row, _, value)| {
+                Err(Error::invalid("dictionary", format!("row {row}: {value} is not {expected}")))
+            });
+        };
+        let ((sequence, position), column) = (self.locate(row), first_column + column);
+        Err(Error::InvalidObservation { sequence, position, column, value, expected })
     }
 }
 

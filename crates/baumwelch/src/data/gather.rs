@@ -2,9 +2,13 @@
 
 use std::ops::Range;
 
-use super::observations::Storage;
-use super::{Observations, Unsigned, with_integers};
-use crate::simd::*;
+use super::integers::{Unsigned, with_integers};
+use super::observations::{Observations, Storage};
+use crate::exec::{Isa, dispatch};
+use crate::math::*;
+
+/// The most steps in one batch.
+pub(crate) const MAX_STEPS: usize = 64;
 
 /// Observations as a family sees them: unrelated rows, eight to a step.
 #[derive(Clone, Copy)]

@@ -2,8 +2,7 @@
 
 use std::borrow::Cow;
 
-use crate::Engine;
-use crate::simd::dispatch;
+use crate::exec::{Engine, dispatch};
 
 /// Non-negative integers, borrowed or owned. The type's largest value means *missing*.
 #[derive(Clone, Debug, PartialEq)]
@@ -73,21 +72,53 @@ macro_rules! unsigned {
 }
 unsigned!(U8: u8, U16: u16, U32: u32);
 
+/// The code of a number that [`Integers`] cannot hold.
+const NOT_AN_INTEGER: u32 = u32::MAX - 1;
+
+/// A number that [`Integers::narrowed`] takes.
+pub trait Narrow: Copy + Sync {
+    /// The number itself; `u32::MAX` if it is missing, and one less if it does not fit.
+    fn code(self) -> u32;
+}
+
+macro_rules! narrow {
+    ($($type:ty),*) => {$(
+        impl Narrow for $type {
+            #[inline(always)]
+            fn code(self) -> u32 {
+                u32::try_from(self).map_or(NOT_AN_INTEGER, |code| code.min(NOT_AN_INTEGER))
+            }
+        }
+    )*};
+}
+narrow!(u8, u16, u32, u64, usize, i8, i16, i32, i64, isize);
+
+impl Narrow for f64 {
+    #[inline(always)]
+    fn code(self) -> u32 {
+        match self as u32 {
+            code if f64::from(code) == self => code.min(NOT_AN_INTEGER),
+            _ if self.is_nan() => u32::MAX,
+            _ => NOT_AN_INTEGER,
+        }
+    }
+}
+
 /// Values that one task of a scan covers.
-pub(super) const SCAN_BLOCK: usize = 1 << 17;
+pub(crate) const SCAN_BLOCK: usize = 1 << 17;
 
 impl Integers<'_> {
-    /// Copies values, none of them missing, into the narrowest type that holds them.
-    /// `None` where one is negative or not below `u32::MAX`.
-    pub fn narrowed<T>(values: &[T], engine: &Engine) -> Option<Integers<'static>>
-    where
-        T: Copy + Sync + TryInto<u32>,
-    {
+    /// Copies values into the narrowest type that holds them, with NaN as missing.
+    /// `None` where one is negative, fractional or too large.
+    pub fn narrowed<T: Narrow>(values: &[T], engine: &Engine) -> Option<Integers<'static>> {
+        if values.iter().take(16).any(|value| value.code() == NOT_AN_INTEGER) {
+            return None;
+        }
         // Most inputs fit bytes, so one pass usually does it.
-        let (bytes, largest) = convert::<T, u8>(values, engine);
-        match largest {
-            0..255 => Some(bytes.into()),
-            255..65_535 => Some(convert::<T, u16>(values, engine).0.into()),
+        let (bytes, bound) = convert::<T, u8>(values, engine);
+        match bound {
+            0..=255 => Some(bytes.into()),
+            256..=65_535 => Some(convert::<T, u16>(values, engine).0.into()),
             u32::MAX => None,
             _ => Some(convert::<T, u32>(values, engine).0.into()),
         }
@@ -135,21 +166,17 @@ fn bound<T: Unsigned>(values: &[T]) -> (usize, bool) {
     (successor.index(), largest == T::MISSING)
 }
 
-/// Truncates every value and returns the largest, or `u32::MAX` if one is out of range.
-fn convert<T, U>(values: &[T], engine: &Engine) -> (Vec<U>, u32)
-where
-    T: Copy + Sync + TryInto<u32>,
-    U: Unsigned,
-{
+/// Truncates every value, and returns one more than the largest code that is not missing.
+fn convert<T: Narrow, U: Unsigned>(values: &[T], engine: &Engine) -> (Vec<U>, u32) {
     let mut narrow = vec![U::default(); values.len()];
     let blocks = values.chunks(SCAN_BLOCK).zip(narrow.chunks_mut(SCAN_BLOCK));
     let largest = engine.map(blocks, |(values, narrow)| {
         dispatch!(engine.isa(), _simd => {
             let mut largest = 0;
             for (&value, narrow) in values.iter().zip(narrow) {
-                let value: u32 = value.try_into().unwrap_or(u32::MAX);
-                largest = largest.max(value);
-                *narrow = U::truncating(value.into());
+                let code = value.code();
+                largest = largest.max(code.wrapping_add(1));
+                *narrow = U::truncating(code.into());
             }
             largest
         })

@@ -1,17 +1,19 @@
 //! Observed sequences.
 
+mod channel;
 mod dataset;
 mod gather;
 mod integers;
-mod narrowest;
+mod memo;
 mod observations;
 mod resolution;
 mod support;
 
+pub use channel::Channel;
 pub use dataset::Dataset;
-pub(crate) use gather::{Batch, LaneRows, gather_columns};
-pub use integers::Integers;
+pub(crate) use gather::{Batch, LaneRows, MAX_STEPS, gather_columns};
+pub use integers::{Integers, Narrow};
 pub(crate) use integers::{Unsigned, with_integers};
 pub use observations::Observations;
 pub(crate) use resolution::{Resolution, Units};
-pub(crate) use support::Support;
+pub use support::Support;

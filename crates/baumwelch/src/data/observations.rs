@@ -6,9 +6,12 @@ use std::sync::{Arc, OnceLock};
 
 use rustc_hash::FxHashMap;
 
-use super::support::Extent;
-use super::{Integers, Unsigned, with_integers};
-use crate::{Engine, Error, Result, limits};
+use super::integers::{Integers, SCAN_BLOCK, Unsigned, with_integers};
+use super::support::{Extent, Support};
+use crate::error::{Error, Result};
+use crate::exec::{Engine, dispatch};
+use crate::limits;
+use crate::matrix::Matrix;
 
 /// A rows × columns block of observations, borrowed or owned. Any cell may be missing.
 ///
@@ -16,15 +19,15 @@ use crate::{Engine, Error, Result, limits};
 /// a single integer column, or coded rows, once per distinct value.
 #[derive(Clone, Debug)]
 pub struct Observations<'a> {
-    pub(super) storage: Storage<'a>,
+    pub(crate) storage: Storage<'a>,
     width: usize,
-    pub(super) extent: OnceLock<Extent>,
+    pub(crate) extent: OnceLock<Extent>,
     /// For one integer column: every value up to its largest, and then any missing one.
     values_seen: OnceLock<Arc<Observations<'static>>>,
 }
 
 #[derive(Clone, Debug)]
-pub(super) enum Storage<'a> {
+pub(crate) enum Storage<'a> {
     Reals(Cow<'a, [f64]>),
     Integers(Integers<'a>),
     /// Every code is a row of the dictionary, which is not itself coded.
@@ -64,6 +67,14 @@ impl<'a> Observations<'a> {
         let values = values.into();
         let cells = values.len();
         Self::checked(Storage::Reals(values), cells, width)
+    }
+
+    /// Rows of `width` numbers, NaN where missing, stored as integers if that is what they are.
+    pub fn narrowest(cells: Vec<f64>, width: usize) -> Result<Observations<'static>> {
+        match Integers::narrowed(&cells, &Engine::new().sequential()) {
+            Some(integers) => Observations::integers(integers, width),
+            None => Observations::reals(cells, width),
+        }
     }
 
     /// Row `t` is row `codes[t]` of `dictionary`. No code may be missing; cells of the dictionary may.
@@ -115,6 +126,13 @@ impl<'a> Observations<'a> {
         }
     }
 
+    /// A copy as rows × columns, with NaN where a cell is missing.
+    pub fn to_matrix(&self) -> Matrix {
+        let mut cells = Matrix::filled(self.n_rows(), self.width, 0.0);
+        cells.rows_mut().enumerate().for_each(|(row, cells)| self.read_row(row, cells));
+        cells
+    }
+
     /// The same observations, borrowed.
     pub fn view(&self) -> Observations<'_> {
         let storage = match &self.storage {
@@ -126,7 +144,7 @@ impl<'a> Observations<'a> {
     }
 
     /// A copy of these ranges of rows, end to end.
-    pub(super) fn select(&self, ranges: &[Range<usize>]) -> Observations<'static> {
+    pub(crate) fn select(&self, ranges: &[Range<usize>]) -> Observations<'static> {
         fn cut<T: Copy>(values: &[T], width: usize, ranges: &[Range<usize>]) -> Vec<T> {
             let parts: Vec<_> =
                 ranges.iter().map(|rows| &values[rows.start * width..rows.end * width]).collect();
@@ -144,7 +162,7 @@ impl<'a> Observations<'a> {
     }
 
     /// These rows as codes into their distinct values, if they are integers that repeat enough.
-    pub(super) fn deduplicated(&self) -> Option<Observations<'static>> {
+    pub(crate) fn deduplicated(&self) -> Option<Observations<'static>> {
         fn encode<T: Unsigned>(values: &[T], width: usize) -> Option<(Vec<u16>, Vec<T>)> {
             let most = (values.len() / width / 8).min(usize::from(u16::MAX) - 1);
             let (mut known, mut distinct, mut codes) =
@@ -174,6 +192,11 @@ impl<'a> Observations<'a> {
         Some(Observations::new(Storage::Coded(codes.into(), dictionary.into()), self.width))
     }
 
+    /// The dictionary, if the rows are coded.
+    pub(crate) fn own_dictionary(&self) -> Option<&Observations<'static>> {
+        if let Storage::Coded(_, dictionary) = &self.storage { Some(dictionary) } else { None }
+    }
+
     /// Codes and the rows that they stand for, if there are at most `most` of those.
     /// A code past the dictionary's end, as a missing symbol is, stands for its last row.
     pub(crate) fn dictionary(
@@ -198,5 +221,47 @@ impl<'a> Observations<'a> {
             }
             _ => None,
         }
+    }
+}
+
+impl Observations<'_> {
+    pub(crate) fn extent(&self, engine: &Engine) -> Extent {
+        if let Some(&known) = self.extent.get() {
+            return known;
+        }
+        // Scanning inside the cell would hang a caller's thread pool, if the waiting thread stole a
+        // job that needs the extent too.
+        let extent = match &self.storage {
+            Storage::Reals(values) => engine
+                .map(
+                    values.chunks(SCAN_BLOCK),
+                    |block| dispatch!(engine.isa(), simd => Extent::scan(simd, block)),
+                )
+                .into_iter()
+                .fold(Extent::EMPTY, Extent::join),
+            Storage::Integers(values) => {
+                let (bound, any_missing) = values.bound(engine);
+                // The least value is not needed for the supports that integers are meant for.
+                Extent { least: 0.0, largest: bound as f64 - 1.0, any_fraction: false, any_missing }
+            }
+            Storage::Coded(_, dictionary) => dictionary.extent(engine),
+        };
+        *self.extent.get_or_init(|| extent)
+    }
+
+    /// The largest value present, if any is: one less than the number of symbols in use.
+    pub fn largest(&self, engine: &Engine) -> Option<f64> {
+        let extent = self.extent(engine);
+        (extent.largest >= extent.least).then_some(extent.largest)
+    }
+
+    /// The row, column and value of the first cell outside `support`.
+    pub(crate) fn first_outside(&self, support: Support) -> Option<(usize, usize, f64)> {
+        let mut cells = vec![0.0; self.width()];
+        (0..self.n_rows()).find_map(|row| {
+            self.read_row(row, &mut cells);
+            let column = cells.iter().position(|&cell| !support.contains(cell))?;
+            Some((row, column, cells[column]))
+        })
     }
 }

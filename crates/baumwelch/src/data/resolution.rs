@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Observations;
+use super::observations::Observations;
 
 /// The most values that are sorted in the search for ties and for a rounding step.
 const MOST_SORTED: usize = 1024;
@@ -43,22 +43,19 @@ impl Units {
 impl Resolution {
     /// That of each column. Missing cells are passed over.
     pub fn of_columns(rows: &Observations) -> Vec<Self> {
-        let mut columns = vec![Vec::with_capacity(rows.n_rows()); rows.width()];
-        let mut cells = vec![0.0; rows.width()];
-        for row in 0..rows.n_rows() {
-            rows.read_row(row, &mut cells);
-            for (column, &cell) in columns.iter_mut().zip(&cells) {
-                if !cell.is_nan() {
-                    column.push(cell);
-                }
-            }
-        }
-        columns.iter().map(|values| Self::of(values)).collect()
+        present_by_column(rows).iter().map(|values| Self::of(values)).collect()
+    }
+
+    /// The same, with only the means.
+    pub fn means_of(rows: &Observations) -> Vec<Self> {
+        present_by_column(rows)
+            .iter()
+            .map(|values| Self { mean: mean(values), ..Self::default() })
+            .collect()
     }
 
     fn of(values: &[f64]) -> Self {
-        let share = 1.0 / values.len() as f64;
-        let mean = values.iter().map(|value| share * value).sum();
+        let mean = mean(values);
         let stride = values.len().div_ceil(MOST_SORTED).max(1);
         let mut sorted: Vec<f64> = values.iter().copied().step_by(stride).collect();
         sorted.sort_unstable_by(f64::total_cmp);
@@ -86,6 +83,16 @@ impl Resolution {
             small_change(&mut changes).min(small_change(&mut differences(values, 2, error)));
         Self { mean, change, tied, rounding_variance }
     }
+}
+
+fn present_by_column(rows: &Observations) -> Vec<Vec<f64>> {
+    let present = |column: &[f64]| column.iter().copied().filter(|cell| !cell.is_nan()).collect();
+    rows.to_matrix().transposed().rows().map(present).collect()
+}
+
+fn mean(values: &[f64]) -> f64 {
+    let share = 1.0 / values.len() as f64;
+    values.iter().map(|value| share * value).sum()
 }
 
 /// The lower quartile of successive `changes`, or the median in the quietest stretch if that is less.

@@ -1,22 +1,23 @@
 //! Checking observations against the values that a family can emit.
 
-use super::Observations;
-use super::integers::SCAN_BLOCK;
-use super::observations::Storage;
-use crate::Engine;
-use crate::simd::*;
+use crate::math::*;
 
 /// The values that a family accepts, besides missing ones.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Support {
+#[non_exhaustive]
+pub enum Support {
     /// Integers from 0 to one less than this.
     Symbols(usize),
+    /// 0 and 1.
+    Marks,
     /// Non-negative integers.
     Counts,
     /// Finite numbers.
     Reals,
     /// Finite numbers that are not negative.
-    Weights,
+    NonNegative,
+    /// Finite numbers above 0.
+    Positive,
     /// Finite numbers and -∞. None may be missing.
     Logarithms,
 }
@@ -31,7 +32,7 @@ pub(crate) struct Extent {
 }
 
 impl Extent {
-    const EMPTY: Self = Self {
+    pub(crate) const EMPTY: Self = Self {
         least: f64::INFINITY,
         largest: f64::NEG_INFINITY,
         any_fraction: false,
@@ -47,7 +48,7 @@ impl Extent {
         }
     }
 
-    fn join(self, other: Self) -> Self {
+    pub(crate) fn join(self, other: Self) -> Self {
         Self {
             least: self.least.min(other.least),
             largest: self.largest.max(other.largest),
@@ -57,7 +58,7 @@ impl Extent {
     }
 
     #[inline(always)]
-    fn scan<S: Simd>(simd: S, values: &[f64]) -> Self {
+    pub(crate) fn scan<S: Simd>(simd: S, values: &[f64]) -> Self {
         const INTEGRAL_FROM: f64 = (1u64 << 52) as f64;
         let (vectors, rest) = values.as_chunks::<LANES>();
         let (mut least, mut largest) = (splat(simd, f64::INFINITY), splat(simd, f64::NEG_INFINITY));
@@ -82,7 +83,7 @@ impl Extent {
 }
 
 impl Support {
-    fn covers(self, extent: Extent) -> bool {
+    pub(crate) fn covers(self, extent: Extent) -> bool {
         let weights = extent.least >= 0.0 && extent.largest < f64::INFINITY;
         match self {
             Self::Symbols(count) => {
@@ -90,64 +91,33 @@ impl Support {
             }
             Self::Counts => weights && !extent.any_fraction,
             Self::Reals => extent.least > f64::NEG_INFINITY && extent.largest < f64::INFINITY,
-            Self::Weights => weights,
+            Self::NonNegative => weights,
+            Self::Positive => weights && extent.least > 0.0,
+            Self::Marks => Self::Symbols(2).covers(extent),
             Self::Logarithms => extent.largest < f64::INFINITY && !extent.any_missing,
         }
     }
 
-    pub(crate) fn contains(self, cell: f64) -> bool {
+    /// Whether a cell may hold this value. NaN is a missing one.
+    pub fn contains(self, cell: f64) -> bool {
         self.covers(Extent::EMPTY.join(Extent::of(cell)))
     }
 
-    pub(crate) fn description(self) -> String {
+    /// Whether its values are whole numbers, which take less memory as [`Integers`](crate::Integers).
+    pub fn is_discrete(self) -> bool {
+        matches!(self, Self::Symbols(_) | Self::Marks | Self::Counts)
+    }
+
+    /// One of its values in words, such as "a finite number".
+    pub fn description(self) -> String {
         match self {
             Self::Symbols(count) => format!("a whole number from 0 to {}", count.saturating_sub(1)),
             Self::Counts => "a count (a whole number, 0 or more)".into(),
             Self::Reals => "a finite number".into(),
-            Self::Weights => "a finite number, 0 or more".into(),
+            Self::NonNegative => "a finite number, 0 or more".into(),
+            Self::Positive => "a finite number above 0".into(),
+            Self::Marks => "0 or 1".into(),
             Self::Logarithms => "a log-likelihood (finite or -inf)".into(),
         }
-    }
-}
-
-impl Observations<'_> {
-    pub(crate) fn extent(&self, engine: &Engine) -> Extent {
-        *self.extent.get_or_init(|| match &self.storage {
-            Storage::Reals(values) => engine
-                .map(
-                    values.chunks(SCAN_BLOCK),
-                    |block| dispatch!(engine.isa(), simd => Extent::scan(simd, block)),
-                )
-                .into_iter()
-                .fold(Extent::EMPTY, Extent::join),
-            Storage::Integers(values) => {
-                let (bound, any_missing) = values.bound(engine);
-                Extent { least: 0.0, largest: bound as f64 - 1.0, any_fraction: false, any_missing }
-            }
-            Storage::Coded(_, dictionary) => dictionary.extent(engine),
-        })
-    }
-
-    /// The largest value present, if any is: one less than the number of symbols in use.
-    pub fn largest(&self, engine: &Engine) -> Option<f64> {
-        let extent = self.extent(engine);
-        (extent.largest >= extent.least).then_some(extent.largest)
-    }
-
-    /// The row, column and value of the first cell outside `support`.
-    pub(super) fn first_outside(
-        &self,
-        support: Support,
-        engine: &Engine,
-    ) -> Option<(usize, usize, f64)> {
-        if support.covers(self.extent(engine)) {
-            return None;
-        }
-        let mut cells = vec![0.0; self.width()];
-        (0..self.n_rows()).find_map(|row| {
-            self.read_row(row, &mut cells);
-            let column = cells.iter().position(|&cell| !support.contains(cell))?;
-            Some((row, column, cells[column]))
-        })
     }
 }

@@ -3,13 +3,14 @@
 use rand::distr::Distribution;
 use serde::{Deserialize, Serialize};
 
-use super::family::{alias_tables, per_state, weighted_sums};
-use super::{Evaluator, Family, Sampler};
+use super::evaluator::{Evaluator, Weighted};
+use super::family::{Family, Sampler, Shape, alias_tables, check_tables};
 use crate::data::{Batch, Support};
-use crate::error::expect_size;
-use crate::model::{Constraint, Parameter, Update, check_distributions};
-use crate::simd::*;
-use crate::{Dirichlet, Matrix, Observations, Params, Result, Rng, limits};
+use crate::error::{Result, expect_size};
+use crate::exec::{Isa, dispatch};
+use crate::math::*;
+use crate::matrix::Matrix;
+use crate::params::{Dirichlet, Domain, Hyperparameter, Params, Update, start_distributions};
 
 /// Each state emits one of the symbols `0..n`.
 ///
@@ -22,29 +23,37 @@ pub struct Categorical {
     pub symbols: Vec<String>,
     /// States × symbols; each row sums to 1.
     pub probabilities: Matrix,
-    /// The prior on `probabilities`.
-    #[serde(default, skip_serializing_if = "Dirichlet::is_flat")]
-    pub prior: Dirichlet,
+    /// Dirichlet concentrations for `probabilities`. 1 is flat.
+    #[serde(default = "Hyperparameter::one", skip_serializing_if = "Hyperparameter::is_one")]
+    pub prior: Hyperparameter,
 }
 
 impl Categorical {
     /// Unnamed symbols with these probabilities, and a flat prior.
     pub fn new(probabilities: Matrix) -> Self {
-        Self { symbols: Vec::new(), probabilities, prior: Dirichlet::default() }
+        Self { symbols: Vec::new(), probabilities, prior: Hyperparameter::one() }
     }
 
     /// Equally likely symbols: a shape for training to fill.
     pub fn blank(states: usize, symbols: usize) -> Result<Self> {
-        limits::check_states(states)?;
-        limits::check_symbols(symbols)?;
-        limits::check_parameters(&[states, symbols])?;
-        Ok(Self::new(Matrix::filled(states, symbols, 1.0 / symbols as f64)))
+        let mut blank = Self::default();
+        blank.reset(Shape::new(states, symbols)).map(|()| blank)
     }
 
     fn n_symbols(&self) -> usize {
         self.probabilities.n_columns()
     }
 }
+
+impl Default for Categorical {
+    fn default() -> Self {
+        Self::new(Matrix::default())
+    }
+}
+
+crate::tables!(Categorical as "categorical", |family|
+    [probabilities in probabilities: PROBABILITIES, Domain::Distribution;]
+    [prior in prior = 1.0;]);
 
 impl Family for Categorical {
     fn width(&self) -> usize {
@@ -56,20 +65,13 @@ impl Family for Categorical {
     }
 
     fn validate(&self, states: usize) -> Result<()> {
-        limits::check_symbols(self.n_symbols())?;
-        self.probabilities.expect_shape("the emission probabilities", states, self.n_symbols())?;
         if !self.symbols.is_empty() {
             expect_size("symbol names", self.n_symbols(), self.symbols.len())?;
         }
-        check_distributions(
-            "emission probabilities",
-            self.probabilities.values(),
-            self.n_symbols(),
-        )?;
-        self.prior.validate("emission prior", states, self.n_symbols())
+        check_tables(self, states)
     }
 
-    fn evaluator(&self) -> Box<dyn Evaluator + '_> {
+    fn evaluator(&self, _: Isa) -> Box<dyn Evaluator + '_> {
         Box::new(Lookup(&self.probabilities))
     }
 
@@ -78,55 +80,23 @@ impl Family for Categorical {
     }
 
     fn maximise(&mut self, sums: &[f64], update: Update) -> Vec<usize> {
-        let which = update.which;
-        if which.contains(Params::PROBABILITIES) {
-            let symbols = self.n_symbols();
-            self.prior.or_smoothing(update, symbols).maximise(
-                self.probabilities.values_mut(),
-                sums,
-                symbols,
-            );
-        }
+        let prior = Dirichlet::new(&self.prior, self.n_symbols(), update);
+        prior.maximise(&mut self.probabilities, sums, &update.free[0]);
         Vec::new()
     }
 
-    fn initialise(&mut self, rows: &Observations, shares: &Matrix, which: Params, _: &mut Rng) {
-        if which.contains(Params::PROBABILITIES) {
-            let sums = weighted_sums(self, rows, shares);
-            let symbols = self.n_symbols();
-            self.probabilities.values_mut().fill(1.0 / symbols as f64);
-            // One observation, spread over the symbols, keeps them all possible.
-            let smoothing = Dirichlet::Symmetric(1.0 + 1.0 / symbols as f64);
-            smoothing.maximise(self.probabilities.values_mut(), &sums, symbols);
-        }
+    fn initialise(&mut self, rows: Weighted, _: Params, _: &mut Rng) {
+        let counts = rows.statistics(self.n_sums(), &Lookup(&self.probabilities));
+        start_distributions(&mut self.probabilities, &counts);
     }
 
     fn log_prior(&self, update: Update) -> f64 {
-        let which = update.which;
-        if which.contains(Params::PROBABILITIES) {
-            self.prior
-                .or_smoothing(update, self.n_symbols())
-                .log_density(self.probabilities.values())
-        } else {
-            0.0
-        }
+        Dirichlet::new(&self.prior, self.n_symbols(), update)
+            .log_density(&self.probabilities, &update.free[0])
     }
 
-    fn n_parameters(&self, which: Params) -> usize {
-        usize::from(which.contains(Params::PROBABILITIES))
-            * crate::model::free_probabilities(self.probabilities.values(), self.n_symbols())
-    }
-
-    fn parameters(&mut self) -> Vec<Parameter<'_>> {
-        vec![per_state(Params::PROBABILITIES, Constraint::Distribution, &mut self.probabilities)]
-    }
-
-    fn means(&self) -> Matrix {
-        self.probabilities.clone()
-    }
-
-    fn variances(&self) -> Matrix {
-        self.probabilities.map(|probability| probability * (1.0 - probability))
+    fn moments(&self) -> (Matrix, Matrix) {
+        (self.probabilities.clone(), self.probabilities.map(|p| p * (1.0 - p)))
     }
 
     fn sampler(&self) -> Result<Sampler<'_>> {

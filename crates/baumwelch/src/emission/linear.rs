@@ -1,47 +1,108 @@
-//! Kernels for families of counts, whose log-likelihoods and statistics are matrix products.
+//! Kernels for log-likelihoods that are linear in some features of each cell. They and their
+//! statistics are matrix products.
 
-use std::f64::consts::TAU;
-use std::sync::LazyLock;
-
-use crate::Matrix;
 use crate::data::Batch;
-use crate::simd::*;
+use crate::exec::{Isa, dispatch};
+use crate::math::*;
+
+/// A function of one cell. A missing cell has 0 for every feature.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub enum Feature {
+    /// 1
+    One,
+    /// x
+    Value,
+    /// 1 − x
+    Complement,
+    /// x²
+    Square,
+    /// ln x
+    Log,
+    /// Any other function. Unlike the rest, it is not vectorised.
+    Of(fn(f64) -> f64),
+}
+
+impl Feature {
+    /// Its value at one cell.
+    pub(crate) fn of(self, cell: f64) -> f64 {
+        match self {
+            Self::One => 1.0,
+            Self::Value => cell,
+            Self::Complement => 1.0 - cell,
+            Self::Square => cell * cell,
+            Self::Log => cell.ln(),
+            Self::Of(function) => function(cell),
+        }
+    }
+
+    /// Its value at each cell of `batch`: in `room`, unless the batch itself will do.
+    pub(crate) fn of_batch<'a>(
+        self,
+        isa: Isa,
+        batch: Batch<'a>,
+        room: &'a mut [Lanes],
+    ) -> &'a [Lanes] {
+        if matches!(self, Self::Value) && !batch.any_missing {
+            return batch.values;
+        }
+        dispatch!(isa, simd => for (cells, out) in batch.values.iter().zip(&mut *room) {
+            let x = cells.load(simd);
+            let value = match self {
+                Self::One => splat(simd, 1.0),
+                Self::Value => x,
+                Self::Complement => splat(simd, 1.0) - x,
+                Self::Square => x * x,
+                Self::Log => ln(simd, x),
+                Self::Of(function) => Lanes(cells.0.map(function)).load(simd),
+            };
+            out.store(x.is_nan().select(splat(simd, 0.0), value));
+        });
+        &room[..batch.values.len()]
+    }
+
+    /// `sums[state][column] += Σ weights[step][state] × feature[step][column]`
+    pub(crate) fn accumulate(
+        self,
+        isa: Isa,
+        batch: Batch,
+        weights: &[Lanes],
+        sums: &mut [f64],
+        room: &mut [Lanes],
+    ) {
+        let states = sums.len() / batch.width;
+        if !matches!(self, Self::One) || batch.any_missing {
+            let values = self.of_batch(isa, batch, room);
+            return dispatch!(isa, simd => add_outer_products(simd, (weights, states), (values, batch.width), sums));
+        }
+        dispatch!(isa, simd => for (state, sums) in sums.chunks_exact_mut(batch.width).enumerate() {
+            let mut rows = splat(simd, 0.0);
+            for weights in weights.chunks_exact(states) {
+                rows += weights[state].load(simd);
+            }
+            let rows = rows.reduce_sum();
+            sums.iter_mut().for_each(|sum| *sum += rows);
+        });
+    }
+}
 
 /// Stands for ln 0 in a product, where 0 × -∞ would be NaN.
 const LN_ZERO: f64 = -1e290;
 /// A sum this large holds an [`LN_ZERO`] or has overflowed.
 const IMPOSSIBLE: f64 = 1e280;
 
-/// ln x, or a finite stand-in for ln 0 that [`finish`] turns into -∞.
-pub(super) fn finite_ln(x: f64) -> f64 {
-    if x > 0.0 { x.ln() } else { LN_ZERO }
-}
-
-/// Σ ln x! over the cells that are present.
-pub(super) fn ln_factorials(counts: &[f64]) -> f64 {
-    static SMALL: LazyLock<[f64; 1024]> =
-        LazyLock::new(|| std::array::from_fn(|count| libm::lgamma(count as f64 + 1.0)));
-    let small = &*SMALL;
-    let stirling =
-        |x: f64| (x + 0.5) * x.ln() - x + 0.5 * TAU.ln() + (1.0 / 12.0 - 1.0 / (360.0 * x * x)) / x;
-    // NaN casts to 0, and ln 0! is 0.
-    counts
-        .iter()
-        .map(|&x| small.get(x as u32 as usize).copied().unwrap_or_else(|| stirling(x)))
-        .sum()
-}
-
-/// A states × columns table, ready to multiply rows by.
-pub(super) struct Slopes {
+/// A states × columns table of coefficients, ready to multiply rows by.
+pub(crate) struct Slopes {
     panels: Panels,
     states: usize,
     width: usize,
 }
 
 impl Slopes {
-    pub fn new(table: &Matrix, entry: impl Fn(f64) -> f64) -> Self {
-        let (states, width) = (table.n_rows(), table.n_columns());
-        let panels = Panels::from_fn(width, states, |column, state| entry(table[state][column]));
+    /// A coefficient may be -∞, which [`add_terms`] passes on only where its feature is not 0.
+    pub fn from_fn(states: usize, width: usize, entry: impl Fn(usize, usize) -> f64) -> Self {
+        let panels =
+            Panels::from_fn(width, states, |column, state| entry(state, column).max(LN_ZERO));
         Self { panels, states, width }
     }
 
@@ -53,112 +114,28 @@ impl Slopes {
             }
         });
     }
-
-    /// `sums[state][column] += Σ weights[step][state] × rows[step][column]`: the transpose of
-    /// [`apply`](Self::apply), which takes only its shape from the table.
-    pub fn accumulate(&self, isa: Isa, rows: &[Lanes], weights: &[Lanes], sums: &mut [f64]) {
-        dispatch!(isa, simd => add_outer_products(simd, (weights, self.states), (rows, self.width), sums));
-    }
 }
 
-/// Adds `addends`, repeated as often as needed, to `out`, and turns stand-ins for ln 0 into -∞.
-pub(super) fn finish(isa: Isa, addends: &[Lanes], out: &mut [Lanes]) {
-    dispatch!(isa, simd => {
-        for out in out.chunks_exact_mut(addends.len()) {
-            for (out, addend) in out.iter_mut().zip(addends) {
-                let sum = out.load(simd) + addend.load(simd);
-                out.store(sum.abs().simd_lt(IMPOSSIBLE).select(sum, splat(simd, f64::NEG_INFINITY)));
-            }
+/// Adds `terms`, repeated as often as needed, to `out`, and turns stand-ins for ln 0 into -∞.
+pub(crate) fn add_terms(isa: Isa, terms: &[Lanes], out: &mut [Lanes]) {
+    dispatch!(isa, simd => for out in out.chunks_exact_mut(terms.len()) {
+        for (out, term) in out.iter_mut().zip(terms) {
+            let sum = out.load(simd) + term.load(simd);
+            out.store(sum.abs().simd_lt(IMPOSSIBLE).select(sum, splat(simd, f64::NEG_INFINITY)));
         }
     });
 }
 
-/// Passes `task` a few steps of a batch at a time, with their part of `out`, so that each
-/// [`Split`] stays in the first-level cache.
-pub(super) fn in_pieces(
-    batch: Batch,
-    out: &mut [Lanes],
-    mut task: impl FnMut(Batch, &mut [Lanes]),
-) {
+/// A few steps of `batch` at a time, with their part of `out`, so that features stay in the
+/// first-level cache.
+pub(crate) fn in_pieces<'a>(
+    batch: Batch<'a>,
+    out: &'a mut [Lanes],
+) -> impl Iterator<Item = (Batch<'a>, &'a mut [Lanes])> {
+    const CELLS: usize = 128;
     let (states, steps) =
-        (out.len() * batch.width / batch.values.len(), 128usize.div_ceil(batch.width));
-    for (values, out) in
-        batch.values.chunks(steps * batch.width).zip(out.chunks_mut(steps * states))
-    {
-        task(Batch { values, ..batch }, out);
-    }
-}
-
-/// A batch as two tables `[step][column]` that are both 0 where a cell is missing.
-pub(super) struct Split<'a> {
-    pub counts: &'a mut [Lanes],
-    /// 1 + `slope` × the count.
-    pub exposures: &'a mut [Lanes],
-    /// Room for the caller.
-    pub spare: &'a mut [Lanes],
-}
-
-impl<'a> Split<'a> {
-    pub fn new(
-        isa: Isa,
-        batch: Batch,
-        slope: f64,
-        spare: usize,
-        scratch: &'a mut Vec<Lanes>,
-    ) -> Self {
-        let cells = batch.values.len();
-        let (counts, rest) = reserve(scratch, 2 * cells + spare).split_at_mut(cells);
-        let (exposures, spare) = rest.split_at_mut(cells);
-        dispatch!(isa, simd => {
-            let zero = splat(simd, 0.0);
-            for ((value, count), exposure) in batch.values.iter().zip(&mut *counts).zip(&mut *exposures) {
-                let value = value.load(simd);
-                count.store(value.is_nan().select(zero, value));
-                exposure.store(value.is_nan().select(zero, value.mul_add(slope, 1.0)));
-            }
-        });
-        Self { counts, exposures, spare }
-    }
-
-    /// Writes `counts · on_counts + exposures · on_exposures`. Needs as much room as `out`.
-    pub fn log_likelihoods(
-        self,
-        isa: Isa,
-        on_counts: &Slopes,
-        on_exposures: &Slopes,
-        out: &mut [Lanes],
-    ) {
-        on_counts.apply(isa, self.counts, out);
-        on_exposures.apply(isa, self.exposures, self.spare);
-        finish(isa, self.spare, out);
-    }
-
-    /// Adds the weighted counts to the first half of `sums`, and the exposures to the second.
-    pub fn accumulate(self, isa: Isa, shape: &Slopes, weights: &[Lanes], sums: &mut [f64]) {
-        let (counts, exposures) = sums.split_at_mut(sums.len() / 2);
-        shape.accumulate(isa, self.counts, weights, counts);
-        shape.accumulate(isa, self.exposures, weights, exposures);
-    }
-}
-
-/// What smoothing adds to the total count and to the rows of each of `states` × columns: a sliver
-/// of a count, in rows of the column's average.
-pub(super) fn imagined_counts(
-    update: crate::model::Update,
-    states: usize,
-) -> Option<(f64, Matrix)> {
-    let columns = &update.smoothing?.columns;
-    let total = update.pseudocount(columns.len());
-    Some((total, Matrix::from_fn(states, columns.len(), |_, j| total / columns[j].mean.max(1.0))))
-}
-
-/// Counts ÷ exposures for a start. Each state gets one more row, of the columns' averages, which
-/// keeps every count possible and puts a state without rows amid the data.
-pub(super) fn smoothed_rates(counts: &[f64], exposures: &[f64], width: usize) -> Vec<f64> {
-    let total = |table: &[f64], column: usize| table[column..].iter().step_by(width).sum::<f64>();
-    let averages: Vec<f64> = (0..width)
-        .map(|column| (total(counts, column) + 0.5) / (total(exposures, column) + 1.0))
-        .collect();
-    let entries = counts.iter().zip(exposures).zip(averages.iter().cycle());
-    entries.map(|((count, exposure), average)| (count + average) / (exposure + 1.0)).collect()
+        (out.len() * batch.width / batch.values.len(), CELLS.div_ceil(batch.width));
+    let pieces =
+        batch.values.chunks(steps * batch.width).map(move |values| Batch { values, ..batch });
+    pieces.zip(out.chunks_mut(steps * states))
 }

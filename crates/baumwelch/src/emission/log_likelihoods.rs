@@ -2,22 +2,26 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Evaluator, Family, Sampler};
+use super::evaluator::{Evaluator, Weighted};
+use super::family::{Family, Sampler, Shape};
 use crate::data::{Batch, Support};
-use crate::error::expect_size;
-use crate::model::{Parameter, Update};
-use crate::simd::*;
-use crate::{Error, Matrix, Observations, Params, Result, Rng};
+use crate::error::{Error, Result, expect_size};
+use crate::exec::Isa;
+use crate::math::*;
+use crate::matrix::Matrix;
+use crate::params::{Params, Update};
 
 /// Any emission at all: the "observations" are a rows × states table of log-likelihoods.
 ///
 /// It has no parameters or statistics; fit your own from the posteriors.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct LogLikelihoods {
     /// The number of states, and so of columns.
     pub states: usize,
 }
+
+crate::tables!(LogLikelihoods as "log_likelihoods", |family| [] []);
 
 impl Family for LogLikelihoods {
     fn width(&self) -> usize {
@@ -28,11 +32,16 @@ impl Family for LogLikelihoods {
         Support::Logarithms
     }
 
+    fn reset(&mut self, shape: Shape) -> Result<()> {
+        self.states = shape.states;
+        Ok(())
+    }
+
     fn validate(&self, states: usize) -> Result<()> {
         expect_size("columns of log-likelihoods", states, self.states)
     }
 
-    fn evaluator(&self) -> Box<dyn Evaluator + '_> {
+    fn evaluator(&self, _: Isa) -> Box<dyn Evaluator + '_> {
         Box::new(*self)
     }
 
@@ -44,26 +53,14 @@ impl Family for LogLikelihoods {
         Vec::new()
     }
 
-    fn initialise(&mut self, _: &Observations, _: &Matrix, _: Params, _: &mut Rng) {}
+    fn initialise(&mut self, _: Weighted, _: Params, _: &mut Rng) {}
 
     fn log_prior(&self, _: Update) -> f64 {
         0.0
     }
 
-    fn n_parameters(&self, _: Params) -> usize {
-        0
-    }
-
-    fn parameters(&mut self) -> Vec<Parameter<'_>> {
-        Vec::new()
-    }
-
-    fn means(&self) -> Matrix {
-        Matrix::filled(self.states, 0, 0.0)
-    }
-
-    fn variances(&self) -> Matrix {
-        self.means()
+    fn moments(&self) -> (Matrix, Matrix) {
+        (Matrix::filled(self.states, 0, 0.0), Matrix::filled(self.states, 0, 0.0))
     }
 
     fn sampler(&self) -> Result<Sampler<'_>> {

@@ -4,13 +4,15 @@ use rand::distr::Distribution;
 use rand_distr::Binomial;
 use serde::{Deserialize, Serialize};
 
-use super::family::{check_size, check_table, per_state, weighted_sums};
-use super::linear::{Slopes, Split, finish, finite_ln, in_pieces, ln_factorials};
-use super::{Evaluator, Family, Sampler};
-use crate::data::{Batch, Support};
-use crate::model::{Constraint, Parameter, Update, check_distributions};
-use crate::simd::*;
-use crate::{Dirichlet, Error, Matrix, Observations, Params, Result, Rng};
+use super::evaluator::{Evaluator, Weighted};
+use super::family::{Family, Sampler, Shape};
+use super::linear::{Feature, Slopes, add_terms, in_pieces};
+use crate::data::{Batch, Observations, Support};
+use crate::error::{Error, Result};
+use crate::exec::{Isa, dispatch};
+use crate::math::*;
+use crate::matrix::Matrix;
+use crate::params::{Dirichlet, Domain, Hyperparameter, Params, Update, start_distributions};
 
 /// Each row counts how often each outcome came up. Rows may have any totals: the likelihood is
 /// that of the counts given their total.
@@ -29,37 +31,52 @@ pub struct Multinomial {
     /// variances are those of one trial. Likelihoods and training ignore it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub trials: Option<u32>,
-    /// The prior on `probabilities`.
-    #[serde(default, skip_serializing_if = "Dirichlet::is_flat")]
-    pub prior: Dirichlet,
+    /// Dirichlet concentrations for `probabilities`. 1 is flat.
+    #[serde(default = "Hyperparameter::one", skip_serializing_if = "Hyperparameter::is_one")]
+    pub prior: Hyperparameter,
 }
 
 impl Multinomial {
     /// Outcomes with these probabilities, no number of trials, and a flat prior.
     pub fn new(probabilities: Matrix) -> Self {
-        Self { probabilities, trials: None, prior: Dirichlet::default() }
+        Self { probabilities, trials: None, prior: Hyperparameter::one() }
     }
 
     /// Equally likely outcomes: a shape for training to fill.
     pub fn blank(states: usize, outcomes: usize) -> Result<Self> {
-        check_size(states, outcomes)?;
-        Ok(Self::new(Matrix::filled(states, outcomes, 1.0 / outcomes as f64)))
+        let mut blank = Self::default();
+        blank.reset(Shape::new(states, outcomes)).map(|()| blank)
     }
 
-    /// Moves to the posterior mode under `prior`, each missing count taking its expected value.
-    fn update(probabilities: &mut Matrix, prior: &Dirichlet, sums: &[f64]) {
+    /// The mean total of the complete rows among the first few thousand, if there are any.
+    pub fn usual_trials(rows: &Observations) -> Option<u32> {
+        const EXAMINED: usize = 4096;
+        let mut cells = vec![0.0; rows.width()];
+        let totals = (0..rows.n_rows()).map(|row| {
+            rows.read_row(row, &mut cells);
+            total(&cells)
+        });
+        let totals: Vec<f64> = totals.filter(|total| !total.is_nan()).take(EXAMINED).collect();
+        (!totals.is_empty()).then(|| (total(&totals) / totals.len() as f64).round() as u32)
+    }
+
+    /// The counts in `sums`, with each missing one at its expected value.
+    fn completed_counts(&self, sums: &[f64]) -> Vec<f64> {
         let (counts, unseen_trials) = sums.split_at(sums.len() / 2);
-        let entries = counts.iter().zip(unseen_trials).zip(probabilities.values());
-        let counts: Vec<f64> =
-            entries.map(|((count, trials), share)| count + trials * share).collect();
-        let outcomes = probabilities.n_columns();
-        prior.maximise(probabilities.values_mut(), &counts, outcomes);
-    }
-
-    fn trials_or_one(&self) -> f64 {
-        self.trials.map_or(1.0, f64::from)
+        let entries = counts.iter().zip(unseen_trials).zip(self.probabilities.values());
+        entries.map(|((count, trials), share)| count + trials * share).collect()
     }
 }
+
+impl Default for Multinomial {
+    fn default() -> Self {
+        Self::new(Matrix::default())
+    }
+}
+
+crate::tables!(Multinomial as "multinomial", |family|
+    [probabilities in probabilities: PROBABILITIES, Domain::Distribution;]
+    [prior in prior = 1.0;]);
 
 impl Family for Multinomial {
     fn width(&self) -> usize {
@@ -70,26 +87,15 @@ impl Family for Multinomial {
         Support::Counts
     }
 
-    fn validate(&self, states: usize) -> Result<()> {
-        let name = "emission probabilities";
-        check_table(name, &self.probabilities, states, Constraint::Distribution)?;
-        check_distributions(name, self.probabilities.values(), self.width())?;
-        self.prior.validate("emission prior", states, self.width())
-    }
-
-    fn evaluator(&self) -> Box<dyn Evaluator + '_> {
+    fn evaluator(&self, _: Isa) -> Box<dyn Evaluator + '_> {
+        let (table, states, width) =
+            (&self.probabilities, self.probabilities.n_rows(), self.width());
+        let logs = Slopes::from_fn(states, width, |i, j| table[i][j].ln());
         Box::new(Outcomes {
-            logs: Slopes::new(&self.probabilities, finite_ln),
-            probabilities: Slopes::new(&self.probabilities, |probability| probability),
-            states: self.probabilities.n_rows(),
-            width: self.width(),
-        })
-    }
-
-    fn log_constant(&self) -> Option<fn(&[f64]) -> f64> {
-        // `max` passes over NaN.
-        Some(|row| {
-            ln_factorials(&[row.iter().map(|count| count.max(0.0)).sum()]) - ln_factorials(row)
+            logs,
+            probabilities: Slopes::from_fn(states, width, |i, j| table[i][j]),
+            states,
+            width,
         })
     }
 
@@ -98,49 +104,28 @@ impl Family for Multinomial {
     }
 
     fn maximise(&mut self, sums: &[f64], update: Update) -> Vec<usize> {
-        let which = update.which;
-        if which.contains(Params::PROBABILITIES) {
-            let prior = self.prior.or_smoothing(update, self.width());
-            Self::update(&mut self.probabilities, &prior, sums);
-        }
+        let (counts, prior) =
+            (self.completed_counts(sums), Dirichlet::new(&self.prior, self.width(), update));
+        prior.maximise(&mut self.probabilities, &counts, &update.free[0]);
         Vec::new()
     }
 
-    fn initialise(&mut self, rows: &Observations, shares: &Matrix, which: Params, _: &mut Rng) {
-        if which.contains(Params::PROBABILITIES) {
-            let even = 1.0 / self.width() as f64;
-            self.probabilities.values_mut().fill(even);
-            let sums = weighted_sums(self, rows, shares);
-            // One trial, spread over the outcomes, keeps them all possible.
-            Self::update(&mut self.probabilities, &Dirichlet::Symmetric(1.0 + even), &sums);
-        }
+    fn initialise(&mut self, rows: Weighted, _: Params, _: &mut Rng) {
+        let even = 1.0 / self.width() as f64;
+        self.probabilities.values_mut().fill(even);
+        let counts =
+            self.completed_counts(&rows.statistics(self.n_sums(), &*self.evaluator(rows.isa)));
+        start_distributions(&mut self.probabilities, &counts);
     }
 
     fn log_prior(&self, update: Update) -> f64 {
-        let which = update.which;
-        if which.contains(Params::PROBABILITIES) {
-            self.prior.or_smoothing(update, self.width()).log_density(self.probabilities.values())
-        } else {
-            0.0
-        }
+        Dirichlet::new(&self.prior, self.width(), update)
+            .log_density(&self.probabilities, &update.free[0])
     }
 
-    fn n_parameters(&self, which: Params) -> usize {
-        usize::from(which.contains(Params::PROBABILITIES))
-            * crate::model::free_probabilities(self.probabilities.values(), self.width())
-    }
-
-    fn parameters(&mut self) -> Vec<Parameter<'_>> {
-        vec![per_state(Params::PROBABILITIES, Constraint::Distribution, &mut self.probabilities)]
-    }
-
-    fn means(&self) -> Matrix {
-        self.probabilities.map(|probability| self.trials_or_one() * probability)
-    }
-
-    fn variances(&self) -> Matrix {
-        self.probabilities
-            .map(|probability| self.trials_or_one() * probability * (1.0 - probability))
+    fn moments(&self) -> (Matrix, Matrix) {
+        let trials = self.trials.map_or(1.0, f64::from);
+        (self.probabilities.map(|p| trials * p), self.probabilities.map(|p| trials * p * (1.0 - p)))
     }
 
     fn sampler(&self) -> Result<Sampler<'_>> {
@@ -175,17 +160,24 @@ struct Outcomes {
 }
 
 impl Outcomes {
-    /// The spare room holds `[step][state]`: the probability of the outcomes that are not missing.
-    /// Replaces each by `rescale(the row's total count, that probability)`.
+    /// Returns `[step][state]`: `combine(the row's total, the probability of the outcomes that are
+    /// not missing)`, and room for a feature.
     #[inline(always)]
-    fn rescale<S: Simd>(
+    fn with_seen<'s, S: Simd>(
         &self,
         simd: S,
-        split: &mut Split,
-        rescale: impl Fn(Vector<S>, Vector<S>) -> Vector<S>,
-    ) {
+        isa: Isa,
+        batch: Batch,
+        scratch: &'s mut Vec<Lanes>,
+        combine: impl Fn(Vector<S>, Vector<S>) -> Vector<S>,
+    ) -> (&'s mut [Lanes], &'s mut [Lanes]) {
+        let cells = batch.values.len();
+        let (room, seen) =
+            reserve(scratch, cells + cells / self.width * self.states).split_at_mut(cells);
+        self.probabilities.apply(isa, Feature::One.of_batch(isa, batch, room), seen);
+        let counts = Feature::Value.of_batch(isa, batch, room);
         for (counts, seen) in
-            split.counts.chunks_exact(self.width).zip(split.spare.chunks_exact_mut(self.states))
+            counts.chunks_exact(self.width).zip(seen.chunks_exact_mut(self.states))
         {
             let mut total = splat(simd, 0.0);
             for count in counts {
@@ -194,12 +186,13 @@ impl Outcomes {
             for seen in seen {
                 // Where nothing that was seen is possible, the total or the likelihood is 0.
                 let probability = seen.load(simd);
-                seen.store(rescale(
+                seen.store(combine(
                     total,
                     probability.simd_gt(0.0).select(probability, splat(simd, 1.0)),
                 ));
             }
         }
+        (seen, room)
     }
 }
 
@@ -207,15 +200,16 @@ impl Evaluator for Outcomes {
     fn log_likelihoods(&self, isa: Isa, batch: Batch, out: &mut [Lanes], scratch: &mut Vec<Lanes>) {
         if !batch.any_missing {
             self.logs.apply(isa, batch.values, out);
-            return finish(isa, &[Lanes::ZERO], out);
+            return add_terms(isa, &[Lanes::ZERO], out);
         }
-        in_pieces(batch, out, |batch, out| {
-            let mut split = Split::new(isa, batch, 0.0, out.len(), scratch);
-            self.logs.apply(isa, split.counts, out);
-            self.probabilities.apply(isa, split.exposures, split.spare);
-            dispatch!(isa, simd => self.rescale(simd, &mut split, #[inline(always)] |total, seen| -total * ln(simd, seen)));
-            finish(isa, split.spare, out);
-        });
+        for (batch, out) in in_pieces(batch, out) {
+            // `with_seen` leaves the counts in the room.
+            let (normalisers, counts) = dispatch!(isa, simd => {
+                self.with_seen(simd, isa, batch, scratch, #[inline(always)] |total, seen| -total * ln(simd, seen))
+            });
+            self.logs.apply(isa, counts, out);
+            add_terms(isa, normalisers, out);
+        }
     }
 
     fn accumulate(
@@ -227,23 +221,34 @@ impl Evaluator for Outcomes {
         scratch: &mut Vec<Lanes>,
     ) {
         let (counts, unseen_trials) = sums.split_at_mut(sums.len() / 2);
+        Feature::Value.accumulate(
+            isa,
+            batch,
+            weights,
+            counts,
+            reserve(scratch, batch.values.len()),
+        );
         if !batch.any_missing {
-            return self.logs.accumulate(isa, batch.values, weights, counts);
+            return;
         }
-        let mut split = Split::new(isa, batch, 0.0, weights.len(), scratch);
-        self.logs.accumulate(isa, split.counts, weights, counts);
-        self.probabilities.apply(isa, split.exposures, split.spare);
         dispatch!(isa, simd => {
             // The expected number of trials, seen or not. The cap keeps its sums finite.
-            self.rescale(simd, &mut split, #[inline(always)] |total, seen| (total / seen).min(1e250));
-            for (trials, weight) in split.spare.iter_mut().zip(weights) {
+            let (trials, missing) = self.with_seen(simd, isa, batch, scratch, #[inline(always)] |total, seen| (total / seen).min(1e250));
+            for (trials, weight) in trials.iter_mut().zip(weights) {
                 trials.store(trials.load(simd) * weight.load(simd));
             }
-            for exposure in &mut *split.exposures {
-                exposure.store(splat(simd, 1.0) - exposure.load(simd));
+            for (missing, cell) in missing.iter_mut().zip(batch.values) {
+                missing.store(cell.load(simd).is_nan().select(splat(simd, 1.0), splat(simd, 0.0)));
             }
+            add_outer_products(simd, (trials, self.states), (missing, self.width), unseen_trials);
         });
-        self.logs.accumulate(isa, split.exposures, split.spare, unseen_trials);
+    }
+
+    fn log_constant(&self) -> Option<fn(&[f64]) -> f64> {
+        // `max` passes over NaN.
+        Some(|row| {
+            ln_factorials(&[row.iter().map(|count| count.max(0.0)).sum()]) - ln_factorials(row)
+        })
     }
 
     fn cost(&self) -> usize {

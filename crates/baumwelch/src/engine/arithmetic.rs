@@ -15,41 +15,41 @@ const fn power_of_two(exponent: i64) -> f64 {
 }
 
 /// The binary exponent of [`UNIT`].
-pub(super) const UNIT_EXPONENT: i64 = 250;
+pub(crate) const UNIT_EXPONENT: i64 = 250;
 /// Scaled α and β stand for 1 by this, which leaves room below for their products.
-pub(super) const UNIT: f64 = power_of_two(UNIT_EXPONENT);
+pub(crate) const UNIT: f64 = power_of_two(UNIT_EXPONENT);
 /// The least scaled likelihood, as a share of 1.
-pub(super) const LEAST_LIKELIHOOD: f64 = power_of_two(-635);
-pub(super) const LN_LEAST_LIKELIHOOD: f64 = -635.0 * LN_2;
+pub(crate) const LEAST_LIKELIHOOD: f64 = power_of_two(-635);
+pub(crate) const LN_LEAST_LIKELIHOOD: f64 = -635.0 * LN_2;
 /// The least α or β. Its product with the least likelihood is still a normal number.
-pub(super) const FLOOR: f64 = UNIT * LEAST_LIKELIHOOD;
+pub(crate) const FLOOR: f64 = UNIT * LEAST_LIKELIHOOD;
 /// The least share in a vector at a seam: above the floor, whose exact height varies by step.
 const LN_SEAM_FLOOR: f64 = -580.0 * LN_2;
 /// The least overlap that vouches for a step: 2¹¹⁰ times the floor at a seam.
-pub(super) const LEAST_OVERLAP: f64 = UNIT * UNIT * power_of_two(-470);
+pub(crate) const LEAST_OVERLAP: f64 = UNIT * UNIT * power_of_two(-470);
 /// The least predicted weight that vouches for a forward step.
-pub(super) const LEAST_PREDICTED: f64 = UNIT * power_of_two(-300);
+pub(crate) const LEAST_PREDICTED: f64 = UNIT * power_of_two(-300);
 /// The least filtered share that a forward pass knows to full relative precision.
-pub(super) const LN_LEAST_SHARE: f64 = -270.0 * LN_2;
+pub(crate) const LN_LEAST_SHARE: f64 = -270.0 * LN_2;
 /// A posterior or count under this, about 10⁻¹⁶⁹, may be all floor, and becomes zero.
-pub(super) const NEGLIGIBLE: f64 = power_of_two(-560);
-pub(super) const LN_NEGLIGIBLE: f64 = -560.0 * LN_2;
+pub(crate) const NEGLIGIBLE: f64 = power_of_two(-560);
+pub(crate) const LN_NEGLIGIBLE: f64 = -560.0 * LN_2;
 /// Stands in for a largest logarithm of -∞, so that subtracting it gives no NaN.
-pub(super) const LOWEST: f64 = f64::MIN;
+pub(crate) const LOWEST: f64 = f64::MIN;
 
 /// A bound on the expected visits that the floor can invent in `rows` rows with this least overlap.
-pub(super) fn invented_visits(rows: usize, overlap: f64) -> f64 {
+pub(crate) fn invented_visits(rows: usize, overlap: f64) -> f64 {
     rows as f64 * NEGLIGIBLE * (UNIT * UNIT / overlap)
 }
 
 /// The expected count of a move, from its weight and its sum of scaled outer products.
-pub(super) fn expected_count(sum: f64, weight: f64) -> f64 {
+pub(crate) fn expected_count(sum: f64, weight: f64) -> f64 {
     let lifted = sum * weight;
     if lifted < UNIT * UNIT * NEGLIGIBLE { 0.0 } else { lifted / (UNIT * UNIT) }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Arithmetic {
+pub(crate) enum Arithmetic {
     /// Probabilities, rescaled by a power of two at each step.
     Scaled,
     /// Logarithms: any range, at an `exp` per transition.

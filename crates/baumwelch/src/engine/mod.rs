@@ -1,118 +1,18 @@
-//! The fast engine: scores, expected counts, posteriors and best paths.
+//! The fast recursions: scores, expected counts, posteriors and best paths of a [`Problem`].
 
-mod across;
 mod arithmetic;
-mod calls;
-mod constants;
-mod cutting;
-mod exact;
-mod exponentiate;
-mod lanes;
-mod likelihoods;
+mod direction;
+mod emissions;
+mod kernels;
 mod output;
 mod passes;
-mod plan;
-mod seams;
-mod supplied;
-mod table;
-mod tally;
-mod threads;
+mod problem;
+mod schedule;
+mod statistics;
 mod transitions;
 
-use std::num::NonZeroUsize;
-use std::sync::{Arc, LazyLock, OnceLock};
-
 pub use output::StateIndex;
-
-use crate::{Error, Isa, Result};
-
-/// What the engine derives from a data set alone, and so keeps with it between passes.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Memo {
-    constants: OnceLock<constants::Constants>,
-    steps: OnceLock<Option<across::Steps>>,
-}
-
-/// Runs models over data, on vectors and on all cores. It is cheap to make and to clone.
-///
-/// Answers equal those of [`plain`](crate::plain) to rounding, and have the same bits on any
-/// number of threads.
-#[derive(Clone)]
-pub struct Engine {
-    threads: usize,
-    isa: Isa,
-    interrupt: Option<Arc<dyn Fn() -> bool + Send + Sync>>,
-}
-
-impl Default for Engine {
-    fn default() -> Self {
-        Self::new()
-    }
-}
-
-impl std::fmt::Debug for Engine {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(formatter, "Engine({} threads, {})", self.threads, self.isa.name())
-    }
-}
-
-impl Engine {
-    /// An engine on all cores and the default instruction set.
-    pub fn new() -> Self {
-        static CORES: LazyLock<usize> =
-            LazyLock::new(|| std::thread::available_parallelism().map_or(1, NonZeroUsize::get));
-        Self { threads: *CORES, isa: Isa::default(), interrupt: None }
-    }
-
-    /// Uses at most this many threads, the caller's among them; 0 means all cores.
-    pub fn with_threads(self, threads: usize) -> Self {
-        Self { threads: if threads == 0 { Self::new().threads } else { threads }, ..self }
-    }
-
-    /// Uses this instruction set.
-    pub fn with_isa(self, isa: Isa) -> Self {
-        Self { isa, ..self }
-    }
-
-    /// Stops a call with [`Error::Interrupted`] once `interrupted` returns true. Every working
-    /// thread, the caller's too, asks it as often as every few microseconds, so keep it cheap.
-    pub fn with_interrupt(self, interrupted: impl Fn() -> bool + Send + Sync + 'static) -> Self {
-        Self { interrupt: Some(Arc::new(interrupted)), ..self }
-    }
-
-    /// The most threads that it uses.
-    pub fn threads(&self) -> usize {
-        self.threads
-    }
-
-    /// The instruction set that it uses.
-    pub fn isa(&self) -> Isa {
-        self.isa
-    }
-
-    /// The same engine on one thread, for use inside [`map`](Self::map).
-    pub(crate) fn sequential(&self) -> Self {
-        self.clone().with_threads(1)
-    }
-
-    /// The result of `task` on each item, in order, computed on this engine's threads.
-    pub(crate) fn map<T: Send, R: Send>(
-        &self,
-        items: impl IntoIterator<Item = T>,
-        task: impl Fn(T) -> R + Sync,
-    ) -> Vec<R> {
-        let items = items.into_iter();
-        if self.threads == 1 || items.size_hint().1.is_some_and(|most| most <= 1) {
-            return items.map(task).collect();
-        }
-        threads::map(self.threads, items.collect(), task)
-    }
-
-    pub(crate) fn check_interrupt(&self) -> Result<()> {
-        if self.interrupt.as_ref().is_some_and(|interrupted| interrupted()) {
-            Err(Error::Interrupted)
-        } else {
-            Ok(())
-        }
-    }
-}
+pub(crate) use output::{Output, SharedOutput};
+pub(crate) use passes::pass::Pass;
+pub(crate) use problem::{EmissionKernels, Problem};
+pub use statistics::Statistics;

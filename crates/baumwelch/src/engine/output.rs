@@ -2,9 +2,8 @@
 
 use std::sync::{Mutex, PoisonError};
 
-use crate::error::expect_size;
-use crate::simd::{Isa, dispatch};
-use crate::{Error, Result};
+use crate::error::{Error, Result, expect_size};
+use crate::exec::{Isa, dispatch};
 
 /// An integer type that decoded states can be written as.
 pub trait StateIndex: Copy + Send + TryFrom<usize> {
@@ -25,17 +24,17 @@ macro_rules! state_index {
 state_index!(u8, u16, u32, u64, usize, i16, i32, i64, isize);
 
 /// Takes the values of consecutive rows, given the first of those rows.
-pub(super) type Sink<'a> = &'a (dyn Fn(usize, &[f64]) + Sync);
+pub(crate) type Sink<'a> = &'a (dyn Fn(usize, &[f64]) + Sync);
 
 /// Values under one lock. Tasks write far apart, so they rarely meet.
 const BLOCK: usize = 1 << 13;
 
-pub(super) struct Output<'a, T> {
+pub(crate) struct SharedOutput<'a, T> {
     blocks: Vec<Mutex<&'a mut [T]>>,
     width: usize,
 }
 
-impl<'a, T> Output<'a, T> {
+impl<'a, T> SharedOutput<'a, T> {
     pub fn new(out: &'a mut [T], rows: usize, width: usize) -> Result<Self> {
         expect_size("length of the output", rows.saturating_mul(width), out.len())?;
         Ok(Self { blocks: out.chunks_mut(BLOCK).map(Mutex::new).collect(), width })
@@ -53,13 +52,13 @@ impl<'a, T> Output<'a, T> {
     }
 }
 
-impl Output<'_, f64> {
+impl SharedOutput<'_, f64> {
     pub fn write_values(&self, first_row: usize, values: &[f64]) {
         self.write(first_row, values, <[f64]>::copy_from_slice);
     }
 }
 
-impl<'a, T: StateIndex> Output<'a, T> {
+impl<'a, T: StateIndex> SharedOutput<'a, T> {
     pub fn for_states(out: &'a mut [T], rows: usize, states: usize) -> Result<Self> {
         if T::try_from(states.saturating_sub(1)).is_err() {
             return Err(Error::invalid("output", format!("its type cannot hold {states} states")));
@@ -76,4 +75,14 @@ impl<'a, T: StateIndex> Output<'a, T> {
             });
         });
     }
+}
+
+/// What to make of the posteriors.
+#[derive(Clone, Copy)]
+pub(crate) enum Output<'a> {
+    /// Nothing beyond any tally.
+    Discard,
+    Posteriors(Sink<'a>),
+    /// The likeliest state of each row; each piece sums the logarithms of their posteriors.
+    Likeliest(Sink<'a>),
 }

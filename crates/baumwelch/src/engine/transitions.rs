@@ -2,17 +2,17 @@
 
 use std::sync::OnceLock;
 
-use super::across::RowMatrix;
 use super::arithmetic::{Arithmetic, LN_NEGLIGIBLE, LOWEST, expected_count};
-use super::plan::Direction;
-use crate::Matrix;
-use crate::simd::*;
+use super::direction::Direction;
+use crate::exec::{Isa, dispatch};
+use crate::math::*;
+use crate::matrix::Matrix;
 
 /// An edge costs about this many times an entry of a dense product.
 const EDGE_COST: usize = 4;
 
 /// The non-zero entries of a matrix, grouped by the output that they feed.
-pub(super) struct Edges {
+pub(crate) struct Edges {
     ends: Vec<usize>,
     /// `(input, weight)`, inputs ascending within each output.
     edges: Vec<(usize, f64)>,
@@ -95,12 +95,12 @@ fn fold<S: Simd, P: Product>(
 }
 
 /// One direction of the transitions.
-pub(super) enum Moves {
+pub(crate) enum Moves {
     Dense(Panels),
     Sparse(Edges),
 }
 
-pub(super) struct Transitions<'a> {
+pub(crate) struct Transitions<'a> {
     matrix: &'a Matrix,
     arithmetic: Arithmetic,
     /// The number of edges, if the kernels go by edges.
@@ -133,7 +133,7 @@ impl<'a> Transitions<'a> {
     }
 
     pub fn moves(&self, direction: Direction) -> &Moves {
-        self.moves[direction as usize].get_or_init(|| {
+        self.moves[direction].get_or_init(|| {
             let states = self.matrix.n_rows();
             match (self.is_sparse(), direction) {
                 (false, _) => {
@@ -151,7 +151,7 @@ impl<'a> Transitions<'a> {
 
     /// The dense matrix, for vectors whose states lie along the lanes.
     pub fn rows(&self, direction: Direction) -> &RowMatrix {
-        self.rows[direction as usize]
+        self.rows[direction]
             .get_or_init(|| RowMatrix::from_fn(self.matrix.n_rows(), self.weights(direction)))
     }
 
@@ -209,6 +209,6 @@ impl<'a> Transitions<'a> {
 
 /// eˣ for x of at most about 0, and zero where that is negligible.
 #[inline(always)]
-pub(super) fn exp_or_zero<S: Simd>(simd: S, x: Vector<S>) -> Vector<S> {
+pub(crate) fn exp_or_zero<S: Simd>(simd: S, x: Vector<S>) -> Vector<S> {
     x.simd_gt(LN_NEGLIGIBLE).select(exp(simd, x.max(LN_NEGLIGIBLE)), splat(simd, 0.0))
 }

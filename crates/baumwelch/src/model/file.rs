@@ -6,11 +6,13 @@ use std::path::Path;
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
-use super::Hmm;
-use crate::{Error, Result, write_atomically};
+use super::hmm::Hmm;
+use crate::atomic::write_atomically;
+use crate::error::{Error, Result};
 
 const FORMAT: &str = "baumwelch-hmm";
-const VERSION: u64 = 1;
+/// The newest format. Version 2 adds `fixed` and `shared`; a model without them is saved as 1.
+const VERSION: u64 = 2;
 
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -49,8 +51,8 @@ impl Hmm {
             return Err(malformed(format!("it lacks \"format\": \"{FORMAT}\"")));
         }
         match header.version {
-            Some(VERSION) => {}
-            Some(newer @ VERSION..) => {
+            Some(1..=VERSION) => {}
+            Some(newer @ 1..) => {
                 return Err(malformed(format!(
                     "it has format version {newer}, and this release reads up to version \
                      {VERSION}; upgrade baumwelch"
@@ -88,7 +90,8 @@ impl Hmm {
 
     fn write_json(&self, writer: &mut impl Write) -> io::Result<()> {
         let mut serializer = serde_json::Serializer::with_formatter(&mut *writer, Rows::default());
-        Document { format: FORMAT, version: VERSION, model: self }.serialize(&mut serializer)?;
+        let version = if self.fixed.is_empty() && self.shared.is_empty() { 1 } else { VERSION };
+        Document { format: FORMAT, version, model: self }.serialize(&mut serializer)?;
         writeln!(writer)
     }
 }

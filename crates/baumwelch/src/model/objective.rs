@@ -1,111 +1,160 @@
 //! What training maximises, and the M-step that raises it.
 
+use std::borrow::Cow;
+
 use serde::{Deserialize, Serialize};
 
-use super::{Hmm, MStep, Params, Statistics, Update};
-use crate::data::{Support, Units};
-use crate::error::expect_size;
-use crate::{Dataset, Result};
+use super::freedom::Freedom;
+use super::hmm::Hmm;
+use super::lower::Valid;
+use crate::data::{Dataset, Units};
+use crate::emission::{Emission, Family};
+use crate::engine::Statistics;
+use crate::error::Result;
+use crate::exec::Engine;
+use crate::params::{Params, Update};
+
+/// What an M-step had to work around.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct MStep {
+    /// States with no expected visits.
+    pub unvisited: Vec<usize>,
+    /// States that have collapsed onto tied values, so that only rounding limits their likelihood.
+    pub collapsed: Vec<usize>,
+}
 
 /// A weak prior, in the units of some data, that keeps every outcome possible and every variance
 /// away from zero. It applies to the parameters that have no prior of their own.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Smoothing {
+    /// For each emission.
     units: Vec<Units>,
 }
 
 impl Smoothing {
     /// The smoothing for `data`, which `model` must be able to read.
-    pub(crate) fn new(model: &Hmm, data: &Dataset) -> Self {
+    pub(crate) fn new(engine: &Engine, model: &Hmm, data: &Dataset) -> Self {
         let blocks = model.emissions.iter().zip(data.parts());
-        Self { units: blocks.map(|(emission, rows)| emission.family().units(rows)).collect() }
+        Self {
+            units: blocks
+                .map(|(emission, rows)| emission.family().units(engine.isa(), rows))
+                .collect(),
+        }
+    }
+
+    /// Whether it was made for emissions as wide as those of `model`. If not, it has no effect.
+    fn suits(&self, model: &Hmm) -> bool {
+        let suits = |(units, emission): (&Units, &Emission)| {
+            [0, emission.width()].contains(&units.columns.len())
+        };
+        self.units.len() == model.emissions.len()
+            && self.units.iter().zip(&model.emissions).all(suits)
     }
 }
 
-/// The log-likelihood plus the log prior of the parameters that are updated.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Objective {
-    /// The parameters that an M-step changes.
-    pub update: Params,
-    /// The prior of those that have none of their own. Without it they have a flat one.
+/// The log-likelihood plus the log prior of the free parameters, for valid models of one shape.
+#[derive(Clone, Debug)]
+pub(crate) struct Objective {
+    pub free: Freedom,
     pub smoothing: Option<Smoothing>,
 }
 
 impl Objective {
-    /// That of exact Baum-Welch: only the model's own priors count.
-    pub fn exact(update: Params) -> Self {
-        Self { update, smoothing: None }
-    }
-
-    /// The update of the chain, or with `emission` that of one emission.
-    pub(crate) fn of(&self, emission: Option<usize>) -> Update<'_> {
-        let smoothing = self.smoothing.as_ref().map(|smoothing| {
-            emission.and_then(|index| smoothing.units.get(index)).unwrap_or(Units::NONE)
-        });
-        Update { which: self.update, smoothing }
-    }
-
-    /// Fails unless the smoothing was made for a model of this shape.
-    pub fn check(&self, model: &Hmm) -> Result<()> {
-        let Some(Smoothing { units }) = &self.smoothing else { return Ok(()) };
-        expect_size("emissions in the smoothing", model.emissions.len(), units.len())?;
-        model.emissions.iter().zip(units).try_for_each(|(emission, Units { columns, .. })| {
-            let has_units = matches!(emission.family().support(), Support::Reals | Support::Counts);
-            let width = if has_units { emission.width() } else { 0 };
-            expect_size("columns in the smoothing", width, columns.len())
+    pub fn new(model: &Hmm, update: Params, smoothing: Option<&Smoothing>) -> Result<Self> {
+        Ok(Self {
+            free: Freedom::new(model, update, &[])?,
+            smoothing: smoothing.filter(|it| it.suits(model)).cloned(),
         })
     }
 
-    /// The log density of the updated parameters of a valid model, up to a constant.
-    pub fn log_prior(&self, model: &Hmm) -> f64 {
-        let emissions = model.emissions.iter().enumerate();
-        let emissions = emissions.map(|(index, it)| it.family().log_prior(self.of(Some(index))));
-        model.chain.log_prior(self.of(None)) + emissions.sum::<f64>()
+    /// The update of one emission, or with `None` of the chain.
+    fn of(&self, emission: Option<usize>) -> Update<'_> {
+        let smoothing = self
+            .smoothing
+            .as_ref()
+            .map(|it| emission.map_or(Units::NONE, |index| &it.units[index]));
+        Update { free: self.free.of(emission), smoothing }
     }
 
-    /// Raises the updated parameters of a valid model to the floors that an M-step would keep.
-    pub(crate) fn constrain(&self, model: &mut Hmm) {
+    fn families<'a>(
+        &'a self,
+        model: &'a Hmm,
+    ) -> impl Iterator<Item = (&'a dyn Family, Update<'a>)> {
+        model.emissions.iter().enumerate().map(|(index, it)| (it.family(), self.of(Some(index))))
+    }
+
+    /// The log density of the free parameters, up to a constant.
+    pub fn log_prior(&self, model: &Hmm) -> f64 {
+        model.chain.log_prior(self.of(None))
+            + self.families(model).map(|(family, update)| family.log_prior(update)).sum::<f64>()
+    }
+
+    /// The log-likelihood that a model with these expected `visits` may owe to luck.
+    pub fn luck(&self, model: &Hmm, visits: &[f64]) -> f64 {
+        self.families(model).map(|(family, update)| family.luck(visits, update)).sum()
+    }
+
+    /// Ties the shared parameters, and raises the free ones to the floors that an M-step would keep.
+    pub fn constrain(&self, model: &mut Hmm) {
+        self.free.tie(model);
         for (index, emission) in model.emissions.iter_mut().enumerate() {
             emission.family_mut().constrain(self.of(Some(index)));
         }
     }
 
-    /// The log-likelihood that a model with these expected `visits` may owe to luck.
-    pub(crate) fn luck(&self, model: &Hmm, visits: &[f64]) -> f64 {
-        let emissions = model.emissions.iter().enumerate();
-        emissions.map(|(index, it)| it.family().luck(visits, self.of(Some(index)))).sum()
-    }
-
-    /// The M-step: moves the updated parameters to their posterior mode given `statistics`.
+    /// Moves the free parameters to their posterior mode given `statistics`.
     pub fn m_step(&self, model: &mut Hmm, statistics: &Statistics) -> Result<MStep> {
-        statistics.check(model)?;
-        self.check(model)?;
+        statistics.check(Valid::after_m_steps(model))?;
+        self.free.tie(model);
         let mut collapsed = Vec::new();
         for (index, emission) in model.emissions.iter_mut().enumerate() {
             let (family, centre) = (emission.family_mut(), &statistics.centres[index]);
-            let mut sums = std::borrow::Cow::from(&statistics.emissions[index]);
-            if family.centre() != centre {
+            let mut sums = Cow::from(&statistics.emissions[index]);
+            if family.centre()[..] != centre[..] {
                 family.recentre(sums.to_mut(), centre);
             }
             collapsed.extend(family.maximise(&sums, self.of(Some(index))));
         }
         collapsed.sort_unstable();
         collapsed.dedup();
-        model.chain.maximise(statistics, self.of(None));
+        model.chain.maximise(
+            &statistics.start,
+            &statistics.transitions,
+            &statistics.end,
+            self.of(None),
+        );
         let unvisited = statistics.each_visits().enumerate().filter(|&(_, visits)| visits == 0.0);
         Ok(MStep { unvisited: unvisited.map(|(state, _)| state).collect(), collapsed })
     }
 }
 
 impl Hmm {
-    /// The M-step of exact Baum-Welch for the parameters in `which`: their posterior mode given
-    /// `statistics`, which under flat priors is the maximum-likelihood estimate.
+    /// The M-step of exact Baum-Welch for the parameters in `which` that are not fixed: their
+    /// posterior mode given `statistics`, which under flat priors is the maximum-likelihood estimate.
     pub fn m_step(&mut self, statistics: &Statistics, which: Params) -> Result<MStep> {
-        Objective::exact(which).m_step(self, statistics)
+        self.smoothed_m_step(statistics, which, None)
     }
 
-    /// The log density, up to a constant, of the parameters in `which` under their own priors.
+    /// [`m_step`](Self::m_step) with any smoothing, such as that of a [`Fit`](crate::Fit).
+    pub fn smoothed_m_step(
+        &mut self,
+        statistics: &Statistics,
+        which: Params,
+        smoothing: Option<&Smoothing>,
+    ) -> Result<MStep> {
+        self.validate()?;
+        Objective::new(self, which, smoothing)?.m_step(self, statistics)
+    }
+
+    /// The log density, up to a constant, of a valid model's parameters in `which` under their
+    /// priors. Baum-Welch never lowers the log-likelihood plus this.
     pub fn log_prior(&self, which: Params) -> f64 {
-        Objective::exact(which).log_prior(self)
+        self.smoothed_log_prior(which, None)
+    }
+
+    /// [`log_prior`](Self::log_prior) with any smoothing.
+    pub fn smoothed_log_prior(&self, which: Params, smoothing: Option<&Smoothing>) -> f64 {
+        Objective::new(self, which, smoothing)
+            .map_or(f64::NAN, |objective| objective.log_prior(self))
     }
 }

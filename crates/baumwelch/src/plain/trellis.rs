@@ -1,8 +1,10 @@
 //! Sums over the paths through one sequence.
 
-use super::{Log, MaxPlus, Semiring};
-use crate::error::expect_size;
-use crate::{Dataset, Engine, Error, Hmm, Result};
+use super::semiring::{Log, MaxPlus, Semiring};
+use crate::data::Dataset;
+use crate::error::{Error, Result, expect_size};
+use crate::exec::Engine;
+use crate::model::Hmm;
 
 /// The weights of one sequence. A path `z` weighs
 /// `start[z₀] · ∏ transitions[zₜ₋₁][zₜ] · ∏ emissions[t][zₜ] · end[z_last]`.

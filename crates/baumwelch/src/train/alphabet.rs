@@ -2,15 +2,19 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::emission::Categorical;
-use crate::{Dataset, Dirichlet, Emission, Hmm, Matrix, Observations, Result};
+use crate::data::{Dataset, Observations};
+use crate::emission::{Categorical, Emission};
+use crate::error::Result;
+use crate::matrix::Matrix;
+use crate::model::Hmm;
+use crate::params::Hyperparameter;
 
 /// Smaller alphabets are not worth examining.
 const LEAST_SYMBOLS: usize = 1 << 14;
 
 /// For each emission whose alphabet is cut down: the symbols that occur, in order of appearance.
 /// One more symbol after them stands for all the others.
-pub(super) struct Alphabets(Vec<(usize, Vec<usize>)>);
+pub(crate) struct Alphabets(Vec<(usize, Vec<usize>)>);
 
 impl Alphabets {
     /// The alphabets of `model` that are far larger than `data`, with the model and the data in
@@ -18,7 +22,7 @@ impl Alphabets {
     pub fn compact<'a>(model: &Hmm, data: &'a Dataset) -> Result<Option<(Self, Hmm, Dataset<'a>)>> {
         let is_sparse = |emission: &Emission| {
             matches!(emission, Emission::Categorical(it)
-                if matches!(it.prior, Dirichlet::Symmetric(_))
+                if matches!(it.prior, Hyperparameter::Same(_))
                     && it.probabilities.n_columns() > LEAST_SYMBOLS.max(2 * data.n_rows()))
         };
         if !model.emissions.iter().any(is_sparse) {
@@ -45,7 +49,13 @@ impl Alphabets {
             parts.push(Observations::symbols(codes));
             alphabets.push((index, symbols));
         }
-        let compact = Hmm::from_parts(model.chain.clone(), emissions)?;
+        let compact = Hmm {
+            state_names: model.state_names.clone(),
+            column_names: model.column_names.clone(),
+            fixed: model.fixed.clone(),
+            shared: model.shared.clone(),
+            ..Hmm::from_parts(model.chain.clone(), emissions)?
+        };
         Ok(Some((Self(alphabets), compact, data.with_parts(parts))))
     }
 
@@ -75,7 +85,7 @@ impl Alphabets {
 }
 
 /// Each row's symbol, numbered by first appearance (`u32::MAX` if missing), and those symbols.
-pub(super) fn renumbered(part: &Observations) -> (Vec<u32>, Vec<usize>) {
+pub(crate) fn renumbered(part: &Observations) -> (Vec<u32>, Vec<usize>) {
     let (mut numbers, mut symbols, mut cell) = (FxHashMap::default(), Vec::new(), [0.0]);
     let codes = (0..part.n_rows()).map(|row| {
         part.read_row(row, &mut cell);

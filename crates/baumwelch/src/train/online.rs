@@ -2,11 +2,15 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Fit;
+use super::report::Fit;
 use super::stretches::last_state;
-use crate::{
-    Dataset, Engine, Error, Hmm, MStep, Matrix, Objective, Params, Result, Smoothing, Statistics,
-};
+use crate::data::Dataset;
+use crate::engine::Statistics;
+use crate::error::{Error, Result};
+use crate::exec::Engine;
+use crate::matrix::Matrix;
+use crate::model::{Freedom, Hmm, MStep, Smoothing};
+use crate::params::Params;
 
 /// Where the model is meant to converge, a smaller batch counts as its share of one this large.
 /// Otherwise single rows would make the model forget all but the last few dozen.
@@ -77,13 +81,13 @@ impl Online {
 
     /// [`after`](Self::after) a fit, with its smoothing and from its last row.
     pub fn after_fit(self, fit: &Fit) -> Self {
-        let (smoothing, last_state) = (fit.objective.smoothing.clone(), fit.last_state.clone());
+        let (smoothing, last_state) = (fit.smoothing.clone(), fit.last_state.clone());
         Self { smoothing, last_state, ..self.after_sequences(fit.rows.max(1.0), fit.sequences) }
     }
 
-    /// What its M-steps maximise, if they change the parameters in `update`.
-    pub fn objective(&self, update: Params) -> Objective {
-        Objective { update, smoothing: self.smoothing.clone() }
+    /// The smoothing of its M-steps, if any.
+    pub fn smoothing(&self) -> Option<&Smoothing> {
+        self.smoothing.as_ref()
     }
 
     /// The E-step on `batch`, and a [`step`](Self::step). If the batch `continues`, its first
@@ -147,12 +151,12 @@ impl Online {
             past.scale(1.0 - among_batches);
             average.add(&past)?;
         }
-        let mut first = self.past.as_ref().map_or(&*model, |(_, first)| first).clone();
+        let first = self.past.as_ref().map_or(&*model, |(_, first)| first).clone();
 
         // Priors weigh against all the rows, not against one.
         let mut totals = average.clone();
         totals.scale(rows);
-        let mut repairs = self.objective(update).m_step(model, &totals)?;
+        let mut repairs = model.smoothed_m_step(&totals, update, self.smoothing())?;
 
         // The first model counts as an equal number of rows in each state, so a state that the
         // batches hardly visit hardly moves.
@@ -162,13 +166,15 @@ impl Online {
             if held > 0.0 { held / (held + (1.0 - held) * seen) } else { 0.0 }
         };
         model.blend(
-            &mut first,
-            |table, state| if update.contains(table.kind) { share(state) } else { 0.0 },
+            &first,
+            |spec, state| if update.contains(spec.kind) { share(state) } else { 0.0 },
         );
         let one_row = 1.0 / (rows + 1.0);
-        model.blend(&mut first, |table, _| {
-            if update.contains(table.kind) && table.can_vanish() { one_row } else { 0.0 }
+        model.blend(&first, |spec, _| {
+            if update.contains(spec.kind) && spec.domain.can_vanish() { one_row } else { 0.0 }
         });
+        // States that share a parameter may have moved by different shares.
+        Freedom::new(model, update, &[])?.tie(model);
         if held > 0.0 {
             repairs = MStep::default();
         }

@@ -1,17 +1,55 @@
 //! Choosing the number of states.
 
-use super::{Control, Fit, Progress, Stop, Training};
-use crate::{Dataset, Engine, Error, Hmm, Params, Result};
+use super::report::{Control, Fit, Progress, Stop};
+use super::settings::Training;
+use crate::data::Dataset;
+use crate::error::{Error, Result};
+use crate::exec::Engine;
+use crate::model::Hmm;
+use crate::params::Params;
 
-impl Hmm {
-    /// Akaike's information criterion, where the parameters in `fitted` were. Lower is better.
-    pub fn aic(&self, log_likelihood: f64, fitted: Params) -> f64 {
-        2.0 * (self.n_parameters(fitted) as f64 - log_likelihood)
+/// All that an information criterion needs to know about a fit.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Merit {
+    /// Its log-likelihood on the training data.
+    pub log_likelihood: f64,
+    /// Its number of free parameters.
+    pub parameters: usize,
+    /// The rows of the training data, each counted by its weight.
+    pub rows: f64,
+}
+
+impl Merit {
+    /// Akaike's information criterion. Lower is better.
+    pub fn aic(self) -> f64 {
+        2.0 * (self.parameters as f64 - self.log_likelihood)
     }
 
-    /// The Bayesian information criterion on this many rows. Lower is better.
+    /// The Bayesian information criterion. Lower is better.
+    pub fn bic(self) -> f64 {
+        self.parameters as f64 * self.rows.ln() - 2.0 * self.log_likelihood
+    }
+}
+
+/// The index of the first fit with the least loss, given whether each has a collapsed state and its
+/// loss. A collapsed state makes a likelihood meaningless, so such fits come last.
+pub fn best_fit(fits: impl IntoIterator<Item = (bool, f64)>) -> Result<usize> {
+    let best = fits
+        .into_iter()
+        .enumerate()
+        .min_by(|(_, a), (_, b)| a.0.cmp(&b.0).then(a.1.total_cmp(&b.1)));
+    best.map(|(index, _)| index).ok_or(Error::invalid("models", "there are none to compare"))
+}
+
+impl Hmm {
+    /// [`Merit::aic`], where the parameters in `fitted` were.
+    pub fn aic(&self, log_likelihood: f64, fitted: Params) -> f64 {
+        Merit { log_likelihood, parameters: self.n_parameters(fitted), rows: 1.0 }.aic()
+    }
+
+    /// [`Merit::bic`] on this many rows, where the parameters in `fitted` were.
     pub fn bic(&self, log_likelihood: f64, rows: f64, fitted: Params) -> f64 {
-        self.n_parameters(fitted) as f64 * rows.ln() - 2.0 * log_likelihood
+        Merit { log_likelihood, parameters: self.n_parameters(fitted), rows }.bic()
     }
 }
 
@@ -64,15 +102,10 @@ impl Comparison {
             (Criterion::Aic, _) => candidate.aic,
             _ => candidate.bic,
         };
-        let collapsed = |candidate: &Candidate| !candidate.fit.collapsed.is_empty();
-        let (best, winner) = (candidates.iter().enumerate())
-            .min_by(|(_, a), (_, b)| {
-                collapsed(a).cmp(&collapsed(b)).then(loss(a).total_cmp(&loss(b)))
-            })
-            .ok_or(Error::invalid("models", "there are none to compare"))?;
+        let best = best_fit(candidates.iter().map(|it| (!it.fit.collapsed.is_empty(), loss(it))))?;
         if let Criterion::HeldOut(held_out) = criterion
             && candidates.iter().all(|candidate| candidate.held_out == Some(f64::NEG_INFINITY))
-            && let Err(impossible) = engine.e_step(&winner.fit.model, held_out)
+            && let Err(impossible) = engine.e_step(&candidates[best].fit.model, held_out)
         {
             return Err(Error::invalid("held-out data", impossible.to_string()));
         }

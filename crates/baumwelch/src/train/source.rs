@@ -1,6 +1,10 @@
 //! Where the training loop gets its statistics.
 
-use crate::{Dataset, Engine, Error, Hmm, Result, Statistics};
+use crate::data::Dataset;
+use crate::engine::Statistics;
+use crate::error::{Error, Result};
+use crate::exec::Engine;
+use crate::model::{Hmm, Valid};
 
 /// Anything that can run an E-step: files, a cluster, a GPU. A closure will do.
 ///
@@ -27,7 +31,8 @@ impl<F: FnMut(&Hmm) -> Result<Statistics>> Source for F {
     }
 }
 
-pub(super) struct InMemory<'a> {
+/// Data in memory, for the models of an [`EmRun`](super::em::EmRun), which are valid.
+pub(crate) struct InMemory<'a> {
     pub engine: &'a Engine,
     pub data: &'a Dataset<'a>,
 }
@@ -35,7 +40,7 @@ pub(super) struct InMemory<'a> {
 impl Source for InMemory<'_> {
     fn e_step(&mut self, model: &Hmm) -> Result<Statistics> {
         self.engine.check_interrupt()?;
-        self.engine.e_step(model, self.data)
+        Valid::after_m_steps(model).e_step(self.engine, self.data)
     }
 
     fn score(&mut self, model: &Hmm) -> Result<f64> {
@@ -48,7 +53,7 @@ impl Source for InMemory<'_> {
 }
 
 /// Batches that a closure yields again for every pass.
-pub(super) struct Batches<'a, F>(pub &'a Engine, pub F);
+pub(crate) struct Batches<'a, F>(pub &'a Engine, pub F);
 
 impl<'d, B: IntoIterator<Item = Result<Dataset<'d>>>, F: FnMut() -> B> Source for Batches<'_, F> {
     fn e_step(&mut self, model: &Hmm) -> Result<Statistics> {
@@ -82,7 +87,7 @@ impl Engine {
 }
 
 /// Visits batches, of which there must be some, numbering sequences in errors across them all.
-pub(super) fn for_each_batch<'a>(
+pub(crate) fn for_each_batch<'a>(
     batches: impl IntoIterator<Item = Result<Dataset<'a>>>,
     mut visit: impl FnMut(&Dataset) -> Result<()>,
 ) -> Result<()> {
@@ -100,11 +105,4 @@ pub(super) fn for_each_batch<'a>(
         seen += batch.n_sequences();
     }
     if seen == 0 { Err(Error::EmptyData) } else { Ok(()) }
-}
-
-impl Statistics {
-    /// The number of rows behind these statistics, each counted by its weight.
-    pub fn n_rows(&self) -> f64 {
-        self.transitions.values().iter().chain(&self.end).sum()
-    }
 }

@@ -2,7 +2,10 @@
 
 use std::ops::Range;
 
-use crate::{Dataset, Engine, Hmm, Result};
+use crate::data::Dataset;
+use crate::error::Result;
+use crate::exec::Engine;
+use crate::model::Hmm;
 
 /// The rows in a stretch, and the number of stretches that are kept.
 const LENGTH: usize = 64;
@@ -44,7 +47,7 @@ impl Engine {
 }
 
 /// The probability of each state at the last row of `data`, from its last few thousand rows.
-pub(super) fn last_state(engine: &Engine, model: &Hmm, data: &Dataset) -> Option<Vec<f64>> {
+pub(crate) fn last_state(engine: &Engine, model: &Hmm, data: &Dataset) -> Option<Vec<f64>> {
     const REMEMBERED: usize = 4096;
     let (mut rows, mut model) = (data.sequences().last()?, model.clone());
     if rows.len() > REMEMBERED {

@@ -5,8 +5,12 @@ use std::ops::Range;
 
 use rand::{Rng as _, SeedableRng};
 
-use super::Training;
-use crate::{Dataset, Hmm, Observations, Params, Result, Rng};
+use super::settings::Training;
+use crate::data::Dataset;
+use crate::error::Result;
+use crate::math::Rng;
+use crate::model::Hmm;
+use crate::params::Params;
 
 /// The size of a sample: this many rows, or fewer where rows are wide.
 const MOST_ROWS: usize = 1 << 17;
@@ -38,13 +42,13 @@ pub struct Subsample {
 
 #[derive(Clone, Debug, Default)]
 struct Window {
-    pieces: Vec<Piece>,
+    pieces: Vec<Cut>,
     /// The pieces, each as a sequence, from each batch that had some.
     copies: Vec<Dataset<'static>>,
 }
 
 #[derive(Clone, Debug)]
-struct Piece {
+struct Cut {
     rows: Range<usize>,
     /// The first row of the sequence that it is from.
     sequence: usize,
@@ -57,9 +61,9 @@ impl Subsample {
         Self::of_size(training, model, rows)
     }
 
-    pub(super) fn of_size(training: &Training, model: &Hmm, most_rows: usize) -> Self {
-        let has_zeros =
-            |kind, values: &[f64]| !training.initialise.contains(kind) && values.contains(&0.0);
+    pub(crate) fn of_size(training: &Training, model: &Hmm, most_rows: usize) -> Self {
+        let held = training.blanks(model).map_or(Params::all(), |blanks| blanks.held_kinds());
+        let has_zeros = |kind, values: &[f64]| held.contains(kind) && values.contains(&0.0);
         let positional = model.chain.end.is_some()
             || has_zeros(Params::START, &model.chain.start)
             || has_zeros(Params::TRANSITIONS, model.chain.transitions.values());
@@ -81,7 +85,7 @@ impl Subsample {
     /// the sample, its pieces.
     ///
     /// `sequences` lie end to end, each given by its length and whether its weight is above 0.
-    /// `has_hints` says whether any of some rows has a known state or uneven state priors.
+    /// `has_hints` says whether any of some rows is among the [hinted runs](Dataset::hinted_runs).
     pub fn pieces(
         training: &Training,
         model: &Hmm,
@@ -90,7 +94,7 @@ impl Subsample {
     ) -> Vec<Vec<Range<usize>>> {
         let mut sample = Self::new(training, model);
         sequences.into_iter().for_each(|(length, counts)| sample.pass(length, counts, &has_hints));
-        let pieces: Vec<&Piece> = sample.windows().flat_map(|window| &window.pieces).collect();
+        let pieces: Vec<&Cut> = sample.windows().flat_map(|window| &window.pieces).collect();
         let runs = pieces.chunk_by(|a, b| sample.joins(a, b));
         runs.map(|run| run.iter().map(|piece| piece.rows.clone()).collect()).collect()
     }
@@ -100,12 +104,12 @@ impl Subsample {
         let offset = self.rows_seen;
         for (sequence, rows) in batch.sequences().enumerate() {
             self.pass(rows.len(), batch.weight(sequence) > 0.0, |rows| {
-                has_hints(batch, rows.start - offset..rows.end - offset)
+                batch.hinted_runs(rows.start - offset..rows.end - offset).next().is_some()
             });
         }
         for window in self.kept.values_mut() {
             let new = window.pieces.partition_point(|piece| piece.rows.start < offset);
-            let rows = |piece: &Piece| piece.rows.start - offset..piece.rows.end - offset;
+            let rows = |piece: &Cut| piece.rows.start - offset..piece.rows.end - offset;
             let ranges: Vec<_> = window.pieces[new..].iter().map(rows).collect();
             if !ranges.is_empty() {
                 window.copies.push(batch.select(&ranges)?);
@@ -117,29 +121,22 @@ impl Subsample {
     /// The sample.
     pub fn finish(self) -> Result<Dataset<'static>> {
         let copies: Vec<_> = self.windows().flat_map(|window| &window.copies).cloned().collect();
-        let mut sample = Dataset::concat(&copies)?;
-        let pieces = self.windows().flat_map(|window| &window.pieces).enumerate();
-        let pieces: Vec<_> = pieces.map(|(index, piece)| (piece, sample.weight(index))).collect();
-        let (lengths, weights): (Vec<usize>, Vec<f64>) = pieces
-            .chunk_by(|(a, _), (b, _)| self.joins(a, b))
-            .map(|run| (run.iter().map(|(piece, _)| piece.rows.len()).sum::<usize>(), run[0].1))
-            .unzip();
-        sample.weights = weights.iter().any(|&weight| weight != 1.0).then(|| weights.into());
-        sample.with_lengths(&lengths)
+        let pieces: Vec<&Cut> = self.windows().flat_map(|window| &window.pieces).collect();
+        Dataset::concat(&copies)?.joined(pieces.chunk_by(|a, b| self.joins(a, b)).map(<[_]>::len))
     }
 
     /// Whether the place in a sequence matters to the chain.
-    pub(super) fn is_positional(&self) -> bool {
+    pub(crate) fn is_positional(&self) -> bool {
         self.positional
     }
 
     /// Whether a sample of this many rows may have left some out.
-    pub(super) fn may_be_partial(&self, rows: usize) -> bool {
+    pub(crate) fn may_be_partial(&self, rows: usize) -> bool {
         2 * rows > self.most_rows
     }
 
     /// The sample of data in memory, or `None` where they are small enough to serve as they are.
-    pub(super) fn of(mut self, data: &Dataset) -> Result<Option<Dataset<'static>>> {
+    pub(crate) fn of(mut self, data: &Dataset) -> Result<Option<Dataset<'static>>> {
         let all_count = || (0..data.n_sequences()).all(|sequence| data.weight(sequence) > 0.0);
         let is_thinned = |rows: Range<usize>| self.positional && rows.len() > self.window_rows;
         if data.n_rows() <= self.most_rows && all_count() && !data.sequences().any(is_thinned) {
@@ -157,7 +154,7 @@ impl Subsample {
     }
 
     /// Whether two successive pieces are part of one sequence in the sample.
-    fn joins(&self, first: &Piece, second: &Piece) -> bool {
+    fn joins(&self, first: &Cut, second: &Cut) -> bool {
         first.sequence == second.sequence
             && (self.positional || first.rows.end == second.rows.start)
     }
@@ -181,11 +178,11 @@ impl Subsample {
             let number = (if thinned { sequence } else { first }) / self.window_rows;
             let rows = first..self.rows_seen.min(first + size);
             let hinted = all_hinted || has_hints(rows.clone());
-            self.offer(number, hinted, Piece { rows, sequence });
+            self.offer(number, hinted, Cut { rows, sequence });
         }
     }
 
-    fn offer(&mut self, number: usize, hinted: bool, piece: Piece) {
+    fn offer(&mut self, number: usize, hinted: bool, piece: Cut) {
         let latest = &mut self.latest[usize::from(hinted)];
         let window = match *latest {
             Some(window) if window.1 == number => window,
@@ -204,21 +201,4 @@ impl Subsample {
             self.cutoff = dropped;
         }
     }
-}
-
-/// Whether any of these rows has a known state, or state priors that favour some states.
-fn has_hints(data: &Dataset, rows: Range<usize>) -> bool {
-    let any = |block: &Option<Observations>, tells: fn(&[f64]) -> bool| {
-        block.as_ref().is_some_and(|block| {
-            let mut cells = vec![0.0; block.width()];
-            rows.clone().any(|row| {
-                block.read_row(row, &mut cells);
-                tells(&cells)
-            })
-        })
-    };
-    any(&data.known_states, |state| !state[0].is_nan())
-        || any(&data.state_priors, |priors| {
-            priors.iter().any(|prior| prior.total_cmp(&priors[0]).is_ne())
-        })
 }

@@ -35,7 +35,7 @@ fn every_thread_count_gives_the_same_bits() {
 }
 
 #[test]
-fn steps_allocate_nothing_and_no_lattice_is_kept() {
+fn no_lattice_is_kept() {
     let (states, rows) = (12, 2_000_000);
     let (engine, data) = (Engine::new().with_threads(1), noise(4, &[rows], 5));
     for model in [dense(states, 4, 6), model(states, 4, 0.01, 7, sticky(states, 1e-7))] {
@@ -47,5 +47,18 @@ fn steps_allocate_nothing_and_no_lattice_is_kept() {
         // Allocations belong to pieces, which are hundreds of rows long.
         assert!(used.count_total < rows as u64 / 20, "{used:?}");
         assert!(used.bytes_max < (rows * states * 8) as u64 / 20, "{used:?}");
+    }
+}
+
+#[test]
+fn jobs_of_a_callers_own_pool_may_share_fresh_data() {
+    use rayon::prelude::*;
+    let (model, pool) =
+        (dense(2, 4, 0), rayon::ThreadPoolBuilder::new().num_threads(2).build().unwrap());
+    for seed in 0..4 {
+        let data = noise(4, &[3_000_000], seed);
+        let score = |_| Engine::new().with_threads(2).score(&model, &data).unwrap();
+        let scores: Vec<f64> = pool.install(|| (0..16).into_par_iter().map(score).collect());
+        assert!(scores.iter().all(|&score| score == scores[0]));
     }
 }

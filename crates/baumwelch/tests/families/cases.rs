@@ -1,7 +1,7 @@
 //! The table of families, and random models and data for each.
 
 use baumwelch::emission::*;
-use baumwelch::{Chain, Dataset, Dirichlet, Engine, Hmm, Matrix, Observations, Params};
+use baumwelch::{Chain, Dataset, Engine, Hmm, Hyperparameter, Matrix, Observations, Params};
 use rand::{RngExt, SeedableRng};
 
 pub type Rng = rand_chacha::ChaCha8Rng;
@@ -143,7 +143,7 @@ pub fn add_prior(model: &mut Hmm, rng: &mut Rng) {
     match &mut model.emissions[0] {
         Emission::Categorical(Categorical { probabilities, prior, .. })
         | Emission::Multinomial(Multinomial { probabilities, prior, .. }) => {
-            *prior = Dirichlet::Each(like(probabilities, 1.0, rng));
+            *prior = Hyperparameter::Each(like(probabilities, 1.0, rng));
         }
         Emission::Bernoulli(Bernoulli { probabilities, prior, .. }) => {
             *prior = Beta {
@@ -166,9 +166,9 @@ pub fn add_prior(model: &mut Hmm, rng: &mut Rng) {
         }
         Emission::GaussianMixture(family) => {
             family.prior = normal(&family.means, &family.covariances, rng);
-            family.weight_prior = Dirichlet::Each(like(&family.weights, 1.0, rng));
+            family.weight_prior = Hyperparameter::Each(like(&family.weights, 1.0, rng));
         }
-        Emission::LogLikelihoods(_) => unreachable!("it has no parameters"),
+        other => unreachable!("{} is not a case", other.name()),
     }
 }
 

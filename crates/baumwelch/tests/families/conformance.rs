@@ -291,3 +291,27 @@ fn free_parameters_are_counted() {
         cases().iter().map(|case| case.model(2, 4, &mut rng(0)).n_parameters(emissions)).collect();
     assert_eq!(got, want);
 }
+
+#[test]
+fn steps_allocate_nothing() {
+    let (rng, engine) = (&mut rng(10), Engine::new().with_threads(1));
+    for (case, missing) in cases().into_iter().flat_map(|case| [(case, 0.0), (case, 0.2)]) {
+        // Eight sequences fill the lanes uncut, so only their length differs.
+        let model = case.model(3, 3, rng);
+        let rows = rows(&model, 8 * 120, missing, rng);
+        let allocations = |length: usize| {
+            let data = dataset(&rows)
+                .select(&Vec::from_iter((0..8).map(|s| 120 * s..120 * s + length)))
+                .unwrap();
+            let pass = || {
+                drop((
+                    engine.e_step(&model, &data).unwrap(),
+                    engine.viterbi(&model, &data).unwrap(),
+                ))
+            };
+            (0..20).for_each(|_| pass());
+            allocation_counter::measure(pass).count_total
+        };
+        assert!(allocations(120) <= allocations(10), "{case:?}, {missing} missing");
+    }
+}

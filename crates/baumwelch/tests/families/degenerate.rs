@@ -80,18 +80,6 @@ fn a_thousand_marks_and_large_counts_keep_their_precision() {
 }
 
 #[test]
-fn own_weights_of_absence_and_a_floor_apply_to_marks() {
-    let present = Matrix::from_rows(&[[1.0], [0.0]]).unwrap();
-    let absent = Some(Matrix::from_rows(&[[1e-20], [0.0]]).unwrap());
-    let rows = Matrix::from_rows(&[[1.0], [0.0]]).unwrap();
-    for (floor, want) in [(None, [1.0, 0.0, 1e-20, 0.0]), (Some(1e-10), [1.0, 0.0, 1e-10, 1e-10])] {
-        let marks = Bernoulli { absent: absent.clone(), floor, ..Bernoulli::new(present.clone()) };
-        let got = Engine::new().log_likelihoods(&model(2, marks), &dataset(&rows)).unwrap();
-        assert_close(got.values(), &want.map(f64::ln), 1e-15, "marks");
-    }
-}
-
-#[test]
 fn a_fit_follows_the_units_and_the_origin() {
     for kind in KINDS {
         let rows = two_levels(3, 8.0);

@@ -2,8 +2,10 @@
 
 mod cases;
 mod conformance;
+mod constraints;
 mod degenerate;
 mod oracle;
+mod own_law;
 mod published;
 mod random_fits;
 mod refusals;

@@ -56,7 +56,7 @@ pub fn log_density(emission: &Emission, state: usize, row: &[f64]) -> f64 {
                 weight.ln() + condition(&family.means[component], covariance, row).log_density
             }))
         }
-        Emission::LogLikelihoods(_) => row[state],
+        _ => row[state],
     }
 }
 

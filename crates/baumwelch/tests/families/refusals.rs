@@ -17,7 +17,7 @@ fn invalid_emissions_are_refused_by_name() {
     let unit = || normal(Diagonal, &[1.0, 1.0]);
     let with_prior = |prior| Gaussian { prior, ..unit() };
     let faults: Vec<(Emission, &str)> = vec![
-        (Bernoulli::new(row(&[0.5, 1.5])).into(), "mark probabilities, row 0, column 1"),
+        (Bernoulli::new(row(&[0.5, 1.5])).into(), "probabilities, row 0, column 1"),
         (Bernoulli::new(row(&[])).into(), "at least one column"),
         (
             Bernoulli {

@@ -126,3 +126,43 @@ fn bad_settings_and_data_are_named() {
         training.fit(&Engine::new(), model, &data().with_known_states(vec![0u8, 1]).unwrap());
     assert!(matches!(impossible, Err(Error::Impossible { sequence: 0, position: 1 })));
 }
+
+#[test]
+fn resuming_on_batches_leaves_known_states_in_their_places() {
+    let data = symbols(&[[1, 1, 1, 0, 0, 0]]).with_known_states(vec![0u8, 0, 0, 1, 1, 1]).unwrap();
+    let start = Training { max_iterations: 0, ..seeded(0) }
+        .fit(&Engine::new(), blank(2, 2), &data)
+        .unwrap()
+        .model;
+    let resumed = Training { resume: Some(Vec::new()), ..seeded(0) };
+    let fit =
+        resumed.fit_batches(&Engine::new(), start, || [Ok(data.clone())], |_| Control::Continue);
+    assert!(fit.unwrap().model.emissions[0].means()[0][1] > 0.99);
+}
+
+#[test]
+fn a_falling_objective_is_an_error_and_not_convergence() {
+    let (data, mut penalty) = (symbols(&[[0, 1, 1, 0]]), 0.0);
+    let faulty = |model: &baumwelch::Hmm| {
+        let mut statistics = Engine::new().e_step(model, &data)?;
+        statistics.log_likelihood -= penalty;
+        penalty += 5.0;
+        Ok(statistics)
+    };
+    let fit = Training { tolerance: None, ..steps(9) }.fit_from(
+        &Engine::new(),
+        coins(),
+        None,
+        faulty,
+        |_| Control::Continue,
+    );
+    assert!(matches!(fit, Err(Error::ObjectiveFell { iteration: 1, .. })));
+}
+
+#[test]
+fn a_bad_row_of_a_dictionary_is_an_error_even_if_no_code_uses_it() {
+    use baumwelch::{Dataset, Observations};
+    let coded = Observations::coded(vec![0u8; 99], Observations::symbols(vec![0u8, 200])).unwrap();
+    let error = Engine::new().score(&coins(), &Dataset::new(coded).unwrap()).unwrap_err();
+    assert!(error.to_string().contains("dictionary: row 1"), "{error}");
+}

@@ -2,7 +2,7 @@
 
 use baumwelch::emission::{Categorical, CovarianceType, Gaussian, Poisson};
 use baumwelch::{
-    Chain, Control, Criterion, Dataset, Dirichlet, Emission, Engine, Fit, Hmm, Matrix, Params,
+    Chain, Control, Criterion, Dataset, Emission, Engine, Fit, Hmm, Hyperparameter, Matrix, Params,
     Simulation, Stop, Training,
 };
 
@@ -243,7 +243,7 @@ fn known_states_and_uneven_priors_fix_the_labels() {
     assert_near(sorted.emissions[0].means().values(), &[2.0, 9.0, 20.0], 0.1);
     assert_eq!(sorted.state_names, truth.state_names);
 
-    let prior = Dirichlet::Each(matrix(&[[1.0, 1.0, 500.0], [500.0, 1.0, 1.0]]));
+    let prior = Hyperparameter::Each(matrix(&[[1.0, 1.0, 500.0], [500.0, 1.0, 1.0]]));
     let model = shaped(2, Categorical::blank(2, 3).map(|family| Categorical { prior, ..family }));
     let found =
         fit(0, &model, &symbols(&[[0, 0, 0, 2, 2, 2, 1].repeat(9)])).model.emissions[0].means();

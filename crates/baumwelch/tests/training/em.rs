@@ -1,6 +1,6 @@
 //! What an iteration computes.
 
-use baumwelch::{Dirichlet, Emission, Engine, Hmm, Matrix, Params, Stop, Training, plain};
+use baumwelch::{Emission, Engine, Hmm, Hyperparameter, Matrix, Params, Stop, Training, plain};
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng as Rng;
 
@@ -69,10 +69,10 @@ fn normalised(counts: &[Vec<f64>], pseudocount: f64) -> Vec<f64> {
 }
 
 fn with_priors(mut model: Hmm, concentration: f64) -> Hmm {
-    model.chain.start_prior = Dirichlet::Symmetric(concentration);
-    model.chain.transition_prior = Dirichlet::Symmetric(concentration);
+    model.chain.start_prior = Hyperparameter::Same(concentration);
+    model.chain.transition_prior = Hyperparameter::Same(concentration);
     if let Emission::Categorical(family) = &mut model.emissions[0] {
-        family.prior = Dirichlet::Symmetric(concentration);
+        family.prior = Hyperparameter::Same(concentration);
     }
     model
 }

@@ -52,8 +52,8 @@ fn errors_name_the_file_and_the_place() {
         (text.replace("[0.5, 0.5]", "[0.5]"), "length of row 1: expected 2, found 1"),
         (text.replace("0.8", "NaN"), "line 6 column"),
         (text.replace("\"start\"", "\"strat\""), "unknown field `strat`"),
-        (text.replace("categorical", "cauchy"), "unknown variant `cauchy`"),
-        (text.replace("\"version\": 1", "\"version\": 2, \"new\": 0"), "version 2"),
+        (text.replace("categorical", "cauchy"), "\"cauchy\" is not one of categorical, "),
+        (text.replace("\"version\": 1", "\"version\": 3, \"new\": 0"), "version 3"),
         (text[..100].into(), "EOF"),
         ("{}".into(), "lacks \"format\""),
     ];

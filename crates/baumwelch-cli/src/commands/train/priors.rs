@@ -5,7 +5,7 @@ use baumwelch::emission::{
     Bernoulli, Beta, Categorical, CountPrior, CovarianceType, Covariances, Gamma, Gaussian,
     GaussianMixture, Hyperparameter, Multinomial, NormalPrior,
 };
-use baumwelch::{Dirichlet, Emission, Hmm, Matrix};
+use baumwelch::{Emission, Hmm, Matrix};
 
 use crate::arguments::{ByColumn, Priors};
 use crate::bind::{Family, Part};
@@ -15,10 +15,10 @@ use crate::read::table::same_name;
 /// `parts` are what the model's emissions read.
 pub fn set(model: &mut Hmm, parts: &[Part], priors: &Priors) -> Result<()> {
     if let Some(concentration) = priors.start_prior {
-        model.chain.start_prior = Dirichlet::Symmetric(concentration);
+        model.chain.start_prior = concentration.into();
     }
     if let Some(concentration) = priors.transition_prior {
-        model.chain.transition_prior = Dirichlet::Symmetric(concentration);
+        model.chain.transition_prior = concentration.into();
     }
     if let Some(concentration) = priors.emission_prior {
         set_concentration(model, concentration)?;
@@ -69,7 +69,7 @@ fn set_concentration(model: &mut Hmm, concentration: f64) -> Result<()> {
             Emission::Categorical(Categorical { prior, .. })
             | Emission::Multinomial(Multinomial { prior, .. })
             | Emission::GaussianMixture(GaussianMixture { weight_prior: prior, .. }) => {
-                *prior = Dirichlet::Symmetric(concentration);
+                *prior = concentration.into();
             }
             Emission::Bernoulli(Bernoulli { prior, .. }) => {
                 *prior = Beta { alpha: concentration.into(), beta: concentration.into() };

@@ -6,12 +6,12 @@
 //!
 //! Rows differ in M, so here a vector's lanes are eight *components* and rows go one at a time.
 
-use super::{Components, Factor, LN_SQRT_TAU, triangle};
-use crate::simd::*;
+use super::components::{Components, LN_SQRT_TAU, triangle};
+use crate::math::*;
 
 /// What conditioning needs to know of up to eight components, one in each lane.
 /// Precisions are those of standardised columns, so that they never overflow.
-pub(super) struct Conditionals {
+pub(crate) struct Conditionals {
     /// How many lanes are in use. The others repeat the last.
     pub count: usize,
     means: Vec<Lanes>,

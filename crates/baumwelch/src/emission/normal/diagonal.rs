@@ -1,9 +1,11 @@
 //! Kernels for spherical and diagonal covariances. Missing cells are simply left out.
 
+use super::components::{Components, LN_SQRT_TAU};
+use super::kernels::Kernels;
 use super::moments::Moments;
-use super::{Components, Kernels, LN_SQRT_TAU};
 use crate::data::Batch;
-use crate::simd::*;
+use crate::exec::{Isa, dispatch};
+use crate::math::*;
 
 /// One column of one component, whose log density is -((x - mean) × scale)² - normaliser.
 struct Term {
@@ -12,7 +14,7 @@ struct Term {
     normaliser: f64,
 }
 
-pub(super) struct Diagonal {
+pub(crate) struct Diagonal {
     /// `[component][column]`
     terms: Vec<Term>,
     /// For each component: its offset, and that less the normalisers of a complete row.
@@ -45,21 +47,26 @@ impl Diagonal {
     }
 
     #[inline(always)]
-    fn densities<S: Simd, const GAPS: bool>(&self, simd: S, values: &[Lanes], out: &mut [Lanes]) {
+    fn densities<S: Simd, const MISSING: bool>(
+        &self,
+        simd: S,
+        values: &[Lanes],
+        out: &mut [Lanes],
+    ) {
         let (mut rows, mut outs) =
             (values.chunks_exact(4 * self.width), out.chunks_exact_mut(4 * self.offsets.len()));
         for (rows, out) in rows.by_ref().zip(&mut outs) {
-            self.density_tile::<S, GAPS, 4>(simd, rows, out);
+            self.density_tile::<S, MISSING, 4>(simd, rows, out);
         }
         let outs = outs.into_remainder().chunks_exact_mut(self.offsets.len());
         for (row, out) in rows.remainder().chunks_exact(self.width).zip(outs) {
-            self.density_tile::<S, GAPS, 1>(simd, row, out);
+            self.density_tile::<S, MISSING, 1>(simd, row, out);
         }
     }
 
     /// All components at `STEPS` steps, whose sums run side by side.
     #[inline(always)]
-    fn density_tile<S: Simd, const GAPS: bool, const STEPS: usize>(
+    fn density_tile<S: Simd, const MISSING: bool, const STEPS: usize>(
         &self,
         simd: S,
         values: &[Lanes],
@@ -69,12 +76,12 @@ impl Diagonal {
         let rows = split_rows::<STEPS>(values, width);
         for (component, &(bare, complete)) in self.offsets.iter().enumerate() {
             let terms = &self.terms[component * width..][..width];
-            let mut sums = [splat(simd, if GAPS { bare } else { complete }); STEPS];
+            let mut sums = [splat(simd, if MISSING { bare } else { complete }); STEPS];
             for (column, term) in terms.iter().enumerate() {
                 for (sum, row) in sums.iter_mut().zip(rows) {
                     let value = row[column].load(simd);
                     let z = (value - term.mean) * term.scale;
-                    *sum = match GAPS {
+                    *sum = match MISSING {
                         true => value.is_nan().select(*sum, *sum - z.mul_add(z, term.normaliser)),
                         false => (-z).mul_add(z, *sum),
                     };
@@ -87,7 +94,7 @@ impl Diagonal {
     }
 
     #[inline(always)]
-    fn moments<S: Simd, const GAPS: bool>(
+    fn moments<S: Simd, const MISSING: bool>(
         &self,
         simd: S,
         values: &[Lanes],
@@ -100,9 +107,9 @@ impl Diagonal {
             while done < self.width {
                 let (at, moments) = ((component, done), &mut moments);
                 done += match (self.width - done).min(if is_wide::<S>() { 4 } else { 2 }) {
-                    1 => self.moment_tile::<S, GAPS, 1>(simd, values, weights, at, moments),
-                    2 | 3 => self.moment_tile::<S, GAPS, 2>(simd, values, weights, at, moments),
-                    _ => self.moment_tile::<S, GAPS, 4>(simd, values, weights, at, moments),
+                    1 => self.moment_tile::<S, MISSING, 1>(simd, values, weights, at, moments),
+                    2 | 3 => self.moment_tile::<S, MISSING, 2>(simd, values, weights, at, moments),
+                    _ => self.moment_tile::<S, MISSING, 4>(simd, values, weights, at, moments),
                 };
             }
         }
@@ -110,7 +117,7 @@ impl Diagonal {
 
     /// Sums `N` columns of one component over the batch, and returns `N`.
     #[inline(always)]
-    fn moment_tile<S: Simd, const GAPS: bool, const N: usize>(
+    fn moment_tile<S: Simd, const MISSING: bool, const N: usize>(
         &self,
         simd: S,
         values: &[Lanes],
@@ -129,7 +136,7 @@ impl Diagonal {
             for n in 0..N {
                 let value = row[n].load(simd);
                 let mut deviation = value - terms[n].mean;
-                if GAPS {
+                if MISSING {
                     deviation = value.is_nan().select(zero, deviation);
                     seen[n] = value.is_nan().select(seen[n], seen[n] + weight);
                 }
@@ -143,7 +150,7 @@ impl Diagonal {
             moments.weight[0] += total;
         }
         for n in 0..N {
-            moments.gaps[column + n] += if GAPS { seen[n].reduce_sum() } else { total };
+            moments.presence[column + n] += if MISSING { seen[n].reduce_sum() } else { total };
             moments.first[column + n] += first[n].reduce_sum();
             moments.second[column + n] += second[n].reduce_sum();
         }
@@ -153,7 +160,7 @@ impl Diagonal {
 
 /// The first `N` rows of a table, each known to be `width` long.
 #[inline(always)]
-pub(super) fn split_rows<const N: usize>(table: &[Lanes], width: usize) -> [&[Lanes]; N] {
+pub(crate) fn split_rows<const N: usize>(table: &[Lanes], width: usize) -> [&[Lanes]; N] {
     let mut rows = [&table[..width]; N];
     for (index, row) in rows.iter_mut().enumerate() {
         *row = &table[index * width..][..width];

@@ -7,10 +7,12 @@
 use std::cell::OnceCell;
 use std::ops::Range;
 
-use super::prior::Scatter;
+use super::components::{Components, triangle};
+use super::log_prior::Scatter;
 use super::shrinkage::{IMAGINED_ROWS, Scales};
-use super::{Components, CovarianceType, Covariances, Factor};
-use crate::model::Update;
+use crate::emission::covariances::{CovarianceType, Covariances};
+use crate::math::{Factor, combine, diagonal_matrix, shortfall};
+use crate::params::{Groups, Update};
 
 /// The least variance, as a share of the column's average variance within components. The total
 /// would not do: one fill value such as 10²⁰ would put the floor above every real variance.
@@ -29,7 +31,7 @@ const OF_CONSTANT: f64 = 1e-10;
 
 /// One column, pooled over some components.
 #[derive(Clone, Copy)]
-pub(super) struct Pooled {
+pub(crate) struct Pooled {
     pub weight: f64,
     pub mean: f64,
     /// About `mean`, without what was guessed for missing cells.
@@ -86,7 +88,7 @@ fn noise(mean: f64, second: f64) -> f64 {
 }
 
 /// The floors for one M-step.
-pub(super) struct Floors<'a> {
+pub(crate) struct Floors<'a> {
     components: Components<'a>,
     sums: &'a [f64],
     /// Each column over all the data.
@@ -127,19 +129,21 @@ impl<'a> Floors<'a> {
         Self { components, sums, columns, least, chosen, scales, flat_directions: OnceCell::new() }
     }
 
-    /// The least variance of a column in a group.
-    fn of(&self, group: usize, column: usize) -> f64 {
+    /// The least variance of a column in some groups that share it.
+    fn of(&self, groups: &[usize], column: usize) -> f64 {
         if self.columns[column].is_constant() {
             return self.least[column];
         }
-        let members = self.components.members(group);
-        Pooled::new(self.components, self.sums, members, column).noise().max(self.least[column])
+        let noise = |&group: &usize| {
+            Pooled::new(self.components, self.sums, self.components.members(group), column).noise()
+        };
+        groups.iter().map(noise).fold(self.least[column], f64::max)
     }
 
-    /// Moves a group's covariance to the best one for `scatter` that its floor allows, and says
-    /// whether the group has collapsed. Being held up only where all the data are flat, as in a
+    /// Moves the covariance of `groups` to the best one for `scatter` that its floor allows, and says
+    /// whether it has collapsed. Being held up only where all the data are flat, as in a
     /// constant column, is no collapse, unless they are flat everywhere.
-    pub fn settle(&self, group: usize, scatter: &Scatter, covariance: &mut [f64]) -> bool {
+    pub fn settle(&self, groups: &[usize], scatter: &Scatter, covariance: &mut [f64]) -> bool {
         let width = self.columns.len();
         let varying = (0..width).filter(|&column| !self.columns[column].is_constant());
         let all_constant = varying.clone().next().is_none();
@@ -152,12 +156,12 @@ impl<'a> Floors<'a> {
         };
         match self.components.covariances.kind {
             CovarianceType::Spherical => {
-                let floor = varying.map(|column| self.of(group, column)).reduce(f64::max);
+                let floor = varying.map(|column| self.of(groups, column)).reduce(f64::max);
                 let floor = floor.unwrap_or_else(|| self.least.iter().copied().fold(0.0, f64::max));
                 settle(0, floor, &mut covariance[0])
             }
             CovarianceType::Diagonal => (0..width).fold(false, |collapsed, column| {
-                let held = settle(column, self.of(group, column), &mut covariance[column]);
+                let held = settle(column, self.of(groups, column), &mut covariance[column]);
                 collapsed | (held && (all_constant || !self.columns[column].is_constant()))
             }),
             CovarianceType::Full | CovarianceType::Tied => {
@@ -166,13 +170,13 @@ impl<'a> Floors<'a> {
                 if count <= 0.0 || !best.iter().all(|entry| entry.is_finite()) {
                     return false;
                 }
-                let floor = floor_matrix(&best, width, |column| self.of(group, column));
+                let floor = floor_matrix(&best, width, |column| self.of(groups, column));
                 let held = match &self.scales {
                     Some(scales) => settle_smoothed(&best, count, scales, &floor, covariance),
                     None => settle_matrix(&best, &floor, width, covariance),
                 };
                 let is_chosen =
-                    varying.clone().any(|column| self.of(group, column) == self.chosen[column]);
+                    varying.clone().any(|column| self.of(groups, column) == self.chosen[column]);
                 held > 0
                     && !is_chosen
                     && (all_constant || held == width || held > self.flat_directions())
@@ -191,7 +195,7 @@ impl<'a> Floors<'a> {
                 let second = components.moments(&sums, component).second;
                 for (index, total) in total.iter_mut().enumerate() {
                     let (i, j) = (index / width, index % width);
-                    *total += second[super::triangle(i.max(j), i.min(j))] / self.columns[0].weight;
+                    *total += second[triangle(i.max(j), i.min(j))] / self.columns[0].weight;
                 }
             }
             let floor = floor_matrix(&total, width, |column| self.least[column]);
@@ -200,55 +204,12 @@ impl<'a> Floors<'a> {
     }
 }
 
-impl Components<'_> {
-    /// Under smoothing, a constant column leaves room for the least change that another shows.
-    fn borrowed_variance(self, update: Update) -> f64 {
-        let changes =
-            self.smoothed(update).into_iter().flat_map(|units| &units.columns).map(|it| it.change);
-        changes
-            .filter(|&change| change > 0.0)
-            .reduce(f64::min)
-            .map_or(0.0, |change| change * change)
-    }
-
-    /// [`least_variances`](Self::least_variances), with that of any column that looks constant.
-    pub(in crate::emission) fn starting_floors(self, update: Update) -> Vec<f64> {
-        let mut least = self.least_variances(update);
-        let columns = self.smoothed(update).into_iter().flat_map(|units| &units.columns);
-        for (least, _) in least.iter_mut().zip(columns).filter(|(_, column)| column.change == 0.0) {
-            if self.covariances.kind != CovarianceType::Spherical {
-                *least = least.max(self.borrowed_variance(update));
-            }
-        }
-        least
-    }
-
-    /// The floor that the user and smoothing put under the variance of each column.
-    fn least_variances(self, update: Update) -> Vec<f64> {
-        let mut least = vec![self.min_variance.unwrap_or(0.0); self.width()];
-        let rounding = self
-            .smoothed(update)
-            .into_iter()
-            .flat_map(|units| &units.columns)
-            .map(|it| it.rounding_variance);
-        if self.covariances.kind == CovarianceType::Spherical {
-            let average = rounding.sum::<f64>() / self.width() as f64;
-            least.iter_mut().for_each(|least| *least = least.max(average));
-        } else {
-            least
-                .iter_mut()
-                .zip(rounding)
-                .for_each(|(least, rounding)| *least = least.max(rounding));
-        }
-        least
-    }
-}
-
 impl Covariances {
-    /// Raises every variance, in every direction, to the `least` of its column.
-    pub(in crate::emission) fn raise_to(&mut self, least: &[f64]) {
+    /// Raises every `free` variance, in every direction, to the `least` of its column.
+    pub fn raise_to(&mut self, least: &[f64], free: &Groups) {
         let width = least.len();
-        for values in self.values.rows_mut().filter(|_| least.iter().any(|&least| least > 0.0)) {
+        for &row in free.iter().flatten().filter(|_| least.iter().any(|&least| least > 0.0)) {
+            let values = &mut self.values[row];
             if !self.kind.is_matrix() {
                 values.iter_mut().zip(least).for_each(|(value, least)| *value = value.max(*least));
                 continue;
@@ -314,12 +275,8 @@ fn settle_smoothed(
 }
 
 /// The diagonal matrix below which a covariance that would be `best` may not go.
-pub(super) fn floor_matrix(best: &[f64], width: usize, least: impl Fn(usize) -> f64) -> Vec<f64> {
-    let mut floor = vec![0.0; width * width];
-    for (column, place) in (0..floor.len()).step_by(width + 1).enumerate() {
-        floor[place] = least(column).max(OF_DIAGONAL * best[place]);
-    }
-    floor
+fn floor_matrix(best: &[f64], width: usize, least: impl Fn(usize) -> f64) -> Vec<f64> {
+    diagonal_matrix(width, |column| least(column).max(OF_DIAGONAL * best[column * (width + 1)]))
 }
 
 /// Returns the number of directions in which the floor holds the covariance up.
@@ -349,36 +306,4 @@ fn settle_matrix(best: &[f64], floor: &[f64], width: usize, covariance: &mut [f6
         covariance.copy_from_slice(&better);
     }
     held
-}
-
-pub(super) fn combine(left: &[f64], factor: f64, right: &[f64]) -> Vec<f64> {
-    left.iter().zip(right).map(|(left, right)| left + factor * right).collect()
-}
-
-/// What must be added to `matrix` to raise to 1 its eigenvalues relative to `floor`, and how many
-/// of them are below 1.
-pub(super) fn shortfall(matrix: &[f64], floor: &[f64], width: usize) -> Option<(Vec<f64>, usize)> {
-    let floor = Factor::new(floor, width)?;
-    let white = floor.whiten(matrix);
-    if !white.iter().all(|entry| entry.is_finite()) {
-        return None;
-    }
-    let eigen = white.try_symmetric_eigen(f64::EPSILON, 100 * width)?;
-    let (mut lift, mut directions) = (vec![0.0; width * width], 0);
-    for (value, vector) in eigen.eigenvalues.iter().zip(eigen.eigenvectors.column_iter()) {
-        if *value < 1.0 {
-            let mut vector: Vec<f64> =
-                vector.iter().map(|entry| entry * (1.0 - value).sqrt()).collect();
-            floor.correlate(&mut vector);
-            vector
-                .iter_mut()
-                .zip(&floor.deviations)
-                .for_each(|(entry, deviation)| *entry *= deviation);
-            for (index, lift) in lift.iter_mut().enumerate() {
-                *lift += vector[index / width] * vector[index % width];
-            }
-            directions += 1;
-        }
-    }
-    Some((lift, directions))
 }

@@ -1,19 +1,21 @@
 //! Kernels for covariance matrices.
 //!
 //! Each takes one component at a time: it writes the batch's deviations from the mean, has any
-//! [`gaps`](super::gaps) filled with their conditional means, and then sees only complete rows.
+//! [`holes`](super::holes) filled with their conditional means, and then sees only complete rows.
 
 use std::sync::OnceLock;
 
+use super::components::{Components, LN_SQRT_TAU, triangle};
 use super::conditionals::Conditionals;
 use super::diagonal::split_rows;
-use super::gaps::Gaps;
+use super::kernels::Kernels;
+use super::missing::Holes;
 use super::moments::Moments;
-use super::{Components, Factor, Kernels, LN_SQRT_TAU, triangle};
 use crate::data::Batch;
-use crate::simd::*;
+use crate::exec::{Isa, dispatch};
+use crate::math::*;
 
-pub(super) struct Full<'a> {
+pub(crate) struct Full<'a> {
     components: Components<'a>,
     factors: Vec<Factor>,
     /// For each group, the triangular W with WᵀW = ½ Σ⁻¹: `[pair of rows][column]`, up to the diagonal.
@@ -50,14 +52,14 @@ impl<'a> Full<'a> {
         &self.conditionals.get_or_init(all)[first / LANES]
     }
 
-    /// Writes each row's deviation from a component's mean, with its gaps filled.
+    /// Writes each row's deviation from a component's mean, with its holes filled.
     #[inline(always)]
     fn deviate<S: Simd>(
         &self,
         simd: S,
         component: usize,
         batch: Batch,
-        gaps: Option<&Gaps>,
+        holes: Option<&Holes>,
         out: &mut [Lanes],
     ) {
         let means = &self.components.means[component];
@@ -68,8 +70,8 @@ impl<'a> Full<'a> {
                 out.store(value.load(simd) - mean);
             }
         }
-        if let Some(gaps) = gaps {
-            gaps.fill(component % LANES, out);
+        if let Some(holes) = holes {
+            holes.fill(component % LANES, out);
         }
     }
 
@@ -136,7 +138,7 @@ impl<'a> Full<'a> {
 
 /// One component's view of a batch.
 #[derive(Clone, Copy)]
-struct Weighted<'a> {
+struct WeightedDeviations<'a> {
     /// `[step][column]`
     deviations: &'a [Lanes],
     width: usize,
@@ -144,7 +146,7 @@ struct Weighted<'a> {
     weights: &'a [Lanes],
 }
 
-impl Weighted<'_> {
+impl WeightedDeviations<'_> {
     /// Adds the first and second moments, in square tiles of the lower triangle.
     #[inline(always)]
     fn add_moments<S: Simd>(self, simd: S, moments: &mut Moments<&mut [f64]>) {
@@ -217,17 +219,17 @@ impl Kernels for Full<'_> {
 
     fn log_densities(&self, isa: Isa, batch: Batch, out: &mut [Lanes], scratch: &mut [Lanes]) {
         let deviations = &mut scratch[..batch.values.len()];
-        Gaps::with(isa, batch, |mut gaps| {
+        Holes::with(isa, batch, |mut holes| {
             for component in 0..self.peaks.len() {
-                if let (Some(gaps), 0) = (&mut gaps, component % LANES) {
-                    gaps.condition_for_densities(isa, self.conditionals(component), batch);
+                if let (Some(holes), 0) = (&mut holes, component % LANES) {
+                    holes.condition_for_densities(isa, self.conditionals(component), batch);
                 }
                 dispatch!(isa, simd => {
-                    self.deviate(simd, component, batch, gaps.as_deref(), deviations);
+                    self.deviate(simd, component, batch, holes.as_deref(), deviations);
                     self.densities(simd, component, deviations, out);
                 });
-                if let Some(gaps) = &gaps {
-                    gaps.marginalise(component, self.peaks.len(), out);
+                if let Some(holes) = &holes {
+                    holes.marginalise(component, self.peaks.len(), out);
                 }
             }
         });
@@ -245,12 +247,12 @@ impl Kernels for Full<'_> {
         let stride = sums.len() / components;
         let (deviations, own_weights) =
             scratch[..self.room(batch)].split_at_mut(batch.values.len());
-        Gaps::with(isa, batch, |mut gaps| {
+        Holes::with(isa, batch, |mut holes| {
             for component in 0..components {
                 let sums = &mut sums[component * stride..];
-                if let (Some(gaps), 0) = (&mut gaps, component % LANES) {
+                if let (Some(holes), 0) = (&mut holes, component % LANES) {
                     let weights = (&weights[component..], components);
-                    gaps.condition_for_moments(
+                    holes.condition_for_moments(
                         isa,
                         self.conditionals(component),
                         batch,
@@ -259,12 +261,12 @@ impl Kernels for Full<'_> {
                     );
                 }
                 dispatch!(isa, simd => {
-                    self.deviate(simd, component, batch, gaps.as_deref(), deviations);
+                    self.deviate(simd, component, batch, holes.as_deref(), deviations);
                     for (own, weights) in own_weights.iter_mut().zip(weights.chunks_exact(components)) {
                         *own = weights[component];
                     }
-                    if let Some(gaps) = &gaps {
-                        gaps.drop_blank_rows(width, own_weights);
+                    if let Some(holes) = &holes {
+                        holes.drop_blank_rows(width, own_weights);
                     }
                     let mut total = splat(simd, 0.0);
                     for weight in &*own_weights {
@@ -272,7 +274,7 @@ impl Kernels for Full<'_> {
                     }
                     let mut moments = Moments::of_mut(&mut sums[..stride], width);
                     moments.weight[0] += total.reduce_sum();
-                    Weighted { deviations, width, weights: own_weights }.add_moments(simd, &mut moments);
+                    WeightedDeviations { deviations, width, weights: own_weights }.add_moments(simd, &mut moments);
                 });
             }
         });

@@ -1,14 +1,14 @@
 //! The sufficient statistics of normal components.
 
-use super::{Components, triangle};
+use super::components::{Components, triangle};
 
 /// One component's weighted sums, of deviations d from its mean.
-pub(super) struct Moments<T> {
+pub(crate) struct Moments<T> {
     /// Σ w: one value.
     pub weight: T,
     /// For each column. With variances: Σ w over the rows that have it. With matrices, where a
     /// missing cell counts through its conditional moments: Σ w × its conditional variance.
-    pub gaps: T,
+    pub presence: T,
     /// Σ w d, for each column.
     pub first: T,
     /// Σ w d² for each column or, with matrices, the packed lower triangle of Σ w d dᵀ.
@@ -19,15 +19,15 @@ impl<'a> Moments<&'a mut [f64]> {
     #[inline(always)]
     pub fn of_mut(sums: &'a mut [f64], width: usize) -> Self {
         let (weight, rest) = sums.split_at_mut(1);
-        let (gaps, rest) = rest.split_at_mut(width);
+        let (presence, rest) = rest.split_at_mut(width);
         let (first, second) = rest.split_at_mut(width);
-        Self { weight, gaps, first, second }
+        Self { weight, presence, first, second }
     }
 }
 
 /// The moments of one column of one component.
 #[derive(Clone, Copy)]
-pub(super) struct Column {
+pub(crate) struct Column {
     pub weight: f64,
     pub first: f64,
     pub second: f64,
@@ -36,11 +36,6 @@ pub(super) struct Column {
 }
 
 impl Components<'_> {
-    pub(super) fn stride(self) -> usize {
-        let width = self.width();
-        1 + 2 * width + if self.covariances.kind.is_matrix() { triangle(width, 0) } else { width }
-    }
-
     pub fn n_sums(self) -> usize {
         self.len() * self.stride()
     }
@@ -50,18 +45,18 @@ impl Components<'_> {
         sums[component * self.stride()]
     }
 
-    pub(super) fn moments(self, sums: &[f64], component: usize) -> Moments<&[f64]> {
+    pub(crate) fn moments(self, sums: &[f64], component: usize) -> Moments<&[f64]> {
         let (weight, rest) = sums[component * self.stride()..][..self.stride()].split_at(1);
-        let (gaps, rest) = rest.split_at(self.width());
+        let (presence, rest) = rest.split_at(self.width());
         let (first, second) = rest.split_at(self.width());
-        Moments { weight, gaps, first, second }
+        Moments { weight, presence, first, second }
     }
 
-    pub(super) fn column(self, sums: &[f64], component: usize, column: usize) -> Column {
-        let Moments { weight, gaps, first, second } = self.moments(sums, component);
+    pub(crate) fn column(self, sums: &[f64], component: usize, column: usize) -> Column {
+        let Moments { weight, presence, first, second } = self.moments(sums, component);
         let (weight, second, guessed) = match self.covariances.kind.is_matrix() {
-            true => (weight[0], second[triangle(column, column)], gaps[column]),
-            false => (gaps[column], second[column], 0.0),
+            true => (weight[0], second[triangle(column, column)], presence[column]),
+            false => (presence[column], second[column], 0.0),
         };
         Column { weight, first: first[column], second, guessed }
     }
@@ -71,12 +66,12 @@ impl Components<'_> {
         let width = self.width();
         let points = from.chunks_exact(width).zip(to.chunks_exact(width));
         for (sums, (from, to)) in sums.chunks_exact_mut(self.stride()).zip(points) {
-            let Moments { weight, gaps, first, second } = Moments::of_mut(sums, width);
+            let Moments { weight, presence, first, second } = Moments::of_mut(sums, width);
             let step = |column: usize| to[column] - from[column];
             // From the last column down, so that those before it still have their old first moments.
             for i in (0..width).rev() {
                 let is_matrix = self.covariances.kind.is_matrix();
-                let moved = first[i] - step(i) * if is_matrix { weight[0] } else { gaps[i] };
+                let moved = first[i] - step(i) * if is_matrix { weight[0] } else { presence[i] };
                 if is_matrix {
                     (0..=i).for_each(|j| {
                         second[triangle(i, j)] -= step(i) * first[j] + moved * step(j)

@@ -2,12 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::covariances::is_symmetric;
-use super::{Components, CovarianceType, Covariances};
-use crate::emission::Hyperparameter;
-use crate::emission::hyperparameter::{Least, is_default};
-use crate::model::{Constraint, Update, check_values};
-use crate::{Error, Matrix, Params, Result};
+use crate::emission::covariances::{Covariances, is_symmetric};
+use crate::error::{Error, Result};
+use crate::matrix::Matrix;
+use crate::params::{Domain, Hyperparameter, is_default};
 
 /// A normal-inverse-Wishart prior, as imagined observations. The default, all 0, is flat.
 ///
@@ -39,19 +37,25 @@ pub struct NormalPrior {
 }
 
 impl NormalPrior {
-    pub(super) fn validate(&self, means: &Matrix, covariances: &Covariances) -> Result<()> {
+    /// Draws each of `components` towards `means`, as that many `rows` would.
+    pub(crate) fn imagine(&mut self, components: usize, means: &[f64], rows: f64) {
+        self.mean = Matrix::from_fn(components, means.len(), |_, column| means[column]).into();
+        self.mean_weight = rows.into();
+    }
+
+    pub(crate) fn validate(&self, means: &Matrix, covariances: &Covariances) -> Result<()> {
         let (components, width) = (means.n_rows(), means.n_columns());
         let (groups, size) = (covariances.values.n_rows(), covariances.values.n_columns());
         let is_matrix = covariances.kind.is_matrix();
         let one_or = |columns| if is_matrix { 1 } else { columns };
-        self.mean.validate("prior mean", (components, width), Least::ANY)?;
-        self.mean_weight.validate("prior mean weight", (components, one_or(width)), Least::ZERO)?;
-        self.count.validate("prior count", (groups, one_or(size)), Least::ANY)?;
+        self.mean.validate("prior mean", (components, width), f64::MIN)?;
+        self.mean_weight.validate("prior mean weight", (components, one_or(width)), 0.0)?;
+        self.count.validate("prior count", (groups, one_or(size)), f64::MIN)?;
         let (Hyperparameter::Each(matrices), true) = (&self.scatter, is_matrix) else {
-            return self.scatter.validate("prior scatter", (groups, size), Least::ZERO);
+            return self.scatter.validate("prior scatter", (groups, size), 0.0);
         };
         matrices.expect_shape("the prior scatter", groups, size)?;
-        check_values("prior scatter", matrices.values(), size, Constraint::Finite)?;
+        Domain::Real.check("prior scatter", matrices.values(), size)?;
         let is_valid = |matrix: &[f64]| {
             is_symmetric(matrix, width)
                 && matrix.iter().step_by(width + 1).all(|&variance| variance >= 0.0)
@@ -63,84 +67,5 @@ impl NormalPrior {
             )),
             None => Ok(()),
         }
-    }
-}
-
-/// What pulls on one group's covariance, laid out like it: the best covariance is the quotient.
-pub(super) struct Scatter {
-    pub squares: Vec<f64>,
-    /// One for each variance, or one for a whole matrix.
-    pub counts: Vec<f64>,
-}
-
-impl Components<'_> {
-    pub(super) fn mean_weight(self, component: usize, column: usize) -> f64 {
-        let is_matrix = self.covariances.kind.is_matrix();
-        self.prior.mean_weight.at(if is_matrix {
-            component
-        } else {
-            component * self.width() + column
-        })
-    }
-
-    /// How far a column of a component with these `means` lies from the prior's mean.
-    pub(super) fn prior_gap(self, means: &Matrix, component: usize, column: usize) -> f64 {
-        means[component][column] - self.prior.mean.at(component * self.width() + column)
-    }
-
-    /// The prior's `scatter` and `count` for a group.
-    pub(super) fn imagined_scatter(self, group: usize) -> Scatter {
-        let (kind, width, prior) = (self.covariances.kind, self.width(), self.prior);
-        let size = kind.n_values(width);
-        let n_counts = if kind.is_matrix() { 1 } else { size };
-        // A spherical variance answers for every column.
-        let copies = if kind == CovarianceType::Spherical { width as f64 } else { 1.0 };
-        let square = |index: usize| match prior.scatter {
-            Hyperparameter::Same(_) if kind.is_matrix() && !index.is_multiple_of(width + 1) => 0.0,
-            _ => copies * prior.scatter.at(group * size + index),
-        };
-        let count = |index: usize| copies * prior.count.at(group * n_counts + index);
-        Scatter {
-            squares: (0..size).map(square).collect(),
-            counts: (0..n_counts).map(count).collect(),
-        }
-    }
-
-    pub fn log_prior(self, update: Update) -> f64 {
-        if !update.which.intersects(Params::MEANS | Params::COVARIANCES) {
-            return 0.0;
-        }
-        if is_default(self.prior) {
-            return -self.penalty(update);
-        }
-        let factors = self.covariances.kind.is_matrix().then(|| self.factors());
-        let of_covariance = |group: usize| {
-            let Scatter { squares, counts } = self.imagined_scatter(group);
-            if let Some(factors) = &factors {
-                return factors[group].misfit(counts[0], &squares);
-            }
-            let entries = self.covariances.values[group].iter().zip(squares).zip(counts);
-            entries
-                .map(|((variance, square), count)| count * variance.ln() + square / variance)
-                .sum()
-        };
-        let of_mean = |component: usize| {
-            let scores = (0..self.width()).map(|j| {
-                let weighted = self.mean_weight(component, j).sqrt()
-                    * self.prior_gap(self.means, component, j);
-                weighted / self.variance(component, j).sqrt()
-            });
-            match &factors {
-                Some(factors) => {
-                    factors[self.group_of(component)].squared_distance(scores.collect())
-                }
-                None => scores.map(|score| score * score).sum(),
-            }
-        };
-        -0.5 * (0..self.n_groups())
-            .map(of_covariance)
-            .chain((0..self.len()).map(of_mean))
-            .sum::<f64>()
-            - self.penalty(update)
     }
 }

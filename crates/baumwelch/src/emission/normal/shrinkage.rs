@@ -4,30 +4,32 @@
 //! rows at a distance of s. A wider variance costs nothing, so its estimate is exact.
 //! With matrices the same holds in every direction. The penalty bounds the likelihood on tied values.
 
-use super::floor::{combine, floor_matrix, shortfall};
-use super::{Components, CovarianceType, Covariances, Factor, triangle};
-use crate::data::{Resolution, Units};
-use crate::emission::hyperparameter::is_default;
-use crate::model::Update;
-use crate::{Matrix, Observations};
+use super::components::{COVARIANCES, Components};
+use crate::data::{Observations, Resolution, Units};
+use crate::emission::covariances::CovarianceType;
+use crate::emission::evaluator::Weighted;
+use crate::exec::{Isa, dispatch};
+use crate::math::*;
+use crate::matrix::Matrix;
+use crate::params::{Update, is_default};
 
 /// The scale of a column without ties, as a share of its typical change. Only a component on a
 /// row or two gets that narrow.
 const UNTIED_SCALE: f64 = 1.0 / 30.0;
 
 /// The imagined rows behind the penalty.
-pub(super) const IMAGINED_ROWS: f64 = 3.0;
+pub(crate) const IMAGINED_ROWS: f64 = 3.0;
 
 /// The covariance under which the penalty begins, laid out like a component's.
 #[derive(Clone, Copy)]
-pub(super) struct Scales<'a> {
+pub(crate) struct Scales<'a> {
     pub values: &'a [f64],
     pub width: usize,
 }
 
 impl Components<'_> {
     /// The units in which to smooth a fit to these rows.
-    pub fn units(self, rows: &Observations) -> Units {
+    pub fn units(self, isa: Isa, rows: &Observations) -> Units {
         let (columns, width) = (Resolution::of_columns(rows), self.width());
         let scale = |it: &Resolution| it.change * if it.tied { 1.0 } else { UNTIED_SCALE };
         let squares: Vec<f64> = columns.iter().map(|it| scale(it).powi(2).min(f64::MAX)).collect();
@@ -37,9 +39,11 @@ impl Components<'_> {
             // In a direction in which all the data are narrow, as between duplicated columns, a
             // penalty would only favour large states. So the scales never exceed the data's spread.
             CovarianceType::Full | CovarianceType::Tied => {
-                let scales = floor_matrix(&vec![0.0; width * width], width, |j| squares[j]);
-                let total = self.total_covariance(rows, &columns);
-                let padding = floor_matrix(&total, width, |_| f64::MIN_POSITIVE);
+                let scales = diagonal_matrix(width, |j| squares[j]);
+                let total = total_covariance(isa, rows, &columns);
+                let padding = diagonal_matrix(width, |j| {
+                    (1e-10 * total[j * (width + 1)]).max(f64::MIN_POSITIVE)
+                });
                 let excess = excess_over(&scales, &total, &padding);
                 excess.map_or(vec![0.0; width * width], |excess| combine(&scales, -1.0, &excess))
             }
@@ -47,44 +51,27 @@ impl Components<'_> {
         Units { columns, scales }
     }
 
-    /// The covariance matrix of all the rows, with a missing cell at its column's mean.
-    fn total_covariance(self, rows: &Observations, columns: &[Resolution]) -> Vec<f64> {
-        let width = self.width();
-        let means = Matrix::from_fn(1, width, |_, column| columns[column].mean);
-        let unit = floor_matrix(&vec![0.0; width * width], width, |j| {
-            columns[j].change.powi(2).clamp(1e-300, 1e300)
-        });
-        let values = Matrix::from_fn(1, width * width, |_, place| unit[place]);
-        let whole = Components {
-            means: &means,
-            covariances: &Covariances { kind: CovarianceType::Full, values },
-            ..self
-        };
-        let sums = whole
-            .weighted_sums(rows, &Matrix::filled(rows.n_rows(), 1, 1.0 / rows.n_rows() as f64));
-        let second = whole.moments(&sums, 0).second;
-        Matrix::from_fn(width, width, |i, j| second[triangle(i.max(j), i.min(j))]).into_values()
-    }
-
     /// The units, if the covariances are smoothed. A prior scatter replaces that.
-    pub(super) fn smoothed(self, update: Update<'_>) -> Option<&Units> {
+    pub(crate) fn smoothed(self, update: Update<'_>) -> Option<&Units> {
         let fits = |units: &&Units| units.scales.len() == self.covariances.values.n_columns();
         update.smoothing.filter(|_| is_default(&self.prior.scatter)).filter(fits)
     }
 
-    pub(super) fn penalised_scales(self, update: Update<'_>) -> Option<Scales<'_>> {
+    pub(crate) fn penalised_scales(self, update: Update<'_>) -> Option<Scales<'_>> {
         self.smoothed(update).map(|units| Scales { values: &units.scales, width: self.width() })
     }
 
     /// The columns that one variance serves.
-    pub(super) fn columns_per_variance(self) -> f64 {
+    pub(crate) fn columns_per_variance(self) -> f64 {
         if self.covariances.kind == CovarianceType::Spherical { self.width() as f64 } else { 1.0 }
     }
 
     /// What smoothing takes off the objective.
-    pub(super) fn penalty(self, update: Update) -> f64 {
+    pub(crate) fn penalty(self, update: Update) -> f64 {
         let Some(scales) = self.penalised_scales(update) else { return 0.0 };
-        let penalties = self.covariances.values.rows().map(|values| scales.penalty(values));
+        let penalties = update.free[COVARIANCES]
+            .iter()
+            .map(|groups| scales.penalty(&self.covariances.values[groups[0]]));
         self.columns_per_variance() * penalties.sum::<f64>()
     }
 
@@ -103,6 +90,29 @@ impl Components<'_> {
         });
         luck.sum()
     }
+}
+
+/// The covariance matrix of all the rows, with a missing cell at its column's mean.
+fn total_covariance(isa: Isa, rows: &Observations, columns: &[Resolution]) -> Vec<f64> {
+    let (width, shares) =
+        (columns.len(), Matrix::filled(rows.n_rows(), 1, 1.0 / rows.n_rows() as f64));
+    let mut deviations = rows.to_matrix();
+    for row in deviations.rows_mut() {
+        row.iter_mut().zip(columns).for_each(|(cell, column)| {
+            *cell = if cell.is_nan() { 0.0 } else { *cell - column.mean }
+        });
+    }
+    let rows =
+        &Observations::reals(deviations.values(), width).expect("it has the shape of the rows");
+    Weighted { isa, rows, shares: &shares }.sums(width * width, |batch, weights, sums, scratch| {
+        let weighted = reserve(scratch, batch.values.len());
+        dispatch!(isa, simd => {
+            for (index, (out, value)) in weighted.iter_mut().zip(batch.values).enumerate() {
+                out.store(value.load(simd) * weights[index / width].load(simd));
+            }
+            add_outer_products(simd, (weighted, width), (batch.values, width), sums);
+        });
+    })
 }
 
 /// The part of `matrix` that lies above `other`, direction by direction. `padding` is negligible,
@@ -150,5 +160,49 @@ impl Scales<'_> {
         variances
             .any(|(excess, floor)| excess > floor)
             .then(|| combine(best, IMAGINED_ROWS / (count + IMAGINED_ROWS), &excess))
+    }
+}
+
+impl Components<'_> {
+    /// Under smoothing, a constant column leaves room for the least change that another shows.
+    pub fn borrowed_variance(self, update: Update) -> f64 {
+        let changes =
+            self.smoothed(update).into_iter().flat_map(|units| &units.columns).map(|it| it.change);
+        changes
+            .filter(|&change| change > 0.0)
+            .reduce(f64::min)
+            .map_or(0.0, |change| change * change)
+    }
+
+    /// [`least_variances`](Self::least_variances), with that of any column that looks constant.
+    pub(crate) fn starting_floors(self, update: Update) -> Vec<f64> {
+        let mut least = self.least_variances(update);
+        let columns = self.smoothed(update).into_iter().flat_map(|units| &units.columns);
+        for (least, _) in least.iter_mut().zip(columns).filter(|(_, column)| column.change == 0.0) {
+            if self.covariances.kind != CovarianceType::Spherical {
+                *least = least.max(self.borrowed_variance(update));
+            }
+        }
+        least
+    }
+
+    /// The floor that the user and smoothing put under the variance of each column.
+    pub fn least_variances(self, update: Update) -> Vec<f64> {
+        let mut least = vec![self.min_variance.unwrap_or(0.0); self.width()];
+        let rounding = self
+            .smoothed(update)
+            .into_iter()
+            .flat_map(|units| &units.columns)
+            .map(|it| it.rounding_variance);
+        if self.covariances.kind == CovarianceType::Spherical {
+            let average = rounding.sum::<f64>() / self.width() as f64;
+            least.iter_mut().for_each(|least| *least = least.max(average));
+        } else {
+            least
+                .iter_mut()
+                .zip(rounding)
+                .for_each(|(least, rounding)| *least = least.max(rounding));
+        }
+        least
     }
 }

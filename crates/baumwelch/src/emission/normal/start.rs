@@ -3,30 +3,40 @@
 use rand::RngExt;
 use rand_distr::StandardNormal;
 
+use super::components::Components;
+use super::diagonal::Diagonal;
 use super::floor::Floors;
+use super::full::Full;
+use super::kernels::Kernels;
+use super::prior::NormalPrior;
 use super::update::Estimate;
-use super::{Components, CovarianceType, Covariances, NormalPrior};
-use crate::emission::Evaluator;
-use crate::model::Update;
-use crate::simd::Isa;
-use crate::{Matrix, Observations, Params, Rng};
+use crate::data::Observations;
+use crate::emission::covariances::{CovarianceType, Covariances};
+use crate::emission::evaluator::Weighted;
+use crate::math::Rng;
+use crate::matrix::Matrix;
+use crate::params::{Params, Update, all_free};
 
-impl Components<'_> {
-    /// A start for the parameters in `which` when row `t` belongs to component `c` with weight
-    /// `shares[t][c]`. Each covariance gets one more row of the typical spread, so none starts
+impl<'a> Components<'a> {
+    /// Kernels that add `offset(component)` to each log density.
+    pub fn kernels(self, offset: impl Fn(usize) -> f64) -> Box<dyn Kernels + 'a> {
+        let offsets = (0..self.len()).map(offset).collect();
+        if self.covariances.kind.is_matrix() {
+            Box::new(Full::new(self, offsets))
+        } else {
+            Box::new(Diagonal::new(self, offsets))
+        }
+    }
+
+    /// A start for the parameters in `which` from rows with a share in each component.
+    /// Each covariance gets one more row of the typical spread, so none starts
     /// collapsed, and a component without rows lands at random amid the data.
-    pub(in crate::emission) fn started(
-        self,
-        rows: &Observations,
-        shares: &Matrix,
-        which: Params,
-        rng: &mut Rng,
-    ) -> Estimate {
+    pub fn started(self, rows: Weighted, which: Params, rng: &mut Rng) -> Estimate {
         let flat = NormalPrior::default();
         let unit = Covariances { kind: CovarianceType::Diagonal, values: self.means.map(|_| 1.0) };
         let probe = Components { covariances: &unit, prior: &flat, ..self };
         let means = match which.contains(Params::MEANS) {
-            true => probe.weighted_means(rows, shares, rng),
+            true => probe.weighted_means(rows, rng),
             false => self.means.clone(),
         };
         if !which.contains(Params::COVARIANCES) {
@@ -37,7 +47,7 @@ impl Components<'_> {
             };
         }
         let probe = Components { means: &means, ..probe };
-        let mut sums = probe.weighted_sums(rows, shares);
+        let mut sums = probe.weighted_sums(rows);
         let (kind, groups) = (self.covariances.kind, self.n_groups());
         let typical = probe.typical_covariance(&sums, kind);
         let values = Matrix::from_fn(groups, typical.len(), |_, place| typical[place]);
@@ -49,27 +59,22 @@ impl Components<'_> {
         let start =
             Components { covariances: &Covariances { kind, values }, prior: &prior, ..probe };
         if kind.is_matrix() {
-            sums = start.weighted_sums(rows, shares);
+            sums = start.weighted_sums(rows);
         }
-        start.maximised(&sums, Update::exact(Params::COVARIANCES))
+        start.maximised(&sums, Update::exact(&[Vec::new(), all_free(groups)]))
     }
 
-    pub(super) fn weighted_sums(self, rows: &Observations, shares: &Matrix) -> Vec<f64> {
-        let mut sums = vec![0.0; self.n_sums()];
-        let evaluator: &dyn Evaluator = &self.kernels(|_| 0.0);
-        evaluator.accumulate_rows(Isa::default(), rows, |row| &shares[row], &mut sums);
-        sums
+    pub(crate) fn weighted_sums(self, rows: Weighted) -> Vec<f64> {
+        rows.statistics(self.n_sums(), &self.kernels(|_| 0.0))
     }
 
-    fn weighted_means(self, rows: &Observations, shares: &Matrix, rng: &mut Rng) -> Matrix {
-        let first = first_values(rows);
+    fn weighted_means(self, rows: Weighted, rng: &mut Rng) -> Matrix {
+        let first = first_values(rows.rows);
         let centres = Matrix::from_fn(self.len(), self.width(), |_, column| first[column]);
         let centred = Components { means: &centres, ..self };
-        let sums = centred.weighted_sums(rows, shares);
-        let (means, columns) = (
-            centred.best_means(&sums),
-            Floors::new(centred, &sums, Update::exact(Params::empty())).columns,
-        );
+        let sums = centred.weighted_sums(rows);
+        let (means, columns) =
+            (centred.best_means(&sums), Floors::new(centred, &sums, Update::exact(&[])).columns);
         Matrix::from_fn(self.len(), self.width(), |component, column| {
             let all = &columns[column];
             if centred.column(&sums, component, column).weight > 0.0 || all.is_constant() {
@@ -81,7 +86,7 @@ impl Components<'_> {
 
     /// An uncorrelated covariance of the average spread within components, from diagonal moments.
     fn typical_covariance(self, sums: &[f64], kind: CovarianceType) -> Vec<f64> {
-        let Floors { columns, least, .. } = Floors::new(self, sums, Update::exact(Params::empty()));
+        let Floors { columns, least, .. } = Floors::new(self, sums, Update::exact(&[]));
         let variance = |column: usize| match &columns[column] {
             all if all.is_constant() => least[column],
             all if all.within > 0.0 => all.within.max(least[column]),

@@ -1,13 +1,17 @@
 //! The M-step of normal components.
 
+use nalgebra::{DMatrix, DVector};
+
+use super::components::{COVARIANCES, Components, MEANS, triangle};
 use super::floor::Floors;
-use super::prior::Scatter;
-use super::{Components, Covariances, triangle};
-use crate::model::Update;
-use crate::{Matrix, Params};
+use super::log_prior::Scatter;
+use crate::emission::covariances::Covariances;
+use crate::math::add;
+use crate::matrix::Matrix;
+use crate::params::{Domain, Update};
 
 /// Components after an M-step.
-pub(in crate::emission) struct Estimate {
+pub(crate) struct Estimate {
     pub means: Matrix,
     pub covariances: Covariances,
     /// The components that have collapsed onto their floor.
@@ -15,27 +19,80 @@ pub(in crate::emission) struct Estimate {
 }
 
 impl Components<'_> {
-    /// The posterior mode of the parameters in `which`, under the floors.
-    pub(in crate::emission) fn maximised(self, sums: &[f64], update: Update) -> Estimate {
-        let which = update.which;
-        let means =
-            if which.contains(Params::MEANS) { self.best_means(sums) } else { self.means.clone() };
+    /// The posterior mode of the free parameters, under the floors.
+    pub fn maximised(self, sums: &[f64], update: Update) -> Estimate {
+        let (best, mut means) = (self.best_means(sums), self.means.clone());
+        for components in &update.free[MEANS] {
+            match components[..] {
+                [only] => means[only].copy_from_slice(&best[only]),
+                _ => self.share_mean(components, sums, &best, &mut means),
+            }
+        }
         let (mut covariances, mut collapsed) = (self.covariances.clone(), Vec::new());
-        if which.contains(Params::COVARIANCES) {
+        if update.changes(COVARIANCES) {
             let floors = Floors::new(self, sums, update);
             let mut centred = sums.to_vec();
             self.shift(&mut centred, self.means.values(), means.values());
-            for (group, covariance) in covariances.values.rows_mut().enumerate() {
-                let scatter = self.scatter(group, &centred, &means);
-                if floors.settle(group, &scatter, covariance) {
-                    collapsed.extend(self.members(group));
+            for groups in &update.free[COVARIANCES] {
+                let mut scatter = self.scatter(groups[0], &centred, &means);
+                for other in groups[1..].iter().map(|&group| self.scatter(group, &centred, &means))
+                {
+                    add(&mut scatter.squares, &other.squares);
+                    add(&mut scatter.counts, &other.counts);
                 }
+                if floors.settle(groups, &scatter, &mut covariances.values[groups[0]]) {
+                    collapsed.extend(groups.iter().flat_map(|&group| self.members(group)));
+                }
+                covariances.values.copy_first_of(groups);
             }
         }
         Estimate { means, covariances, collapsed }
     }
 
-    pub(super) fn best_means(self, sums: &[f64]) -> Matrix {
+    /// Gives `components` their best common mean under the present covariances: the average of
+    /// their own `best` ones, each weighted by its precision.
+    fn share_mean(self, components: &[usize], sums: &[f64], best: &Matrix, means: &mut Matrix) {
+        let (width, first) = (self.width(), components[0]);
+        let weight = |component, column| {
+            self.column(sums, component, column).weight + self.mean_weight(component, column)
+        };
+        let offset =
+            |component: usize, column: usize| best[component][column] - self.means[first][column];
+        let step: Vec<f64> = if self.covariances.kind.is_matrix() {
+            let (mut precisions, mut pulls) = (DMatrix::zeros(width, width), DVector::zeros(width));
+            for &component in components {
+                let covariance = &self.covariances.values[self.group_of(component)];
+                let inverse = DMatrix::from_row_slice(width, width, covariance)
+                    .cholesky()
+                    .map(|it| it.inverse());
+                let precision =
+                    inverse.unwrap_or(DMatrix::zeros(width, width)) * weight(component, 0);
+                pulls +=
+                    &precision * DVector::from_fn(width, |column, _| offset(component, column));
+                precisions += precision;
+            }
+            precisions
+                .cholesky()
+                .map_or(vec![0.0; width], |factor| factor.solve(&pulls).data.into())
+        } else {
+            let average = |column: usize| {
+                let precisions = components
+                    .iter()
+                    .map(|&it| (it, weight(it, column) / self.variance(it, column)));
+                let pull: f64 =
+                    precisions.clone().map(|(it, precision)| precision * offset(it, column)).sum();
+                pull / precisions.map(|(_, precision)| precision).sum::<f64>()
+            };
+            (0..width).map(average).collect()
+        };
+        means[first]
+            .iter_mut()
+            .zip(step)
+            .for_each(|(mean, step)| *mean = Domain::Real.accept(*mean, *mean + step));
+        means.copy_first_of(components);
+    }
+
+    pub(crate) fn best_means(self, sums: &[f64]) -> Matrix {
         Matrix::from_fn(self.len(), self.width(), |component, column| {
             let (mean, moments) =
                 (self.means[component][column], self.column(sums, component, column));
@@ -62,7 +119,7 @@ impl Components<'_> {
                 }
             } else {
                 for i in 0..width {
-                    counts[kind.place(i, width)] += moments.gaps[i];
+                    counts[kind.place(i, width)] += moments.presence[i];
                     squares[kind.place(i, width)] += moments.second[i] + pull(i, i);
                 }
             }

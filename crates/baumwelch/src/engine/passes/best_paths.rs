@@ -1,7 +1,13 @@
 //! Viterbi paths, traced piece by piece and joined at the seams.
 
-use super::*;
-use crate::simd::LANES;
+use super::pass::Pass;
+use crate::engine::arithmetic::Arithmetic;
+use crate::engine::direction::Direction::{Backward, Forward};
+use crate::engine::output::Sink;
+use crate::engine::schedule::plan::Piece;
+use crate::engine::schedule::seams::{Solver, Work};
+use crate::error::Result;
+use crate::math::LANES;
 
 impl Pass<'_> {
     pub fn viterbi(mut self, sink: Sink) -> Result<Self> {
@@ -14,7 +20,7 @@ impl Pass<'_> {
             Solver::new(self.engine, &kernel, self.pieces(|_| 1.0), &[Forward, Backward], 0)?;
         solver.solve(&[Forward], &Work { initial: &|| (), group: &|group, ()| trace(group) })?;
         self.settle(&kernel, &solver.plan);
-        self = self.possible()?;
+        self = self.fail_if_impossible()?;
         for round in 0.. {
             let mut seams = solver.disagreements(Backward);
             if seams.is_empty() {
@@ -27,7 +33,7 @@ impl Pass<'_> {
             }
             let mut stale: Vec<Piece> = seams.iter().map(|&(_, to)| pieces[to].clone()).collect();
             for (piece, &(from, _)) in stale.iter_mut().zip(&seams) {
-                piece.entry[Backward as usize].clone_from(&pieces[from].exit[Backward as usize]);
+                piece.entry[Backward].clone_from(&pieces[from].exit[Backward]);
             }
             self.engine.map(stale.chunks_mut(LANES), trace).into_iter().collect::<Result<()>>()?;
             stale.into_iter().zip(seams).for_each(|(piece, (_, to))| pieces[to] = piece);

@@ -1,33 +1,39 @@
 //! The E-step.
 
-use super::*;
-use crate::Statistics;
-use crate::engine::across::RunKernel;
+use super::pass::Pass;
 use crate::engine::arithmetic::invented_visits;
-use crate::engine::tally::Tally;
-use crate::simd::{LANES, scalars};
+use crate::engine::direction::Direction::{Backward, Forward};
+use crate::engine::kernels::choice::run_kernel_if_faster;
+use crate::engine::kernels::lanes::kernel::LaneKernel;
+use crate::engine::kernels::tally::Tally;
+use crate::engine::output::Output;
+use crate::engine::schedule::plan::{Kernel, Piece};
+use crate::engine::schedule::seams::{Solver, Work};
+use crate::engine::statistics::Statistics;
+use crate::error::{Error, Result};
+use crate::math::{LANES, scalars};
 
 impl Pass<'_> {
     /// Any `output` gets the posteriors times their sequence's share of the largest weight.
-    pub fn count(mut self, output: Smoothing) -> Result<Statistics> {
-        let (mut statistics, all) = (Statistics::zero(self.model), self.pending.clone());
+    pub fn count(mut self, output: Output) -> Result<Statistics> {
+        let (mut statistics, all) = (self.problem.no_counts(), self.pending.clone());
         // Weights of at most 1 keep the scaled sums in range.
         let heaviest = all.iter().map(|&sequence| self.data.weight(sequence)).fold(0.0, f64::max);
-        self.exactly(|pass, kernel| {
+        self.with_log_fallback(|pass, kernel| {
             let pieces = pass.pieces(|sequence| pass.data.weight(sequence) / heaviest);
             pass.add_counts(kernel, pieces, output, &mut statistics)?;
             // The M-step divides by a state's visits, so however few they are they must be real.
             let invented = invented_visits(pass.data.n_rows(), pass.overlap);
             let suspect = |visits: f64| 0.0 < visits && visits < invented;
             if kernel.arithmetic.is_scaled() && statistics.each_visits().any(suspect) {
-                (statistics, pass.pending) = (Statistics::zero(pass.model), all.clone());
+                (statistics, pass.pending) = (pass.problem.no_counts(), all.clone());
             }
             Ok(())
         })?;
         if heaviest != 1.0 {
             statistics.scale(heaviest);
         }
-        statistics.log_likelihood = self.possible()?.total();
+        statistics.log_likelihood = self.fail_if_impossible()?.total();
         Ok(statistics)
     }
 
@@ -36,11 +42,10 @@ impl Pass<'_> {
         &mut self,
         lanes: &LaneKernel,
         mut pieces: Vec<Piece>,
-        output: Smoothing,
+        output: Output,
         statistics: &mut Statistics,
     ) -> Result<()> {
-        let counts_only = matches!(output, Smoothing::Discard) && lanes.arithmetic.is_scaled();
-        let tally = if counts_only && let Some(runs) = RunKernel::new(lanes, self.data) {
+        let tally = if let Some(runs) = run_kernel_if_faster(lanes, output) {
             pieces.iter_mut().for_each(|piece| piece.rows = runs.steps.of(piece.sequence));
             let smooth = |group: &mut [Piece], tally: &mut Tally| {
                 group.iter_mut().try_for_each(|piece| runs.smooth(piece, tally))

@@ -1,0 +1,135 @@
+//! The Markov chain of hidden states.
+
+use std::borrow::Cow;
+
+use serde::{Deserialize, Serialize};
+
+use crate::error::{Result, expect_size};
+use crate::limits;
+use crate::math::total;
+use crate::matrix::Matrix;
+use crate::params::{Dirichlet, Domain, Hyperparameter, Params, Spec, Update};
+
+/// Where the hidden state starts, how it moves and, optionally, where it stops.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Chain {
+    /// The probability of each first state.
+    pub start: Vec<f64>,
+    /// Row `i`: the probability of each state after state `i`. Zeros stay zeros in training.
+    pub transitions: Matrix,
+    /// The probability that a sequence ends after each state. With it, a row of the
+    /// transitions and its end probability sum to 1 together.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub end: Option<Vec<f64>>,
+    /// Dirichlet concentrations for `start`: 1 × states. 1 is flat.
+    #[serde(default = "Hyperparameter::one", skip_serializing_if = "Hyperparameter::is_one")]
+    pub start_prior: Hyperparameter,
+    /// The same for `transitions`: states × states, with one more column where there is an `end`.
+    #[serde(default = "Hyperparameter::one", skip_serializing_if = "Hyperparameter::is_one")]
+    pub transition_prior: Hyperparameter,
+}
+
+impl Chain {
+    /// Its tables: the start as one column, and the [`moves`](Self::moves).
+    pub(crate) const SPECS: [Spec; 2] = [
+        Spec { name: "start", kind: Params::START, domain: Domain::Shares },
+        Spec { name: "transitions", kind: Params::TRANSITIONS, domain: Domain::Distribution },
+    ];
+
+    /// A chain with no end probabilities and flat priors.
+    pub fn new(start: Vec<f64>, transitions: Matrix) -> Self {
+        let (start_prior, transition_prior) = (Hyperparameter::one(), Hyperparameter::one());
+        Self { start, transitions, end: None, start_prior, transition_prior }
+    }
+
+    /// A chain in which every start and every move is equally likely.
+    pub fn uniform(states: usize) -> Result<Self> {
+        Self::blank(states, false)
+    }
+
+    /// [`uniform`](Self::uniform), with end probabilities if it `ends`.
+    pub fn blank(states: usize, ends: bool) -> Result<Self> {
+        limits::check_states(states)?;
+        limits::check_table_memory(states * states)?;
+        let share = 1.0 / (states + usize::from(ends)) as f64;
+        let chain =
+            Self::new(vec![1.0 / states as f64; states], Matrix::filled(states, states, share));
+        Ok(Self { end: ends.then(|| vec![share; states]), ..chain })
+    }
+
+    pub(crate) fn validate(&self) -> Result<()> {
+        let states = self.start.len();
+        limits::check_states(states)?;
+        self.transitions.expect_shape("the transitions", states, states)?;
+        expect_size("end probabilities", states, self.end.as_ref().map_or(states, Vec::len))?;
+        Domain::Distribution.check("start probabilities", &self.start, states)?;
+        Domain::Distribution.check("transitions", self.moves().values(), self.n_moves())?;
+        self.start_prior.validate("start prior", (1, states), 1.0)?;
+        self.transition_prior.validate("transition prior", (states, self.n_moves()), 1.0)
+    }
+
+    fn n_moves(&self) -> usize {
+        self.start.len() + usize::from(self.end.is_some())
+    }
+
+    pub(crate) fn start_column(&self) -> Matrix {
+        Matrix::from_fn(self.start.len(), 1, |state, _| self.start[state])
+    }
+
+    /// The transitions, with any end probabilities as a last column: each row is a distribution.
+    pub(crate) fn moves(&self) -> Cow<'_, Matrix> {
+        with_last_column(&self.transitions, self.end.as_deref())
+    }
+
+    /// Lets `edit` change the [`moves`](Self::moves).
+    pub(crate) fn edit_moves(&mut self, edit: impl FnOnce(&mut Matrix)) {
+        let Some(end) = &mut self.end else { return edit(&mut self.transitions) };
+        let mut moves = with_last_column(&self.transitions, Some(end)).into_owned();
+        edit(&mut moves);
+        for ((row, end), moves) in self.transitions.rows_mut().zip(end).zip(moves.rows()) {
+            row.copy_from_slice(&moves[..row.len()]);
+            *end = moves[row.len()];
+        }
+    }
+
+    /// The M-step, from the expected starts, moves and ends.
+    pub(crate) fn maximise(&mut self, start: &[f64], moves: &Matrix, end: &[f64], update: Update) {
+        // The free states divide what the fixed ones leave.
+        let prior = Dirichlet::new(&self.start_prior, start.len(), update);
+        let weight = |&state: &usize| {
+            if self.start[state] > 0.0 { start[state] + prior.pseudocount(state) } else { 0.0 }
+        };
+        let weights: Vec<f64> =
+            update.free[0].iter().map(|states| states.iter().map(weight).sum()).collect();
+        let free_share: f64 = update.free[0].iter().flatten().map(|&state| self.start[state]).sum();
+        let free_share =
+            if update.free[0].iter().flatten().count() == start.len() { 1.0 } else { free_share };
+        for (states, weight) in update.free[0].iter().zip(&weights) {
+            let each = free_share * weight / total(&weights) / states.len() as f64;
+            states.iter().for_each(|&state| {
+                self.start[state] = Domain::Shares.accept(self.start[state], each)
+            });
+        }
+
+        let (counts, outcomes) =
+            (with_last_column(moves, self.end.is_some().then_some(end)), self.n_moves());
+        let concentrations = std::mem::take(&mut self.transition_prior);
+        let prior = Dirichlet::new(&concentrations, outcomes, update);
+        self.edit_moves(|moves| prior.maximise(moves, counts.values(), &update.free[1]));
+        self.transition_prior = concentrations;
+    }
+
+    pub(crate) fn log_prior(&self, update: Update) -> f64 {
+        let start = Dirichlet::new(&self.start_prior, self.start.len(), update);
+        let moves = Dirichlet::new(&self.transition_prior, self.n_moves(), update);
+        start.log_density(&self.start_column(), &update.free[0])
+            + moves.log_density(&self.moves(), &update.free[1])
+    }
+}
+
+fn with_last_column<'a>(square: &'a Matrix, last: Option<&[f64]>) -> Cow<'a, Matrix> {
+    let Some(last) = last else { return Cow::Borrowed(square) };
+    let entry = |i: usize, j: usize| square[i].get(j).copied().unwrap_or(last[i]);
+    Cow::Owned(Matrix::from_fn(last.len(), last.len() + 1, entry))
+}

@@ -1,0 +1,6 @@
+//! How the hidden state moves.
+
+mod chain;
+mod long_run;
+
+pub use chain::Chain;

@@ -1,0 +1,173 @@
+//! The distribution of one cell: all that a scalar family has to say.
+
+use std::fmt::Debug;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::data::Support;
+use crate::emission::family::{Shape, reset_tables};
+use crate::emission::linear::Feature;
+use crate::error::Result;
+use crate::exec::Isa;
+use crate::math::*;
+use crate::params::Tables;
+
+/// The law of each cell in columns that are independent given the state.
+///
+/// Declare the type with [`parameters!`](crate::parameters). Its log density is
+///
+/// Σ coefficient(parameters) × feature(cell) + remainder(cell, parameters) + constant(cell).
+///
+/// Missing cells, vectors and threads, priors, fixed and shared parameters, the search and the
+/// model file all follow from that. The statistics are a states × columns table for each feature,
+/// and then for each sum of the remainder. Setting `i` of the prior adds its excess over its flat
+/// value to the sum of feature `i`.
+pub trait Law:
+    Tables + Clone + Debug + Default + Serialize + DeserializeOwned + Send + Sync + 'static
+{
+    /// The parameters of one cell in one state, in the order of the tables: `[f64; N]`.
+    type Values: Copy + Default + Send + Sync + AsRef<[f64]> + AsMut<[f64]>;
+    /// The part of the log density that is not linear in features; `()` if there is none.
+    type Remainder: Remainder;
+
+    /// The values that a cell may take.
+    const SUPPORT: Support;
+    /// The features of a cell.
+    const FEATURES: &[Feature];
+    /// The part of a row's log density that no parameter affects, if any. It must pass over NaN.
+    const CONSTANT: Option<fn(&[f64]) -> f64> = None;
+
+    /// The coefficient of each feature. It may be -∞.
+    fn coefficients(values: Self::Values) -> impl IntoIterator<Item = f64>;
+
+    /// The mean and the variance.
+    fn moments(values: Self::Values) -> (f64, f64);
+
+    /// Starting values for cells with this mean and variance.
+    fn start(mean: f64, variance: f64) -> Self::Values;
+
+    /// A function that draws a cell, unless the values are too extreme for that.
+    fn sampler(values: Self::Values) -> Option<impl Fn(&mut Rng) -> f64 + Sync>;
+
+    /// The best value of one `parameter` given the others and an entry's `sums`, if there is a
+    /// formula for it. Otherwise it is found numerically.
+    fn best(_parameter: usize, _values: Self::Values, _sums: &[f64]) -> Option<f64> {
+        None
+    }
+
+    /// The range in which the M-step keeps a parameter.
+    fn bounds(_parameter: usize) -> (f64, f64) {
+        (f64::MIN, f64::MAX)
+    }
+
+    /// A row that is less likely than this in every state gets this likelihood in all of them.
+    fn least_likelihood(&self) -> Option<f64> {
+        None
+    }
+}
+
+/// The most sums that a [`Remainder`] may keep.
+pub const MOST_REMAINDER_SUMS: usize = 4;
+
+/// A term of a log density in which cells and parameters do not separate.
+///
+/// It has no sufficient statistics, so the M-step climbs a lower bound on its expectation that
+/// touches it at the current values. Mark the vector methods `#[inline(always)]`.
+pub trait Remainder: Send + Sync + Sized {
+    /// The number of sums behind the bound; 0 if there is no such term.
+    const SUMS: usize;
+
+    /// The term at one state's `values`, as one of `count` that a pass holds at once.
+    fn new(values: &[f64], count: usize, isa: Isa) -> Self;
+
+    /// Its value at each cell.
+    fn log_density<S: Simd>(&self, simd: S, cells: Vector<S>) -> Vector<S>;
+
+    /// Writes what each cell adds to each sum.
+    fn statistics<S: Simd>(&self, simd: S, cells: Vector<S>, out: &mut [Vector<S>]);
+
+    /// A lower bound on how far the term's expectation rises from the values `from`, at which the
+    /// `sums` were taken, to the values `to`.
+    fn gain(from: &[f64], to: &[f64], sums: &[f64]) -> f64;
+
+    /// Restates sums that were taken at the values `from`, as well as it can, for the values `to`.
+    fn restate(_from: &[f64], _to: &[f64], _sums: &mut [f64]) {}
+}
+
+impl Remainder for () {
+    const SUMS: usize = 0;
+
+    fn new(_: &[f64], _: usize, _: Isa) {}
+
+    fn log_density<S: Simd>(&self, simd: S, _: Vector<S>) -> Vector<S> {
+        splat(simd, 0.0)
+    }
+
+    fn statistics<S: Simd>(&self, _: S, _: Vector<S>, _: &mut [Vector<S>]) {}
+
+    fn gain(_: &[f64], _: &[f64], _: &[f64]) -> f64 {
+        0.0
+    }
+}
+
+/// Valid tables of this size, for training to fill.
+#[doc(hidden)]
+pub fn blank_law<L: Law>(mut law: L, states: usize, columns: usize) -> Result<L> {
+    reset_tables(&mut law, L::SUPPORT, Shape::new(states, columns)).map(|()| law)
+}
+
+/// Declares the type of a [`Law`](crate::emission::Law): its name in model files, each table with
+/// its [kind](crate::Params) and [domain](crate::Domain), and each setting of its prior with the
+/// value that is flat. The type gets public fields, `new` and `blank`.
+#[macro_export]
+macro_rules! parameters {
+    (
+        $(#[$about:meta])* $visibility:vis struct $type:ident as $family:literal {
+            $($(#[$about_table:meta])* $table:ident: $kind:ident in $domain:ident,)+
+        }
+        $(#[$about_prior:meta])* prior $prior:ident {
+            $($(#[$about_setting:meta])* $setting:ident = $flat:literal,)*
+        }
+    ) => {
+        $(#[$about])*
+        #[derive(Clone, Debug, Default, PartialEq, $crate::serde::Serialize, $crate::serde::Deserialize)]
+        #[serde(crate = "baumwelch::serde", deny_unknown_fields)]
+        $visibility struct $type {
+            $($(#[$about_table])* pub $table: $crate::Matrix,)+
+            /// The prior on the parameters.
+            #[serde(default, skip_serializing_if = "baumwelch::emission::is_default")]
+            pub prior: $prior,
+        }
+
+        $(#[$about_prior])*
+        #[derive(Clone, Debug, PartialEq, $crate::serde::Serialize, $crate::serde::Deserialize)]
+        #[serde(crate = "baumwelch::serde", default, deny_unknown_fields)]
+        $visibility struct $prior {
+            $($(#[$about_setting])* pub $setting: $crate::Hyperparameter,)*
+        }
+
+        impl Default for $prior {
+            fn default() -> Self {
+                Self { $($setting: $flat.into(),)* }
+            }
+        }
+
+        #[allow(dead_code, reason = "a private law may not need both")]
+        impl $type {
+            /// These parameters, each states × columns, and a flat prior.
+            pub fn new($($table: $crate::Matrix),+) -> Self {
+                Self { $($table,)+ prior: $prior::default() }
+            }
+
+            /// Valid tables of this size, for training to fill.
+            pub fn blank(states: usize, columns: usize) -> $crate::Result<Self> {
+                $crate::emission::blank_law(Self::default(), states, columns)
+            }
+        }
+
+        $crate::tables!($type as $family, |law|
+            [$($table in $table: $kind, $crate::Domain::$domain;)+]
+            [$($setting in prior.$setting = $flat;)*]);
+    };
+}

@@ -1,0 +1,7 @@
+//! Blocks of likelihoods from a problem's emissions.
+
+pub(crate) mod constants;
+pub(crate) mod exponentiate;
+pub(crate) mod likelihoods;
+pub(crate) mod small_table;
+pub(crate) mod table;

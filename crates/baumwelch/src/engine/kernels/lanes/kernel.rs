@@ -1,0 +1,115 @@
+//! The kernel that runs one piece in each lane of a vector.
+//!
+//! Parameters are broadcast and nothing is shuffled, so any number of states fills the vector.
+//! Blocks are `[step][state]`. The eight pieces of a group start together; a lane whose piece has
+//! ended runs on with no weight.
+
+use std::ops::Range;
+
+use super::state::RecursionState;
+use super::{logarithmic, scaled};
+use crate::data::MAX_STEPS;
+use crate::engine::arithmetic::Arithmetic;
+use crate::engine::direction::Direction;
+use crate::engine::emissions::likelihoods::Likelihoods;
+use crate::engine::problem::Problem;
+use crate::engine::transitions::{Moves, Transitions};
+use crate::error::Result;
+use crate::exec::{Engine, dispatch};
+use crate::math::*;
+
+/// The bytes of a window of α and likelihoods that should stay in the second-level cache, and
+/// those of one that costs more to compute again than to fetch from further away.
+const NEAR_WINDOW: usize = 768 << 10;
+const FAR_WINDOW: usize = 4 << 20;
+/// The operations per state and step from which the far window pays.
+const FAR_WINDOW_COST: usize = 100;
+
+pub(crate) struct LaneKernel<'a> {
+    pub engine: &'a Engine,
+    pub arithmetic: Arithmetic,
+    pub states: usize,
+    pub problem: &'a Problem<'a>,
+    /// By direction: the start and end weights as entries of α and β.
+    pub boundary_weights: [Vec<f64>; 2],
+    pub transitions: Transitions<'a>,
+    pub likelihoods: Likelihoods<'a>,
+    /// Steps that go through all stages together, within the first-level cache where they can.
+    pub chunk: usize,
+    /// A multiple of `chunk`.
+    pub window: usize,
+}
+
+impl<'a> LaneKernel<'a> {
+    pub fn new(problem: &'a Problem<'a>, arithmetic: Arithmetic) -> Self {
+        let (engine, states) = (problem.engine, problem.n_states());
+        let transitions = Transitions::new(problem.transitions, arithmetic);
+        let likelihoods = Likelihoods::new(problem, arithmetic);
+        let entries =
+            |weights: &[f64]| weights.iter().map(|&weight| arithmetic.entry(weight)).collect();
+        let boundary_weights = [
+            entries(problem.start),
+            problem.end.map_or_else(|| vec![arithmetic.entry(1.0); states], entries),
+        ];
+        let chunk = match states {
+            0..=4 => MAX_STEPS,
+            _ if transitions.is_sparse() => (2048 / states).clamp(4, 32),
+            _ => 32,
+        };
+        let costly = transitions.cost() + likelihoods.cost() >= FAR_WINDOW_COST * states;
+        let window =
+            if costly { FAR_WINDOW } else { NEAR_WINDOW } / (2 * states * size_of::<Lanes>());
+        let window = window.max(1).next_multiple_of(chunk);
+        Self {
+            engine,
+            arithmetic,
+            states,
+            problem,
+            boundary_weights,
+            transitions,
+            likelihoods,
+            chunk,
+            window,
+        }
+    }
+
+    /// The logarithm of the weight of ending in each state.
+    pub fn log_end_weights(&self) -> Vec<f64> {
+        (0..self.states).map(|state| self.problem.end.map_or(0.0, |end| end[state].ln())).collect()
+    }
+
+    /// Checks for an interrupt at a group's first chunk, and then often enough for any model.
+    pub fn poll(&self, chunk: &Range<usize>) -> Result<()> {
+        let due = self.states > LANES || chunk.start.is_multiple_of(1024);
+        if due { self.engine.check_interrupt() } else { Ok(()) }
+    }
+
+    /// The vectors of `steps` in a block that begins at step `first`.
+    pub fn cells(&self, steps: &Range<usize>, first: usize) -> Range<usize> {
+        (steps.start - first) * self.states..(steps.end - first) * self.states
+    }
+
+    /// Moves `recursion` over a block of likelihoods, writing each step's weights to `lattice`.
+    pub fn advance(
+        &self,
+        direction: Direction,
+        recursion: &mut RecursionState,
+        likelihoods: &[Lanes],
+        lattice: &mut [Lanes],
+    ) {
+        let (isa, moves) = (self.engine.isa(), self.transitions.moves(direction));
+        match self.arithmetic {
+            Arithmetic::Scaled => scaled::advance(isa, moves, recursion, likelihoods, lattice),
+            _ => logarithmic::advance(isa, self.arithmetic, moves, recursion, likelihoods, lattice),
+        }
+    }
+
+    /// One product with the transitions.
+    pub fn propagate(&self, direction: Direction, input: &[Lanes], output: &mut [Lanes]) {
+        let moves: &Moves = self.transitions.moves(direction);
+        dispatch!(self.engine.isa(), simd => match self.arithmetic {
+            Arithmetic::Scaled => scaled::propagate(simd, moves, input, output),
+            _ => logarithmic::propagate(simd, self.arithmetic, moves, input, output),
+        });
+    }
+}

@@ -1,0 +1,11 @@
+//! The kernel that runs one piece in each lane of a vector.
+
+pub(crate) mod boundary;
+pub(crate) mod group;
+pub(crate) mod kernel;
+pub(crate) mod logarithmic;
+pub(crate) mod scaled;
+pub(crate) mod smooth;
+pub(crate) mod state;
+pub(crate) mod sweep;
+pub(crate) mod trace;

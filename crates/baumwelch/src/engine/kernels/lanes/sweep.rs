@@ -1,0 +1,198 @@
+//! One recursion over a group, keeping only where it ends.
+
+use std::ops::Range;
+
+use super::group::{Group, runs_of};
+use super::kernel::LaneKernel;
+use super::state::{RecursionState, Workspace};
+use super::{logarithmic, scaled};
+use crate::engine::direction::Direction;
+use crate::engine::output::Sink;
+use crate::engine::schedule::plan::{Exit, Leg, Piece};
+use crate::error::Result;
+use crate::exec::Recycled;
+use crate::math::*;
+
+impl LaneKernel<'_> {
+    /// A sweep over up to eight legs at once. It can also pass each row's filtered probabilities to a sink.
+    pub fn sweep_in_lanes(
+        &self,
+        direction: Direction,
+        legs: &[Leg],
+        entries: &[Option<&[f64]>],
+        filtered: Option<Sink>,
+    ) -> Result<Vec<Exit>> {
+        let (isa, group) =
+            (self.engine.isa(), Group::new(legs.iter().map(|leg| &leg.rows), direction));
+        let mut exits = vec![Exit::default(); entries.len()];
+        let space = &mut *Recycled::<Workspace>::take();
+        let cells = self.chunk.min(group.steps) * self.states;
+        let (likelihoods, lattice) =
+            (reserve(&mut space.likelihoods, cells), reserve(&mut space.lattice, cells));
+        space.recursions.resize_with(
+            space.recursions.len().max(entries.len() / legs.len()),
+            RecursionState::default,
+        );
+        for (recursion, entries) in space.recursions.iter_mut().zip(entries.chunks(legs.len())) {
+            self.enter(direction, entries, recursion, &mut lattice[..self.states]);
+        }
+        for chunk in runs_of(0..group.steps, self.chunk) {
+            self.poll(&chunk)?;
+            let all = self.cells(&chunk, chunk.start);
+            let shifts = self.likelihoods.fill(
+                &group.rows,
+                chunk.clone(),
+                &mut likelihoods[all.clone()],
+                &mut space.scratch,
+            );
+            for (recursion, exits) in space.recursions.iter_mut().zip(exits.chunks_mut(legs.len()))
+            {
+                let block = (&likelihoods[all.clone()], shifts, &mut lattice[all.clone()]);
+                self.advance_group(
+                    direction,
+                    &group,
+                    chunk.clone(),
+                    recursion,
+                    block,
+                    |lane, recursion, weights| {
+                        exits[lane] = self.exit(recursion, weights, lane, legs[lane].closes);
+                    },
+                );
+            }
+            if let Some(sink) = filtered {
+                let normalise = if self.arithmetic.is_scaled() {
+                    scaled::normalise
+                } else {
+                    logarithmic::normalise
+                };
+                normalise(isa, self.states, &mut lattice[all.clone()]);
+                group.emit(isa, chunk, &lattice[all], sink, &mut space.by_lane);
+            }
+        }
+        Ok(exits)
+    }
+
+    /// Advances over one chunk, given as `(likelihoods, shifts, lattice)`, and calls
+    /// `ended(lane, recursion, weights)` where a lane ends.
+    pub(crate) fn advance_group(
+        &self,
+        direction: Direction,
+        group: &Group,
+        chunk: Range<usize>,
+        recursion: &mut RecursionState,
+        (likelihoods, shifts, lattice): (&[Lanes], &[Lanes], &mut [Lanes]),
+        mut ended: impl FnMut(usize, &RecursionState, &[Lanes]),
+    ) {
+        for segment in group.segments(chunk.clone()) {
+            let cells = self.cells(&segment, chunk.start);
+            self.advance(
+                direction,
+                recursion,
+                &likelihoods[cells.clone()],
+                &mut lattice[cells.clone()],
+            );
+            if let Some(shifts) = shifts.get(segment.start - chunk.start..segment.end - chunk.start)
+            {
+                recursion.shift(self.engine.isa(), shifts);
+            }
+            let weights = match direction {
+                Direction::Forward => &lattice[cells.end - self.states..cells.end],
+                Direction::Backward => &recursion.pending,
+            };
+            group.ending_at(segment.end).for_each(|lane| ended(lane, recursion, weights));
+        }
+    }
+
+    /// Runs forward over `pieces`, setting their forward exits, and then calls `visit` on each
+    /// window from last to first, with its α and likelihoods at the head of the workspace's blocks.
+    ///
+    /// Only the recursion at each window's start is kept, so earlier windows are computed twice.
+    /// Both blocks have room for one more step, which holds the first step of the window after.
+    pub(crate) fn replay_windows(
+        &self,
+        pieces: &mut [Piece],
+        group: &Group,
+        space: &mut Workspace,
+        mut visit: impl FnMut(Range<usize>, &mut [Piece], &mut Workspace) -> Result<()>,
+    ) -> Result<()> {
+        // Very long pieces take longer windows, so that checkpoints never outweigh them.
+        let window = self.window.max(group.steps.isqrt().next_multiple_of(self.chunk));
+        let (states, windows) = (self.states, runs_of(0..group.steps, window).len());
+        let cells = (window.min(group.steps) + 1) * states;
+        reserve(&mut space.likelihoods, cells);
+        reserve(&mut space.checkpoints, windows * (states + 1));
+        let mut recursion = space.recursions.pop().unwrap_or_default();
+        let entries = entries(pieces, Direction::Forward);
+        self.enter(
+            Direction::Forward,
+            &entries[..pieces.len()],
+            &mut recursion,
+            &mut reserve(&mut space.lattice, cells)[..states],
+        );
+
+        for (index, steps) in runs_of(0..group.steps, window).enumerate() {
+            let checkpoint = &mut space.checkpoints[index * (states + 1)..][..states + 1];
+            checkpoint[..states].copy_from_slice(&recursion.pending);
+            checkpoint[states] = recursion.scale;
+            self.fill_window(
+                group,
+                steps,
+                index + 1 == windows,
+                &mut recursion,
+                space,
+                |lane, recursion, weights| {
+                    let piece = &mut pieces[lane];
+                    let exit =
+                        self.exit(recursion, weights, lane, piece.outermost[Direction::Backward]);
+                    (piece.exit[Direction::Forward], piece.log_weight) =
+                        (exit.vector, exit.log_weight);
+                },
+            )?;
+        }
+        for (index, steps) in runs_of(0..group.steps, window).enumerate().rev() {
+            if index + 1 < windows {
+                space.likelihoods.copy_within(..states, window * states);
+                let checkpoint = &space.checkpoints[index * (states + 1)..][..states + 1];
+                recursion.pending.copy_from_slice(&checkpoint[..states]);
+                recursion.scale = checkpoint[states];
+                self.fill_window(group, steps.clone(), true, &mut recursion, space, |_, _, _| {})?;
+            }
+            visit(steps, pieces, space)?;
+        }
+        space.recursions.push(recursion);
+        Ok(())
+    }
+
+    /// Runs forward over one window. Unless it is to be kept, each chunk overwrites the last.
+    fn fill_window(
+        &self,
+        group: &Group,
+        steps: Range<usize>,
+        keep: bool,
+        recursion: &mut RecursionState,
+        space: &mut Workspace,
+        mut ended: impl FnMut(usize, &RecursionState, &[Lanes]),
+    ) -> Result<()> {
+        for chunk in runs_of(steps.clone(), self.chunk) {
+            self.poll(&chunk)?;
+            let cells = self.cells(&chunk, if keep { steps.start } else { chunk.start });
+            let likelihoods = &mut space.likelihoods[cells.clone()];
+            let shifts =
+                self.likelihoods.fill(&group.rows, chunk.clone(), likelihoods, &mut space.scratch);
+            self.advance_group(
+                Direction::Forward,
+                group,
+                chunk,
+                recursion,
+                (likelihoods, shifts, &mut space.lattice[cells]),
+                &mut ended,
+            );
+        }
+        Ok(())
+    }
+}
+
+/// The entry of each lane's piece; `None` past the last.
+pub(crate) fn entries(pieces: &[Piece], direction: Direction) -> [Option<&[f64]>; LANES] {
+    std::array::from_fn(|lane| pieces.get(lane)?.entry[direction].as_deref())
+}

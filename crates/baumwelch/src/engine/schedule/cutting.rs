@@ -1,0 +1,181 @@
+//! Choosing the length of the pieces and the number of tasks. A poor choice only costs time.
+
+use std::ops::Range;
+
+use super::plan::{Kernel, Leg, Piece, Seam, open_leg};
+use super::transfer::MAX_TRANSFER_STATES;
+use crate::engine::arithmetic::Arithmetic;
+use crate::engine::direction::Direction::Forward;
+use crate::error::Result;
+use crate::math::LANES;
+
+const MAX_TASKS: usize = 64;
+/// The least work, in vector operations, worth waking a thread for.
+const TASK_COST: usize = 150_000;
+/// A task does at least this much work for each number in its tally.
+const COST_PER_SUM: usize = 128;
+/// The most numbers in all tallies, and in all seam vectors, together.
+const MAX_SUMS: usize = 1 << 24;
+const MAX_SEAM_VALUES: usize = 1 << 23;
+/// What a piece holds besides its four seam vectors, counted in numbers.
+const VALUES_PER_PIECE: usize = 24;
+/// No sequence is left so long that it would hold up this many threads.
+const THREADS_TO_BALANCE: usize = 16;
+/// With at most this many groups, a bad seam is too rare to widen every warm-up for.
+const FEW_GROUPS: usize = 4;
+/// Pieces are this many warm-ups long where the data allow.
+const WARM_UPS_PER_PIECE: usize = 12;
+/// A sequence that costs less than this is not worth cutting.
+const LEAST_CUT_COST: usize = 60_000;
+
+/// Where exact seams cost less than this, probing and warming up would cost more.
+const LEAST_PROBED_COST: usize = 150_000;
+
+pub(crate) struct Cutting {
+    /// The most rows in a piece.
+    pub length: usize,
+    pub tasks: usize,
+    /// How many rows early a guess starts, if the chain forgets.
+    pub warm_up: Option<usize>,
+}
+
+impl Cutting {
+    /// For a pass that runs one or two `recursions` and keeps `tally` numbers for each task.
+    pub fn choose(
+        kernel: &dyn Kernel,
+        sequences: &[Piece],
+        recursions: usize,
+        tally: usize,
+    ) -> Result<Self> {
+        let (costs, states) = (kernel.costs(), kernel.n_states());
+        let step_cost = recursions * (costs.likelihoods + costs.recursion * recursions);
+        // The steps of the whole pass if every lane were busy.
+        let steps = sequences.iter().map(|whole| whole.rows.len()).sum::<usize>().div_ceil(LANES);
+        let affordable = steps * step_cost / TASK_COST.max(tally * COST_PER_SUM);
+        let tasks = power_of_two(affordable.min(MAX_TASKS).min((MAX_SUMS / tally.max(1)).max(2)));
+        let uncut = Self { length: usize::MAX, tasks, warm_up: None };
+
+        // One recursion keeps no lattice, so its pieces need not fit a window.
+        let window = (recursions == 2).then_some(costs.window);
+        let longest =
+            sequences.iter().map(|whole| whole.rows.clone()).max_by_key(Range::len).unwrap_or(0..0);
+        let fair_share = 2 * steps.div_ceil(tasks.min(THREADS_TO_BALANCE));
+        let is_balanced = longest.len() <= steps.min(fair_share).min(window.unwrap_or(steps));
+        if is_balanced || longest.len() * step_cost <= LEAST_CUT_COST {
+            return Ok(uncut);
+        }
+
+        let transfers_cost = steps * (costs.likelihoods + states * costs.recursion);
+        if (states > MAX_TRANSFER_STATES || transfers_cost > LEAST_PROBED_COST)
+            && let Some(warm_up) = probe(kernel, longest.clone(), steps)?
+        {
+            return Ok(uncut.with_warm_ups(warm_up, sequences, steps, window, states));
+        }
+        // Exact seams cost a sweep of their own.
+        let lanes_are_busy = longest.len() <= 2 * steps;
+        let one_sweep_is_all = recursions == 1 && states > MAX_TRANSFER_STATES;
+        Ok(if lanes_are_busy || one_sweep_is_all {
+            uncut
+        } else {
+            Self { length: length_for(sequences, tasks), ..uncut }
+        })
+    }
+
+    /// Pieces for a chain that forgets its start within `warm_up` rows.
+    fn with_warm_ups(
+        self,
+        warm_up: usize,
+        sequences: &[Piece],
+        steps: usize,
+        window: Option<usize>,
+        states: usize,
+    ) -> Self {
+        // Groups of pieces so long that warming up hardly counts.
+        let least = if steps >= warm_up { self.tasks.min(2) } else { 1 };
+        let long_groups =
+            power_of_two((steps / (WARM_UPS_PER_PIECE * warm_up)).clamp(least, self.tasks));
+        // Where warming up costs less than a second forward pass, each piece fits one window.
+        let groups =
+            window.filter(|window| 2 * window >= 3 * warm_up).map_or(long_groups, |window| {
+                let most = MAX_SEAM_VALUES / (LANES * (4 * states + VALUES_PER_PIECE));
+                steps.div_ceil(window).min(most).next_multiple_of(long_groups)
+            });
+        // A task's first group has no exits to start from, so it should have a few more.
+        let few_sequences = sequences.len() < LANES * long_groups;
+        let tasks = if few_sequences {
+            self.tasks.min(long_groups.max(power_of_two(groups / 2)))
+        } else {
+            self.tasks
+        };
+
+        // One bad seam costs a whole task again, so many seams or long pieces get a wider margin:
+        // from a quarter more than the probe asks, up to two and a half times as much.
+        let length = length_for(sequences, groups);
+        let least = if groups > FEW_GROUPS { warm_up + warm_up / 4 } else { warm_up };
+        Self {
+            length,
+            tasks,
+            warm_up: Some((2 * length / WARM_UPS_PER_PIECE).clamp(least, 5 * warm_up / 2)),
+        }
+    }
+}
+
+/// The largest power of two, 1 at least, that is not above `count`. It shares out evenly.
+fn power_of_two(count: usize) -> usize {
+    1 << count.max(1).ilog2()
+}
+
+/// The piece length at which `sequences` make about `groups` full groups.
+fn length_for(sequences: &[Piece], groups: usize) -> usize {
+    let wanted = groups * LANES;
+    let even = sequences.iter().map(|whole| whole.rows.len()).sum::<usize>().div_ceil(wanted);
+    if sequences.len() > wanted {
+        return even;
+    }
+    // Slightly longer pieces may save a last, nearly empty group.
+    let count = |length: usize| {
+        sequences.iter().map(|whole| whole.rows.len().div_ceil(length)).sum::<usize>()
+    };
+    (16..32)
+        .map(|sixteenths| even * sixteenths / 16)
+        .find(|&length| count(length) <= wanted)
+        .unwrap_or(even)
+}
+
+/// Estimates how many rows the chain needs to forget, from two starts at eight places in `rows`.
+/// `None` if that is too many beside a pass of `steps` steps.
+fn probe(kernel: &dyn Kernel, rows: Range<usize>, steps: usize) -> Result<Option<usize>> {
+    /// The starts differ by this many nats, and agreement is about this many nats further on.
+    const SPREAD: f64 = 8.0;
+    const TO_AGREEMENT: f64 = 29.5;
+    let states = kernel.n_states();
+    let limit = (steps / 3).min(rows.len() / 2);
+    let tilted: Box<[f64]> =
+        (0..states).map(|state| -SPREAD * state as f64 / states as f64).collect();
+    let mut vectors: Vec<Seam> =
+        [vec![Some(vec![0.0; states].into()); LANES], vec![Some(tilted); LANES]].concat();
+    let (mut done, mut next) = (0, 8);
+    while done < limit && next <= limit {
+        let starts = (0..LANES).map(|lane| rows.start + lane * (rows.len() - limit) / LANES);
+        let legs: Vec<Leg> = starts.map(|start| open_leg(start + done..start + next)).collect();
+        let entries: Vec<_> = vectors.iter().map(Option::as_deref).collect();
+        vectors =
+            kernel.sweep(Forward, &legs, &entries)?.into_iter().map(|exit| exit.vector).collect();
+        let pairs = vectors[..LANES].iter().flatten().zip(vectors[LANES..].iter().flatten());
+        let distance = pairs
+            .map(|(left, right)| kernel.arithmetic().distance(left, right))
+            .fold(0.0, f64::max);
+        // The distance falls about exponentially, so part of the way predicts the rest.
+        let progress = 1.0 - distance.max(1.0).ln() / TO_AGREEMENT;
+        if kernel.arithmetic() == Arithmetic::MaxPlus {
+            // Best paths meet abruptly, after a time with a long tail.
+            if progress == 1.0 {
+                return Ok(Some(3 * next));
+            }
+        } else if progress > 0.4 {
+            return Ok(Some((1.3 * next as f64 / progress) as usize + 8));
+        }
+        (done, next) = (next, limit.min(2 * next));
+    }
+    Ok(None)
+}

@@ -1,0 +1,88 @@
+//! Expected counts.
+
+use serde::{Deserialize, Serialize};
+
+use crate::error::{Error, Result};
+use crate::matrix::Matrix;
+
+/// What an E-step learns from some sequences. Statistics of separate sequences add up.
+///
+/// Every figure counts each sequence by its weight.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Statistics {
+    /// The log-likelihood under the model of the E-step.
+    pub log_likelihood: f64,
+    /// The expected number of sequences that start in each state.
+    pub start: Vec<f64>,
+    /// The expected number of moves from each state (row) to each state (column).
+    pub transitions: Matrix,
+    /// The expected number of sequences that end in each state.
+    pub end: Vec<f64>,
+    /// For each emission, its own sums. Their layout is not public.
+    pub emissions: Vec<Vec<f64>>,
+    /// For each emission, the point about which its moments are taken.
+    pub(crate) centres: Vec<Vec<f64>>,
+}
+
+impl Statistics {
+    /// Zeros for this many states, and for emissions with this many sums.
+    pub(crate) fn of_size(states: usize, sums: impl Iterator<Item = usize>) -> Self {
+        let (start, end, transitions) =
+            (vec![0.0; states], vec![0.0; states], Matrix::filled(states, states, 0.0));
+        let emissions = sums.map(|length| vec![0.0; length]).collect();
+        Self { log_likelihood: 0.0, start, transitions, end, emissions, centres: Vec::new() }
+    }
+
+    /// The number of rows behind these statistics, each counted by its weight.
+    pub fn n_rows(&self) -> f64 {
+        self.transitions.values().iter().chain(&self.end).sum()
+    }
+
+    /// The expected number of observations in each state.
+    pub fn visits(&self) -> Vec<f64> {
+        self.each_visits().collect()
+    }
+
+    pub(crate) fn each_visits(&self) -> impl Iterator<Item = f64> {
+        self.transitions.rows().zip(&self.end).map(|(moves, end)| moves.iter().sum::<f64>() + end)
+    }
+
+    fn tables(&self) -> impl Iterator<Item = &[f64]> {
+        let chain = [
+            std::slice::from_ref(&self.log_likelihood),
+            &self.start,
+            self.transitions.values(),
+            &self.end,
+        ];
+        chain.into_iter().chain(self.emissions.iter().map(Vec::as_slice))
+    }
+
+    fn tables_mut(&mut self) -> impl Iterator<Item = &mut [f64]> {
+        let chain = [
+            std::slice::from_mut(&mut self.log_likelihood),
+            &mut self.start,
+            self.transitions.values_mut(),
+            &mut self.end,
+        ];
+        chain.into_iter().chain(self.emissions.iter_mut().map(Vec::as_mut_slice))
+    }
+
+    /// Adds the statistics of other sequences under the same model.
+    /// For those of another model, [`recentre`](Self::recentre) first.
+    pub fn add(&mut self, other: &Self) -> Result<()> {
+        if self.centres != other.centres
+            || !self.tables().map(<[f64]>::len).eq(other.tables().map(<[f64]>::len))
+        {
+            return Err(Error::invalid("statistics", "they come from different models"));
+        }
+        for (sums, others) in self.tables_mut().zip(other.tables()) {
+            sums.iter_mut().zip(others).for_each(|(sum, other)| *sum += other);
+        }
+        Ok(())
+    }
+
+    /// Multiplies every figure, as if each sequence had weighed `factor` times as much.
+    pub fn scale(&mut self, factor: f64) {
+        self.tables_mut().flatten().for_each(|sum| *sum *= factor);
+    }
+}

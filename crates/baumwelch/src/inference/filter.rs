@@ -1,0 +1,202 @@
+//! Following a sequence as it arrives, and looking ahead.
+
+use super::belief::Belief;
+use crate::data::{Batch, Dataset};
+use crate::emission::Evaluator;
+use crate::error::{Error, Result, expect_size};
+use crate::exec::{Engine, Isa};
+use crate::limits;
+use crate::math::Lanes;
+use crate::matrix::Matrix;
+use crate::model::Hmm;
+
+type Evaluators<'a> = Vec<Box<dyn Evaluator + 'a>>;
+
+self_cell::self_cell!(
+    /// A model with its kernels, derived once.
+    struct Prepared {
+        owner: Hmm,
+        #[covariant]
+        dependent: Evaluators,
+    }
+);
+
+/// The probability of each state given the rows so far, fed one row at a time.
+///
+/// It is exact however unlikely a state becomes. End probabilities play no part: it takes the
+/// sequence to go on.
+pub struct Filter {
+    model: Prepared,
+    isa: Isa,
+    belief: Belief,
+    rows: usize,
+    log_likelihood: f64,
+    evidence: Vec<f64>,
+    lanes: [Vec<Lanes>; 3],
+}
+
+/// What a [`Filter`] expects of the next rows. Row `h` of each table is `h + 1` steps ahead.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Forecast {
+    /// Steps × states: the probability of each state.
+    pub states: Matrix,
+    /// For each emission, steps × columns of expected values; for a categorical column, steps ×
+    /// symbols of probabilities.
+    pub means: Vec<Matrix>,
+    /// The variance about each of those means.
+    pub variances: Vec<Matrix>,
+}
+
+impl Filter {
+    /// A filter at the beginning of a sequence.
+    pub fn new(model: Hmm) -> Result<Self> {
+        model.validate()?;
+        Ok(Self {
+            belief: Belief::new(&model.chain.start),
+            evidence: vec![0.0; model.n_states()],
+            model: Prepared::new(model, |model| {
+                model
+                    .emissions
+                    .iter()
+                    .map(|emission| emission.family().evaluator(Isa::default()))
+                    .collect()
+            }),
+            isa: Isa::default(),
+            rows: 0,
+            log_likelihood: 0.0,
+            lanes: Default::default(),
+        })
+    }
+
+    /// A filter that has seen the last sequence of `data`, at the engine's speed.
+    pub fn after(engine: &Engine, model: Hmm, data: &Dataset) -> Result<Self> {
+        let last = data.n_sequences() - 1;
+        let logs = engine.last_log_filter(&model, data)?;
+        let rows = data.sequences().last().map_or(0, |rows| rows.len());
+        let mut filter = Self::new(model)?;
+        filter.restore(&logs[last], rows, 0.0)?;
+        Ok(filter)
+    }
+
+    /// Takes up where another filter of this model was, given its
+    /// [`log_probabilities`](Self::log_probabilities), rows and log-likelihood.
+    pub fn restore(&mut self, logs: &[f64], rows: usize, log_likelihood: f64) -> Result<()> {
+        expect_size("log-probabilities", self.model().n_states(), logs.len())?;
+        if !logs.iter().all(|&log| log < f64::INFINITY) || !self.belief.restore(logs) {
+            return Err(Error::invalid(
+                "log-probabilities",
+                "they are not those of a distribution",
+            ));
+        }
+        (self.rows, self.log_likelihood) = (rows, log_likelihood);
+        Ok(())
+    }
+
+    /// Goes back to the beginning of a sequence.
+    pub fn reset(&mut self) {
+        self.belief = Belief::new(&self.model().chain.start);
+        (self.rows, self.log_likelihood) = (0, 0.0);
+    }
+
+    /// Takes in the next row, NaN where a cell is missing, and returns the new
+    /// [`probabilities`](Self::probabilities). An invalid or impossible row changes nothing.
+    pub fn update(&mut self, row: &[f64]) -> Result<&[f64]> {
+        let constant = self.evaluate(row)?;
+        let transitions = (self.rows > 0).then_some(&self.model.borrow_owner().chain.transitions);
+        let gain = (self.belief.advance(transitions, &self.evidence))
+            .ok_or(Error::Impossible { sequence: 0, position: self.rows })?;
+        self.log_likelihood += gain + constant;
+        self.rows += 1;
+        Ok(self.probabilities())
+    }
+
+    /// Sets `evidence` to the row's log-likelihoods, less the constant that it returns.
+    fn evaluate(&mut self, row: &[f64]) -> Result<f64> {
+        let model = self.model.borrow_owner();
+        expect_size("columns of the observation", model.width(), row.len())?;
+        let [values, out, scratch] = &mut self.lanes;
+        out.resize(model.n_states(), Lanes::ZERO);
+        self.evidence.fill(0.0);
+        let (mut first, mut constant) = (0, 0.0);
+        for (emission, evaluator) in model.emissions.iter().zip(self.model.borrow_dependent()) {
+            let (family, width) = (emission.family(), emission.width());
+            let cells = &row[first..first + width];
+            let support = family.support();
+            if let Some(column) = cells.iter().position(|&cell| !support.contains(cell)) {
+                return Err(Error::InvalidObservation {
+                    sequence: 0,
+                    position: self.rows,
+                    column: first + column,
+                    value: cells[column],
+                    expected: support.description(),
+                });
+            }
+            values.clear();
+            values.extend(cells.iter().map(|&cell| Lanes::splat(cell)));
+            let any_missing = cells.iter().any(|cell| cell.is_nan());
+            let batch = Batch { values, width, any_missing };
+            evaluator.log_likelihoods(self.isa, batch, out, scratch);
+            self.evidence.iter_mut().zip(&*out).for_each(|(sum, log)| *sum += log.0[0]);
+            constant += evaluator.log_constant().map_or(0.0, |constant| constant(cells));
+            first += width;
+        }
+        Ok(constant)
+    }
+
+    /// The model.
+    pub fn model(&self) -> &Hmm {
+        self.model.borrow_owner()
+    }
+
+    /// The probability of each state at the latest row; before any, the start probabilities.
+    pub fn probabilities(&self) -> &[f64] {
+        self.belief.shares()
+    }
+
+    /// Their natural logarithms, which do not underflow.
+    pub fn log_probabilities(&self) -> &[f64] {
+        self.belief.logs()
+    }
+
+    /// The number of rows seen.
+    pub fn n_rows(&self) -> usize {
+        self.rows
+    }
+
+    /// The log-likelihood of the rows given to [`update`](Self::update), given any before them.
+    pub fn log_likelihood(&self) -> f64 {
+        self.log_likelihood
+    }
+
+    /// The distribution of the next `steps` rows, given that the sequence lasts that long.
+    pub fn forecast(&self, steps: usize) -> Result<Forecast> {
+        let model = self.model();
+        limits::check_parameters(&[steps, model.n_states()])?;
+        let (mut belief, no_evidence) = (self.belief.clone(), vec![0.0; model.n_states()]);
+        let mut states = Matrix::filled(steps, model.n_states(), 0.0);
+        for (position, out) in (self.rows..).zip(states.rows_mut()) {
+            (belief.advance((position > 0).then_some(&model.chain.transitions), &no_evidence))
+                .ok_or(Error::Impossible { sequence: 0, position })?;
+            out.copy_from_slice(belief.shares());
+        }
+        let (mut means, mut variances) = (Vec::new(), Vec::new());
+        for emission in &model.emissions {
+            let (mean, variance) = (emission.means(), emission.variances());
+            limits::check_parameters(&[steps, mean.n_columns()])?;
+            let average = |step: usize, of: &dyn Fn(usize) -> f64| -> f64 {
+                let possible = states[step].iter().enumerate().filter(|(_, share)| **share > 0.0);
+                possible.map(|(state, share)| share * of(state)).sum()
+            };
+            let expected = Matrix::from_fn(steps, mean.n_columns(), |step, column| {
+                average(step, &|state| mean[state][column])
+            });
+            variances.push(Matrix::from_fn(steps, mean.n_columns(), |step, column| {
+                let offset = |state: usize| mean[state][column] - expected[step][column];
+                average(step, &|state| variance[state][column] + offset(state).powi(2))
+            }));
+            means.push(expected);
+        }
+        Ok(Forecast { states, means, variances })
+    }
+}

@@ -1,0 +1,119 @@
+//! Drawing paths from the posterior: filter forwards, then sample backwards.
+
+use std::ops::Range;
+
+use rand::SeedableRng;
+
+use super::belief::Belief;
+use super::draw::{draw, running_totals};
+use crate::data::Dataset;
+use crate::error::{Error, Result};
+use crate::exec::Engine;
+use crate::math::Rng;
+use crate::matrix::Matrix;
+use crate::model::Hmm;
+
+/// The engine's filter may round shares under about 10⁻¹⁵⁰ to zero. Where no move is less likely
+/// than this, no later evidence can make such a share count.
+const LEAST_MOVE: f64 = 1e-60;
+
+impl Engine {
+    /// Draws `count` paths, each through all the sequences, in proportion to their posterior
+    /// probability. They lie end to end: paths × rows.
+    pub fn sample_paths(
+        &self,
+        model: &Hmm,
+        data: &Dataset,
+        count: usize,
+        seed: u64,
+    ) -> Result<Vec<u16>> {
+        model.validate()?;
+        let (chain, rows) = (&model.chain, data.n_rows());
+        let mut paths = Vec::new();
+        paths.try_reserve_exact(count.saturating_mul(rows)).map_err(|_| {
+            Error::invalid("count", format!("{count} paths of {rows} rows do not fit in memory"))
+        })?;
+        paths.resize(count * rows, 0);
+
+        // Row `j`: the weight of moving to `j` from each state. The last row is that of ending.
+        let states = model.n_states();
+        let mut arrivals = Matrix::from_fn(states + 1, states, |to, from| match &chain.end {
+            _ if to < states => chain.transitions[from][to],
+            end => end.as_ref().map_or(1.0, |end| end[from]),
+        });
+        let in_logs = arrivals.values().iter().any(|&weight| weight < LEAST_MOVE);
+        let filter = if in_logs {
+            arrivals = arrivals.map(f64::ln);
+            self.log_filter(model, data)?
+        } else {
+            let mut filter = Matrix::filled(rows, states, 0.0);
+            self.filter_into(model, data, filter.values_mut())?;
+            filter
+        };
+        let walk = Walk { filter, arrivals, in_logs };
+        let drawn = self.map(paths.chunks_mut(rows).enumerate(), |(index, path)| {
+            let mut rng = Rng::seed_from_u64(seed);
+            rng.set_stream(index as u64);
+            let mut totals = vec![0.0; states];
+            data.sequences().enumerate().try_for_each(|(sequence, rows)| {
+                self.check_interrupt()?;
+                let position = rows.len() - 1;
+                (walk.backwards(rows, path, &mut totals, &mut rng))
+                    .ok_or(Error::Impossible { sequence, position })
+            })
+        });
+        drawn.into_iter().collect::<Result<()>>()?;
+        Ok(paths)
+    }
+
+    /// Rows × states: the logarithm of the filter.
+    fn log_filter(&self, model: &Hmm, data: &Dataset) -> Result<Matrix> {
+        let mut table = self.log_likelihoods(model, data)?;
+        for (sequence, rows) in data.sequences().enumerate() {
+            let mut belief = Belief::new(&model.chain.start);
+            for (position, row) in rows.enumerate() {
+                if position % 1024 == 0 {
+                    self.check_interrupt()?;
+                }
+                (belief.advance((position > 0).then_some(&model.chain.transitions), &table[row]))
+                    .ok_or(Error::Impossible { sequence, position })?;
+                table[row].copy_from_slice(belief.logs());
+            }
+        }
+        Ok(table)
+    }
+}
+
+struct Walk {
+    filter: Matrix,
+    arrivals: Matrix,
+    /// Whether both tables hold logarithms.
+    in_logs: bool,
+}
+
+impl Walk {
+    /// Draws the states of one sequence, last first. `None` if it cannot end where it does.
+    fn backwards(
+        &self,
+        rows: Range<usize>,
+        path: &mut [u16],
+        totals: &mut [f64],
+        rng: &mut Rng,
+    ) -> Option<()> {
+        let mut next = totals.len();
+        for row in rows.rev() {
+            let terms = totals.iter_mut().zip(&self.filter[row]).zip(&self.arrivals[next]);
+            if self.in_logs {
+                terms.for_each(|((total, share), arrival)| *total = share + arrival);
+                let top = totals.iter().copied().fold(f64::MIN, f64::max);
+                totals.iter_mut().for_each(|total| *total = (*total - top).exp());
+            } else {
+                terms.for_each(|((total, share), arrival)| *total = share * arrival);
+            }
+            running_totals(totals);
+            next = (totals[totals.len() - 1] > 0.0).then(|| draw(totals, rng))?;
+            path[row] = next as u16;
+        }
+        Some(())
+    }
+}

@@ -1,0 +1,120 @@
+//! Drawing sequences from a model.
+
+use rand::SeedableRng;
+
+use super::draw::{draw, running_totals};
+use crate::data::{Dataset, Observations};
+use crate::emission::Sampler;
+use crate::error::{Error, Result};
+use crate::math::Rng;
+use crate::matrix::Matrix;
+use crate::model::Hmm;
+
+/// A sequence drawn from a model.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Sample {
+    /// The hidden state at each row.
+    pub states: Vec<u16>,
+    /// Rows × columns: what the states emitted.
+    pub rows: Matrix,
+}
+
+impl Sample {
+    /// The observations, as one sequence for the emissions of `model`.
+    pub fn to_dataset(&self, model: &Hmm) -> Result<Dataset<'static>> {
+        self.rows.expect_shape("the sample", self.states.len(), model.width())?;
+        let mut first = 0;
+        let parts = model.emissions.iter().map(|emission| {
+            let columns = first..first + emission.width();
+            first = columns.end;
+            let cells = self.rows.rows().flat_map(|row| &row[columns.clone()]);
+            Observations::narrowest(cells.copied().collect(), columns.len())
+        });
+        Dataset::from_parts(parts.collect::<Result<_>>()?)
+    }
+}
+
+/// Draws sequences a row at a time, in constant memory.
+pub struct Simulation<'a> {
+    /// Running totals of the start probabilities, and of each state's moves with any end last.
+    start: Vec<f64>,
+    moves: Matrix,
+    emitters: Vec<(Sampler<'a>, usize)>,
+    rng: Rng,
+    /// The state of the next row; the number of states once the sequence has ended.
+    next: usize,
+    row: Vec<f64>,
+}
+
+impl<'a> Simulation<'a> {
+    /// A simulation at the beginning of a sequence.
+    pub fn new(model: &'a Hmm, seed: u64) -> Result<Self> {
+        model.validate()?;
+        let (mut start, mut moves) = (model.chain.start.clone(), model.chain.moves().into_owned());
+        running_totals(&mut start);
+        moves.rows_mut().for_each(running_totals);
+        let emitters = model.emissions.iter().map(|e| Ok((e.family().sampler()?, e.width())));
+        let mut rng = Rng::seed_from_u64(seed);
+        Ok(Self {
+            next: draw(&start, &mut rng),
+            start,
+            moves,
+            emitters: emitters.collect::<Result<_>>()?,
+            rng,
+            row: vec![0.0; model.width()],
+        })
+    }
+
+    /// Begins another sequence, in the given state or in one drawn from the start probabilities.
+    pub fn restart(&mut self, first_state: Option<usize>) -> Result<()> {
+        let states = self.start.len();
+        self.next = match first_state {
+            Some(state) if state >= states => {
+                let reason = format!("{state} is not from 0 to {}", states - 1);
+                return Err(Error::invalid("first state", reason));
+            }
+            Some(state) => state,
+            None => draw(&self.start, &mut self.rng),
+        };
+        Ok(())
+    }
+
+    /// The next state and what it emits, or `None` once end probabilities have ended the sequence.
+    pub fn next_row(&mut self) -> Option<(usize, &[f64])> {
+        let state = self.next;
+        if state == self.start.len() {
+            return None;
+        }
+        let mut first = 0;
+        for (emit, width) in &self.emitters {
+            emit(state, &mut self.rng, &mut self.row[first..first + width]);
+            first += width;
+        }
+        self.next = draw(&self.moves[state], &mut self.rng);
+        Some((state, &self.row))
+    }
+
+    /// The next `length` rows, or fewer if the sequence ends first.
+    pub fn take(&mut self, length: usize) -> Result<Sample> {
+        let (mut states, mut cells, width) = (Vec::new(), Vec::new(), self.row.len());
+        if self.moves.n_columns() == self.start.len() {
+            cells.try_reserve_exact(length.saturating_mul(width)).map_err(|_| {
+                Error::invalid("length", format!("{length} rows do not fit in memory"))
+            })?;
+        }
+        while states.len() < length
+            && let Some((state, row)) = self.next_row()
+        {
+            states.push(state as u16);
+            cells.extend(row.iter().copied());
+        }
+        Ok(Sample { rows: Matrix::new(states.len(), width, cells)?, states })
+    }
+}
+
+impl Hmm {
+    /// Draws a sequence of `length` rows, or fewer if end probabilities end it first.
+    pub fn sample(&self, length: usize, seed: u64) -> Result<Sample> {
+        Simulation::new(self, seed)?.take(length)
+    }
+}

@@ -1,0 +1,110 @@
+//! The Cholesky factor of a covariance matrix.
+
+use nalgebra::{DMatrix, DVector};
+
+use crate::matrix::Matrix;
+
+/// A covariance Σ = D L Lᵀ D, with the standard deviations in D, so that L has no units.
+pub(crate) struct Factor {
+    pub deviations: DVector<f64>,
+    pub lower: DMatrix<f64>,
+}
+
+impl Factor {
+    /// Factorises a matrix given row after row, of which it reads the lower triangle.
+    /// `None` unless it is positive definite.
+    pub fn new(matrix: &[f64], width: usize) -> Option<Self> {
+        let deviations = DVector::from_fn(width, |i, _| matrix[i * (width + 1)].sqrt());
+        let correlations = DMatrix::from_fn(width, width, |i, j| {
+            matrix[i * width + j] / deviations[i] / deviations[j]
+        });
+        let lower = correlations.cholesky()?.unpack();
+        lower.iter().all(|entry| entry.is_finite()).then_some(Self { deviations, lower })
+    }
+
+    /// ½ ln det Σ
+    pub fn half_ln_determinant(&self) -> f64 {
+        self.deviations
+            .iter()
+            .enumerate()
+            .map(|(i, deviation)| (deviation * self.lower[(i, i)]).ln())
+            .sum()
+    }
+
+    /// L⁻¹
+    pub fn inverse_lower(&self) -> DMatrix<f64> {
+        let mut inverse = DMatrix::identity(self.lower.nrows(), self.lower.nrows());
+        self.lower.solve_lower_triangular_unchecked_mut(&mut inverse);
+        inverse
+    }
+
+    /// (D L)⁻¹ M (D L)⁻ᵀ: a symmetric matrix M in the coordinates in which Σ is the identity.
+    pub fn whiten(&self, matrix: &[f64]) -> DMatrix<f64> {
+        let (width, deviations) = (self.lower.nrows(), &self.deviations);
+        let mut white = DMatrix::from_fn(width, width, |i, j| {
+            matrix[i * width + j] / deviations[i] / deviations[j]
+        });
+        self.lower.solve_lower_triangular_unchecked_mut(&mut white);
+        white.transpose_mut();
+        self.lower.solve_lower_triangular_unchecked_mut(&mut white);
+        white
+    }
+
+    /// `count` ln det Σ + tr(Σ⁻¹ `scatter`): but for a constant, -2 × the log density of that many
+    /// rows with that scatter about the mean.
+    pub fn misfit(&self, count: f64, scatter: &[f64]) -> f64 {
+        2.0 * count * self.half_ln_determinant() + self.whiten(scatter).trace()
+    }
+
+    /// The squared Mahalanobis length of a vector given in standard deviations.
+    pub fn squared_distance(&self, scores: Vec<f64>) -> f64 {
+        let mut scores = DVector::from_vec(scores);
+        self.lower.solve_lower_triangular_unchecked_mut(&mut scores);
+        scores.norm_squared()
+    }
+
+    /// Multiplies by L, which gives independent standard normal values the correlations of Σ.
+    pub fn correlate(&self, values: &mut [f64]) {
+        for i in (0..values.len()).rev() {
+            values[i] = (0..=i).map(|j| self.lower[(i, j)] * values[j]).sum();
+        }
+    }
+}
+
+/// The matrix with this diagonal, row after row.
+pub(crate) fn diagonal_matrix(width: usize, entry: impl Fn(usize) -> f64) -> Vec<f64> {
+    Matrix::from_fn(width, width, |i, j| if i == j { entry(i) } else { 0.0 }).into_values()
+}
+
+/// `left + factor × right`
+pub(crate) fn combine(left: &[f64], factor: f64, right: &[f64]) -> Vec<f64> {
+    left.iter().zip(right).map(|(left, right)| left + factor * right).collect()
+}
+
+/// What must be added to `matrix` to raise to 1 its eigenvalues relative to `floor`, and how many
+/// of them are below 1.
+pub(crate) fn shortfall(matrix: &[f64], floor: &[f64], width: usize) -> Option<(Vec<f64>, usize)> {
+    let floor = Factor::new(floor, width)?;
+    let white = floor.whiten(matrix);
+    if !white.iter().all(|entry| entry.is_finite()) {
+        return None;
+    }
+    let eigen = white.try_symmetric_eigen(f64::EPSILON, 100 * width)?;
+    let (mut lift, mut directions) = (vec![0.0; width * width], 0);
+    for (value, vector) in eigen.eigenvalues.iter().zip(eigen.eigenvectors.column_iter()) {
+        if *value < 1.0 {
+            let mut vector: Vec<f64> =
+                vector.iter().map(|entry| entry * (1.0 - value).sqrt()).collect();
+            floor.correlate(&mut vector);
+            vector
+                .iter_mut()
+                .zip(&floor.deviations)
+                .for_each(|(entry, deviation)| *entry *= deviation);
+            for (index, lift) in lift.iter_mut().enumerate() {
+                *lift += vector[index / width] * vector[index % width];
+            }
+            directions += 1;
+        }
+    }
+    Some((lift, directions))
+}

@@ -1,0 +1,27 @@
+//! Vectors, special functions and small solvers.
+
+mod cholesky;
+mod elementary;
+mod kmeans;
+mod lanes;
+mod products;
+mod rising_factorial;
+mod row_matrix;
+mod scalars;
+
+pub(crate) use cholesky::{Factor, combine, diagonal_matrix, shortfall};
+pub(crate) use elementary::{exp, exp_all, exp_each, ln};
+pub(crate) use fearless_simd::prelude::*;
+pub(crate) use kmeans::{Points, add_scaled, cluster_centres, nearest};
+pub use lanes::Vector;
+pub(crate) use lanes::{
+    Buffer, LANES, Lanes, is_wide, reserve, scalars, scalars_mut, splat, with_states,
+};
+pub(crate) use products::{
+    MaxPlus, Panels, Product, SumProduct, add_outer_products, transpose, transpose_into_rows,
+    transpose_partial,
+};
+pub use rising_factorial::RisingFactorial;
+pub(crate) use row_matrix::RowMatrix;
+pub use scalars::Rng;
+pub(crate) use scalars::{add, bisect, climb, ln_factorials, normalise, sum_of_logs, total};

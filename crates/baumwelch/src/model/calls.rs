@@ -1,0 +1,122 @@
+//! The engine's public calls.
+
+use super::hmm::Hmm;
+use super::lower::Valid;
+use crate::data::Dataset;
+use crate::engine::{Output, Pass, SharedOutput, StateIndex, Statistics};
+use crate::error::Result;
+use crate::exec::Engine;
+use crate::matrix::Matrix;
+
+impl Engine {
+    /// The log-likelihood of all sequences, each counted by its weight; -∞ if one is impossible.
+    pub fn score(&self, model: &Hmm, data: &Dataset) -> Result<f64> {
+        Ok(Pass::new(&Valid::new(model)?.lower(self, data)?).weighted().score()?.total())
+    }
+
+    /// The log-likelihood of each sequence, without its weight.
+    pub fn scores(&self, model: &Hmm, data: &Dataset) -> Result<Vec<f64>> {
+        Ok(Pass::new(&Valid::new(model)?.lower(self, data)?).score()?.scores)
+    }
+
+    /// The E-step: the expected counts of `data` under `model`.
+    pub fn e_step(&self, model: &Hmm, data: &Dataset) -> Result<Statistics> {
+        Valid::new(model)?.e_step(self, data)
+    }
+
+    /// The E-step, which also writes what [`posteriors_into`](Self::posteriors_into) does.
+    pub fn e_step_with_posteriors(
+        &self,
+        model: &Hmm,
+        data: &Dataset,
+        out: &mut [f64],
+    ) -> Result<Statistics> {
+        if (0..data.n_sequences()).any(|sequence| data.weight(sequence) != 1.0) {
+            self.posteriors_into(model, data, out)?;
+            return self.e_step(model, data);
+        }
+        let problem = Valid::new(model)?.lower(self, data)?;
+        let out = SharedOutput::new(out, data.n_rows(), model.n_states())?;
+        let counts = Pass::new(&problem)
+            .count(Output::Posteriors(&|row, values| out.write_values(row, values)))?;
+        Ok(Valid::after_m_steps(model).lift(counts))
+    }
+
+    /// Rows × states: the probability of each state given the whole sequence.
+    pub fn posteriors(&self, model: &Hmm, data: &Dataset) -> Result<Matrix> {
+        let mut out = Matrix::filled(data.n_rows(), model.n_states(), 0.0);
+        self.posteriors_into(model, data, out.values_mut())?;
+        Ok(out)
+    }
+
+    /// Writes the [`posteriors`](Self::posteriors) into `out` and returns the log-likelihood.
+    pub fn posteriors_into(&self, model: &Hmm, data: &Dataset, out: &mut [f64]) -> Result<f64> {
+        let problem = Valid::new(model)?.lower(self, data)?;
+        let out = SharedOutput::new(out, data.n_rows(), model.n_states())?;
+        Ok(Pass::new(&problem)
+            .smooth(Output::Posteriors(&|row, values| out.write_values(row, values)))?
+            .total())
+    }
+
+    /// Writes the state with the highest posterior at each row (ties: the lowest) and returns
+    /// the sum of the logarithms of those posteriors.
+    pub fn likeliest_states_into<T: StateIndex>(
+        &self,
+        model: &Hmm,
+        data: &Dataset,
+        out: &mut [T],
+    ) -> Result<f64> {
+        let problem = Valid::new(model)?.lower(self, data)?;
+        let out = SharedOutput::for_states(out, data.n_rows(), model.n_states())?;
+        Ok(Pass::new(&problem)
+            .smooth(Output::Likeliest(&|row, states| out.write_states(self.isa(), row, states)))?
+            .log_peaks)
+    }
+
+    /// The likeliest path through each sequence, end to end, and the log-probability of those
+    /// paths together with the observations. Exact ties go to the lower state.
+    pub fn viterbi(&self, model: &Hmm, data: &Dataset) -> Result<(Vec<u16>, f64)> {
+        let mut path = vec![0; data.n_rows()];
+        let log_probability = self.viterbi_into(model, data, &mut path)?;
+        Ok((path, log_probability))
+    }
+
+    /// Writes the [`viterbi`](Self::viterbi) path into `out` and returns its log-probability.
+    pub fn viterbi_into<T: StateIndex>(
+        &self,
+        model: &Hmm,
+        data: &Dataset,
+        out: &mut [T],
+    ) -> Result<f64> {
+        let problem = Valid::new(model)?.lower(self, data)?;
+        let out = SharedOutput::for_states(out, data.n_rows(), model.n_states())?;
+        Ok(Pass::new(&problem)
+            .viterbi(&|row, states| out.write_states(self.isa(), row, states))?
+            .total())
+    }
+
+    /// Writes rows × states: the probability of each state given its sequence up to that row,
+    /// with no look-ahead. Returns the log-likelihood. End probabilities play no part.
+    pub fn filter_into(&self, model: &Hmm, data: &Dataset, out: &mut [f64]) -> Result<f64> {
+        let problem = Valid::new(model)?.lower(self, data)?.ignoring_end();
+        let out = SharedOutput::new(out, data.n_rows(), model.n_states())?;
+        Ok(Pass::new(&problem).filter(&|row, values| out.write_values(row, values))?.total())
+    }
+
+    /// Sequences × states: the natural logarithm of the filter at the last row of each sequence.
+    pub fn last_log_filter(&self, model: &Hmm, data: &Dataset) -> Result<Matrix> {
+        let filters =
+            Pass::new(&Valid::new(model)?.lower(self, data)?.ignoring_end()).last_log_filters()?;
+        Matrix::new(
+            data.n_sequences(),
+            model.n_states(),
+            filters.into_iter().flatten().flatten().collect(),
+        )
+    }
+
+    /// Rows × states: the log-likelihood of each row in each state, with any known states and
+    /// state priors applied.
+    pub fn log_likelihoods(&self, model: &Hmm, data: &Dataset) -> Result<Matrix> {
+        Ok(Valid::new(model)?.lower(self, data)?.log_likelihoods())
+    }
+}

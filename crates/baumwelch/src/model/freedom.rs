@@ -1,0 +1,142 @@
+//! Which parameters are free, which fixed and which shared, row by row.
+
+use super::hmm::{Hmm, Parameter};
+use crate::error::Result;
+use crate::params::{Domain, Groups, Params, Selector, all_free};
+
+/// The free rows of each of a model's [`parameters`](Hmm::parameters).
+#[derive(Clone, Debug)]
+pub(crate) struct Freedom {
+    pub tables: Vec<Groups>,
+    /// For each table: its kind, its number of rows, and its emission.
+    layout: Vec<(Params, usize, Option<usize>)>,
+}
+
+impl Freedom {
+    /// The parameters of these `kinds` that neither the model fixes nor `held` names.
+    pub fn new(model: &Hmm, kinds: Params, held: &[Selector]) -> Result<Self> {
+        let (parameters, states) = (model.parameters(), model.n_states());
+        let layout: Vec<_> =
+            parameters.iter().map(|it| (it.spec.kind, it.values.n_rows(), it.emission)).collect();
+        let resolve = |selector| model.select(selector);
+        let fixed = model.fixed.iter().chain(held).map(resolve).collect::<Result<Vec<_>>>()?;
+        let shared = model.shared.iter().map(resolve).collect::<Result<Vec<_>>>()?;
+        let groups = |(table, &(kind, rows, _)): (usize, &(Params, usize, _))| {
+            let naming = |selected: &'_ [(Vec<usize>, Vec<usize>)]| {
+                Vec::from_iter(
+                    selected
+                        .iter()
+                        .filter(|(tables, _)| tables.contains(&table))
+                        .map(|(_, states)| states.clone()),
+                )
+            };
+            match (naming(&fixed).concat(), naming(&shared)) {
+                _ if !kinds.contains(kind) => Vec::new(),
+                (fixed, shared) if fixed.is_empty() && shared.is_empty() => all_free(rows),
+                (fixed, shared) => row_groups(rows, states.min(rows), &fixed, &shared),
+            }
+        };
+        Ok(Self { tables: layout.iter().enumerate().map(groups).collect(), layout })
+    }
+
+    /// The tables of one emission, or with `None` of the chain.
+    pub fn of(&self, emission: Option<usize>) -> &[Groups] {
+        let first = self.layout.partition_point(|table| table.2 < emission);
+        &self.tables[first..self.layout.partition_point(|table| table.2 <= emission)]
+    }
+
+    /// The kinds with any free row, in the emissions for which `includes` holds (`None`: the chain).
+    pub fn kinds(&self, includes: impl Fn(Option<usize>) -> bool) -> Params {
+        let tables = self.layout.iter().zip(&self.tables);
+        tables
+            .filter(|(table, groups)| includes(table.2) && !groups.is_empty())
+            .map(|(table, _)| table.0)
+            .collect()
+    }
+
+    /// The rows of a table that are not free.
+    pub fn held_rows(&self, table: usize) -> Vec<usize> {
+        let mut is_held = vec![true; self.layout[table].1];
+        self.tables[table].iter().flatten().for_each(|&row| is_held[row] = false);
+        (0..is_held.len()).filter(|&row| is_held[row]).collect()
+    }
+
+    /// The kinds with any row that is not free.
+    pub fn held_kinds(&self) -> Params {
+        let tables = self.layout.iter().zip(&self.tables);
+        tables
+            .filter(|(table, groups)| groups.iter().map(Vec::len).sum::<usize>() < table.1)
+            .map(|(table, _)| table.0)
+            .collect()
+    }
+
+    /// Gives the rows that share a value their average.
+    pub fn tie(&self, model: &mut Hmm) {
+        if model.shared.is_empty() {
+            return;
+        }
+        model.edit(|table, _, values| {
+            for rows in self.tables[table].iter().filter(|rows| rows.len() > 1) {
+                for column in 0..values.n_columns() {
+                    // As an offset from the first, so that equal values keep their bits.
+                    let offsets =
+                        rows.iter().map(|&row| values[row][column] - values[rows[0]][column]);
+                    values[rows[0]][column] += offsets.sum::<f64>() / rows.len() as f64;
+                }
+                values.copy_first_of(rows);
+            }
+        });
+    }
+
+    /// Gives `model` the values that `source` has in the rows that are not free.
+    pub fn restore(&self, model: &mut Hmm, source: &Hmm) {
+        let sources = source.parameters();
+        model.edit(|table, spec, values| {
+            let (held, source) = (self.held_rows(table), &sources[table].values);
+            held.iter().for_each(|&row| values[row].copy_from_slice(&source[row]));
+            if spec.domain == Domain::Shares && !held.is_empty() {
+                let free = || self.tables[table].iter().flatten().copied();
+                let left = (1.0 - held.iter().map(|&row| source[row][0]).sum::<f64>()).max(0.0);
+                let factor = left / free().map(|row| values[row][0]).sum::<f64>();
+                free().for_each(|row| values[row][0] *= factor);
+            }
+        });
+    }
+}
+
+/// The groups of a table whose `rows` fall into a run for each of `states`.
+fn row_groups(rows: usize, states: usize, fixed: &[usize], shared: &[Vec<usize>]) -> Groups {
+    // Each state's label is that of its group. Overlapping selectors merge their groups.
+    let mut labels: Vec<Option<usize>> = (0..states).map(Some).collect();
+    fixed.iter().filter(|&&state| state < states).for_each(|&state| labels[state] = None);
+    for members in shared {
+        let merged: Vec<usize> = members.iter().filter_map(|&state| *labels.get(state)?).collect();
+        labels
+            .iter_mut()
+            .flatten()
+            .filter(|label| merged.contains(label))
+            .for_each(|label| *label = merged[0]);
+    }
+    let (mut groups, run) = (vec![Vec::new(); rows], rows / states);
+    for row in 0..rows {
+        if let Some(label) = labels[row / run] {
+            groups[label * run + row % run].push(row);
+        }
+    }
+    groups.retain(|rows| !rows.is_empty());
+    groups
+}
+
+impl Hmm {
+    /// The number of free parameters of a valid model among `which`, as AIC and BIC count them.
+    /// Fixed ones and structural zeros do not count, and shared ones count once.
+    pub fn n_parameters(&self, which: Params) -> usize {
+        let Ok(free) = Freedom::new(self, which, &[]) else { return 0 };
+        let of_table = |(Parameter { spec, values, .. }, groups): (Parameter, &Groups)| {
+            let entries: usize =
+                groups.iter().map(|rows| spec.domain.n_free(&values[rows[0]])).sum();
+            entries.saturating_sub(usize::from(spec.domain == Domain::Shares))
+        };
+        self.parameters().into_iter().zip(&free.tables).map(of_table).sum()
+    }
+}

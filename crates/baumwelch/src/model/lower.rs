@@ -1,0 +1,110 @@
+//! From a model to the engine's problem, and from the engine's counts back to the model.
+
+use super::hmm::Hmm;
+use crate::data::Dataset;
+use crate::emission::{Emission, Family};
+use crate::engine::{EmissionKernels, Output, Pass, Problem, Statistics};
+use crate::error::{Result, expect_size};
+use crate::exec::Engine;
+use crate::params::Domain;
+
+/// A model that is known to be valid, so that passes over it need not check it again.
+#[derive(Clone, Copy)]
+pub(crate) struct Valid<'a>(&'a Hmm);
+
+impl<'a> Valid<'a> {
+    pub fn new(model: &'a Hmm) -> Result<Self> {
+        model.validate().map(|()| Self(model))
+    }
+
+    /// A model that was validated, and has since changed only by M-steps.
+    pub fn after_m_steps(model: &'a Hmm) -> Self {
+        Self(model)
+    }
+
+    /// The problem of this model on `data`, unless it cannot read them.
+    pub fn lower(self, engine: &'a Engine, data: &'a Dataset<'a>) -> Result<Problem<'a>> {
+        let Hmm { chain, emissions, .. } = self.0;
+        data.check(self.0, engine)?;
+        let kernels = |family: &'a dyn Family| EmissionKernels {
+            evaluator: family.evaluator(engine.isa()),
+            n_sums: family.n_sums(),
+        };
+        let emissions = emissions.iter().map(Emission::family).map(kernels).collect();
+        Ok(Problem {
+            engine,
+            data,
+            start: &chain.start,
+            transitions: &chain.transitions,
+            end: chain.end.as_deref(),
+            emissions,
+        })
+    }
+
+    /// The engine's counts as statistics of this model.
+    pub fn lift(self, mut counts: Statistics) -> Statistics {
+        counts.centres =
+            self.0.emissions.iter().map(|it| it.family().centre().into_owned()).collect();
+        counts
+    }
+
+    pub fn e_step(self, engine: &'a Engine, data: &'a Dataset<'a>) -> Result<Statistics> {
+        Pass::new(&self.lower(engine, data)?)
+            .weighted()
+            .count(Output::Discard)
+            .map(|counts| self.lift(counts))
+    }
+}
+
+impl Dataset<'_> {
+    /// Fails at the first value that `model` cannot read. Only the first call scans the data.
+    pub fn check(&self, model: &Hmm, engine: &Engine) -> Result<()> {
+        let blocks = model.emissions.iter().map(|emission| (emission.width(), emission.support()));
+        self.check_supports(blocks, model.n_states(), engine)
+    }
+}
+
+impl Statistics {
+    /// The statistics of no data under a valid model.
+    pub fn zero(model: &Hmm) -> Self {
+        let sizes = model.emissions.iter().map(|emission| emission.family().n_sums());
+        Valid(model).lift(Self::of_size(model.n_states(), sizes))
+    }
+
+    /// Restates the same moments about the means of `model`, so that they add to its statistics.
+    pub fn recentre(&mut self, model: &Hmm) -> Result<()> {
+        self.check(Valid::new(model)?)?;
+        for ((emission, sums), centre) in
+            model.emissions.iter().zip(&mut self.emissions).zip(&mut self.centres)
+        {
+            emission.family().recentre(sums, centre);
+            *centre = emission.family().centre().into_owned();
+        }
+        Ok(())
+    }
+
+    /// Fails unless these are finite statistics of a model of this shape.
+    pub(crate) fn check(&self, Valid(model): Valid) -> Result<()> {
+        let states = model.n_states();
+        expect_size("start counts", states, self.start.len())?;
+        expect_size("end counts", states, self.end.len())?;
+        self.transitions.expect_shape("the transition counts", states, states)?;
+        expect_size("emissions in the statistics", model.emissions.len(), self.emissions.len())?;
+        expect_size("centres in the statistics", model.emissions.len(), self.centres.len())?;
+        for ((emission, sums), centre) in
+            model.emissions.iter().zip(&self.emissions).zip(&self.centres)
+        {
+            expect_size("emission statistics", emission.family().n_sums(), sums.len())?;
+            expect_size(
+                "centres of the statistics",
+                emission.family().centre().len(),
+                centre.len(),
+            )?;
+            Domain::Real.check("emission statistics", sums, sums.len())?;
+        }
+        let counts = [&self.start[..], self.transitions.values(), &self.end];
+        counts
+            .iter()
+            .try_for_each(|counts| Domain::NonNegative.check("expected counts", counts, states))
+    }
+}

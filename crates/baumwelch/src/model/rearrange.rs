@@ -1,0 +1,106 @@
+//! Operations on all of a model's parameters at once, whatever its families.
+
+use super::freedom::Freedom;
+use super::hmm::Hmm;
+use crate::data::Support;
+use crate::matrix::Matrix;
+use crate::params::{Domain, Params, Spec};
+
+impl Hmm {
+    /// Roughly the memory that the parameters take.
+    pub(crate) fn bytes(&self) -> usize {
+        let sums = self.emissions.iter().map(|emission| emission.family().n_sums());
+        size_of::<f64>() * (self.chain.transitions.values().len() + sums.sum::<usize>())
+    }
+
+    /// Moves each table towards that of `anchor`, which has the same shape, by `share(spec, state)`.
+    /// The state is `None` for the start, and for a table that all states have in common.
+    pub(crate) fn blend(&mut self, anchor: &Self, share: impl Fn(Spec, Option<usize>) -> f64) {
+        let (states, anchors) = (self.n_states(), anchor.parameters());
+        self.edit(|index, spec, table| {
+            let run = (table.n_rows() >= states && spec.domain != Domain::Shares)
+                .then(|| table.n_rows() / states);
+            for (row, (values, anchors)) in
+                table.rows_mut().zip(anchors[index].values.rows()).enumerate()
+            {
+                let share = share(spec, run.map(|run| row / run));
+                values
+                    .iter_mut()
+                    .zip(anchors)
+                    .for_each(|(value, anchor)| *value += share * (anchor - *value));
+            }
+        });
+    }
+
+    /// Renumbers the states by what they emit, unless a prior, a selector or a table that is not
+    /// `free` tells them apart. Returns each state's former number.
+    pub(crate) fn sort_states(&mut self, free: &Freedom) -> Vec<usize> {
+        let keys = self.sort_keys();
+        let mut order: Vec<usize> = (0..self.n_states()).collect();
+        order.sort_by_key(|&state| &keys[state]);
+        if order.is_sorted() {
+            return order;
+        }
+        let mut sorted = self.clone();
+        sorted.permute(&order);
+        let (before, after) = (self.log_prior(Params::all()), sorted.log_prior(Params::all()));
+        let mut tables = self.parameters().into_iter().zip(sorted.parameters()).enumerate();
+        let keeps_held = tables.all(|(table, (old, new))| {
+            free.held_rows(table).iter().all(|&row| old.values[row] == new.values[row])
+        });
+        let names_states = self.fixed.iter().chain(&self.shared).any(|it| !it.states.is_empty());
+        drop(tables);
+        if keeps_held && !names_states && (after - before).abs() <= 1e-10 * before.abs().max(1.0) {
+            *self = sorted;
+        } else {
+            order.sort_unstable();
+        }
+        order
+    }
+
+    /// Each state's means and then its standard deviations, in steps coarse enough that what
+    /// convergence leaves undone does not decide the order.
+    fn sort_keys(&self) -> Vec<Vec<i64>> {
+        const STEPS: f64 = 1000.0;
+        let states = self.n_states();
+        let (mut keys, mut tie_breakers) = (vec![Vec::new(); states], vec![Vec::new(); states]);
+        for emission in &self.emissions {
+            // The state that favours the first symbol comes first.
+            let sign = if matches!(emission.support(), Support::Symbols(_)) { -1.0 } else { 1.0 };
+            let means = emission.means().transposed();
+            let deviations = emission.variances().map(f64::sqrt).transposed();
+            for (means, deviations) in means.rows().zip(deviations.rows()) {
+                let least = means.iter().copied().fold(f64::INFINITY, f64::min);
+                let mut widths = deviations.to_vec();
+                let step = *widths.select_nth_unstable_by(states / 2, f64::total_cmp).1 / STEPS;
+                let step =
+                    step.max(means.iter().fold(0.0, |top, mean| (mean - least).max(top)) / 1e6);
+                for state in 0..states {
+                    keys[state].push((sign * (means[state] - least) / step).round() as i64);
+                    tie_breakers[state].push((deviations[state] / step).round() as i64);
+                }
+            }
+        }
+        keys.iter_mut().zip(tie_breakers).for_each(|(key, rest)| key.extend(rest));
+        keys
+    }
+
+    /// Gives state `s` the parameters of state `order[s]`. Names and priors stay in place.
+    fn permute(&mut self, order: &[usize]) {
+        self.edit(|_, spec, table| {
+            let run = table.n_rows() / order.len();
+            if run > 0 {
+                let column = |j: usize| {
+                    if spec.kind == Params::TRANSITIONS {
+                        order.get(j).copied().unwrap_or(j)
+                    } else {
+                        j
+                    }
+                };
+                *table = Matrix::from_fn(table.n_rows(), table.n_columns(), |i, j| {
+                    table[order[i / run] * run + i % run][column(j)]
+                });
+            }
+        });
+    }
+}

@@ -1,0 +1,188 @@
+//! A whole fit: the search for a start, and then Baum-Welch.
+
+use super::alphabet::Alphabets;
+use super::em::EmRun;
+use super::report::{Control, Fit, Progress, Stage, Stop};
+use super::settings::Training;
+use super::source::{Batches, InMemory, Source, for_each_batch};
+use super::stretches::last_state;
+use super::subsample::Subsample;
+use crate::data::{Dataset, Support};
+use crate::error::{Error, Result};
+use crate::exec::Engine;
+use crate::limits;
+use crate::model::{Hmm, Objective, Smoothing};
+use crate::params::Params;
+use crate::train::search::race::{Found, SearchData};
+
+/// The copies of a model that an iteration may hold at once, in one form or another.
+const ITERATION_COPIES: usize = 7;
+
+impl Training {
+    /// Trains `model`, which gives the shape, the priors and whatever is not initialised.
+    pub fn fit(&self, engine: &Engine, model: Hmm, data: &Dataset) -> Result<Fit> {
+        self.fit_with(engine, model, data, |_| Control::Continue)
+    }
+
+    /// [`fit`](Self::fit), with reports to `progress`.
+    ///
+    /// Cancelling, or interrupting the engine, gives the best model so far with
+    /// [`Stop::Cancelled`], or [`Error::Interrupted`] if nothing has been trained yet.
+    pub fn fit_with(
+        &self,
+        engine: &Engine,
+        mut model: Hmm,
+        data: &Dataset,
+        mut progress: impl FnMut(&Progress) -> Control,
+    ) -> Result<Fit> {
+        model.validate()?;
+        data.check(&model, engine)?;
+        if self.initialises(&model)?
+            && !self.blanks(&model)?.held_kinds().contains(Params::PROBABILITIES)
+            && let Some((alphabets, compact, data)) = Alphabets::compact(&model, data)?
+        {
+            let mut report = |compact: &Progress| {
+                alphabets.expand(compact.model, &mut model);
+                progress(&Progress { model: &model, ..*compact })
+            };
+            let fit = self.fit_in_memory(engine, compact, &data, &mut report)?;
+            alphabets.expand(&fit.model, &mut model);
+            return Ok(Fit { model, ..fit });
+        }
+        self.fit_in_memory(engine, model, data, &mut progress)
+    }
+
+    fn fit_in_memory(
+        &self,
+        engine: &Engine,
+        model: Hmm,
+        data: &Dataset,
+        progress: &mut dyn FnMut(&Progress) -> Control,
+    ) -> Result<Fit> {
+        let sample =
+            if self.initialises(&model)? { Subsample::new(self, &model).of(data)? } else { None };
+        let source = InMemory { engine, data: &data.laid_out() };
+        let mut fit =
+            self.fit_from(engine, model, Some(sample.as_ref().unwrap_or(data)), source, progress)?;
+        if fit.stop != Stop::Cancelled && (fit.last_state.is_none() || data.n_sequences() > 1) {
+            fit.last_state = last_state(engine, &fit.model, data);
+        }
+        Ok(fit)
+    }
+
+    /// Trains on data that need not fit in memory. Each call of `batches` must yield the same
+    /// batches of whole sequences. The result is that of [`fit`](Self::fit), to rounding.
+    pub fn fit_batches<'a, B: IntoIterator<Item = Result<Dataset<'a>>>>(
+        &self,
+        engine: &Engine,
+        model: Hmm,
+        mut batches: impl FnMut() -> B,
+        progress: impl FnMut(&Progress) -> Control,
+    ) -> Result<Fit> {
+        model.validate()?;
+        let mut sample = None;
+        if self.initialises(&model)? {
+            let mut subsample = Subsample::new(self, &model);
+            for_each_batch(batches(), |batch| {
+                batch.check(&model, engine)?;
+                subsample.add(batch)
+            })?;
+            sample = Some(subsample.finish()?);
+        }
+        self.fit_from(engine, model, sample.as_ref(), Batches(engine, batches), progress)
+    }
+
+    /// Searches for a start on `sample`, then iterates on the statistics of `source`.
+    /// The sample, such as a [`Subsample`], is needed only if something is initialised.
+    pub fn fit_from(
+        &self,
+        engine: &Engine,
+        mut model: Hmm,
+        sample: Option<&Dataset>,
+        mut source: impl Source,
+        mut progress: impl FnMut(&Progress) -> Control,
+    ) -> Result<Fit> {
+        self.validate()?;
+        model.validate()?;
+        limits::check_memory(ITERATION_COPIES * model.bytes())?;
+        let mut objective = Objective::new(&model, self.update, None)?;
+        let (mut trained, mut cancelled, mut sorted) = (false, false, None);
+        if self.initialises(&model)? {
+            let sample = sample.ok_or(Error::invalid("sample", "initialising needs one"))?;
+            sample.check(&model, engine)?;
+            let (blanks, trial) = (self.blanks(&model)?, self.trial_data(&model, sample)?);
+            // Starts cannot be ranked on an unbounded likelihood, so the search always smooths.
+            objective.smoothing = Some(Smoothing::new(engine, &model, &trial));
+            let sorts = !has_labels(&model, sample);
+            if self.resume.is_none() {
+                let data = SearchData { trial: &trial, sample, source: &mut source };
+                Found { model, trained, cancelled } =
+                    self.search(engine, model, data, &objective, &mut progress)?;
+                if sorts {
+                    model.sort_states(&blanks);
+                }
+            }
+            sorted = (sorts && blanks.held_kinds().is_empty()).then_some(blanks);
+            objective.smoothing.take_if(|_| !self.smoothing);
+        }
+        let mut run = EmRun::new(
+            model,
+            &objective,
+            self.accelerate,
+            self.resume.clone().unwrap_or_default(),
+        )?;
+        let outcome = match cancelled {
+            true => Err(Error::Interrupted),
+            false => self.iterate(&mut run, &mut source, &mut progress),
+        };
+        let stop = match outcome {
+            Err(Error::Interrupted) if trained || run.iterations > 0 => Stop::Cancelled,
+            outcome => outcome?,
+        };
+        let mut fit = Fit::new(run, stop);
+        // A cancelled fit is a checkpoint, and so keeps its order.
+        if let Some(blanks) = sorted.filter(|_| stop != Stop::Cancelled) {
+            let order = fit.model.sort_states(&blanks);
+            fit.renumber(&order);
+        }
+        Ok(fit)
+    }
+
+    /// The one training loop. Cancelling counts as an interruption.
+    fn iterate(
+        &self,
+        run: &mut EmRun,
+        source: &mut dyn Source,
+        progress: &mut dyn FnMut(&Progress) -> Control,
+    ) -> Result<Stop> {
+        let mut converged = false;
+        while !converged && run.iterations < self.max_iterations {
+            let statistics = run.expect(source)?;
+            let control = progress(&Progress {
+                stage: Stage::Train,
+                iteration: run.iterations,
+                objective: run.height(),
+                log_likelihood: statistics.log_likelihood,
+                model: &run.model,
+                earlier: &run.history[..run.iterations],
+            });
+            if control == Control::Cancel {
+                return Err(Error::Interrupted);
+            }
+            let tolerance =
+                self.tolerance.unwrap_or_else(|| Self::default_tolerance(statistics.n_rows()));
+            converged = control == Control::Finish || run.gained_less_than(tolerance);
+            run.maximise(statistics)?;
+        }
+        if self.score_last {
+            run.score(source)?;
+        }
+        Ok(if converged { Stop::Converged } else { Stop::IterationCap })
+    }
+}
+
+/// Whether the data tell one state from another.
+fn has_labels(model: &Hmm, data: &Dataset) -> bool {
+    model.emissions.iter().any(|emission| emission.support() == Support::Logarithms)
+        || !data.channels().is_empty()
+}

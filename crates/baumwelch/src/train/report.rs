@@ -1,0 +1,140 @@
+//! What a fit reports, while it runs and at its end.
+
+use super::em::EmRun;
+use crate::engine::Statistics;
+use crate::math::total;
+use crate::model::{Hmm, MStep, Smoothing};
+
+/// What training is doing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stage {
+    /// Comparing starts, perhaps on a subsample.
+    Search,
+    /// Iterating on all the data.
+    Train,
+}
+
+/// A report made after each round of the search and after each E-step.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Progress<'a> {
+    /// What training is doing.
+    pub stage: Stage,
+    /// The iterations that led to `model`, or the round of the search; from 0.
+    pub iteration: usize,
+    /// The log-likelihood plus the log prior of `model`.
+    pub objective: f64,
+    /// Its log-likelihood alone.
+    pub log_likelihood: f64,
+    /// The best model so far.
+    pub model: &'a Hmm,
+    /// The objectives of the iterations before this one; empty during the search.
+    pub earlier: &'a [f64],
+}
+
+/// The answer to a [`Progress`] report.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Control {
+    /// Go on.
+    Continue,
+    /// Count this stage as converged. An iteration still completes its M-step.
+    Finish,
+    /// Stop now, with the reported model.
+    Cancel,
+}
+
+/// Why training ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stop {
+    /// The objective rose by less than the tolerance.
+    Converged,
+    /// It reached [`Training::max_iterations`] first.
+    IterationCap,
+    /// It was cancelled or interrupted, and the model is the best so far.
+    Cancelled,
+}
+
+/// A trained model, and how it came about.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Fit {
+    /// The trained model.
+    pub model: Hmm,
+    /// The model's log-likelihood, unless an interruption or [`Training::score_last`] left it out.
+    pub log_likelihood: Option<f64>,
+    /// The log-likelihood plus the log prior after each number of iterations, from 0. The
+    /// returned model's entry is last; it is absent where `log_likelihood` is.
+    pub history: Vec<f64>,
+    /// The iterations after the search.
+    pub iterations: usize,
+    /// The E-steps on all the data. Acceleration makes more than one an iteration.
+    pub passes: usize,
+    /// Why training ended.
+    pub stop: Stop,
+    /// States with no expected visits.
+    pub unvisited: Vec<usize>,
+    /// States that collapsed onto tied values, so that only rounding limits their likelihood.
+    /// Smoothing prevents that, unless every column is constant.
+    pub collapsed: Vec<usize>,
+    /// States that the data enter and never leave.
+    pub absorbing: Vec<usize>,
+    /// The rows of the data, each counted by its weight; 0 without any iteration.
+    pub rows: f64,
+    /// The sequences, likewise.
+    pub sequences: f64,
+    /// Any smoothing that the fit had. Further M-steps should go on with it.
+    pub smoothing: Option<Smoothing>,
+    /// After a fit in memory or to one sequence, the probability of each state at the last row of the last sequence.
+    pub last_state: Option<Vec<f64>>,
+}
+
+impl Fit {
+    pub(crate) fn new(run: EmRun, stop: Stop) -> Self {
+        /// A state with fewer expected exits than this was never seen to end.
+        const NO_EXITS: f64 = 0.05;
+        let EmRun { model, log_likelihood, history, iterations, passes, objective, latest, .. } =
+            run;
+        let (MStep { unvisited, collapsed }, counts) = latest
+            .unwrap_or_else(|| (MStep::default(), Statistics::of_size(0, std::iter::empty())));
+        let is_absorbing = |&(state, moves): &(usize, &[f64])| {
+            model.chain.end.is_none()
+                && moves[state] >= 1.0
+                && total(moves) - moves[state] < NO_EXITS
+        };
+        let absorbing = counts
+            .transitions
+            .rows()
+            .enumerate()
+            .filter(is_absorbing)
+            .map(|(state, _)| state)
+            .collect();
+        let (rows, sequences, smoothing) =
+            (counts.n_rows(), total(&counts.end), objective.smoothing.clone());
+        // The end counts of a single sequence are the posterior at its last row.
+        let last_state = ((sequences - 1.0).abs() < 1e-9).then_some(counts.end);
+        Self {
+            model,
+            log_likelihood,
+            history,
+            iterations,
+            passes,
+            stop,
+            unvisited,
+            collapsed,
+            absorbing,
+            rows,
+            sequences,
+            smoothing,
+            last_state,
+        }
+    }
+
+    /// Follows a renumbering of the model's states, given as each one's former number.
+    pub(crate) fn renumber(&mut self, order: &[usize]) {
+        for states in [&mut self.unvisited, &mut self.collapsed, &mut self.absorbing] {
+            *states = (0..order.len()).filter(|&new| states.contains(&order[new])).collect();
+        }
+        self.last_state =
+            self.last_state.take().map(|shares| order.iter().map(|&old| shares[old]).collect());
+    }
+}
