@@ -4,7 +4,7 @@ use std::path::Path;
 
 use crate::error::{Error, Result, quote};
 use crate::files::input::{Lines, entries, file_name};
-use crate::files::output::{Outputs, Table, five_decimals};
+use crate::files::output::{LabelledMatrix, Outputs, five_decimals};
 use crate::files::states::MOST_STATES;
 use crate::flags::{Arguments, Command, IMAGES};
 use crate::model::order::Profile;
@@ -40,17 +40,17 @@ fn run(arguments: &Arguments) -> Result<()> {
         }
     }
     let columns = models.into_iter().map(|(name, _)| name).collect();
-    let table = Table { corner: "State".into(), rows: reference.rows, columns, values };
+    let table = LabelledMatrix { corner: "State".into(), rows: reference.rows, columns, values };
     let map = table.heat_map("Best emission correlation", "Model");
     outputs.figure(arguments.path(2), &table.to_text(five_decimals), map).map(drop)
 }
 
-fn read_emissions(path: &Path) -> Result<Table> {
+fn read_emissions(path: &Path) -> Result<LabelledMatrix> {
     let mut lines = Lines::open(path)?;
     let header = lines.expect("its header")?;
     let mut names = header.words()?.into_iter().map(str::to_owned);
     let (corner, columns) = (names.next().unwrap_or_default(), Vec::from_iter(names));
-    let mut table = Table { corner, columns, rows: Vec::new(), values: Vec::new() };
+    let mut table = LabelledMatrix { corner, columns, rows: Vec::new(), values: Vec::new() };
     while let Some(line) = lines.next()? {
         let (cells, marks) = (line.words()?, table.columns.len());
         if cells.len() != marks + 1 {
@@ -68,7 +68,7 @@ fn read_emissions(path: &Path) -> Result<Table> {
 }
 
 /// The states of `table`, read from `path`, over `marks`. It must have these and no others.
-fn profiles(table: &Table, marks: &[String], path: &Path) -> Result<Vec<Profile>> {
+fn profiles(table: &LabelledMatrix, marks: &[String], path: &Path) -> Result<Vec<Profile>> {
     if let Some(extra) = table.columns.iter().find(|mark| !marks.contains(mark)) {
         return Err(Error::in_file(path, format!("the reference model lacks {}", quote(extra))));
     }

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use self::annotation::Annotation;
 use crate::error::Result;
 use crate::files::input::{Line, for_each_line};
-use crate::files::output::{Outputs, Table};
+use crate::files::output::{LabelledMatrix, Outputs};
 use crate::files::states::Ordering;
 use crate::flags::{Arguments, BIN_SIZE, Flag, LABELS, LOW_MEMORY};
 
@@ -61,11 +61,11 @@ impl Tallies {
         labels: &[String],
         columns: Vec<String>,
         value: impl Fn(usize, usize) -> f64,
-    ) -> Table {
+    ) -> LabelledMatrix {
         let states = || (0..self.genome.len()).filter(|&state| self.genome[state] > 0.0);
         let cells =
             states().flat_map(|state| (0..columns.len()).map(move |column| (state, column)));
-        Table {
+        LabelledMatrix {
             corner: self.ordering.corner(),
             rows: states().map(|state| labels[state].clone()).collect(),
             values: cells.map(|(state, column)| value(state, column)).collect(),

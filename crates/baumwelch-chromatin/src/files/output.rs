@@ -33,14 +33,14 @@ pub(crate) struct Figure {
 }
 
 /// Numbers with labelled rows and columns, stored row by row.
-pub(crate) struct Table {
+pub(crate) struct LabelledMatrix {
     pub corner: String,
     pub rows: Vec<String>,
     pub columns: Vec<String>,
     pub values: Vec<f64>,
 }
 
-impl Table {
+impl LabelledMatrix {
     pub fn heat_map<'a>(&'a self, title: &'a str, column_axis: &'a str) -> HeatMap<'a> {
         HeatMap::new(title, &self.rows, &self.columns, &self.values).axes(&self.corner, column_axis)
     }

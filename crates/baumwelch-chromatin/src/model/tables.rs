@@ -6,7 +6,7 @@ use baumwelch_draw::Scale;
 
 use super::Model;
 use crate::error::Result;
-use crate::files::output::{Figure, Outputs, Table, inside};
+use crate::files::output::{Figure, LabelledMatrix, Outputs, inside};
 use crate::files::states::Ordering;
 use crate::java::double;
 
@@ -27,19 +27,19 @@ pub(crate) fn write_all(
     stem: &str,
     outputs: &Outputs,
 ) -> Result<[Figure; 2]> {
-    let figure = |name: &str, table: Table, title, axes: (&str, &str)| {
+    let figure = |name: &str, table: LabelledMatrix, title, axes: (&str, &str)| {
         let map = table.heat_map(title, "").axes(axes.0, axes.1).scale(Scale::Probability);
         outputs.figure(&inside(directory, &format!("{name}_{stem}"))?, &table.to_text(double), map)
     };
     let rule = view.rule.name();
-    let transitions = Table {
+    let transitions = LabelledMatrix {
         corner: format!("State (from\\to) ({rule} order)"),
         rows: view.state_names.clone(),
         columns: view.state_names.clone(),
         values: model.transitions.clone(),
     };
     let shown = model.with_marks(&view.columns);
-    let emissions = Table {
+    let emissions = LabelledMatrix {
         corner: view.rule.corner(),
         rows: view.state_names.clone(),
         values: shown.emissions.iter().map(|&[_, present]| present).collect(),
