@@ -3,10 +3,11 @@
 use std::fmt::Write;
 
 use anyhow::Result;
-use baumwelch::{Emission, Hmm, Matrix};
+use baumwelch::emission::Support;
+use baumwelch::{Domain, Emission, Hmm, Matrix, Params, Spec};
 use serde::Serialize;
 
-use crate::bind::{Family, Part};
+use crate::bind::Part;
 use crate::output::text::{aligned, brief, counted, label, probability};
 use crate::saved::{Notes, TrainingNotes, state_names};
 
@@ -57,6 +58,12 @@ pub fn summary(model: &Hmm) -> Result<String> {
             write!(text, "\nLog-likelihood: {log_likelihood:.4}")?;
         }
     }
+    for (title, selectors) in [("Fixed", &model.fixed), ("Shared", &model.shared)] {
+        if !selectors.is_empty() {
+            let names: Vec<_> = selectors.iter().map(|it| label(&it.to_string())).collect();
+            write!(text, "\n{title}: {}", names.join(", "))?;
+        }
+    }
     text.push('\n');
     for table in emission_tables(model)?.into_iter().chain(chain_tables(model)?) {
         write!(text, "\n{}\n{}", table.title, aligned(&table.rows, table.wordy))?;
@@ -98,57 +105,83 @@ pub fn chain_tables(model: &Hmm) -> Result<Vec<StateTable>> {
 }
 
 pub fn emission_tables(model: &Hmm) -> Result<Vec<StateTable>> {
-    let states = state_names(model);
-    let table = |(emission, part): (&Emission, Part)| {
-        let (means, Part { family, columns, symbols }) = (emission.means(), part);
-        let share = |state: usize, column: usize| probability(means[state][column]);
-        let title = match &columns[0][..] {
-            "symbol" => format!("Emissions ({family})"),
-            name => format!("Emissions of {} ({family})", label(name)),
+    let (states, mut tables) = (state_names(model), Vec::new());
+    for (emission, part) in model.emissions.iter().zip(Part::all(model)?) {
+        if part.family.reads_labels() {
+            tables.push(symbol_table(&emission.means(), &part, &states));
+        } else {
+            tables.extend(number_tables(emission, &part, &states));
+        }
+    }
+    Ok(tables)
+}
+
+/// The probability of each symbol or, where there are many, the symbols that each state favours.
+fn symbol_table(probabilities: &Matrix, part: &Part, states: &[String]) -> StateTable {
+    let title = match &part.columns[0][..] {
+        "symbol" => format!("Emissions ({})", part.family),
+        name => format!("Emissions of {} ({})", label(name), part.family),
+    };
+    if part.symbols.len() <= MOST_COLUMNS {
+        let cell = |state: usize, symbol: usize| probability(probabilities[state][symbol]);
+        return StateTable::new(title, states, &part.symbols, cell);
+    }
+    let typical = typical_symbols(probabilities, &part.symbols);
+    let header = ["favours, likeliest first".into()];
+    let table = StateTable::new(title, states, &header, |state, _| typical[state].clone());
+    StateTable { wordy: true, ..table }
+}
+
+/// A family's only table of parameters, or else its moments and the tables that they do not show.
+fn number_tables(emission: &Emission, part: &Part, states: &[String]) -> Vec<StateTable> {
+    let mut parameters = emission.tables().parameters();
+    let mut tables = Vec::new();
+    if parameters.len() > 1 {
+        let (means, variances) = (emission.means(), emission.variances());
+        let title = format!("Emissions ({}): mean ± standard deviation", part.family);
+        tables.push(StateTable::new(title, states, &part.columns, |state, column| {
+            spread(means[state][column], variances[state][column].sqrt())
+        }));
+        let shows = |moments: &Matrix, table: &Matrix| {
+            moments.rows().zip(table.rows()).all(|(shown, row)| shown.starts_with(row))
         };
-        match family {
-            Family::Categorical if symbols.len() > MOST_COLUMNS => {
-                let typical = typical_symbols(&means, &symbols);
-                let header = ["favours, likeliest first".into()];
-                StateTable {
-                    wordy: true,
-                    ..StateTable::new(title, &states, &header, |state, _| typical[state].clone())
-                }
-            }
-            Family::Categorical => StateTable::new(title, &states, &symbols, share),
-            Family::Bernoulli => StateTable::new(
-                format!("Emissions ({family}): probability of 1"),
-                &states,
-                &columns,
-                share,
-            ),
-            Family::Multinomial => {
-                let share = |state: usize, column: usize| {
-                    probability(means[state][column] / means[state].iter().sum::<f64>())
-                };
-                StateTable::new(
-                    format!("Emissions ({family}): share of the counts"),
-                    &states,
-                    &columns,
-                    share,
-                )
-            }
-            Family::Poisson => StateTable::new(
-                format!("Emissions ({family}): rate"),
-                &states,
-                &columns,
-                |state, column| brief(means[state][column]),
-            ),
-            Family::NegativeBinomial | Family::Gaussian | Family::GaussianMixture => {
-                let deviations = emission.variances().map(f64::sqrt);
-                let title = format!("Emissions ({family}): mean ± standard deviation");
-                StateTable::new(title, &states, &columns, |state, column| {
-                    spread(means[state][column], deviations[state][column])
-                })
-            }
+        parameters.retain(|(_, table)| !shows(&means, table) && !shows(&variances, table));
+    }
+    tables.extend(parameters.iter().map(|&(spec, it)| parameter_table(spec, it, part, states)));
+    tables
+}
+
+fn parameter_table(spec: Spec, values: &Matrix, part: &Part, states: &[String]) -> StateTable {
+    let name = match (spec.kind, spec.domain, part.family.support) {
+        (Params::PROBABILITIES, Domain::Probability, Support::Marks) => "probability of 1",
+        (Params::PROBABILITIES, Domain::Distribution, _) => "share of the counts",
+        _ => spec.name,
+    };
+    // A mixture has a row for each component of each state, and a tied matrix is one row in all.
+    let rows = match values.n_rows() / states.len() {
+        0 => vec!["all".into()],
+        1 => states.to_vec(),
+        size => {
+            let components = |state| (0..size).map(move |it| format!("{state}, component {it}"));
+            states.iter().flat_map(components).collect()
         }
     };
-    Ok(model.emissions.iter().zip(Part::all(model)?).map(table).collect())
+    let names = &part.columns;
+    let columns = match (spec.kind, spec.domain) {
+        (Params::WEIGHTS, Domain::Distribution) => {
+            (0..values.n_columns()).map(|it| format!("component {it}")).collect()
+        }
+        (_, Domain::Covariance) => {
+            let pairs = |one| names.iter().map(move |other| format!("{one} × {other}"));
+            names.iter().flat_map(pairs).collect()
+        }
+        _ if values.n_columns() < names.len() => vec!["all".into()],
+        _ => names.clone(),
+    };
+    let is_share = matches!(spec.domain, Domain::Probability | Domain::Distribution);
+    let write = if is_share { probability } else { brief };
+    let title = format!("Emissions ({}): {name}", part.family);
+    StateTable::new(title, &rows, &columns, |row, column| write(values[row][column]))
 }
 
 /// A mean to as many places as its deviation needs, so that close states still differ.

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
-pub use self::training::{ByColumn, Covariance, Criterion, Fixed, Priors, Shape, Train};
+pub use self::training::{ByColumn, Covariance, Criterion, Priors, Shape, Train};
 use crate::options::Reading;
 
 /// Hidden Markov models from CSV, Parquet, FASTA and text files.

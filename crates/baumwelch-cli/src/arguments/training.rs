@@ -3,6 +3,7 @@
 use std::ops::RangeInclusive;
 use std::path::PathBuf;
 
+use baumwelch::Selector;
 use clap::{ArgGroup, Args, ValueEnum};
 
 use crate::bind::Family;
@@ -36,9 +37,10 @@ pub struct Train {
 #[derive(Args)]
 #[command(next_help_heading = "Model")]
 pub struct Shape {
-    /// The emission: one for all columns, or COLUMN=FAMILY,... [default: inferred]
-    /// [families: categorical, bernoulli, multinomial, poisson, negative-binomial, gaussian,
-    /// gaussian-mixture]
+    #[arg(help = format!(
+        "The emission: one for all columns, or COLUMN=FAMILY,... [default: inferred] [families: {}]",
+        Family::names()
+    ))]
     #[arg(short, long, value_name = "FAMILY", value_delimiter = ',', value_parser = family)]
     pub family: Vec<ByColumn<Family>>,
     /// The form of Gaussian covariances [default: diagonal]
@@ -54,9 +56,13 @@ pub struct Shape {
     #[arg(long, value_name = "MODEL")]
     #[arg(conflicts_with_all = ["family", "covariance", "components", "end", "starts"])]
     pub init: Option<PathBuf>,
-    /// Leave these parameters as the model of --init has them
+    /// Leave these parameters as the model of --init has them, such as transitions or means:0
+    /// [form: [EMISSION.]NAME[:STATE+STATE]]
     #[arg(long, value_name = "A,B", value_delimiter = ',', requires = "init")]
-    pub fix: Vec<Fixed>,
+    pub fix: Vec<Selector>,
+    /// Give states one value of these parameters in common, such as variances or rates:0+2
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    pub shared: Vec<Selector>,
 }
 
 #[derive(Args)]
@@ -75,7 +81,7 @@ pub struct Priors {
     /// On categorical, Bernoulli and multinomial probabilities, and mixture weights
     #[arg(long, value_name = "C", value_parser = concentration)]
     pub emission_prior: Option<f64>,
-    /// Draw Gaussian means and the rates of counts towards this: one number, or COLUMN=MEAN,...
+    /// Draw means and rates towards this: one number, or COLUMN=MEAN,...
     #[arg(long, value_name = "MEAN", value_delimiter = ',', value_parser = column_number)]
     #[arg(allow_hyphen_values = true)]
     pub mean_prior: Vec<ByColumn<f64>>,
@@ -132,17 +138,6 @@ pub enum Criterion {
     Aic,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
-pub enum Fixed {
-    Start,
-    Transitions,
-    Emissions,
-    Probabilities,
-    Means,
-    Covariances,
-    Weights,
-}
-
 fn states(text: &str) -> Result<RangeInclusive<usize>, String> {
     let (least, most) =
         ["..=", "..", "-"].iter().find_map(|mark| text.split_once(mark)).unwrap_or((text, text));
@@ -169,11 +164,7 @@ fn column_number(text: &str) -> Result<ByColumn<f64>, &'static str> {
 
 fn family(text: &str) -> Result<ByColumn<Family>, String> {
     let (column, name) = by_column(text);
-    let family = Family::from_str(&name.trim().replace(['_', ' '], "-"), true).map_err(|_| {
-        let names: Vec<_> = Family::value_variants().iter().map(Family::to_string).collect();
-        format!("the families are {}", names.join(", "))
-    })?;
-    Ok((column, family))
+    Ok((column, name.parse()?))
 }
 
 fn concentration(text: &str) -> Result<f64, &'static str> {

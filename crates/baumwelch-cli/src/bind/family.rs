@@ -1,57 +1,89 @@
 //! The emission families as the command names and infers them.
 
 use std::fmt;
+use std::str::FromStr;
 
-use anyhow::{Result, anyhow};
-use baumwelch::Emission;
-use clap::ValueEnum;
+use anyhow::{Context, Result};
+use baumwelch::emission::Support;
+use baumwelch::{Emission, Spec};
 
 use crate::read::input::{CellKind, Values};
 use crate::read::numbers::Numbers;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
-pub enum Family {
-    Categorical,
-    Bernoulli,
-    Multinomial,
-    Poisson,
-    NegativeBinomial,
-    #[value(alias = "normal")]
-    Gaussian,
-    #[value(aliases = ["gmm", "mixture"])]
-    GaussianMixture,
+/// One of the library's families.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Family {
+    /// Its name in model files. The command writes it with hyphens.
+    pub name: &'static str,
+    pub support: Support,
 }
 
 impl fmt::Display for Family {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str(self.to_possible_value().ok_or(fmt::Error)?.get_name())
+        formatter.write_str(&self.name.replace('_', "-"))
+    }
+}
+
+impl FromStr for Family {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let name = text.trim().to_lowercase().replace(['-', ' '], "_");
+        let name = match &name[..] {
+            "normal" => "gaussian",
+            "gmm" | "mixture" => "gaussian_mixture",
+            name => name,
+        };
+        Self::named(name).ok_or_else(|| format!("the families are {}", Self::names()))
     }
 }
 
 impl Family {
+    /// Those that read data, rather than a table of log-likelihoods.
+    fn all() -> impl Iterator<Item = Self> {
+        let all = Emission::families().map(|it| Self { name: it.name(), support: it.support() });
+        all.filter(|family| family.support != Support::Logarithms)
+    }
+
+    fn named(name: &str) -> Option<Self> {
+        Self::all().find(|family| family.name == name)
+    }
+
+    /// The list for the help.
+    pub fn names() -> String {
+        Vec::from_iter(Self::all().map(|family| family.to_string())).join(", ")
+    }
+
     pub fn of(emission: &Emission) -> Result<Self> {
-        let name = emission.name().replace('_', "-");
-        Self::from_str(&name, false)
-            .map_err(|_| anyhow!("the command cannot read data for {name} emissions"))
+        let name = emission.name();
+        Self::named(name)
+            .with_context(|| format!("the command cannot read data for {name} emissions"))
     }
 
     /// `None` for ratings and codes, which may be modelled in several ways.
     pub fn infer(values: &Values) -> Option<Self> {
-        let Values::Numbers(numbers) = values else { return Some(Self::Categorical) };
+        let Values::Numbers(numbers) = values else { return Self::named("categorical") };
         match (numbers.profile.no_flag, numbers.profile.no_count) {
-            (None, _) => Some(Self::Bernoulli),
+            (None, _) => Self::named("bernoulli"),
             (_, None) if lie_on_a_scale(numbers) => None,
-            (_, None) if vary_like_counts(numbers) => Some(Self::Poisson),
-            _ => Some(Self::Gaussian),
+            (_, None) if vary_like_counts(numbers) => Self::named("poisson"),
+            _ => Self::named("gaussian"),
         }
     }
 
-    pub fn cell_kind(self) -> CellKind {
-        if self == Self::Categorical { CellKind::Label } else { CellKind::Number }
+    /// Whether it reads one column of labels, rather than columns of numbers.
+    pub fn reads_labels(self) -> bool {
+        matches!(self.support, Support::Symbols(_))
     }
 
-    pub fn is_continuous(self) -> bool {
-        matches!(self, Self::Gaussian | Self::GaussianMixture)
+    pub fn cell_kind(self) -> CellKind {
+        if self.reads_labels() { CellKind::Label } else { CellKind::Number }
+    }
+
+    /// Whether any of its tables of parameters passes a test.
+    pub fn has(self, test: impl Fn(Spec) -> bool) -> bool {
+        Emission::empty(self.name)
+            .is_ok_and(|empty| empty.tables().parameters().iter().any(|&(spec, _)| test(spec)))
     }
 }
 

@@ -46,7 +46,8 @@ pub fn for_model(
     let own = reading.columns.is_empty()
         || (reading.columns.len() == model.column_names.len()
             && model.column_names.iter().all(has_name));
-    let only_symbols = families == [Family::Categorical] && model.column_names.is_empty();
+    let only_symbols =
+        matches!(families[..], [only] if only.reads_labels()) && model.column_names.is_empty();
     notes.format = notes.format.or((!only_symbols).then_some(Kind::Table));
     let request = Request {
         reading,
@@ -97,8 +98,7 @@ pub fn for_new_model(
             .find(|(name, _)| name.as_ref().is_some_and(|name| same_name(name, column)));
         own.map(|pair| pair.1).or(unnamed.get(position).or(unnamed.first()).copied())
     };
-    let needs_table =
-        !named.is_empty() || unnamed.iter().any(|&family| family != Family::Categorical);
+    let needs_table = !named.is_empty() || unnamed.iter().any(|family| !family.reads_labels());
     let request = Request {
         reading,
         usual: &InputNotes { format: needs_table.then_some(Kind::Table), ..InputNotes::default() },
@@ -136,9 +136,8 @@ pub fn for_new_model(
                 column.name
             )
         })?;
-        let shared = groups
-            .iter_mut()
-            .find(|(part, _)| part.family == family && family != Family::Categorical);
+        let shared =
+            groups.iter_mut().find(|(part, _)| part.family == family && !family.reads_labels());
         if let Some((part, columns)) = shared {
             part.columns.push(column.name.clone());
             columns.push(column);

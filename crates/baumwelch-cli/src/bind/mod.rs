@@ -58,7 +58,7 @@ impl Data {
         let (mut columns, mut blocks, mut spelt) = (input.features.into_iter(), Vec::new(), None);
         for part in &parts {
             let mut own: Vec<_> = columns.by_ref().take(part.columns.len()).collect();
-            if part.family != Family::Categorical {
+            if !part.family.reads_labels() {
                 blocks.push(binder.block(part.family, own)?);
                 continue;
             }
@@ -174,7 +174,8 @@ impl Binder {
         let (first, width) = (&columns[0], columns.len());
         let greatest =
             columns.iter().map(|column| column.profile.greatest_count).fold(0.0, f64::max);
-        if !family.is_continuous() && greatest < MISSING.into() {
+        let all_counts = columns.iter().all(|column| column.profile.no_count.is_none());
+        if family.support.is_discrete() && all_counts && greatest < MISSING.into() {
             let (mut codes, mut block) = (CodesBuilder::default(), Vec::new());
             for steps in batches(first.steps(), width) {
                 fill_rows(&mut block, &columns, steps, |value| {
@@ -201,12 +202,10 @@ impl Binder {
                 self.at(place, &column.name)
             );
         }
-        let (misfit, expected) = match family {
-            Family::Bernoulli => (numbers.profile.no_flag, "0 or 1"),
-            _ if family.is_continuous() => (None, ""),
-            _ => (numbers.profile.no_count, "a count"),
-        };
-        if let Some((value, place)) = misfit {
+        // The reader knows the lines of these values. The library checks all the others.
+        let mut unusual = numbers.profile.no_flag.into_iter().chain(numbers.profile.no_count);
+        if let Some((value, place)) = unusual.find(|(value, _)| !family.support.contains(*value)) {
+            let expected = family.support.description();
             bail!(
                 "{}: {value} is not {expected}, as {family} emissions need",
                 self.at(place, &column.name)

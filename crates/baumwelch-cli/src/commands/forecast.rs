@@ -7,7 +7,7 @@ use serde_json::{Map, Value};
 
 use super::decode::{extend_header, probability_columns};
 use crate::arguments::Forecast;
-use crate::bind::{Family, Part};
+use crate::bind::Part;
 use crate::output::csv::{Dialect, end_row};
 use crate::output::{Sink, write_json, write_to};
 use crate::session::Session;
@@ -98,37 +98,25 @@ fn symbol(part: &Part, (symbol, probability): (usize, f64)) -> [Value; 2] {
 
 /// The columns of a part.
 fn names(part: &Part) -> Vec<String> {
-    let first = &part.columns[0];
-    match part.family {
-        Family::Categorical => {
-            let each = part.symbols.iter().filter(|_| part.symbols.len() <= MOST_SYMBOLS);
-            [first.clone(), format!("p_{first}")]
-                .into_iter()
-                .chain(each.map(|symbol| format!("p_{first}_{symbol}")))
-                .collect()
-        }
-        _ => part
-            .columns
-            .iter()
-            .flat_map(|name| [format!("{name}_mean"), format!("{name}_sd")])
-            .collect(),
+    if !part.family.reads_labels() {
+        let moments = |name| [format!("{name}_mean"), format!("{name}_sd")];
+        return part.columns.iter().flat_map(moments).collect();
     }
+    let column = &part.columns[0];
+    let shown = part.symbols.iter().filter(|_| part.symbols.len() <= MOST_SYMBOLS);
+    let each = shown.map(|symbol| format!("p_{column}_{symbol}"));
+    [column.clone(), format!("p_{column}")].into_iter().chain(each).collect()
 }
 
 fn values(part: &Part, means: &[f64], variances: &[f64]) -> Vec<Value> {
-    match part.family {
-        Family::Categorical => {
-            let likeliest = (0..means.len())
-                .fold(0, |best, symbol| if means[symbol] > means[best] { symbol } else { best });
-            let each = means.iter().copied().map(Value::from);
-            symbol(part, (likeliest, means[likeliest])).into_iter().chain(each).collect()
-        }
-        _ => means
-            .iter()
-            .zip(variances)
-            .flat_map(|(&mean, variance)| [mean.into(), variance.sqrt().into()])
-            .collect(),
+    if !part.family.reads_labels() {
+        let moments = means.iter().zip(variances);
+        return moments.flat_map(|(&mean, it)| [mean, it.sqrt()]).map(Value::from).collect();
     }
+    let likeliest = (0..means.len())
+        .fold(0, |best, symbol| if means[symbol] > means[best] { symbol } else { best });
+    let each = means.iter().copied().map(Value::from);
+    symbol(part, (likeliest, means[likeliest])).into_iter().chain(each).collect()
 }
 
 fn write_row(output: Sink, header: &[String], values: Vec<Value>, json: bool) -> Result<()> {

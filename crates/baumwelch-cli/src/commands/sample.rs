@@ -5,7 +5,7 @@ use baumwelch::{Hmm, Simulation};
 
 use super::decode::extend_header;
 use crate::arguments::Sample;
-use crate::bind::{Family, Part};
+use crate::bind::Part;
 use crate::options::{InputNotes, Kind, Unit};
 use crate::output::csv::{Dialect, end_row};
 use crate::output::text::plain;
@@ -23,7 +23,7 @@ pub fn run(options: &Sample) -> Result<()> {
     let mut simulation = Simulation::new(&model, options.seed)?;
     write_to(options.output.as_deref(), |output| match (&parts[..], notes.format) {
         ([part], Some(Kind::Fasta | Kind::Text))
-            if part.family == Family::Categorical && !options.with_states =>
+            if part.family.reads_labels() && !options.with_states =>
         {
             write_symbols(output, &mut simulation, options, &notes, &part.symbols)
         }

@@ -1,10 +1,11 @@
 //! Pictures of what each state emits.
 
-use baumwelch::{Hmm, Matrix};
+use baumwelch::emission::Support;
+use baumwelch::{Emission, Hmm, Matrix};
 use baumwelch_draw::{Chart, HeatMap, Scale, span, state_colour};
 
 use super::feature::{Feature, MOST_FEATURES};
-use crate::bind::{Family, Part};
+use crate::bind::Part;
 use crate::output::text::label;
 use crate::saved::state_names;
 
@@ -14,18 +15,17 @@ const MOST_MAPPED_STATES: usize = 64;
 
 /// For each column of numbers, a histogram of the steps in each state.
 pub fn histograms(features: &[Feature], path: &[u16], states: usize) -> Vec<String> {
-    let numeric = features
-        .iter()
-        .filter(|feature| !matches!(feature.family, Family::Categorical | Family::Bernoulli));
+    let is_mapped = |support| matches!(support, Support::Symbols(_) | Support::Marks);
+    let numeric = features.iter().filter(|feature| !is_mapped(feature.family.support));
     numeric.map(|feature| histogram(feature, path, states)).collect()
 }
 
 fn histogram(feature: &Feature, path: &[u16], states: usize) -> String {
     let (least, most) = span(feature.values());
     // Bins of counts hold equally many whole numbers.
-    let (start, width, least_step) = match feature.family.is_continuous() {
-        true => (least, (most - least) / (BINS - 0.5), 0.0),
-        false => (least - 0.5, ((most - least + 1.0) / BINS).ceil(), 1.0),
+    let (start, width, least_step) = match feature.family.support.is_discrete() {
+        true => (least - 0.5, ((most - least + 1.0) / BINS).ceil(), 1.0),
+        false => (least, (most - least) / (BINS - 0.5), 0.0),
     };
     let bins = (((most - start) / width) as usize + 1).min(BINS as usize);
     let mut counts = Matrix::filled(states, bins, 0.0);
@@ -47,33 +47,29 @@ fn histogram(feature: &Feature, path: &[u16], states: usize) -> String {
     chart.to_svg()
 }
 
-/// For each table of probabilities, a heat map; of many symbols it shows the likeliest.
+/// A heat map of each emission of marks or symbols.
 pub fn heat_maps(model: &Hmm, parts: &[Part]) -> Vec<String> {
-    let map = |(emission, part): (&baumwelch::Emission, &Part)| {
-        let means = emission.means();
-        match part.family {
-            Family::Bernoulli => {
-                Some(heat_map("Probability of 1", model, &means, &part.columns, ""))
-            }
-            Family::Categorical => {
-                let peak = |symbol: &usize| means.rows().map(|row| row[*symbol].to_bits()).max();
-                let mut shown: Vec<_> = (0..part.symbols.len()).collect();
-                shown.sort_by_cached_key(|symbol| std::cmp::Reverse(peak(symbol)));
-                shown.truncate(MOST_SYMBOLS);
-                shown.sort_unstable();
-                let names: Vec<_> =
-                    shown.iter().map(|&symbol| part.symbols[symbol].clone()).collect();
-                let table = Matrix::from_fn(means.n_rows(), shown.len(), |state, column| {
-                    means[state][shown[column]]
-                });
-                let axis =
-                    if shown.len() < part.symbols.len() { "the likeliest symbols" } else { "" };
-                Some(heat_map(&label(&part.columns[0]), model, &table, &names, axis))
-            }
-            _ => None,
+    let map = |(emission, part): (&Emission, &Part)| match part.family.support {
+        Support::Marks => {
+            Some(heat_map("Probability of 1", model, &emission.means(), &part.columns, ""))
         }
+        Support::Symbols(_) => Some(symbol_map(model, &emission.means(), part)),
+        _ => None,
     };
     model.emissions.iter().zip(parts).filter_map(map).take(MOST_FEATURES).collect()
+}
+
+/// Of many symbols it shows the likeliest.
+fn symbol_map(model: &Hmm, probabilities: &Matrix, part: &Part) -> String {
+    let peak = |symbol: &usize| probabilities.rows().map(|row| row[*symbol].to_bits()).max();
+    let mut shown: Vec<_> = (0..part.symbols.len()).collect();
+    shown.sort_by_cached_key(|symbol| std::cmp::Reverse(peak(symbol)));
+    shown.truncate(MOST_SYMBOLS);
+    shown.sort_unstable();
+    let names: Vec<_> = shown.iter().map(|&symbol| part.symbols[symbol].clone()).collect();
+    let table = Matrix::from_fn(model.n_states(), shown.len(), |i, j| probabilities[i][shown[j]]);
+    let axis = if shown.len() < part.symbols.len() { "the likeliest symbols" } else { "" };
+    heat_map(&label(&part.columns[0]), model, &table, &names, axis)
 }
 
 /// The top left corner of a table of probabilities that has a row for each state.

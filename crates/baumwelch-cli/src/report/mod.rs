@@ -24,13 +24,8 @@ pub fn page(engine: &Engine, model: &Hmm, data: &Data, options: &Apply) -> Resul
     engine.viterbi_into(model, &dataset, &mut path).map_err(|error| data.explain(error))?;
     let features = data.parts.iter().zip(dataset.parts()).flat_map(|(part, block)| {
         let (family, symbols) = (part.family, &part.symbols[..]);
-        part.columns.iter().enumerate().map(move |(column, name)| Feature {
-            name,
-            family,
-            symbols,
-            block,
-            column,
-        })
+        let feature = move |(name, column)| Feature { name, family, symbols, block, column };
+        part.columns.iter().map(String::as_str).zip(0..).map(feature)
     });
     let features: Vec<_> = features.take(MOST_FEATURES).collect();
     let (timeline, histograms) = rayon::join(

@@ -4,7 +4,7 @@ use baumwelch_draw::{Chart, Rgb, Span, span, state_colour};
 use serde_json::{Value, json};
 
 use super::feature::Feature;
-use crate::bind::{Family, runs};
+use crate::bind::runs;
 use crate::output::text::{counted, label};
 use crate::read::rows::Sequences;
 
@@ -26,7 +26,7 @@ pub fn draw(
     sequences: &Sequences,
 ) -> Vec<Value> {
     let (symbolic, numeric): (Vec<_>, Vec<_>) =
-        features.iter().partition(|feature| feature.family == Family::Categorical);
+        features.iter().partition(|feature| feature.family.reads_labels());
     let view = |path: &[u16], caption: String, with_symbols: bool| {
         let chart = |feature: &&Feature| match path.len() {
             ..=MOST_DOTS => dots(feature, path, states, sequences),
@@ -39,23 +39,15 @@ pub fn draw(
         json!({"caption": caption, "charts": charts, "texts": texts})
     };
     if path.len() <= MOST_DOTS {
-        return vec![view(
-            path,
-            "Each step, in the colour of its state on the likeliest path.".into(),
-            true,
-        )];
+        let caption = "Each step, in the colour of its state on the likeliest path.";
+        return vec![view(path, caption.into(), true)];
     }
     let legend =
         if numeric.is_empty() { "" } else { " A band is the mean ± one standard deviation." };
     let steps = counted(column_width(path, states), "step");
-    vec![
-        view(
-            path,
-            format!("All the data on the likeliest path, in columns of {steps}.{legend}"),
-            false,
-        ),
-        view(&path[..CLOSE_UP], format!("The first {CLOSE_UP} steps."), true),
-    ]
+    let whole = format!("All the data on the likeliest path, in columns of {steps}.{legend}");
+    let start = format!("The first {CLOSE_UP} steps.");
+    vec![view(path, whole, false), view(&path[..CLOSE_UP], start, true)]
 }
 
 /// Steps count from 1.
@@ -87,15 +79,10 @@ fn dots(feature: &Feature, path: &[u16], states: usize, sequences: &Sequences) -
     });
     chart.lines(stretches.map(|stretch| stretch.iter().copied()), Rgb::GREY, 0.8);
     for state in 0..states {
-        let own = points
-            .iter()
-            .zip(path)
-            .filter(|&(point, &own)| usize::from(own) == state && !point.1.is_nan());
-        chart.lines(
-            own.map(|(&point, _)| [point]),
-            state_colour(state),
-            if path.len() > 300 { 4.0 } else { 7.0 },
-        );
+        let steps = points.iter().zip(path).filter(|(point, _)| !point.1.is_nan());
+        let own = steps.filter(|&(_, &own)| usize::from(own) == state);
+        let size = if path.len() > 300 { 4.0 } else { 7.0 };
+        chart.lines(own.map(|(&point, _)| [point]), state_colour(state), size);
     }
     chart.to_svg()
 }

@@ -1,5 +1,7 @@
 //! The options of `train`.
 
+use baumwelch::{Hmm, Params};
+
 use crate::support::{Folder, TEXTBOOK, assert_near, column};
 
 #[test]
@@ -142,7 +144,8 @@ fn priors_on_means_and_deviations_are_imagined_rows() {
         (0..2).for_each(|column| assert_near(variances[0][column], expected[column], 1e-9));
     }
     folder.fails("train two.csv -k 1 -f poisson --sd-prior 1", "take no --sd-prior");
-    folder.fails("train two.csv -k 1 -f poisson --mean-prior -1", "negative");
+    folder
+        .fails("train two.csv -k 1 -f poisson --mean-prior -1", "-1 is not a finite number, 0 or");
     folder.fails("train two.csv -k 1 -f poisson --mean-prior a=1", "needs \"b\" too");
     folder.fails("train two.csv -k 1 -f poisson --mean-prior c=1", "names \"c\"");
     folder.exits(2, "train two.csv -k 1 --prior-rows 3", "--mean-prior");
@@ -152,11 +155,72 @@ fn priors_on_means_and_deviations_are_imagined_rows() {
 fn fixed_parameters_stay() {
     let folder = Folder::new();
     folder.write("seen.csv", "seen\na\nb\nc\nc\na\n");
-    let given = baumwelch::Hmm::load(folder.path("textbook.json")).unwrap();
+    let given = Hmm::load(folder.path("textbook.json")).unwrap();
     folder.train("seen.csv --init textbook.json --fix start,emissions");
     let model = folder.model();
     assert_eq!((&model.chain.start, &model.emissions), (&given.chain.start, &given.emissions));
     assert_ne!(model.chain.transitions, given.chain.transitions);
+}
+
+#[test]
+fn single_states_are_fixed_and_the_file_keeps_only_the_latest_list() {
+    let folder = Folder::new();
+    folder.run("train pump.csv -k 3 --iterations 1 --shared variances:1+2 -o given.json");
+    folder.run("sample given.json -n 500 -o later.csv");
+    let given = Hmm::load(folder.path("given.json")).unwrap();
+    let result =
+        folder.json("train later.csv --init given.json --fix means:0,transitions:2 -o model.json");
+    let model = folder.model();
+    let (old, new) = (given.emissions[0].means(), model.emissions[0].means());
+    assert!(old[0] == new[0] && old[1] != new[1]);
+    let (old, new) = (&given.chain.transitions, &model.chain.transitions);
+    assert!(old[2] == new[2] && old[0] != new[0]);
+
+    // Two states' transitions, means and variances, and the start.
+    let (candidate, parameters) = (&result["candidates"][0], 2 * (2 + 2 * model.width()) + 2);
+    assert_eq!(candidate["parameters"], parameters);
+    assert_eq!(model.n_parameters(Params::all()), parameters);
+    let bic = parameters as f64 * 500f64.ln() - 2.0 * folder.score("model.json later.csv");
+    assert_near(candidate["bic"].as_f64().unwrap(), bic, 1e-6);
+    let shown = folder.run("show model.json");
+    assert!(shown.contains("\nFixed: means:0, transitions:2\nShared: variances:1+2\n"), "{shown}");
+
+    folder.train("later.csv --init model.json");
+    assert_eq!((folder.model().fixed, folder.model().shared), (Vec::new(), given.shared));
+    folder.train("later.csv --init model.json --shared means:0+1");
+    assert_eq!(folder.model().shared, ["means:0+1".parse().unwrap()]);
+}
+
+#[test]
+fn shared_variances_are_pooled_over_known_states() {
+    let folder = Folder::new();
+    folder.write("known.csv", "phase,level\nlow,0.5\nlow,2.5\nhigh,10.5\nhigh,16.5\n");
+    let options = "known.csv --columns level --state-column phase --no-smoothing";
+    folder.train(&format!("{options} --shared level.variances:low+high"));
+    for variance in folder.model().emissions[0].variances().values() {
+        assert_near(*variance, (2.0 + 18.0) / 4.0, 1e-9);
+    }
+    folder.fails(&format!("train {options} --shared means:low+mid"), "no state \"mid\"");
+    folder.fails(&format!("train {options} --shared rates"), "means, covariances");
+    folder.fails("train counts.csv -k 2 --shared variances", "start, transitions, rates");
+    folder.exits(2, "train counts.csv -k 2 --shared rates:", "not of the form");
+}
+
+#[test]
+fn the_summary_names_each_table_that_the_moments_do_not_show() {
+    let folder = Folder::new();
+    let cases = [
+        ("counts.csv -f poisson", "rates"),
+        ("counts.csv -f negative-binomial", "mean ± standard deviation, shapes"),
+        ("pump.csv --covariance spherical", "mean ± standard deviation"),
+        ("pump.csv --covariance tied", "mean ± standard deviation, covariances"),
+        ("pump.csv -f gmm", "mean ± standard deviation, means, covariances, weights"),
+    ];
+    for (options, expected) in cases {
+        let summary = folder.run(&format!("train {options} -k 2 --starts 1 -o model.json"));
+        let titles = summary.lines().filter_map(|line| Some(line.split_once("): ")?.1));
+        assert_eq!(Vec::from_iter(titles).join(", "), expected);
+    }
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! Which parameters are free, which fixed and which shared, row by row.
 
-use super::hmm::{Hmm, Parameter};
+use super::hmm::{Hmm, Parameter, Selection};
 use crate::error::Result;
 use crate::params::{Domain, Groups, Params, Selector, all_free};
 
@@ -8,66 +8,65 @@ use crate::params::{Domain, Groups, Params, Selector, all_free};
 #[derive(Clone, Debug)]
 pub(crate) struct Freedom {
     pub tables: Vec<Groups>,
-    /// For each table: its kind, its number of rows, and its emission.
-    layout: Vec<(Params, usize, Option<usize>)>,
+    layout: Vec<Layout>,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Layout {
+    kind: Params,
+    rows: usize,
+    emission: Option<usize>,
 }
 
 impl Freedom {
     /// The parameters of these `kinds` that neither the model fixes nor `held` names.
     pub fn new(model: &Hmm, kinds: Params, held: &[Selector]) -> Result<Self> {
-        let (parameters, states) = (model.parameters(), model.n_states());
-        let layout: Vec<_> =
-            parameters.iter().map(|it| (it.spec.kind, it.values.n_rows(), it.emission)).collect();
+        let layout = |Parameter { emission, spec, values }| Layout {
+            kind: spec.kind,
+            rows: values.n_rows(),
+            emission,
+        };
+        let layout: Vec<_> = model.parameters().into_iter().map(layout).collect();
         let resolve = |selector| model.select(selector);
         let fixed = model.fixed.iter().chain(held).map(resolve).collect::<Result<Vec<_>>>()?;
         let shared = model.shared.iter().map(resolve).collect::<Result<Vec<_>>>()?;
-        let groups = |(table, &(kind, rows, _)): (usize, &(Params, usize, _))| {
-            let naming = |selected: &'_ [(Vec<usize>, Vec<usize>)]| {
-                Vec::from_iter(
-                    selected
-                        .iter()
-                        .filter(|(tables, _)| tables.contains(&table))
-                        .map(|(_, states)| states.clone()),
-                )
-            };
-            match (naming(&fixed).concat(), naming(&shared)) {
-                _ if !kinds.contains(kind) => Vec::new(),
-                (fixed, shared) if fixed.is_empty() && shared.is_empty() => all_free(rows),
-                (fixed, shared) => row_groups(rows, states.min(rows), &fixed, &shared),
-            }
+        let groups = |(table, &Layout { kind, rows, .. })| match (
+            states_in(&fixed, table).concat(),
+            states_in(&shared, table),
+        ) {
+            _ if !kinds.contains(kind) => Vec::new(),
+            (fixed, shared) if fixed.is_empty() && shared.is_empty() => all_free(rows),
+            (fixed, shared) => row_groups(rows, model.n_states().min(rows), &fixed, &shared),
         };
         Ok(Self { tables: layout.iter().enumerate().map(groups).collect(), layout })
     }
 
     /// The tables of one emission, or with `None` of the chain.
     pub fn of(&self, emission: Option<usize>) -> &[Groups] {
-        let first = self.layout.partition_point(|table| table.2 < emission);
-        &self.tables[first..self.layout.partition_point(|table| table.2 <= emission)]
+        let first = self.layout.partition_point(|table| table.emission < emission);
+        &self.tables[first..self.layout.partition_point(|table| table.emission <= emission)]
     }
 
     /// The kinds with any free row, in the emissions for which `includes` holds (`None`: the chain).
     pub fn kinds(&self, includes: impl Fn(Option<usize>) -> bool) -> Params {
-        let tables = self.layout.iter().zip(&self.tables);
-        tables
-            .filter(|(table, groups)| includes(table.2) && !groups.is_empty())
-            .map(|(table, _)| table.0)
-            .collect()
-    }
-
-    /// The rows of a table that are not free.
-    pub fn held_rows(&self, table: usize) -> Vec<usize> {
-        let mut is_held = vec![true; self.layout[table].1];
-        self.tables[table].iter().flatten().for_each(|&row| is_held[row] = false);
-        (0..is_held.len()).filter(|&row| is_held[row]).collect()
+        self.kinds_where(|table, groups| includes(table.emission) && !groups.is_empty())
     }
 
     /// The kinds with any row that is not free.
     pub fn held_kinds(&self) -> Params {
+        self.kinds_where(|table, groups| groups.iter().flatten().count() < table.rows)
+    }
+
+    fn kinds_where(&self, test: impl Fn(&Layout, &Groups) -> bool) -> Params {
         let tables = self.layout.iter().zip(&self.tables);
-        tables
-            .filter(|(table, groups)| groups.iter().map(Vec::len).sum::<usize>() < table.1)
-            .map(|(table, _)| table.0)
-            .collect()
+        tables.filter(|(table, groups)| test(table, groups)).map(|(table, _)| table.kind).collect()
+    }
+
+    /// The rows of a table that are not free.
+    pub fn held_rows(&self, table: usize) -> Vec<usize> {
+        let mut is_held = vec![true; self.layout[table].rows];
+        self.tables[table].iter().flatten().for_each(|&row| is_held[row] = false);
+        (0..is_held.len()).filter(|&row| is_held[row]).collect()
     }
 
     /// Gives the rows that share a value their average.
@@ -104,18 +103,20 @@ impl Freedom {
     }
 }
 
+/// The states of each selection that names this table.
+fn states_in(selections: &[Selection], table: usize) -> Vec<&[usize]> {
+    selections.iter().filter(|it| it.tables.contains(&table)).map(|it| &it.states[..]).collect()
+}
+
 /// The groups of a table whose `rows` fall into a run for each of `states`.
-fn row_groups(rows: usize, states: usize, fixed: &[usize], shared: &[Vec<usize>]) -> Groups {
+fn row_groups(rows: usize, states: usize, fixed: &[usize], shared: &[&[usize]]) -> Groups {
     // Each state's label is that of its group. Overlapping selectors merge their groups.
     let mut labels: Vec<Option<usize>> = (0..states).map(Some).collect();
     fixed.iter().filter(|&&state| state < states).for_each(|&state| labels[state] = None);
     for members in shared {
         let merged: Vec<usize> = members.iter().filter_map(|&state| *labels.get(state)?).collect();
-        labels
-            .iter_mut()
-            .flatten()
-            .filter(|label| merged.contains(label))
-            .for_each(|label| *label = merged[0]);
+        let in_merged = labels.iter_mut().flatten().filter(|label| merged.contains(label));
+        in_merged.for_each(|label| *label = merged[0]);
     }
     let (mut groups, run) = (vec![Vec::new(); rows], rows / states);
     for row in 0..rows {

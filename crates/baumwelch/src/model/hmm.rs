@@ -50,6 +50,13 @@ pub struct Parameter<'a> {
     pub values: Cow<'a, Matrix>,
 }
 
+/// What a [`Selector`] names in one model.
+pub(super) struct Selection {
+    /// Indices of [`Hmm::parameters`].
+    pub tables: Vec<usize>,
+    pub states: Vec<usize>,
+}
+
 impl Hmm {
     /// A validated model with one emission.
     pub fn new(chain: Chain, emission: impl Into<Emission>) -> Result<Self> {
@@ -93,10 +100,13 @@ impl Hmm {
         if !self.column_names.is_empty() {
             expect_size("column names", self.width(), self.column_names.len())?;
         }
-        self.fixed
-            .iter()
-            .chain(&self.shared)
-            .try_for_each(|selector| self.select(selector).map(drop))
+        for selector in self.fixed.iter().chain(&self.shared) {
+            // Like a set of `Params`, a fixed kind may be one that this model lacks.
+            if self.select(selector)?.tables.is_empty() && self.shared.contains(selector) {
+                return Err(self.no_such_table(selector, None));
+            }
+        }
+        Ok(())
     }
 
     /// Every table of a valid model: the start, the transitions, and then each emission's.
@@ -130,52 +140,61 @@ impl Hmm {
             .for_each(|(index, (spec, table))| edit(index, spec, table));
     }
 
-    /// The indices of the [`parameters`](Self::parameters) that a selector names, and its states.
-    pub(crate) fn select(&self, selector: &Selector) -> Result<(Vec<usize>, Vec<usize>)> {
-        let fault =
-            |reason: String| Error::invalid("parameters", format!("\"{selector}\": {reason}"));
-        let find = |word: &String, names: &[String], count: usize| {
-            let named = names.iter().position(|name| name == word);
-            named.or(word.parse().ok().filter(|&number| number < count))
+    /// The tables and the states that a selector names.
+    pub(super) fn select(&self, selector: &Selector) -> Result<Selection> {
+        let state = |word: &String| {
+            find(word, &self.state_names, self.n_states())
+                .ok_or_else(|| fault(selector, format!("there is no state {word:?}")))
         };
-        let states = selector.states.iter().map(|state| {
-            find(state, &self.state_names, self.n_states())
-                .ok_or_else(|| fault(format!("there is no state {state:?}")))
-        });
-        let mut states = states.collect::<Result<Vec<_>>>()?;
+        let emission = |word: &String| {
+            let reason =
+                format!("{word:?} is neither the number of an emission nor its only column");
+            find(word, &self.only_columns(), self.emissions.len()).ok_or(fault(selector, reason))
+        };
+        let mut states = selector.states.iter().map(state).collect::<Result<Vec<_>>>()?;
+        let emission = selector.emission.as_ref().map(emission).transpose()?;
 
-        let firsts = self
-            .emissions
-            .iter()
-            .scan(0, |next, it| Some(std::mem::replace(next, *next + it.width())));
-        let only_column = |(first, it): (usize, &Emission)| {
-            self.column_names.get(first).filter(|_| it.width() == 1).cloned().unwrap_or_default()
+        let (kinds, parameters) = (selector.kinds(), self.parameters());
+        let is_named = |it: &Parameter| {
+            emission.is_none_or(|_| it.emission == emission)
+                && (it.spec.name == selector.name || kinds.contains(it.spec.kind))
         };
-        let columns: Vec<String> = firsts.zip(&self.emissions).map(only_column).collect();
-        let emission = selector.emission.as_ref().map(|word| {
-            find(word, &columns, columns.len()).ok_or_else(|| {
-                fault(format!("{word:?} is neither the number of an emission nor its only column"))
-            })
-        });
-        let (emission, kinds, parameters) =
-            (emission.transpose()?, selector.kinds(), self.parameters());
-        let candidates = (0..parameters.len())
-            .filter(|&index| emission.is_none_or(|it| parameters[index].emission == Some(it)));
-        let is_named = |spec: Spec| {
-            spec.name == selector.name || kinds.is_some_and(|kinds| kinds.contains(spec.kind))
-        };
-        let tables: Vec<usize> =
-            candidates.clone().filter(|&index| is_named(parameters[index].spec)).collect();
-        // Like a set of `Params`, a bare kind may name parameters that this model lacks.
-        if tables.is_empty() && (kinds.is_none() || emission.is_some() || !states.is_empty()) {
-            let names: Vec<_> = candidates.map(|index| parameters[index].spec.name).collect();
-            return Err(fault(format!("the parameters are {}", names.join(", "))));
+        let tables = Vec::from_iter((0..parameters.len()).filter(|&it| is_named(&parameters[it])));
+        if tables.is_empty() && (kinds.is_empty() || emission.is_some() || !states.is_empty()) {
+            return Err(self.no_such_table(selector, emission));
         }
         if states.is_empty() {
             states.extend(0..self.n_states());
         } else if tables.iter().any(|&index| parameters[index].values.n_rows() < self.n_states()) {
-            return Err(fault("all the states have it in common".into()));
+            return Err(fault(selector, "all the states have it in common".into()));
         }
-        Ok((tables, states))
+        Ok(Selection { tables, states })
     }
+
+    /// For each emission, the name of its only column, or else an empty one.
+    fn only_columns(&self) -> Vec<String> {
+        let mut names = self.column_names.iter().cloned();
+        let only = |emission: &Emission| {
+            let last = names.nth(emission.width() - 1);
+            last.filter(|_| emission.width() == 1).unwrap_or_default()
+        };
+        self.emissions.iter().map(only).collect()
+    }
+
+    fn no_such_table(&self, selector: &Selector, emission: Option<usize>) -> Error {
+        let tables = self.parameters().into_iter();
+        let tables = tables.filter(|it| emission.is_none_or(|_| it.emission == emission));
+        let names: Vec<_> = tables.map(|it| it.spec.name).collect();
+        fault(selector, format!("the parameters are {}", names.join(", ")))
+    }
+}
+
+/// The place of `word` among `names`, or else the number below `count` that it spells.
+fn find(word: &str, names: &[String], count: usize) -> Option<usize> {
+    let named = names.iter().position(|name| name == word);
+    named.or(word.parse().ok().filter(|&number| number < count))
+}
+
+fn fault(selector: &Selector, reason: String) -> Error {
+    Error::invalid("parameters", format!("\"{selector}\": {reason}"))
 }

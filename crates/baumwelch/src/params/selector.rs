@@ -32,12 +32,12 @@ pub struct Selector {
 }
 
 impl Selector {
-    /// The kinds that the name stands for, if it is not only a table's.
-    pub(crate) fn kinds(&self) -> Option<Params> {
+    /// The kinds that the name stands for; none if it is only a table's.
+    pub(crate) fn kinds(&self) -> Params {
         match &self.name[..] {
-            "emissions" => Some(!Params::CHAIN),
-            "variances" => Some(Params::COVARIANCES),
-            name => Params::from_name(&name.to_uppercase()),
+            "emissions" => !Params::CHAIN,
+            "variances" => Params::COVARIANCES,
+            name => Params::from_name(&name.to_uppercase()).unwrap_or(Params::empty()),
         }
     }
 }
@@ -54,17 +54,10 @@ impl FromStr for Selector {
             name: name.trim().to_lowercase(),
             states: states.map(|state| state.trim().into()).collect(),
         };
-        if selector
-            .emission
-            .iter()
-            .chain([&selector.name])
-            .chain(&selector.states)
-            .any(String::is_empty)
-        {
-            return Err(Error::invalid(
-                "parameters",
-                format!("{text:?} is not of the form [EMISSION.]NAME[:STATE+STATE]"),
-            ));
+        let mut words = selector.emission.iter().chain(&selector.states);
+        if selector.name.is_empty() || words.any(String::is_empty) {
+            let reason = format!("{text:?} is not of the form [EMISSION.]NAME[:STATE+STATE]");
+            return Err(Error::invalid("parameters", reason));
         }
         Ok(selector)
     }

@@ -1,14 +1,11 @@
 //! The models from which `train` starts.
 
 use anyhow::{Result, ensure};
-use baumwelch::emission::{
-    Bernoulli, Categorical, CovarianceType, Gaussian, GaussianMixture, Multinomial,
-    NegativeBinomial, Poisson,
-};
-use baumwelch::{Chain, Emission, Hmm, Matrix, Observations};
+use baumwelch::emission::{self, CovarianceType};
+use baumwelch::{Chain, Domain, Emission, Hmm, Observations};
 
 use crate::arguments::{Covariance, Shape};
-use crate::bind::{Data, Family, Part};
+use crate::bind::{Data, Part};
 use crate::output::text::{counted, quoted_list};
 
 /// A model of the right shape for `data`, whose first states are the `known` ones.
@@ -19,29 +16,20 @@ pub fn blank(states: usize, known: &[String], data: &Data, shape: &Shape) -> Res
         counted(known.len(), "state"),
         quoted_list(known)
     );
-    let families = || data.parts.iter().map(|part| part.family);
+    let any_has = |table| data.parts.iter().any(|part| part.family.has(|it| it.name == table));
     ensure!(
-        shape.covariance.is_none() || families().any(Family::is_continuous),
+        shape.covariance.is_none() || any_has("covariances"),
         "--covariance needs --family gaussian or gaussian-mixture"
     );
     ensure!(
-        shape.components.is_none() || families().any(|family| family == Family::GaussianMixture),
+        shape.components.is_none() || any_has("weights"),
         "--components needs --family gaussian-mixture"
     );
     let dataset = data.dataset()?;
-    let emissions = data
-        .parts
-        .iter()
-        .zip(dataset.parts())
-        .map(|(part, block)| emission(states, part, block, shape));
+    let blocks = data.parts.iter().zip(dataset.parts());
+    let emissions = blocks.map(|(part, block)| emission(states, part, block, shape));
     let emissions = emissions.collect::<Result<_>>()?;
-    let mut chain = Chain::uniform(states)?;
-    if shape.end {
-        let share = 1.0 / (states + 1) as f64;
-        (chain.transitions, chain.end) =
-            (Matrix::filled(states, states, share), Some(vec![share; states]));
-    }
-    let mut model = Hmm::from_parts(chain, emissions)?;
+    let mut model = Hmm::from_parts(Chain::blank(states, shape.end)?, emissions)?;
     if !known.is_empty() {
         let spare =
             (known.len()..).map(|number| number.to_string()).filter(|name| !known.contains(name));
@@ -51,43 +39,25 @@ pub fn blank(states: usize, known: &[String], data: &Data, shape: &Shape) -> Res
 }
 
 fn emission(states: usize, part: &Part, block: &Observations, shape: &Shape) -> Result<Emission> {
-    let width = part.columns.len();
-    let form = match shape.covariance.unwrap_or(Covariance::Diagonal) {
+    let Part { family, columns, symbols } = part;
+    let width = if family.reads_labels() { symbols.len() } else { columns.len() };
+    let shares_out =
+        family.has(|it| it.name == "probabilities" && it.domain == Domain::Distribution);
+    ensure!(
+        width > 1 || family.reads_labels() || !shares_out,
+        "{family} emissions need a column of counts for each outcome"
+    );
+    let mut sizes = emission::Shape::new(states, width);
+    sizes.components = shape.components.map_or(sizes.components, usize::from);
+    sizes.covariance = match shape.covariance.unwrap_or(Covariance::Diagonal) {
         Covariance::Diagonal => CovarianceType::Diagonal,
         Covariance::Full => CovarianceType::Full,
         Covariance::Spherical => CovarianceType::Spherical,
         Covariance::Tied => CovarianceType::Tied,
     };
-    Ok(match part.family {
-        Family::Categorical => {
-            let blank = Categorical::blank(states, part.symbols.len())?;
-            Categorical { symbols: part.symbols.clone(), ..blank }.into()
-        }
-        Family::Bernoulli => Bernoulli::blank(states, width)?.into(),
-        Family::Multinomial => {
-            ensure!(width > 1, "multinomial emissions need a column of counts for each outcome");
-            Multinomial { trials: Some(usual_total(block)), ..Multinomial::blank(states, width)? }
-                .into()
-        }
-        Family::Poisson => Poisson::blank(states, width)?.into(),
-        Family::NegativeBinomial => NegativeBinomial::blank(states, width)?.into(),
-        Family::Gaussian => Gaussian::blank(states, width, form)?.into(),
-        Family::GaussianMixture => {
-            GaussianMixture::blank(states, shape.components.map_or(2, usize::from), width, form)?
-                .into()
-        }
-    })
-}
-
-/// The mean total of the complete rows: the number of trials that `sample` will draw.
-fn usual_total(counts: &Observations) -> u32 {
-    let mut row = vec![0.0; counts.width()];
-    let totals = (0..counts.n_rows()).map(|step| {
-        counts.read_row(step, &mut row);
-        row.iter().sum::<f64>()
-    });
-    let (sum, rows) = totals
-        .filter(|total| !total.is_nan())
-        .fold((0.0, 0.0), |(sum, rows), total| (sum + total, rows + 1.0));
-    ((sum / rows).round() as u32).max(1)
+    let mut blank = Emission::blank(family.name, sizes, Some(block))?;
+    if let Emission::Categorical(categorical) = &mut blank {
+        categorical.symbols = symbols.clone();
+    }
+    Ok(blank)
 }

@@ -9,13 +9,12 @@ use baumwelch::{
 
 use super::checkpoint::{self, Checkpoint};
 use super::{new_model, priors, result};
-use crate::arguments::{Fixed, Train};
-use crate::bind::{self, Data, Family};
+use crate::arguments::Train;
+use crate::bind::{self, Data};
 use crate::options::{InputNotes, Kind, Reading};
 use crate::output::text::{counted, label, quoted_list};
 use crate::saved::{Notes, Outcome, TrainingNotes};
-use crate::session::Session;
-use crate::session::style;
+use crate::session::{Session, style};
 
 /// A model, and how its training went.
 pub type Trained = (Hmm, TrainingNotes);
@@ -46,21 +45,7 @@ impl<'a> Plan<'a> {
             counted(implied, "state")
         );
         ensure!(*states.start() > 0, "the state column is empty; say --states");
-        let describe = |part: &bind::Part| match (data.kind, part.family) {
-            (Kind::Table, Family::Categorical) => {
-                format!(
-                    "{} is categorical with {}",
-                    label(&part.columns[0]),
-                    counted(part.symbols.len(), "symbol")
-                )
-            }
-            (Kind::Table, family) => {
-                let verb = if part.columns.len() == 1 { "is" } else { "are" };
-                format!("{} {verb} {family}", quoted_list(&part.columns).replace('"', ""))
-            }
-            _ => counted(part.symbols.len(), "symbol"),
-        };
-        let parts: Vec<_> = data.parts.iter().map(describe).collect();
+        let parts: Vec<_> = data.parts.iter().map(|part| describe(part, data.kind)).collect();
         session.note(format_args!("Read {}: {}.", data.size(), parts.join("; ")));
         Ok(Self { options, data, states, known_states, given })
     }
@@ -74,6 +59,11 @@ impl<'a> Plan<'a> {
         };
         priors::set(&mut model, &self.data.parts, priors)?;
         model.column_names = self.data.parts.iter().flat_map(|part| part.columns.clone()).collect();
+        model.fixed = shape.fix.clone();
+        if !shape.shared.is_empty() {
+            model.shared = shape.shared.clone();
+        }
+        model.validate()?;
         let earlier = InputNotes::of(&model).unwrap_or_default();
         let notes = InputNotes {
             format: Some(self.data.kind),
@@ -103,17 +93,7 @@ impl<'a> Plan<'a> {
 
     pub fn training(&self) -> Training {
         let (effort, usual) = (&self.options.effort, Training::default());
-        let fixed = self.options.shape.fix.iter().map(|fixed| match fixed {
-            Fixed::Start => Params::START,
-            Fixed::Transitions => Params::TRANSITIONS,
-            Fixed::Emissions => Params::all() - Params::START - Params::TRANSITIONS,
-            Fixed::Probabilities => Params::PROBABILITIES,
-            Fixed::Means => Params::MEANS,
-            Fixed::Covariances => Params::COVARIANCES,
-            Fixed::Weights => Params::WEIGHTS,
-        });
         Training {
-            update: Params::all() - fixed.collect::<Params>(),
             initialise: if self.given.is_some() { Params::empty() } else { Params::all() },
             max_iterations: effort.iterations.map_or(usual.max_iterations, |most| most as usize),
             tolerance: effort
@@ -210,5 +190,18 @@ impl<'a> Plan<'a> {
             history,
             absorbing: Vec::new(),
         }
+    }
+}
+
+/// Such as "flow, vibration are gaussian".
+fn describe(bind::Part { family, columns, symbols }: &bind::Part, kind: Kind) -> String {
+    let symbols = counted(symbols.len(), "symbol");
+    if kind != Kind::Table {
+        symbols
+    } else if family.reads_labels() {
+        format!("{} is {family} with {symbols}", label(&columns[0]))
+    } else {
+        let verb = if columns.len() == 1 { "is" } else { "are" };
+        format!("{} {verb} {family}", quoted_list(columns).replace('"', ""))
     }
 }

@@ -1,11 +1,8 @@
 //! Puts the priors of the command line on a model. Those that are not given stay as they are.
 
 use anyhow::{Context, Result, bail, ensure};
-use baumwelch::emission::{
-    Bernoulli, Beta, Categorical, CountPrior, CovarianceType, Covariances, Gamma, Gaussian,
-    GaussianMixture, Hyperparameter, Multinomial, NormalPrior,
-};
-use baumwelch::{Emission, Hmm, Matrix};
+use baumwelch::emission::{CovarianceType, Gaussian, GaussianMixture, Support};
+use baumwelch::{Emission, Hmm, Matrix, Params};
 
 use crate::arguments::{ByColumn, Priors};
 use crate::bind::{Family, Part};
@@ -21,93 +18,71 @@ pub fn set(model: &mut Hmm, parts: &[Part], priors: &Priors) -> Result<()> {
         model.chain.transition_prior = concentration.into();
     }
     if let Some(concentration) = priors.emission_prior {
-        set_concentration(model, concentration)?;
+        set_concentration(model, parts, concentration)?;
     }
-    let has_means = |family: Family| {
-        family.is_continuous() || matches!(family, Family::Poisson | Family::NegativeBinomial)
-    };
+    let has_means = |family: Family| family.has(|it| it.kind == Params::MEANS);
+    let has_covariances = |family: Family| family.has(|it| it.name == "covariances");
     let means = values("--mean-prior", &priors.mean_prior, parts, has_means)?;
-    let deviations = values("--sd-prior", &priors.sd_prior, parts, Family::is_continuous)?;
-    let (states, rows) = (model.n_states(), priors.prior_rows);
-    for ((emission, means), deviations) in model.emissions.iter_mut().zip(means).zip(deviations) {
-        let totals = |means: &[f64], offset: f64| {
-            ensure!(means.iter().all(|&mean| mean >= 0.0), "--mean-prior is negative for counts");
-            Ok(each(states, means.len(), |column| offset + rows * means[column]))
-        };
-        match (emission, means) {
-            (Emission::Poisson(it), Some(means)) => {
-                it.prior = Gamma { shape: totals(&means, 1.0)?, rate: rows.into() };
-            }
-            (Emission::NegativeBinomial(it), Some(means)) => {
-                it.prior = CountPrior { total: totals(&means, 0.0)?, rows: rows.into() };
-            }
-            (
-                Emission::Gaussian(Gaussian { means: own, covariances, prior, .. })
-                | Emission::GaussianMixture(GaussianMixture {
-                    means: own, covariances, prior, ..
-                }),
-                means,
-            ) => {
-                if let Some(means) = means {
-                    prior.mean = each(own.n_rows(), means.len(), |column| means[column]);
-                    prior.mean_weight = rows.into();
-                }
-                if let Some(deviations) = deviations {
-                    set_scatter(prior, covariances, &deviations, rows)?;
-                }
-            }
-            _ => {}
+    let deviations = values("--sd-prior", &priors.sd_prior, parts, has_covariances)?;
+    for (index, emission) in model.emissions.iter_mut().enumerate() {
+        if let Some(means) = &means[index] {
+            set_means(emission, parts[index].family, means, priors.prior_rows)?;
+        }
+        if let Some(deviations) = &deviations[index] {
+            set_scatter(emission, deviations, priors.prior_rows)?;
         }
     }
     Ok(())
 }
 
-fn set_concentration(model: &mut Hmm, concentration: f64) -> Result<()> {
-    let mut used = false;
-    for emission in &mut model.emissions {
-        match emission {
-            Emission::Categorical(Categorical { prior, .. })
-            | Emission::Multinomial(Multinomial { prior, .. })
-            | Emission::GaussianMixture(GaussianMixture { weight_prior: prior, .. }) => {
-                *prior = concentration.into();
-            }
-            Emission::Bernoulli(Bernoulli { prior, .. }) => {
-                *prior = Beta { alpha: concentration.into(), beta: concentration.into() };
-            }
-            _ => continue,
-        }
-        used = true;
-    }
+/// The concentrations of a prior on probabilities are its settings that are flat at 1.
+fn set_concentration(model: &mut Hmm, parts: &[Part], concentration: f64) -> Result<()> {
+    let kinds = Params::PROBABILITIES | Params::WEIGHTS;
+    let emissions = model.emissions.iter_mut().zip(parts);
+    let mut settings = emissions
+        .filter(|(_, part)| part.family.has(|it| kinds.contains(it.kind)))
+        .flat_map(|(emission, _)| emission.tables_mut().priors_mut())
+        .filter(|(setting, _)| setting.flat == 1.0)
+        .peekable();
     ensure!(
-        used,
+        settings.peek().is_some(),
         "--emission-prior is for probabilities, and these emissions have none; see --mean-prior"
     );
+    settings.for_each(|(_, value)| *value = concentration.into());
+    Ok(())
+}
+
+/// Imagines `rows` rows whose columns have these `means`.
+fn set_means(emission: &mut Emission, family: Family, means: &[f64], rows: f64) -> Result<()> {
+    // The mean of whole numbers need not be one.
+    let range = if family.support.is_discrete() { Support::NonNegative } else { family.support };
+    if let Some(mean) = means.iter().find(|&&mean| !range.contains(mean)) {
+        bail!("--mean-prior: {mean} is not {}, as {family} emissions need", range.description());
+    }
+    ensure!(emission.imagine(means, rows), "{family} emissions take no --mean-prior");
     Ok(())
 }
 
 /// Imagines `rows` rows whose columns are independent and have these `deviations`.
-fn set_scatter(
-    prior: &mut NormalPrior,
-    covariances: &Covariances,
-    deviations: &[f64],
-    rows: f64,
-) -> Result<()> {
+fn set_scatter(emission: &mut Emission, deviations: &[f64], rows: f64) -> Result<()> {
     ensure!(deviations.iter().all(|&deviation| deviation > 0.0), "--sd-prior must be above 0");
+    let (Emission::Gaussian(Gaussian { covariances, prior, .. })
+    | Emission::GaussianMixture(GaussianMixture { covariances, prior, .. })) = emission
+    else {
+        bail!("{} emissions take no --sd-prior", Family::of(emission)?)
+    };
     let (kind, width) = (covariances.kind, deviations.len());
     let squares = |column: usize| rows * deviations[column].powi(2);
-    prior.count = rows.into();
-    prior.scatter = each(covariances.values.n_rows(), kind.n_values(width), |index| match kind {
+    let entry = |_, index: usize| match kind {
         CovarianceType::Diagonal => squares(index),
         CovarianceType::Spherical => (0..width).map(squares).sum::<f64>() / width as f64,
         _ if index / width == index % width => squares(index % width),
         _ => 0.0,
-    });
+    };
+    prior.count = rows.into();
+    prior.scatter =
+        Matrix::from_fn(covariances.values.n_rows(), kind.n_values(width), entry).into();
     Ok(())
-}
-
-/// A table whose rows are all alike.
-fn each(rows: usize, columns: usize, value: impl Fn(usize) -> f64) -> Hyperparameter {
-    Matrix::from_fn(rows, columns, |_, column| value(column)).into()
 }
 
 /// For each part, the value that `option` gives each of its columns, if it gives any.
