@@ -36,19 +36,11 @@ impl<'a> Dataset<'a> {
             return Err(Error::EmptyData);
         }
         for (index, part) in parts.iter().enumerate() {
-            expect_size(
-                format_args!("rows in block {index} of the observations"),
-                rows,
-                part.n_rows(),
-            )?;
+            let what = format_args!("rows in block {index} of the observations");
+            expect_size(what, rows, part.n_rows())?;
         }
-        Ok(Self {
-            parts,
-            offsets: vec![0, rows].into(),
-            weights: None,
-            channels: BTreeMap::new(),
-            memo: Memo::default(),
-        })
+        let (weights, channels, memo) = Default::default();
+        Ok(Self { parts, offsets: vec![0, rows].into(), weights, channels, memo })
     }
 
     /// Divides the rows into sequences of these lengths. Give any weights afterwards.
@@ -73,13 +65,10 @@ impl<'a> Dataset<'a> {
     pub fn with_weights(mut self, weights: impl Into<Cow<'a, [f64]>>) -> Result<Self> {
         let weights = weights.into();
         expect_size("sequence weights", self.n_sequences(), weights.len())?;
-        if let Some(sequence) =
-            weights.iter().position(|weight| !(0.0..f64::INFINITY).contains(weight))
-        {
-            let reason = format!(
-                "sequence {sequence} has {}, not a finite number, 0 or more",
-                weights[sequence]
-            );
+        if let Some(sequence) = weights.iter().position(|it| !(0.0..f64::INFINITY).contains(it)) {
+            let weight = weights[sequence];
+            let reason =
+                format!("sequence {sequence} has {weight}, not a finite number, 0 or more");
             return Err(Error::invalid("weights", reason));
         }
         if weights.iter().all(|&weight| weight == 0.0) {
@@ -151,13 +140,12 @@ impl<'a> Dataset<'a> {
         };
         let (end, mut rows) = (rows.end, if self.channels.is_empty() { 0..0 } else { rows });
         std::iter::from_fn(move || {
-            Some(
-                rows.find(|&row| is_hinted(row))?..rows.find(|&row| !is_hinted(row)).unwrap_or(end),
-            )
+            let start = rows.find(|&row| is_hinted(row))?;
+            Some(start..rows.find(|&row| !is_hinted(row)).unwrap_or(end))
         })
     }
 
-    /// The weight of a sequence:    /// The weight of a sequence: 1 unless weights were given.
+    /// The weight of a sequence: 1 unless weights were given.
     pub fn weight(&self, sequence: usize) -> f64 {
         self.weights.as_ref().map_or(1.0, |weights| weights[sequence])
     }
@@ -175,15 +163,11 @@ impl<'a> Dataset<'a> {
         }
         let lengths: Vec<usize> = ranges.iter().map(Range::len).collect();
         let weight = |rows: &Range<usize>| self.weight(self.locate(rows.start).0);
+        let parts = self.parts.iter().map(|part| part.select(ranges)).collect();
         Ok(Dataset {
             weights: self.weights.as_ref().map(|_| ranges.iter().map(weight).collect()),
-            channels: self
-                .channels
-                .iter()
-                .map(|(&name, rows)| (name, rows.select(ranges)))
-                .collect(),
-            ..Dataset::from_parts(self.parts.iter().map(|part| part.select(ranges)).collect())?
-                .with_lengths(&lengths)?
+            channels: self.channels.iter().map(|(&name, it)| (name, it.select(ranges))).collect(),
+            ..Dataset::from_parts(parts)?.with_lengths(&lengths)?
         })
     }
 

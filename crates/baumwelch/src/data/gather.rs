@@ -36,13 +36,8 @@ impl LaneRows {
     /// The rows in order: row `8 × step + lane` of a range that is not empty.
     pub fn consecutive(rows: Range<usize>) -> Self {
         let first = std::array::from_fn(|lane| (rows.start + lane).min(rows.end - 1));
-        Self {
-            first,
-            reach: first.map(|first| rows.end - 1 - first),
-            stride: LANES,
-            reversed: false,
-            used: LANES,
-        }
+        let reach = first.map(|first| rows.end - 1 - first);
+        Self { first, reach, stride: LANES, reversed: false, used: LANES }
     }
 
     /// One range, not empty, in each lane, of which the first `used` matter.
@@ -178,12 +173,8 @@ impl Observations<'_> {
                 for (step, out) in steps.zip(values.chunks_exact_mut(width)) {
                     let first =
                         with_integers!(codes, codes => rows.at(step).map(|row| codes[row].index()));
-                    dictionary.gather(
-                        isa,
-                        &LaneRows { first, reach: [0; LANES], stride: 0, ..*rows },
-                        0,
-                        out,
-                    );
+                    let entries = LaneRows { first, reach: [0; LANES], stride: 0, ..*rows };
+                    dictionary.gather(isa, &entries, 0, out);
                 }
             }
             _ => self.gather(isa, rows, steps.start, values),

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use super::support::Extent;
 use crate::exec::{Engine, dispatch};
 
 /// Non-negative integers, borrowed or owned. The type's largest value means *missing*.
@@ -146,24 +147,25 @@ impl Integers<'_> {
         with_integers!(self, values => Integers::from(&values[..]))
     }
 
-    /// One more than the largest value present (0 if none is), and whether any is missing.
-    pub(crate) fn bound(&self, engine: &Engine) -> (usize, bool) {
-        let blocks = with_integers!(self, values => {
-            engine.map(values.chunks(SCAN_BLOCK * 8), |block| dispatch!(engine.isa(), _simd => bound(block)))
-        });
-        blocks.into_iter().fold((0, false), |all, block| (all.0.max(block.0), all.1 | block.1))
+    pub(crate) fn extent(&self, engine: &Engine) -> Extent {
+        Extent::of_all(with_integers!(self, values => {
+            let scan = |block| dispatch!(engine.isa(), _simd => extent(block));
+            engine.map(values.chunks(SCAN_BLOCK * 8), scan)
+        }))
     }
 }
 
 #[inline(always)]
-fn bound<T: Unsigned>(values: &[T]) -> (usize, bool) {
-    let (mut successor, mut largest) = (T::default(), T::default());
+fn extent<T: Unsigned>(values: &[T]) -> Extent {
+    let (mut least, mut successor, mut largest) = (T::MISSING, T::default(), T::default());
     for &value in values {
+        least = least.min(value);
         // Missing wraps round to 0.
         successor = successor.max(T::truncating(u64::from(value.into()) + 1));
         largest = largest.max(value);
     }
-    (successor.index(), largest == T::MISSING)
+    let (least, any_missing) = (least.index() as f64, largest == T::MISSING);
+    Extent { least, largest: successor.index() as f64 - 1.0, any_fraction: false, any_missing }
 }
 
 /// Truncates every value, and returns one more than the largest code that is not missing.

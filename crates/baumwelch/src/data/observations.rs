@@ -42,10 +42,8 @@ impl<'a> Observations<'a> {
     fn checked(storage: Storage<'a>, cells: usize, width: usize) -> Result<Self> {
         limits::check_features(width)?;
         if width == 0 || !cells.is_multiple_of(width) {
-            return Err(Error::invalid(
-                "observations",
-                format!("{cells} values do not make rows of {width}"),
-            ));
+            let reason = format!("{cells} values do not make rows of {width}");
+            return Err(Error::invalid("observations", reason));
         }
         Ok(Self::new(storage, width))
     }
@@ -83,8 +81,8 @@ impl<'a> Observations<'a> {
         dictionary: impl Into<Arc<Observations<'static>>>,
     ) -> Result<Self> {
         let (codes, dictionary) = (codes.into(), dictionary.into());
-        let (bound, any_missing) = codes.bound(&Engine::new().sequential());
-        if any_missing || bound > dictionary.n_rows() {
+        let extent = codes.extent(&Engine::new().sequential());
+        if extent.any_missing || extent.largest >= dictionary.n_rows() as f64 {
             return Err(Error::invalid("codes", "each must be a row of the dictionary"));
         }
         if matches!(dictionary.storage, Storage::Coded(..)) {
@@ -150,7 +148,8 @@ impl<'a> Observations<'a> {
                 ranges.iter().map(|rows| &values[rows.start * width..rows.end * width]).collect();
             parts.concat()
         }
-        let cut_integers = |values: &Integers, width| with_integers!(values, values => cut(values, width, ranges).into());
+        let cut_integers =
+            |values: &Integers, width| with_integers!(values, it => cut(it, width, ranges).into());
         let storage = match &self.storage {
             Storage::Reals(values) => Storage::Reals(cut(values, self.width, ranges).into()),
             Storage::Integers(values) => Storage::Integers(cut_integers(values, self.width)),
@@ -211,20 +210,17 @@ impl<'a> Observations<'a> {
             Storage::Integers(codes) if self.width == 1 => {
                 let extent = self.extent(engine);
                 let bound = (extent.largest + 1.0).max(0.0) as usize;
-                let rows = || {
-                    (0..bound as u32)
-                        .chain(extent.any_missing.then_some(u32::MISSING))
-                        .collect::<Vec<_>>()
-                };
-                let seen = || self.values_seen.get_or_init(|| Observations::symbols(rows()).into());
-                (bound < most).then(|| (codes, seen().clone()))
+                // A value below the least may be outside the support, so the least stands in.
+                let values = (0..bound as u32).map(|value| value.max(extent.least as u32));
+                let rows =
+                    || Vec::from_iter(values.chain(extent.any_missing.then_some(u32::MISSING)));
+                let seen = || Observations::symbols(rows()).into();
+                (bound < most).then(|| (codes, self.values_seen.get_or_init(seen).clone()))
             }
             _ => None,
         }
     }
-}
 
-impl Observations<'_> {
     pub(crate) fn extent(&self, engine: &Engine) -> Extent {
         if let Some(&known) = self.extent.get() {
             return known;
@@ -232,18 +228,11 @@ impl Observations<'_> {
         // Scanning inside the cell would hang a caller's thread pool, if the waiting thread stole a
         // job that needs the extent too.
         let extent = match &self.storage {
-            Storage::Reals(values) => engine
-                .map(
-                    values.chunks(SCAN_BLOCK),
-                    |block| dispatch!(engine.isa(), simd => Extent::scan(simd, block)),
-                )
-                .into_iter()
-                .fold(Extent::EMPTY, Extent::join),
-            Storage::Integers(values) => {
-                let (bound, any_missing) = values.bound(engine);
-                // The least value is not needed for the supports that integers are meant for.
-                Extent { least: 0.0, largest: bound as f64 - 1.0, any_fraction: false, any_missing }
+            Storage::Reals(values) => {
+                let scan = |block| dispatch!(engine.isa(), simd => Extent::scan(simd, block));
+                Extent::of_all(engine.map(values.chunks(SCAN_BLOCK), scan))
             }
+            Storage::Integers(values) => values.extent(engine),
             Storage::Coded(_, dictionary) => dictionary.extent(engine),
         };
         *self.extent.get_or_init(|| extent)

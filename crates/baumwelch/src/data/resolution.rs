@@ -48,10 +48,8 @@ impl Resolution {
 
     /// The same, with only the means.
     pub fn means_of(rows: &Observations) -> Vec<Self> {
-        present_by_column(rows)
-            .iter()
-            .map(|values| Self { mean: mean(values), ..Self::default() })
-            .collect()
+        let of = |values: &Vec<f64>| Self { mean: mean(values), ..Self::default() };
+        present_by_column(rows).iter().map(of).collect()
     }
 
     fn of(values: &[f64]) -> Self {

@@ -32,29 +32,21 @@ pub(crate) struct Extent {
 }
 
 impl Extent {
-    pub(crate) const EMPTY: Self = Self {
-        least: f64::INFINITY,
-        largest: f64::NEG_INFINITY,
-        any_fraction: false,
-        any_missing: false,
-    };
-
+    /// That of one cell. The comparisons in [`of_all`](Self::of_all) pass over NaN.
     fn of(value: f64) -> Self {
-        Self {
-            least: value,
-            largest: value,
-            any_fraction: value.fract().abs() > 0.0,
-            any_missing: value.is_nan(),
-        }
+        let (any_fraction, any_missing) = (value.fract().abs() > 0.0, value.is_nan());
+        Self { least: value, largest: value, any_fraction, any_missing }
     }
 
-    pub(crate) fn join(self, other: Self) -> Self {
-        Self {
-            least: self.least.min(other.least),
-            largest: self.largest.max(other.largest),
-            any_fraction: self.any_fraction | other.any_fraction,
-            any_missing: self.any_missing | other.any_missing,
-        }
+    pub fn of_all(parts: impl IntoIterator<Item = Self>) -> Self {
+        let (least, largest) = (f64::INFINITY, f64::NEG_INFINITY);
+        let empty = Self { least, largest, any_fraction: false, any_missing: false };
+        parts.into_iter().fold(empty, |all, part| Self {
+            least: all.least.min(part.least),
+            largest: all.largest.max(part.largest),
+            any_fraction: all.any_fraction | part.any_fraction,
+            any_missing: all.any_missing | part.any_missing,
+        })
     }
 
     #[inline(always)]
@@ -78,21 +70,19 @@ impl Extent {
             any_fraction: fraction.any_true(),
             any_missing: missing.any_true(),
         };
-        rest.iter().fold(whole, |extent, &value| extent.join(Self::of(value)))
+        Self::of_all(rest.iter().copied().map(Self::of).chain([whole]))
     }
 }
 
 impl Support {
     pub(crate) fn covers(self, extent: Extent) -> bool {
-        let weights = extent.least >= 0.0 && extent.largest < f64::INFINITY;
+        let not_negative = extent.least >= 0.0 && extent.largest < f64::INFINITY;
         match self {
-            Self::Symbols(count) => {
-                weights && !extent.any_fraction && extent.largest < count as f64
-            }
-            Self::Counts => weights && !extent.any_fraction,
+            Self::Symbols(count) => Self::Counts.covers(extent) && extent.largest < count as f64,
+            Self::Counts => not_negative && !extent.any_fraction,
             Self::Reals => extent.least > f64::NEG_INFINITY && extent.largest < f64::INFINITY,
-            Self::NonNegative => weights,
-            Self::Positive => weights && extent.least > 0.0,
+            Self::NonNegative => not_negative,
+            Self::Positive => not_negative && extent.least > 0.0,
             Self::Marks => Self::Symbols(2).covers(extent),
             Self::Logarithms => extent.largest < f64::INFINITY && !extent.any_missing,
         }
@@ -100,7 +90,7 @@ impl Support {
 
     /// Whether a cell may hold this value. NaN is a missing one.
     pub fn contains(self, cell: f64) -> bool {
-        self.covers(Extent::EMPTY.join(Extent::of(cell)))
+        self.covers(Extent::of_all([Extent::of(cell)]))
     }
 
     /// Whether its values are whole numbers, which take less memory as [`Integers`](crate::Integers).

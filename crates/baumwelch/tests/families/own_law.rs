@@ -1,7 +1,7 @@
 //! A family from outside the library: a gamma law, with no formula for its M-step.
 
 use baumwelch::emission::{Feature, Law, Rng, Support, register};
-use baumwelch::{Chain, Emission, Engine, Hmm, Matrix, Training};
+use baumwelch::{Chain, Dataset, Emission, Engine, Hmm, Matrix, Observations, Training};
 use rand::distr::Distribution;
 
 use crate::cases::*;
@@ -80,4 +80,15 @@ fn it_is_found_trained_shared_and_saved() {
     assert!(Hmm::from_json(&text).unwrap_err().to_string().contains("\"waits\" is not one of"));
     register::<Waits>();
     assert_eq!(Hmm::from_json(&text).unwrap(), shared);
+}
+
+#[test]
+fn whole_numbers_give_the_same_statistics_as_integers_and_as_reals() {
+    let waits = Waits::new(Matrix::filled(2, 1, 3.0), Matrix::filled(2, 1, 2.0));
+    let model = Hmm::new(truth().chain, Emission::custom(waits)).unwrap();
+    let cells: Vec<u8> = [2, 5, 3, 9].repeat(500);
+    let reals = Observations::reals(Vec::from_iter(cells.iter().map(|&it| it.into())), 1).unwrap();
+    let [got, want] = [Observations::symbols(cells), reals]
+        .map(|rows| Engine::new().e_step(&model, &Dataset::new(rows).unwrap()).unwrap());
+    assert_close(&got.emissions[0], &want.emissions[0], 1e-12, "sums");
 }
