@@ -33,14 +33,10 @@ impl Matrix {
     }
 
     /// Computes each entry from its row and column.
-    pub fn from_fn(
-        rows: usize,
-        columns: usize,
-        mut entry: impl FnMut(usize, usize) -> f64,
-    ) -> Self {
+    pub fn from_fn(rows: usize, columns: usize, mut at: impl FnMut(usize, usize) -> f64) -> Self {
         let mut values = Vec::with_capacity(rows * columns);
         for row in 0..rows {
-            values.extend((0..columns).map(|column| entry(row, column)));
+            values.extend((0..columns).map(|column| at(row, column)));
         }
         Self { rows, columns, values }
     }
@@ -92,19 +88,15 @@ impl Matrix {
 
     /// Copies the first of these rows onto the others.
     pub(crate) fn copy_first_of(&mut self, rows: &[usize]) {
+        let first = rows[0] * self.columns;
         for row in &rows[1..] {
-            self.values.copy_within(
-                rows[0] * self.columns..(rows[0] + 1) * self.columns,
-                row * self.columns,
-            );
+            self.values.copy_within(first..first + self.columns, row * self.columns);
         }
     }
 
     /// A copy with rows and columns exchanged.
     pub fn transposed(&self) -> Self {
-        Self::from_fn(self.columns, self.rows, |row, column| {
-            self.values[column * self.columns + row]
-        })
+        Self::from_fn(self.columns, self.rows, |i, j| self.values[j * self.columns + i])
     }
 
     /// Fails, naming the table, unless it is `rows × columns`.

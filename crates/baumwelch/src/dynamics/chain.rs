@@ -100,22 +100,21 @@ impl Chain {
         let weight = |&state: &usize| {
             if self.start[state] > 0.0 { start[state] + prior.pseudocount(state) } else { 0.0 }
         };
-        let weights: Vec<f64> =
-            update.free[0].iter().map(|states| states.iter().map(weight).sum()).collect();
-        let free_share: f64 = update.free[0].iter().flatten().map(|&state| self.start[state]).sum();
-        let free_share =
-            if update.free[0].iter().flatten().count() == start.len() { 1.0 } else { free_share };
-        for (states, weight) in update.free[0].iter().zip(&weights) {
-            let each = free_share * weight / total(&weights) / states.len() as f64;
-            states.iter().for_each(|&state| {
-                self.start[state] = Domain::Shares.accept(self.start[state], each)
-            });
+        let free = &update.free[0];
+        let weights: Vec<f64> = free.iter().map(|states| states.iter().map(weight).sum()).collect();
+        let shares: Vec<f64> = free.iter().flatten().map(|&state| self.start[state]).collect();
+        let free_share = if shares.len() == start.len() { 1.0 } else { shares.iter().sum() };
+        let total = total(&weights);
+        for (states, weight) in free.iter().zip(&weights) {
+            let each = free_share * weight / total / states.len() as f64;
+            for &state in states {
+                self.start[state] = Domain::Shares.accept(self.start[state], each);
+            }
         }
 
-        let (counts, outcomes) =
-            (with_last_column(moves, self.end.is_some().then_some(end)), self.n_moves());
+        let counts = with_last_column(moves, self.end.is_some().then_some(end));
         let concentrations = std::mem::take(&mut self.transition_prior);
-        let prior = Dirichlet::new(&concentrations, outcomes, update);
+        let prior = Dirichlet::new(&concentrations, self.n_moves(), update);
         self.edit_moves(|moves| prior.maximise(moves, counts.values(), &update.free[1]));
         self.transition_prior = concentrations;
     }

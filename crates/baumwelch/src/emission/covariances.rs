@@ -87,6 +87,11 @@ impl Covariances {
         Ok(Self { kind, values })
     }
 
+    /// A variance of 1 for each of these `means`.
+    pub(crate) fn unit_variances(means: &Matrix) -> Self {
+        Self { kind: CovarianceType::Diagonal, values: means.map(|_| 1.0) }
+    }
+
     pub(crate) fn validate(&self, groups: usize, width: usize) -> Result<()> {
         let size = self.kind.n_values(width);
         self.values.expect_shape("the covariances", groups, size)?;
@@ -128,17 +133,12 @@ enum Nested {
 impl From<Covariances> for Nested {
     fn from(Covariances { kind, values }: Covariances) -> Self {
         let width = values.n_columns().isqrt();
-        let matrices = || {
-            values
-                .rows()
-                .map(|row| Matrix::from_fn(width, width, |i, j| row[i * width + j]))
-                .collect()
-        };
+        let matrix = |row: &[f64]| Matrix::from_fn(width, width, |i, j| row[i * width + j]);
         match kind {
             CovarianceType::Spherical => Self::Spherical(values.into_values()),
             CovarianceType::Diagonal => Self::Diagonal(values),
-            CovarianceType::Full => Self::Full(matrices()),
-            CovarianceType::Tied => Self::Tied(matrices()),
+            CovarianceType::Full => Self::Full(values.rows().map(matrix).collect()),
+            CovarianceType::Tied => Self::Tied(values.rows().map(matrix).collect()),
         }
     }
 }
@@ -148,12 +148,9 @@ impl TryFrom<Nested> for Covariances {
 
     fn try_from(nested: Nested) -> Result<Self> {
         let flatten = |matrices: Vec<Matrix>| {
+            let width = matrices.first().map_or(0, Matrix::n_rows);
             for matrix in &matrices {
-                matrix.expect_shape(
-                    "a covariance matrix",
-                    matrices[0].n_rows(),
-                    matrices[0].n_rows(),
-                )?;
+                matrix.expect_shape("a covariance matrix", width, width)?;
             }
             Matrix::from_rows(&matrices.iter().map(Matrix::values).collect::<Vec<_>>())
         };

@@ -5,7 +5,7 @@ use std::fmt::Debug;
 use serde::{Serialize, Serializer};
 
 use super::family::Family;
-use crate::emission::scalar::law::Law;
+use super::scalar::law::Law;
 
 /// What a family needs, besides its mathematics, to be part of a model.
 trait Erased: Family + Debug {

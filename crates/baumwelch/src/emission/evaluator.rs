@@ -50,12 +50,8 @@ impl dyn Evaluator + '_ {
         for first in (0..steps).step_by(TABLE_STEPS) {
             let block = first..steps.min(first + TABLE_STEPS);
             let out = &mut out[..block.len() * states];
-            self.log_likelihoods(
-                isa,
-                rows.batch(isa, &lanes, block.clone(), &mut values),
-                out,
-                &mut scratch,
-            );
+            let batch = rows.batch(isa, &lanes, block.clone(), &mut values);
+            self.log_likelihoods(isa, batch, out, &mut scratch);
             block.zip(out.chunks_exact_mut(states)).for_each(|(step, out)| sink(step * LANES, out));
         }
     }
@@ -88,13 +84,9 @@ fn for_each_block<'w>(
         let block = first..steps.min(first + TABLE_STEPS);
         block_weights.clear();
         block_weights.resize(block.len() * states, Lanes::ZERO);
-        for (offset, row) in (block.start * LANES..rows.n_rows().min(block.end * LANES)).enumerate()
-        {
-            for (out, &weight) in
-                block_weights[offset / LANES * states..].iter_mut().zip(weights(row))
-            {
-                out.0[offset % LANES] = weight;
-            }
+        for row in block.start * LANES..rows.n_rows().min(block.end * LANES) {
+            let step = &mut block_weights[(row / LANES - first) * states..];
+            step.iter_mut().zip(weights(row)).for_each(|(out, &it)| out.0[row % LANES] = it);
         }
         visit(rows.batch(isa, &lanes, block, &mut values), &block_weights, &mut scratch);
     }
@@ -116,12 +108,10 @@ impl Weighted<'_> {
         accumulate: impl Fn(Batch, &[Lanes], &mut [f64], &mut Vec<Lanes>),
     ) -> Vec<f64> {
         let mut sums = vec![0.0; length];
-        for_each_block(
-            self.isa,
-            self.rows,
-            |row| &self.shares[row],
-            |batch, weights, scratch| accumulate(batch, weights, &mut sums, scratch),
-        );
+        let shares = |row| &self.shares[row];
+        for_each_block(self.isa, self.rows, shares, |batch, weights, scratch| {
+            accumulate(batch, weights, &mut sums, scratch)
+        });
         sums
     }
 

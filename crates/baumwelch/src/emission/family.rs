@@ -47,8 +47,13 @@ pub(crate) trait Family: Tables + Any + Send + Sync {
 
     /// Gives it valid tables of this shape, for training to fill.
     fn reset(&mut self, shape: Shape) -> Result<()> {
-        let support = self.support();
-        reset_tables(self, support, shape)
+        let Shape { states, columns, .. } = shape;
+        check_size(self.support(), states, columns)?;
+        for (spec, table) in self.parameters_mut() {
+            limits::check_table_memory(states * columns)?;
+            *table = Matrix::filled(states, columns, spec.domain.neutral(columns));
+        }
+        Ok(())
     }
 
     /// Checks shapes, limits, parameters and priors. By default all are states × columns.
@@ -120,20 +125,6 @@ pub(crate) fn check_size(support: Support, states: usize, columns: usize) -> Res
     limits::check_parameters(&[states, columns])
 }
 
-/// Makes every table states × columns, and valid.
-pub(crate) fn reset_tables(
-    tables: &mut (impl Tables + ?Sized),
-    support: Support,
-    shape: Shape,
-) -> Result<()> {
-    check_size(support, shape.states, shape.columns)?;
-    for (spec, table) in tables.parameters_mut() {
-        limits::check_table_memory(shape.states * shape.columns)?;
-        *table = Matrix::filled(shape.states, shape.columns, spec.domain.neutral(shape.columns));
-    }
-    Ok(())
-}
-
 /// Fails unless every table and setting is states × columns and in its range.
 pub(crate) fn check_tables(family: &(impl Family + ?Sized), states: usize) -> Result<()> {
     let tables = family.parameters();
@@ -144,9 +135,7 @@ pub(crate) fn check_tables(family: &(impl Family + ?Sized), states: usize) -> Re
         spec.domain.check(spec.name, table.values(), columns)?;
     }
     let mut priors = family.priors().into_iter();
-    priors.try_for_each(|(setting, value)| {
-        value.validate(setting.name, (states, columns), setting.flat)
-    })
+    priors.try_for_each(|(it, value)| value.validate(it.name, (states, columns), it.flat))
 }
 
 /// A sampler for each row of a table of distributions.

@@ -68,12 +68,13 @@ impl Feature {
         batch: Batch,
         weights: &[Lanes],
         sums: &mut [f64],
-        room: &mut [Lanes],
+        scratch: &mut Vec<Lanes>,
     ) {
         let states = sums.len() / batch.width;
         if !matches!(self, Self::One) || batch.any_missing {
-            let values = self.of_batch(isa, batch, room);
-            return dispatch!(isa, simd => add_outer_products(simd, (weights, states), (values, batch.width), sums));
+            let values = self.of_batch(isa, batch, reserve(scratch, batch.values.len()));
+            let (left, right) = ((weights, states), (values, batch.width));
+            return dispatch!(isa, simd => add_outer_products(simd, left, right, sums));
         }
         dispatch!(isa, simd => for (state, sums) in sums.chunks_exact_mut(batch.width).enumerate() {
             let mut rows = splat(simd, 0.0);
@@ -128,14 +129,14 @@ pub(crate) fn add_terms(isa: Isa, terms: &[Lanes], out: &mut [Lanes]) {
 
 /// A few steps of `batch` at a time, with their part of `out`, so that features stay in the
 /// first-level cache.
-pub(crate) fn in_pieces<'a>(
+pub(crate) fn in_short_batches<'a>(
     batch: Batch<'a>,
     out: &'a mut [Lanes],
 ) -> impl Iterator<Item = (Batch<'a>, &'a mut [Lanes])> {
     const CELLS: usize = 128;
     let (states, steps) =
         (out.len() * batch.width / batch.values.len(), CELLS.div_ceil(batch.width));
-    let pieces =
+    let batches =
         batch.values.chunks(steps * batch.width).map(move |values| Batch { values, ..batch });
-    pieces.zip(out.chunks_mut(steps * states))
+    batches.zip(out.chunks_mut(steps * states))
 }

@@ -21,7 +21,7 @@ pub struct LogLikelihoods {
     pub states: usize,
 }
 
-crate::tables!(LogLikelihoods as "log_likelihoods", |family| [] []);
+crate::tables!(LogLikelihoods as "log_likelihoods", |_family| [] []);
 
 impl Family for LogLikelihoods {
     fn width(&self) -> usize {

@@ -24,4 +24,5 @@ pub use fearless_simd::prelude as simd;
 pub use linear::Feature;
 pub use normal::prior::NormalPrior;
 pub use registry::*;
-pub use scalar::law::{Law, MOST_REMAINDER_SUMS, Remainder, blank_law};
+pub use scalar::independent::blank_law;
+pub use scalar::law::{Law, MOST_REMAINDER_SUMS, Remainder};

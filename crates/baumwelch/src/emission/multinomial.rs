@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::evaluator::{Evaluator, Weighted};
 use super::family::{Family, Sampler, Shape};
-use super::linear::{Feature, Slopes, add_terms, in_pieces};
+use super::linear::{Feature, Slopes, add_terms, in_short_batches};
 use crate::data::{Batch, Observations, Support};
 use crate::error::{Error, Result};
 use crate::exec::{Isa, dispatch};
@@ -48,16 +48,16 @@ impl Multinomial {
         blank.reset(Shape::new(states, outcomes)).map(|()| blank)
     }
 
-    /// The mean total of the complete rows among the first few thousand, if there are any.
+    /// The mean total of the complete rows, if there are any.
     pub fn usual_trials(rows: &Observations) -> Option<u32> {
-        const EXAMINED: usize = 4096;
         let mut cells = vec![0.0; rows.width()];
         let totals = (0..rows.n_rows()).map(|row| {
             rows.read_row(row, &mut cells);
             total(&cells)
         });
-        let totals: Vec<f64> = totals.filter(|total| !total.is_nan()).take(EXAMINED).collect();
-        (!totals.is_empty()).then(|| (total(&totals) / totals.len() as f64).round() as u32)
+        let complete = totals.filter(|total| !total.is_nan());
+        let (sum, count) = complete.fold((0.0, 0.0), |(sum, count), it| (sum + it, count + 1.0));
+        (count > 0.0).then(|| (f64::round(sum / count) as u32).max(1))
     }
 
     /// The counts in `sums`, with each missing one at its expected value.
@@ -88,15 +88,11 @@ impl Family for Multinomial {
     }
 
     fn evaluator(&self, _: Isa) -> Box<dyn Evaluator + '_> {
-        let (table, states, width) =
-            (&self.probabilities, self.probabilities.n_rows(), self.width());
+        let (table, width) = (&self.probabilities, self.width());
+        let states = table.n_rows();
         let logs = Slopes::from_fn(states, width, |i, j| table[i][j].ln());
-        Box::new(Outcomes {
-            logs,
-            probabilities: Slopes::from_fn(states, width, |i, j| table[i][j]),
-            states,
-            width,
-        })
+        let probabilities = Slopes::from_fn(states, width, |i, j| table[i][j]);
+        Box::new(Outcomes { logs, probabilities, states, width })
     }
 
     fn n_sums(&self) -> usize {
@@ -129,9 +125,8 @@ impl Family for Multinomial {
     }
 
     fn sampler(&self) -> Result<Sampler<'_>> {
-        let trials = self
-            .trials
-            .ok_or_else(|| Error::invalid("trials", "sampling a multinomial needs their number"))?;
+        let unknown = || Error::invalid("trials", "sampling a multinomial needs their number");
+        let trials = self.trials.ok_or_else(unknown)?;
         // The chance of each outcome, given that none before it came up.
         let mut chances = self.probabilities.clone();
         for row in chances.rows_mut() {
@@ -176,9 +171,8 @@ impl Outcomes {
             reserve(scratch, cells + cells / self.width * self.states).split_at_mut(cells);
         self.probabilities.apply(isa, Feature::One.of_batch(isa, batch, room), seen);
         let counts = Feature::Value.of_batch(isa, batch, room);
-        for (counts, seen) in
-            counts.chunks_exact(self.width).zip(seen.chunks_exact_mut(self.states))
-        {
+        let rows = counts.chunks_exact(self.width);
+        for (counts, seen) in rows.zip(seen.chunks_exact_mut(self.states)) {
             let mut total = splat(simd, 0.0);
             for count in counts {
                 total += count.load(simd);
@@ -186,10 +180,8 @@ impl Outcomes {
             for seen in seen {
                 // Where nothing that was seen is possible, the total or the likelihood is 0.
                 let probability = seen.load(simd);
-                seen.store(combine(
-                    total,
-                    probability.simd_gt(0.0).select(probability, splat(simd, 1.0)),
-                ));
+                let positive = probability.simd_gt(0.0).select(probability, splat(simd, 1.0));
+                seen.store(combine(total, positive));
             }
         }
         (seen, room)
@@ -202,7 +194,7 @@ impl Evaluator for Outcomes {
             self.logs.apply(isa, batch.values, out);
             return add_terms(isa, &[Lanes::ZERO], out);
         }
-        for (batch, out) in in_pieces(batch, out) {
+        for (batch, out) in in_short_batches(batch, out) {
             // `with_seen` leaves the counts in the room.
             let (normalisers, counts) = dispatch!(isa, simd => {
                 self.with_seen(simd, isa, batch, scratch, #[inline(always)] |total, seen| -total * ln(simd, seen))
@@ -221,13 +213,7 @@ impl Evaluator for Outcomes {
         scratch: &mut Vec<Lanes>,
     ) {
         let (counts, unseen_trials) = sums.split_at_mut(sums.len() / 2);
-        Feature::Value.accumulate(
-            isa,
-            batch,
-            weights,
-            counts,
-            reserve(scratch, batch.values.len()),
-        );
+        Feature::Value.accumulate(isa, batch, weights, counts, scratch);
         if !batch.any_missing {
             return;
         }

@@ -8,8 +8,9 @@ use serde_json::Value;
 
 use super::custom::Custom;
 use super::family::{Family, Shape};
+use super::scalar::law::Law;
 use crate::data::{Observations, Support};
-use crate::emission::scalar::law::Law;
+
 use crate::error::{Error, Result};
 use crate::matrix::Matrix;
 use crate::params::Tables;
@@ -78,8 +79,8 @@ fn read<F: Default + DeserializeOwned>(fields: Option<Value>) -> serde_json::Res
 
 /// Lets model files name a law of your own. A built-in family keeps its name.
 pub fn register<L: Law>() {
-    let (name, mut custom) =
-        (L::default().family(), CUSTOM.write().unwrap_or_else(PoisonError::into_inner));
+    let name = L::default().family();
+    let mut custom = CUSTOM.write().unwrap_or_else(PoisonError::into_inner);
     custom.retain(|(known, _)| *known != name);
     custom.push((name, |fields| read::<L>(fields).map(Emission::custom)));
 }

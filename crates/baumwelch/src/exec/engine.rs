@@ -79,10 +79,7 @@ impl Engine {
     }
 
     pub(crate) fn check_interrupt(&self) -> Result<()> {
-        if self.interrupt.as_ref().is_some_and(|interrupted| interrupted()) {
-            Err(Error::Interrupted)
-        } else {
-            Ok(())
-        }
+        let interrupted = self.interrupt.as_ref().is_some_and(|interrupted| interrupted());
+        if interrupted { Err(Error::Interrupted) } else { Ok(()) }
     }
 }

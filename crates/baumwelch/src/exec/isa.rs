@@ -39,10 +39,8 @@ impl Default for Isa {
         static CHOSEN: LazyLock<Isa> = LazyLock::new(|| {
             let available = Isa::available();
             let wanted = std::env::var("BAUMWELCH_ISA").unwrap_or_default();
-            *available
-                .iter()
-                .find(|isa| isa.name.eq_ignore_ascii_case(&wanted))
-                .unwrap_or(&available[0])
+            let named = available.iter().find(|isa| isa.name.eq_ignore_ascii_case(&wanted));
+            *named.unwrap_or(&available[0])
         });
         *CHOSEN
     }

@@ -51,18 +51,18 @@ pub struct Forecast {
 impl Filter {
     /// A filter at the beginning of a sequence.
     pub fn new(model: Hmm) -> Result<Self> {
+        Self::with_isa(model, Isa::default())
+    }
+
+    fn with_isa(model: Hmm, isa: Isa) -> Result<Self> {
         model.validate()?;
         Ok(Self {
             belief: Belief::new(&model.chain.start),
             evidence: vec![0.0; model.n_states()],
             model: Prepared::new(model, |model| {
-                model
-                    .emissions
-                    .iter()
-                    .map(|emission| emission.family().evaluator(Isa::default()))
-                    .collect()
+                model.emissions.iter().map(|emission| emission.family().evaluator(isa)).collect()
             }),
-            isa: Isa::default(),
+            isa,
             rows: 0,
             log_likelihood: 0.0,
             lanes: Default::default(),
@@ -73,9 +73,9 @@ impl Filter {
     pub fn after(engine: &Engine, model: Hmm, data: &Dataset) -> Result<Self> {
         let last = data.n_sequences() - 1;
         let logs = engine.last_log_filter(&model, data)?;
-        let rows = data.sequences().last().map_or(0, |rows| rows.len());
-        let mut filter = Self::new(model)?;
-        filter.restore(&logs[last], rows, 0.0)?;
+
+        let mut filter = Self::with_isa(model, engine.isa())?;
+        filter.restore(&logs[last], data.rows(last).len(), 0.0)?;
         Ok(filter)
     }
 
@@ -84,10 +84,8 @@ impl Filter {
     pub fn restore(&mut self, logs: &[f64], rows: usize, log_likelihood: f64) -> Result<()> {
         expect_size("log-probabilities", self.model().n_states(), logs.len())?;
         if !logs.iter().all(|&log| log < f64::INFINITY) || !self.belief.restore(logs) {
-            return Err(Error::invalid(
-                "log-probabilities",
-                "they are not those of a distribution",
-            ));
+            let reason = "they are not those of a distribution";
+            return Err(Error::invalid("log-probabilities", reason));
         }
         (self.rows, self.log_likelihood) = (rows, log_likelihood);
         Ok(())
@@ -120,9 +118,8 @@ impl Filter {
         self.evidence.fill(0.0);
         let (mut first, mut constant) = (0, 0.0);
         for (emission, evaluator) in model.emissions.iter().zip(self.model.borrow_dependent()) {
-            let (family, width) = (emission.family(), emission.width());
+            let (support, width) = (emission.support(), emission.width());
             let cells = &row[first..first + width];
-            let support = family.support();
             if let Some(column) = cells.iter().position(|&cell| !support.contains(cell)) {
                 return Err(Error::InvalidObservation {
                     sequence: 0,

@@ -15,20 +15,14 @@ impl Factor {
     /// `None` unless it is positive definite.
     pub fn new(matrix: &[f64], width: usize) -> Option<Self> {
         let deviations = DVector::from_fn(width, |i, _| matrix[i * (width + 1)].sqrt());
-        let correlations = DMatrix::from_fn(width, width, |i, j| {
-            matrix[i * width + j] / deviations[i] / deviations[j]
-        });
-        let lower = correlations.cholesky()?.unpack();
+        let lower = standardised(matrix, &deviations).cholesky()?.unpack();
         lower.iter().all(|entry| entry.is_finite()).then_some(Self { deviations, lower })
     }
 
     /// ½ ln det Σ
     pub fn half_ln_determinant(&self) -> f64 {
-        self.deviations
-            .iter()
-            .enumerate()
-            .map(|(i, deviation)| (deviation * self.lower[(i, i)]).ln())
-            .sum()
+        let deviations = self.deviations.iter().enumerate();
+        deviations.map(|(i, deviation)| (deviation * self.lower[(i, i)]).ln()).sum()
     }
 
     /// L⁻¹
@@ -40,10 +34,7 @@ impl Factor {
 
     /// (D L)⁻¹ M (D L)⁻ᵀ: a symmetric matrix M in the coordinates in which Σ is the identity.
     pub fn whiten(&self, matrix: &[f64]) -> DMatrix<f64> {
-        let (width, deviations) = (self.lower.nrows(), &self.deviations);
-        let mut white = DMatrix::from_fn(width, width, |i, j| {
-            matrix[i * width + j] / deviations[i] / deviations[j]
-        });
+        let mut white = standardised(matrix, &self.deviations);
         self.lower.solve_lower_triangular_unchecked_mut(&mut white);
         white.transpose_mut();
         self.lower.solve_lower_triangular_unchecked_mut(&mut white);
@@ -71,6 +62,12 @@ impl Factor {
     }
 }
 
+/// D⁻¹ M D⁻¹, for a matrix M given row after row.
+fn standardised(matrix: &[f64], deviations: &DVector<f64>) -> DMatrix<f64> {
+    let width = deviations.len();
+    DMatrix::from_fn(width, width, |i, j| matrix[i * width + j] / deviations[i] / deviations[j])
+}
+
 /// The matrix with this diagonal, row after row.
 pub(crate) fn diagonal_matrix(width: usize, entry: impl Fn(usize) -> f64) -> Vec<f64> {
     Matrix::from_fn(width, width, |i, j| if i == j { entry(i) } else { 0.0 }).into_values()
@@ -93,13 +90,9 @@ pub(crate) fn shortfall(matrix: &[f64], floor: &[f64], width: usize) -> Option<(
     let (mut lift, mut directions) = (vec![0.0; width * width], 0);
     for (value, vector) in eigen.eigenvalues.iter().zip(eigen.eigenvectors.column_iter()) {
         if *value < 1.0 {
-            let mut vector: Vec<f64> =
-                vector.iter().map(|entry| entry * (1.0 - value).sqrt()).collect();
-            floor.correlate(&mut vector);
-            vector
-                .iter_mut()
-                .zip(&floor.deviations)
-                .for_each(|(entry, deviation)| *entry *= deviation);
+            let mut vector = vector * (1.0 - value).sqrt();
+            floor.correlate(vector.as_mut_slice());
+            vector.component_mul_assign(&floor.deviations);
             for (index, lift) in lift.iter_mut().enumerate() {
                 *lift += vector[index / width] * vector[index % width];
             }

@@ -1,6 +1,6 @@
 //! Eight-lane vectors of `f64`, with the instruction set chosen at run time.
 //!
-//! A kernel is a function generic over [`Simd`], entered through [`dispatch!`]. It and everything
+//! A kernel is a function generic over [`Simd`], entered through `dispatch!`. It and everything
 //! that it calls with vectors, closures included, must be `#[inline(always)]`: anything else is
 //! compiled for the baseline processor and runs up to ten times slower. Iterate over arrays of
 //! vectors by reference or by index: by value they are copied through the stack.

@@ -19,10 +19,9 @@ impl RowMatrix {
     pub fn from_fn(size: usize, entry: impl Fn(usize, usize) -> f64) -> Self {
         let mut values = vec![Lanes::ZERO; size * size.div_ceil(LANES)];
         for (row, values) in values.chunks_exact_mut(size.div_ceil(LANES)).enumerate() {
-            scalars_mut(values)[..size]
-                .iter_mut()
-                .enumerate()
-                .for_each(|(column, value)| *value = entry(row, column));
+            for (column, value) in scalars_mut(values)[..size].iter_mut().enumerate() {
+                *value = entry(row, column);
+            }
         }
         Self { size, values }
     }

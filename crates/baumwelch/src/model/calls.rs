@@ -3,20 +3,24 @@
 use super::hmm::Hmm;
 use super::lower::Valid;
 use crate::data::Dataset;
-use crate::engine::{Output, Pass, SharedOutput, StateIndex, Statistics};
+use crate::engine::{Output, Pass, Problem, SharedOutput, StateIndex, Statistics};
 use crate::error::Result;
 use crate::exec::Engine;
 use crate::matrix::Matrix;
 
 impl Engine {
+    fn problem<'a>(&'a self, model: &'a Hmm, data: &'a Dataset) -> Result<Problem<'a>> {
+        Valid::new(model)?.lower(self, data)
+    }
+
     /// The log-likelihood of all sequences, each counted by its weight; -∞ if one is impossible.
     pub fn score(&self, model: &Hmm, data: &Dataset) -> Result<f64> {
-        Ok(Pass::new(&Valid::new(model)?.lower(self, data)?).weighted().score()?.total())
+        Ok(Pass::new(&self.problem(model, data)?).weighted().score()?.total())
     }
 
     /// The log-likelihood of each sequence, without its weight.
     pub fn scores(&self, model: &Hmm, data: &Dataset) -> Result<Vec<f64>> {
-        Ok(Pass::new(&Valid::new(model)?.lower(self, data)?).score()?.scores)
+        Ok(Pass::new(&self.problem(model, data)?).score()?.scores)
     }
 
     /// The E-step: the expected counts of `data` under `model`.
@@ -35,10 +39,10 @@ impl Engine {
             self.posteriors_into(model, data, out)?;
             return self.e_step(model, data);
         }
-        let problem = Valid::new(model)?.lower(self, data)?;
+        let problem = self.problem(model, data)?;
         let out = SharedOutput::new(out, data.n_rows(), model.n_states())?;
-        let counts = Pass::new(&problem)
-            .count(Output::Posteriors(&|row, values| out.write_values(row, values)))?;
+        let output = Output::Posteriors(&|row, values| out.write_values(row, values));
+        let counts = Pass::new(&problem).count(output)?;
         Ok(Valid::after_m_steps(model).lift(counts))
     }
 
@@ -51,11 +55,10 @@ impl Engine {
 
     /// Writes the [`posteriors`](Self::posteriors) into `out` and returns the log-likelihood.
     pub fn posteriors_into(&self, model: &Hmm, data: &Dataset, out: &mut [f64]) -> Result<f64> {
-        let problem = Valid::new(model)?.lower(self, data)?;
+        let problem = self.problem(model, data)?;
         let out = SharedOutput::new(out, data.n_rows(), model.n_states())?;
-        Ok(Pass::new(&problem)
-            .smooth(Output::Posteriors(&|row, values| out.write_values(row, values)))?
-            .total())
+        let output = Output::Posteriors(&|row, values| out.write_values(row, values));
+        Ok(Pass::new(&problem).smooth(output)?.total())
     }
 
     /// Writes the state with the highest posterior at each row (ties: the lowest) and returns
@@ -66,11 +69,10 @@ impl Engine {
         data: &Dataset,
         out: &mut [T],
     ) -> Result<f64> {
-        let problem = Valid::new(model)?.lower(self, data)?;
+        let problem = self.problem(model, data)?;
         let out = SharedOutput::for_states(out, data.n_rows(), model.n_states())?;
-        Ok(Pass::new(&problem)
-            .smooth(Output::Likeliest(&|row, states| out.write_states(self.isa(), row, states)))?
-            .log_peaks)
+        let output = Output::Likeliest(&|row, states| out.write_states(self.isa(), row, states));
+        Ok(Pass::new(&problem).smooth(output)?.log_peaks)
     }
 
     /// The likeliest path through each sequence, end to end, and the log-probability of those
@@ -88,35 +90,30 @@ impl Engine {
         data: &Dataset,
         out: &mut [T],
     ) -> Result<f64> {
-        let problem = Valid::new(model)?.lower(self, data)?;
+        let problem = self.problem(model, data)?;
         let out = SharedOutput::for_states(out, data.n_rows(), model.n_states())?;
-        Ok(Pass::new(&problem)
-            .viterbi(&|row, states| out.write_states(self.isa(), row, states))?
-            .total())
+        let pass = Pass::new(&problem);
+        Ok(pass.viterbi(&|row, states| out.write_states(self.isa(), row, states))?.total())
     }
 
     /// Writes rows × states: the probability of each state given its sequence up to that row,
     /// with no look-ahead. Returns the log-likelihood. End probabilities play no part.
     pub fn filter_into(&self, model: &Hmm, data: &Dataset, out: &mut [f64]) -> Result<f64> {
-        let problem = Valid::new(model)?.lower(self, data)?.ignoring_end();
+        let problem = self.problem(model, data)?.ignoring_end();
         let out = SharedOutput::new(out, data.n_rows(), model.n_states())?;
         Ok(Pass::new(&problem).filter(&|row, values| out.write_values(row, values))?.total())
     }
 
     /// Sequences × states: the natural logarithm of the filter at the last row of each sequence.
     pub fn last_log_filter(&self, model: &Hmm, data: &Dataset) -> Result<Matrix> {
-        let filters =
-            Pass::new(&Valid::new(model)?.lower(self, data)?.ignoring_end()).last_log_filters()?;
-        Matrix::new(
-            data.n_sequences(),
-            model.n_states(),
-            filters.into_iter().flatten().flatten().collect(),
-        )
+        let filters = Pass::new(&self.problem(model, data)?.ignoring_end()).last_log_filters()?;
+        let logs = filters.into_iter().flatten().flatten().collect();
+        Matrix::new(data.n_sequences(), model.n_states(), logs)
     }
 
     /// Rows × states: the log-likelihood of each row in each state, with any known states and
     /// state priors applied.
     pub fn log_likelihoods(&self, model: &Hmm, data: &Dataset) -> Result<Matrix> {
-        Ok(Valid::new(model)?.lower(self, data)?.log_likelihoods())
+        Ok(self.problem(model, data)?.log_likelihoods())
     }
 }

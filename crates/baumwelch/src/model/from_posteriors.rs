@@ -26,12 +26,8 @@ impl Engine {
         let parts = model.emissions.iter().zip(data.parts());
         for ((emission, part), sums) in parts.zip(&mut statistics.emissions) {
             let weights = |row| &posteriors[row * states..][..states];
-            emission.family().evaluator(self.isa()).accumulate_rows(
-                self.isa(),
-                part,
-                weights,
-                sums,
-            );
+            let evaluator = emission.family().evaluator(self.isa());
+            evaluator.accumulate_rows(self.isa(), part, weights, sums);
         }
         Ok(statistics)
     }

@@ -111,18 +111,14 @@ impl Hmm {
 
     /// Every table of a valid model: the start, the transitions, and then each emission's.
     pub fn parameters(&self) -> Vec<Parameter<'_>> {
-        let chain = Chain::SPECS
-            .into_iter()
-            .zip([Cow::Owned(self.chain.start_column()), self.chain.moves()]);
+        let tables = [Cow::Owned(self.chain.start_column()), self.chain.moves()];
+        let chain = Chain::SPECS.into_iter().zip(tables);
         let mut all: Vec<_> =
             chain.map(|(spec, values)| Parameter { emission: None, spec, values }).collect();
         for (index, emission) in self.emissions.iter().enumerate() {
-            let tables = emission.tables().parameters().into_iter();
-            all.extend(tables.map(|(spec, values)| Parameter {
-                emission: Some(index),
-                spec,
-                values: Cow::Borrowed(values),
-            }));
+            for (spec, values) in emission.tables().parameters() {
+                all.push(Parameter { emission: Some(index), spec, values: Cow::Borrowed(values) });
+            }
         }
         all
     }
@@ -133,11 +129,10 @@ impl Hmm {
         edit(0, Chain::SPECS[0], &mut start);
         self.chain.start = start.into_values();
         self.chain.edit_moves(|moves| edit(1, Chain::SPECS[1], moves));
-        let tables =
-            self.emissions.iter_mut().flat_map(|emission| emission.tables_mut().parameters_mut());
-        (Chain::SPECS.len()..)
-            .zip(tables)
-            .for_each(|(index, (spec, table))| edit(index, spec, table));
+        let tables = self.emissions.iter_mut().flat_map(|it| it.tables_mut().parameters_mut());
+        for (index, (spec, table)) in (Chain::SPECS.len()..).zip(tables) {
+            edit(index, spec, table);
+        }
     }
 
     /// The tables and the states that a selector names.

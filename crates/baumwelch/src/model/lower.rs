@@ -2,6 +2,7 @@
 
 use super::hmm::Hmm;
 use crate::data::Dataset;
+use crate::dynamics::Chain;
 use crate::emission::{Emission, Family};
 use crate::engine::{EmissionKernels, Output, Pass, Problem, Statistics};
 use crate::error::{Result, expect_size};
@@ -31,14 +32,8 @@ impl<'a> Valid<'a> {
             n_sums: family.n_sums(),
         };
         let emissions = emissions.iter().map(Emission::family).map(kernels).collect();
-        Ok(Problem {
-            engine,
-            data,
-            start: &chain.start,
-            transitions: &chain.transitions,
-            end: chain.end.as_deref(),
-            emissions,
-        })
+        let Chain { start, transitions, end, .. } = chain;
+        Ok(Problem { engine, data, start, transitions, end: end.as_deref(), emissions })
     }
 
     /// The engine's counts as statistics of this model.
@@ -49,10 +44,8 @@ impl<'a> Valid<'a> {
     }
 
     pub fn e_step(self, engine: &'a Engine, data: &'a Dataset<'a>) -> Result<Statistics> {
-        Pass::new(&self.lower(engine, data)?)
-            .weighted()
-            .count(Output::Discard)
-            .map(|counts| self.lift(counts))
+        let problem = self.lower(engine, data)?;
+        Ok(self.lift(Pass::new(&problem).weighted().count(Output::Discard)?))
     }
 }
 
@@ -74,9 +67,8 @@ impl Statistics {
     /// Restates the same moments about the means of `model`, so that they add to its statistics.
     pub fn recentre(&mut self, model: &Hmm) -> Result<()> {
         self.check(Valid::new(model)?)?;
-        for ((emission, sums), centre) in
-            model.emissions.iter().zip(&mut self.emissions).zip(&mut self.centres)
-        {
+        let own = self.emissions.iter_mut().zip(&mut self.centres);
+        for (emission, (sums, centre)) in model.emissions.iter().zip(own) {
             emission.family().recentre(sums, centre);
             *centre = emission.family().centre().into_owned();
         }
@@ -91,20 +83,13 @@ impl Statistics {
         self.transitions.expect_shape("the transition counts", states, states)?;
         expect_size("emissions in the statistics", model.emissions.len(), self.emissions.len())?;
         expect_size("centres in the statistics", model.emissions.len(), self.centres.len())?;
-        for ((emission, sums), centre) in
-            model.emissions.iter().zip(&self.emissions).zip(&self.centres)
-        {
-            expect_size("emission statistics", emission.family().n_sums(), sums.len())?;
-            expect_size(
-                "centres of the statistics",
-                emission.family().centre().len(),
-                centre.len(),
-            )?;
+        let families = model.emissions.iter().map(Emission::family);
+        for ((family, sums), centre) in families.zip(&self.emissions).zip(&self.centres) {
+            expect_size("emission statistics", family.n_sums(), sums.len())?;
+            expect_size("centres of the statistics", family.centre().len(), centre.len())?;
             Domain::Real.check("emission statistics", sums, sums.len())?;
         }
         let counts = [&self.start[..], self.transitions.values(), &self.end];
-        counts
-            .iter()
-            .try_for_each(|counts| Domain::NonNegative.check("expected counts", counts, states))
+        counts.iter().try_for_each(|it| Domain::NonNegative.check("expected counts", it, states))
     }
 }

@@ -35,11 +35,7 @@ impl Smoothing {
     /// The smoothing for `data`, which `model` must be able to read.
     pub(crate) fn new(engine: &Engine, model: &Hmm, data: &Dataset) -> Self {
         let blocks = model.emissions.iter().zip(data.parts());
-        Self {
-            units: blocks
-                .map(|(emission, rows)| emission.family().units(engine.isa(), rows))
-                .collect(),
-        }
+        Self { units: blocks.map(|(it, rows)| it.family().units(engine.isa(), rows)).collect() }
     }
 
     /// Whether it was made for emissions as wide as those of `model`. If not, it has no effect.
@@ -61,37 +57,31 @@ pub(crate) struct Objective {
 
 impl Objective {
     pub fn new(model: &Hmm, update: Params, smoothing: Option<&Smoothing>) -> Result<Self> {
-        Ok(Self {
-            free: Freedom::new(model, update, &[])?,
-            smoothing: smoothing.filter(|it| it.suits(model)).cloned(),
-        })
+        let smoothing = smoothing.filter(|it| it.suits(model)).cloned();
+        Ok(Self { free: Freedom::new(model, update, &[])?, smoothing })
     }
 
     /// The update of one emission, or with `None` of the chain.
     fn of(&self, emission: Option<usize>) -> Update<'_> {
-        let smoothing = self
-            .smoothing
-            .as_ref()
-            .map(|it| emission.map_or(Units::NONE, |index| &it.units[index]));
+        let smoothing = self.smoothing.as_ref();
+        let smoothing = smoothing.map(|it| emission.map_or(Units::NONE, |index| &it.units[index]));
         Update { free: self.free.of(emission), smoothing }
     }
 
-    fn families<'a>(
-        &'a self,
-        model: &'a Hmm,
-    ) -> impl Iterator<Item = (&'a dyn Family, Update<'a>)> {
-        model.emissions.iter().enumerate().map(|(index, it)| (it.family(), self.of(Some(index))))
+    fn sum_over_emissions(&self, model: &Hmm, term: impl Fn(&dyn Family, Update) -> f64) -> f64 {
+        let emissions = model.emissions.iter().enumerate();
+        emissions.map(|(index, it)| term(it.family(), self.of(Some(index)))).sum()
     }
 
     /// The log density of the free parameters, up to a constant.
     pub fn log_prior(&self, model: &Hmm) -> f64 {
         model.chain.log_prior(self.of(None))
-            + self.families(model).map(|(family, update)| family.log_prior(update)).sum::<f64>()
+            + self.sum_over_emissions(model, |family, update| family.log_prior(update))
     }
 
     /// The log-likelihood that a model with these expected `visits` may owe to luck.
     pub fn luck(&self, model: &Hmm, visits: &[f64]) -> f64 {
-        self.families(model).map(|(family, update)| family.luck(visits, update)).sum()
+        self.sum_over_emissions(model, |family, update| family.luck(visits, update))
     }
 
     /// Ties the shared parameters, and raises the free ones to the floors that an M-step would keep.
@@ -117,12 +107,8 @@ impl Objective {
         }
         collapsed.sort_unstable();
         collapsed.dedup();
-        model.chain.maximise(
-            &statistics.start,
-            &statistics.transitions,
-            &statistics.end,
-            self.of(None),
-        );
+        let Statistics { start, transitions, end, .. } = statistics;
+        model.chain.maximise(start, transitions, end, self.of(None));
         let unvisited = statistics.each_visits().enumerate().filter(|&(_, visits)| visits == 0.0);
         Ok(MStep { unvisited: unvisited.map(|(state, _)| state).collect(), collapsed })
     }
@@ -154,7 +140,6 @@ impl Hmm {
 
     /// [`log_prior`](Self::log_prior) with any smoothing.
     pub fn smoothed_log_prior(&self, which: Params, smoothing: Option<&Smoothing>) -> f64 {
-        Objective::new(self, which, smoothing)
-            .map_or(f64::NAN, |objective| objective.log_prior(self))
+        Objective::new(self, which, smoothing).map_or(f64::NAN, |it| it.log_prior(self))
     }
 }

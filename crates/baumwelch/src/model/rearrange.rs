@@ -18,16 +18,12 @@ impl Hmm {
     pub(crate) fn blend(&mut self, anchor: &Self, share: impl Fn(Spec, Option<usize>) -> f64) {
         let (states, anchors) = (self.n_states(), anchor.parameters());
         self.edit(|index, spec, table| {
-            let run = (table.n_rows() >= states && spec.domain != Domain::Shares)
-                .then(|| table.n_rows() / states);
-            for (row, (values, anchors)) in
-                table.rows_mut().zip(anchors[index].values.rows()).enumerate()
-            {
-                let share = share(spec, run.map(|run| row / run));
-                values
-                    .iter_mut()
-                    .zip(anchors)
-                    .for_each(|(value, anchor)| *value += share * (anchor - *value));
+            let run = if spec.domain == Domain::Shares { 0 } else { table.n_rows() / states };
+            for (row, values) in table.rows_mut().enumerate() {
+                let share = share(spec, row.checked_div(run));
+                for (value, anchor) in values.iter_mut().zip(&anchors[index].values[row]) {
+                    *value += share * (anchor - *value);
+                }
             }
         });
     }
@@ -61,7 +57,9 @@ impl Hmm {
     /// Each state's means and then its standard deviations, in steps coarse enough that what
     /// convergence leaves undone does not decide the order.
     fn sort_keys(&self) -> Vec<Vec<i64>> {
+        /// The steps in a typical standard deviation, and the most between any two means.
         const STEPS: f64 = 1000.0;
+        const MOST_STEPS: f64 = 1e6;
         let states = self.n_states();
         let (mut keys, mut tie_breakers) = (vec![Vec::new(); states], vec![Vec::new(); states]);
         for emission in &self.emissions {
@@ -73,8 +71,8 @@ impl Hmm {
                 let least = means.iter().copied().fold(f64::INFINITY, f64::min);
                 let mut widths = deviations.to_vec();
                 let step = *widths.select_nth_unstable_by(states / 2, f64::total_cmp).1 / STEPS;
-                let step =
-                    step.max(means.iter().fold(0.0, |top, mean| (mean - least).max(top)) / 1e6);
+                let range = means.iter().fold(0.0, |top, mean| (mean - least).max(top));
+                let step = step.max(range / MOST_STEPS);
                 for state in 0..states {
                     keys[state].push((sign * (means[state] - least) / step).round() as i64);
                     tie_breakers[state].push((deviations[state] / step).round() as i64);
@@ -89,17 +87,12 @@ impl Hmm {
     fn permute(&mut self, order: &[usize]) {
         self.edit(|_, spec, table| {
             let run = table.n_rows() / order.len();
+            // The columns of the transitions are states too, but for that of the end.
+            let is_state = |column| spec.kind == Params::TRANSITIONS && column < order.len();
+            let column = |column| if is_state(column) { order[column] } else { column };
             if run > 0 {
-                let column = |j: usize| {
-                    if spec.kind == Params::TRANSITIONS {
-                        order.get(j).copied().unwrap_or(j)
-                    } else {
-                        j
-                    }
-                };
-                *table = Matrix::from_fn(table.n_rows(), table.n_columns(), |i, j| {
-                    table[order[i / run] * run + i % run][column(j)]
-                });
+                let entry = |i: usize, j| table[order[i / run] * run + i % run][column(j)];
+                *table = Matrix::from_fn(table.n_rows(), table.n_columns(), entry);
             }
         });
     }

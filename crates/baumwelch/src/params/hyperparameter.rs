@@ -62,8 +62,8 @@ impl Hyperparameter {
     ) -> Result<()> {
         let values = match self {
             Self::Same(value) => std::slice::from_ref(value),
-            Self::Each(values) => {
-                values.expect_shape(name, rows, columns).map(|()| values.values())?
+            Self::Each(table) => {
+                table.expect_shape(name, rows, columns).map(|()| table.values())?
             }
         };
         let expected = match least {

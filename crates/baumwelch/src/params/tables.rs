@@ -35,6 +35,12 @@ pub trait Tables {
 #[doc(hidden)]
 #[macro_export]
 macro_rules! tables {
+    (@spec $name:ident, $kind:ident, $domain:expr) => {
+        $crate::Spec { name: stringify!($name), kind: $crate::Params::$kind, domain: $domain }
+    };
+    (@setting $name:ident, $flat:literal) => {
+        $crate::Setting { name: stringify!($name), flat: $flat }
+    };
     ($type:ident as $family:literal, |$this:ident|
         [$($name:ident in $($field:ident).+: $kind:ident, $domain:expr;)*]
         [$($setting:ident in $($holder:ident).+ = $flat:literal;)*]) => {
@@ -43,31 +49,23 @@ macro_rules! tables {
                 $family
             }
 
-            $crate::tables!(@access parameters, priors, |$this| [$($name [$($field).+] $kind $domain;)*] [$($setting [$($holder).+] $flat;)*] []);
-            $crate::tables!(@access parameters_mut, priors_mut, |$this| [$($name [$($field).+] $kind $domain;)*] [$($setting [$($holder).+] $flat;)*] [mut]);
-        }
-    };
-    (@access $parameters:ident, $priors:ident, |$this:ident|
-        [$($name:ident [$($field:ident).+] $kind:ident $domain:expr;)*]
-        [$($setting:ident [$($holder:ident).+] $flat:literal;)*] $mutable:tt) => {
-        fn $parameters(self: $crate::tables!(@type $mutable Self)) -> Vec<($crate::Spec, $crate::tables!(@type $mutable $crate::Matrix))> {
-            #[allow(unused_variables, reason = "a family may have no tables")]
-            let $this = self;
-            vec![$((
-                $crate::Spec { name: stringify!($name), kind: $crate::Params::$kind, domain: $domain },
-                $crate::tables!(@borrow $mutable $this.$($field).+),
-            )),*]
-        }
+            fn parameters(&self) -> Vec<($crate::Spec, &$crate::Matrix)> {
+                let $this = self;
+                vec![$(($crate::tables!(@spec $name, $kind, $domain), &$this.$($field).+)),*]
+            }
 
-        fn $priors(self: $crate::tables!(@type $mutable Self)) -> Vec<($crate::Setting, $crate::tables!(@type $mutable $crate::Hyperparameter))> {
-            #[allow(unused_variables, reason = "a family may have no prior")]
-            let $this = self;
-            vec![$((
-                $crate::Setting { name: stringify!($setting), flat: $flat },
-                $crate::tables!(@borrow $mutable $this.$($holder).+),
-            )),*]
+            fn parameters_mut(&mut self) -> Vec<($crate::Spec, &mut $crate::Matrix)> {
+                let $this = self;
+                vec![$(($crate::tables!(@spec $name, $kind, $domain), &mut $this.$($field).+)),*]
+            }
+
+            fn priors(&self) -> Vec<($crate::Setting, &$crate::Hyperparameter)> {
+                vec![$(($crate::tables!(@setting $setting, $flat), &self.$($holder).+)),*]
+            }
+
+            fn priors_mut(&mut self) -> Vec<($crate::Setting, &mut $crate::Hyperparameter)> {
+                vec![$(($crate::tables!(@setting $setting, $flat), &mut self.$($holder).+)),*]
+            }
         }
     };
-    (@type [$($mutable:tt)?] $type:ty) => { &$($mutable)? $type };
-    (@borrow [$($mutable:tt)?] $place:expr) => { &$($mutable)? $place };
 }

@@ -80,14 +80,17 @@ impl<W: Semiring> Trellis<W> {
         weights.iter().zip(column).map(|(weight, transition)| weight.times(transition))
     }
 
+    /// The weight of each state's emission at `step`, and of all ways to go on from there.
+    fn ahead(&self, beta: &[W], step: usize) -> Vec<W> {
+        products(self.row(&self.emissions, step), self.row(beta, step)).collect()
+    }
+
     /// The weight of one path.
     pub fn path_weight(&self, path: &[usize]) -> Result<W> {
         expect_size("steps of the path", self.n_steps(), path.len())?;
         if let Some(step) = path.iter().position(|&state| state >= self.n_states()) {
-            return Err(Error::invalid(
-                "path",
-                format!("step {step} has the unknown state {}", path[step]),
-            ));
+            let reason = format!("step {step} has the unknown state {}", path[step]);
+            return Err(Error::invalid("path", reason));
         }
         let moves = path.windows(2).map(|pair| &self.row(&self.transitions, pair[0])[pair[1]]);
         let emissions =
@@ -113,8 +116,7 @@ impl<W: Semiring> Trellis<W> {
         let mut beta = vec![W::zero(); self.emissions.len() - self.n_states()];
         beta.extend_from_slice(&self.end);
         for step in (1..self.n_steps()).rev() {
-            let ahead: Vec<W> =
-                products(self.row(&self.emissions, step), self.row(&beta, step)).collect();
+            let ahead = self.ahead(&beta, step);
             for state in 0..self.n_states() {
                 beta[(step - 1) * self.n_states() + state] =
                     sum(products(self.row(&self.transitions, state), &ahead));
@@ -137,14 +139,11 @@ impl<W: Semiring> Trellis<W> {
     pub fn pair_marginals(&self) -> impl Iterator<Item = Vec<W>> {
         let (alpha, beta) = (self.forward(), self.backward());
         (1..self.n_steps()).map(move |step| {
-            let ahead: Vec<W> =
-                products(self.row(&self.emissions, step), self.row(&beta, step)).collect();
+            let ahead = self.ahead(&beta, step);
             let mut pairs = Vec::with_capacity(self.transitions.len());
             for (from, behind) in self.row(&alpha, step - 1).iter().enumerate() {
-                pairs.extend(
-                    products(self.row(&self.transitions, from), &ahead)
-                        .map(|rest| behind.times(&rest)),
-                );
+                let onward = products(self.row(&self.transitions, from), &ahead);
+                pairs.extend(onward.map(|rest| behind.times(&rest)));
             }
             pairs
         })
@@ -156,9 +155,8 @@ impl Trellis<MaxPlus> {
     /// Exact ties go to the lower state.
     pub fn viterbi(&self) -> Option<(Vec<usize>, f64)> {
         fn best(weights: impl Iterator<Item = MaxPlus>) -> (usize, MaxPlus) {
-            weights
-                .enumerate()
-                .fold((0, MaxPlus::zero()), |best, next| if next.1 > best.1 { next } else { best })
+            let none = (0, MaxPlus::zero());
+            weights.enumerate().fold(none, |best, next| if next.1 > best.1 { next } else { best })
         }
         let (delta, steps) = (self.forward(), self.n_steps());
         let (last, weight) = best(products(self.row(&delta, steps - 1), &self.end));
@@ -179,11 +177,7 @@ impl Trellis<Log> {
         let trellis = |rows: std::ops::Range<usize>| Self {
             start: logs(&chain.start),
             transitions: logs(chain.transitions.values()),
-            emissions: emissions.values()[rows.start * states..rows.end * states]
-                .iter()
-                .copied()
-                .map(Log)
-                .collect(),
+            emissions: rows.flat_map(|row| &emissions[row]).copied().map(Log).collect(),
             end: chain.end.as_deref().map_or_else(|| vec![Log::one(); states], logs),
         };
         Ok(data.sequences().map(trellis).collect())

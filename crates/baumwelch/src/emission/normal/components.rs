@@ -10,7 +10,7 @@ use rand_distr::StandardNormal;
 
 use super::prior::NormalPrior;
 use crate::data::Support;
-use crate::emission::covariances::Covariances;
+use crate::emission::covariances::{CovarianceType, Covariances};
 use crate::emission::family::{Sampler, check_size};
 use crate::error::Result;
 use crate::limits;
@@ -44,6 +44,14 @@ impl<'a> Components<'a> {
         self.means.n_columns()
     }
 
+    pub fn is_matrix(self) -> bool {
+        self.covariances.kind.is_matrix()
+    }
+
+    pub fn is_spherical(self) -> bool {
+        self.covariances.kind == CovarianceType::Spherical
+    }
+
     pub fn n_groups(self) -> usize {
         self.covariances.values.n_rows()
     }
@@ -64,8 +72,8 @@ impl<'a> Components<'a> {
         limits::check_parameters(&[components, self.stride()])?;
         self.means.expect_shape("the means", components, self.width())?;
         Domain::Real.check("means", self.means.values(), self.width())?;
-        self.covariances
-            .validate(self.covariances.kind.n_groups(components, tied), self.width())?;
+        let groups = self.covariances.kind.n_groups(components, tied);
+        self.covariances.validate(groups, self.width())?;
         Domain::NonNegative.check("least variance", self.min_variance.as_slice(), 1)?;
         self.prior.validate(self.means, self.covariances)
     }
@@ -73,13 +81,13 @@ impl<'a> Components<'a> {
     /// The number of sums for each component.
     pub fn stride(self) -> usize {
         let width = self.width();
-        1 + 2 * width + if self.covariances.kind.is_matrix() { triangle(width, 0) } else { width }
+        1 + 2 * width + if self.is_matrix() { triangle(width, 0) } else { width }
     }
 
     /// The variance of one column of one component.
     pub fn variance(self, component: usize, column: usize) -> f64 {
-        self.covariances.values[self.group_of(component)]
-            [self.covariances.kind.place(column, self.width())]
+        let place = self.covariances.kind.place(column, self.width());
+        self.covariances.values[self.group_of(component)][place]
     }
 
     /// The factor of each group's covariance, which must be a valid matrix.
@@ -90,7 +98,7 @@ impl<'a> Components<'a> {
 
     /// Draws a row from a component.
     pub fn sampler(self) -> Sampler<'a> {
-        let factors = self.covariances.kind.is_matrix().then(|| self.factors());
+        let factors = self.is_matrix().then(|| self.factors());
         let deviations =
             Matrix::from_fn(self.len(), self.width(), |i, j| self.variance(i, j).sqrt());
         Box::new(move |component, rng, out| {
@@ -98,9 +106,8 @@ impl<'a> Components<'a> {
             if let Some(factors) = &factors {
                 factors[self.group_of(component)].correlate(out);
             }
-            for ((out, mean), deviation) in
-                out.iter_mut().zip(&self.means[component]).zip(&deviations[component])
-            {
+            let moments = self.means[component].iter().zip(&deviations[component]);
+            for (out, (mean, deviation)) in out.iter_mut().zip(moments) {
                 *out = mean + deviation * *out;
             }
         })
@@ -111,3 +118,44 @@ impl<'a> Components<'a> {
 pub(crate) const fn triangle(row: usize, column: usize) -> usize {
     row * (row + 1) / 2 + column
 }
+
+/// The methods of `Family` in which a Gaussian and a mixture do not differ.
+macro_rules! methods_of_components {
+    () => {
+        fn width(&self) -> usize {
+            self.means.n_columns()
+        }
+
+        fn support(&self) -> Support {
+            Support::Reals
+        }
+
+        fn n_sums(&self) -> usize {
+            self.components().n_sums()
+        }
+
+        fn centre(&self) -> std::borrow::Cow<'_, [f64]> {
+            self.means.values().into()
+        }
+
+        fn recentre(&self, sums: &mut [f64], from: &[f64]) {
+            self.components().shift(sums, from, self.means.values());
+        }
+
+        fn constrain(&mut self, update: Update) {
+            let floors = self.components().starting_floors(update);
+            self.covariances.raise_to(&floors, &update.free[COVARIANCES]);
+        }
+
+        fn imagine(&mut self, means: &[f64], rows: f64) -> bool {
+            let each = Matrix::from_fn(self.means.n_rows(), means.len(), |_, column| means[column]);
+            (self.prior.mean, self.prior.mean_weight) = (each.into(), rows.into());
+            true
+        }
+
+        fn units(&self, isa: Isa, rows: &Observations) -> Units {
+            self.components().units(isa, rows)
+        }
+    };
+}
+pub(super) use methods_of_components;

@@ -27,36 +27,27 @@ pub(crate) struct Conditionals {
 impl Conditionals {
     pub fn all(components: Components, factors: &[Factor]) -> Vec<Self> {
         let width = components.width();
-        let precisions: Vec<_> = factors
-            .iter()
-            .map(Factor::inverse_lower)
-            .map(|inverse| inverse.tr_mul(&inverse))
-            .collect();
+        let inverses = factors.iter().map(Factor::inverse_lower);
+        let precisions: Vec<_> = inverses.map(|inverse| inverse.tr_mul(&inverse)).collect();
+        let deviation = |group: usize, column: usize| factors[group].deviations[column];
         let eight = |first: usize| {
             let count = LANES.min(components.len() - first);
-            let table = |len: usize, entry: &dyn Fn(usize, usize, usize) -> f64| -> Vec<Lanes> {
-                let members: [usize; LANES] =
-                    std::array::from_fn(|lane| first + lane.min(count - 1));
-                let groups = members.map(|member| components.group_of(member));
-                (0..len)
-                    .map(|index| {
-                        Lanes(std::array::from_fn(|lane| entry(members[lane], groups[lane], index)))
-                    })
-                    .collect()
+            let members: [usize; LANES] = std::array::from_fn(|lane| first + lane.min(count - 1));
+            let groups = members.map(|member| components.group_of(member));
+            let by_group = |len: usize, entry: &dyn Fn(usize, usize) -> f64| {
+                (0..len).map(|index| Lanes(groups.map(|group| entry(group, index)))).collect()
             };
+            let whole = |it: usize| factors[it].half_ln_determinant() + width as f64 * LN_SQRT_TAU;
+            let means = |column: usize| Lanes(members.map(|it| components.means[it][column]));
             Self {
                 count,
-                means: table(width, &|member, _, j| components.means[member][j]),
-                deviations: table(width, &|_, group, j| factors[group].deviations[j]),
-                normalisers: table(width, &|_, group, j| {
-                    factors[group].deviations[j].ln() + LN_SQRT_TAU
+                means: (0..width).map(means).collect(),
+                deviations: by_group(width, &deviation),
+                normalisers: by_group(width, &|it, j| deviation(it, j).ln() + LN_SQRT_TAU),
+                slopes: by_group(width * width, &|it, ij| {
+                    precisions[it][ij] / deviation(it, ij % width)
                 }),
-                slopes: table(width * width, &|_, group, ij| {
-                    precisions[group][ij] / factors[group].deviations[ij % width]
-                }),
-                whole_normaliser: table(1, &|_, group, _| {
-                    factors[group].half_ln_determinant() + width as f64 * LN_SQRT_TAU
-                })[0],
+                whole_normaliser: Lanes(groups.map(whole)),
             }
         };
         (0..components.len()).step_by(LANES).map(eight).collect()
@@ -94,9 +85,8 @@ impl Conditionals {
             for a in 0..size {
                 let factor = column[a].load(simd) * reciprocal;
                 if a != k {
-                    for (entry, other) in
-                        inverse[triangle(a, 0)..][..a + 1].iter_mut().zip(&*column)
-                    {
+                    let row = &mut inverse[triangle(a, 0)..][..a + 1];
+                    for (entry, other) in row.iter_mut().zip(&*column) {
                         entry.store((-factor).mul_add(other.load(simd), entry.load(simd)));
                     }
                 }
@@ -143,9 +133,8 @@ impl Conditionals {
             }
             let deviation = sum * self.deviations[missing[a]].load(simd);
             // A row so far out that this overflows has no weight, and must not turn sums into NaN.
-            out[a].store(
-                deviation.abs().simd_lt(f64::INFINITY).select(deviation, splat(simd, f64::MAX)),
-            );
+            let is_finite = deviation.abs().simd_lt(f64::INFINITY);
+            out[a].store(is_finite.select(deviation, splat(simd, f64::MAX)));
         }
     }
 

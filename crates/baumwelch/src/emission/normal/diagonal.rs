@@ -1,9 +1,10 @@
 //! Kernels for spherical and diagonal covariances. Missing cells are simply left out.
 
 use super::components::{Components, LN_SQRT_TAU};
-use super::kernels::Kernels;
-use super::moments::Moments;
+
+use super::moments::{Moments, MomentsMut};
 use crate::data::Batch;
+use crate::emission::evaluator::Evaluator;
 use crate::exec::{Isa, dispatch};
 use crate::math::*;
 
@@ -25,36 +26,23 @@ pub(crate) struct Diagonal {
 impl Diagonal {
     pub fn new(components: Components, offsets: Vec<f64>) -> Self {
         let width = components.width();
-        let mut terms = Vec::with_capacity(components.len() * width);
-        for (component, means) in components.means.rows().enumerate() {
-            terms.extend(means.iter().enumerate().map(|(column, &mean)| {
-                let deviation = components.variance(component, column).sqrt();
-                Term {
-                    mean,
-                    scale: 0.5f64.sqrt() / deviation,
-                    normaliser: deviation.ln() + LN_SQRT_TAU,
-                }
-            }));
-        }
-        let normalisers =
-            terms.chunks(width).map(|terms| terms.iter().map(|term| term.normaliser).sum::<f64>());
-        let offsets = offsets
-            .into_iter()
-            .zip(normalisers)
-            .map(|(offset, sum)| (offset, offset - sum))
-            .collect();
+        let term = |(index, &mean)| {
+            let deviation = components.variance(index / width, index % width).sqrt();
+            let normaliser = deviation.ln() + LN_SQRT_TAU;
+            Term { mean, scale: 0.5f64.sqrt() / deviation, normaliser }
+        };
+        let terms: Vec<_> = components.means.values().iter().enumerate().map(term).collect();
+        let both = |(bare, terms): (f64, &[Term])| {
+            (bare, bare - terms.iter().map(|term| term.normaliser).sum::<f64>())
+        };
+        let offsets = offsets.into_iter().zip(terms.chunks(width)).map(both).collect();
         Self { terms, offsets, width }
     }
 
     #[inline(always)]
-    fn densities<S: Simd, const MISSING: bool>(
-        &self,
-        simd: S,
-        values: &[Lanes],
-        out: &mut [Lanes],
-    ) {
+    fn densities<S: Simd, const MISSING: bool>(&self, simd: S, cells: &[Lanes], out: &mut [Lanes]) {
         let (mut rows, mut outs) =
-            (values.chunks_exact(4 * self.width), out.chunks_exact_mut(4 * self.offsets.len()));
+            (cells.chunks_exact(4 * self.width), out.chunks_exact_mut(4 * self.offsets.len()));
         for (rows, out) in rows.by_ref().zip(&mut outs) {
             self.density_tile::<S, MISSING, 4>(simd, rows, out);
         }
@@ -123,14 +111,13 @@ impl Diagonal {
         values: &[Lanes],
         weights: &[Lanes],
         (component, column): (usize, usize),
-        moments: &mut Moments<&mut [f64]>,
+        moments: &mut MomentsMut,
     ) -> usize {
         let zero = splat(simd, 0.0);
         let terms = &self.terms[component * self.width + column..][..N];
         let (mut total, mut seen, mut first, mut second) = (zero, [zero; N], [zero; N], [zero; N]);
-        for (row, weights) in
-            values.chunks_exact(self.width).zip(weights.chunks_exact(self.offsets.len()))
-        {
+        let weights = weights.chunks_exact(self.offsets.len());
+        for (row, weights) in values.chunks_exact(self.width).zip(weights) {
             let (row, weight) = (&row[column..column + N], weights[component].load(simd));
             total += weight;
             for n in 0..N {
@@ -168,25 +155,21 @@ pub(crate) fn split_rows<const N: usize>(table: &[Lanes], width: usize) -> [&[La
     rows
 }
 
-impl Kernels for Diagonal {
-    fn room(&self, _: Batch) -> usize {
-        0
-    }
-
-    fn log_densities(&self, isa: Isa, batch: Batch, out: &mut [Lanes], _: &mut [Lanes]) {
+impl Evaluator for Diagonal {
+    fn log_likelihoods(&self, isa: Isa, batch: Batch, out: &mut [Lanes], _: &mut Vec<Lanes>) {
         dispatch!(isa, simd => match batch.any_missing {
             true => self.densities::<_, true>(simd, batch.values, out),
             false => self.densities::<_, false>(simd, batch.values, out),
         });
     }
 
-    fn add_moments(
+    fn accumulate(
         &self,
         isa: Isa,
         batch: Batch,
         weights: &[Lanes],
         sums: &mut [f64],
-        _: &mut [Lanes],
+        _: &mut Vec<Lanes>,
     ) {
         dispatch!(isa, simd => match batch.any_missing {
             true => self.moments::<_, true>(simd, batch.values, weights, sums),
@@ -194,7 +177,7 @@ impl Kernels for Diagonal {
         });
     }
 
-    fn density_cost(&self) -> usize {
+    fn cost(&self) -> usize {
         3 * self.width + 1
     }
 }

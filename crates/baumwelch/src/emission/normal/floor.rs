@@ -11,7 +11,7 @@ use super::components::{Components, triangle};
 use super::log_prior::Scatter;
 use super::shrinkage::{IMAGINED_ROWS, Scales};
 use crate::emission::covariances::{CovarianceType, Covariances};
-use crate::math::{Factor, combine, diagonal_matrix, shortfall};
+use crate::math::{Factor, add, combine, diagonal_matrix, shortfall};
 use crate::params::{Groups, Update};
 
 /// The least variance, as a share of the column's average variance within components. The total
@@ -44,16 +44,12 @@ pub(crate) struct Pooled {
 
 impl Pooled {
     pub fn new(components: Components, sums: &[f64], members: Range<usize>, column: usize) -> Self {
-        let parts = members
-            .map(|member| {
-                (components.means[member][column], components.column(sums, member, column))
-            })
-            .filter(|(_, moments)| moments.weight > 0.0);
-        let weight: f64 = parts.clone().map(|(_, moments)| moments.weight).sum();
-        let mean: f64 = parts
-            .clone()
-            .map(|(centre, part)| part.weight / weight * centre + part.first / weight)
-            .sum();
+        let part = |it: usize| (components.means[it][column], components.column(sums, it, column));
+        let parts = members.map(part).filter(|(_, part)| part.weight > 0.0);
+        let weight: f64 = parts.clone().map(|(_, part)| part.weight).sum();
+        let shares =
+            parts.clone().map(|(centre, it)| it.weight / weight * centre + it.first / weight);
+        let mean: f64 = shares.sum();
         let (mut variance, mut within, mut second) = (0.0, 0.0, 0.0);
         for (centre, part) in parts {
             let step = part.first / part.weight;
@@ -64,13 +60,8 @@ impl Pooled {
             }
             second += part.second / weight;
         }
-        Self {
-            weight,
-            mean,
-            variance: variance.min(f64::MAX),
-            within: within.min(f64::MAX),
-            second,
-        }
+        let (variance, within) = (variance.min(f64::MAX), within.min(f64::MAX));
+        Self { weight, mean, variance, within, second }
     }
 
     pub fn is_constant(&self) -> bool {
@@ -104,9 +95,8 @@ pub(crate) struct Floors<'a> {
 
 impl<'a> Floors<'a> {
     pub fn new(components: Components<'a>, sums: &'a [f64], update: Update<'a>) -> Self {
-        let columns: Vec<Pooled> = (0..components.width())
-            .map(|column| Pooled::new(components, sums, 0..components.len(), column))
-            .collect();
+        let pooled = |column| Pooled::new(components, sums, 0..components.len(), column);
+        let columns: Vec<Pooled> = (0..components.width()).map(pooled).collect();
         let constant_floor = |column: &Pooled| {
             (column.mean.abs() > noise(0.0, column.second).sqrt())
                 .then_some(OF_CONSTANT * column.mean * column.mean)
@@ -177,9 +167,8 @@ impl<'a> Floors<'a> {
                 };
                 let is_chosen =
                     varying.clone().any(|column| self.of(groups, column) == self.chosen[column]);
-                held > 0
-                    && !is_chosen
-                    && (all_constant || held == width || held > self.flat_directions())
+                let beyond_flat = || all_constant || held == width || held > self.flat_directions();
+                held > 0 && !is_chosen && beyond_flat()
             }
         }
     }
@@ -206,7 +195,7 @@ impl<'a> Floors<'a> {
 
 impl Covariances {
     /// Raises every `free` variance, in every direction, to the `least` of its column.
-    pub fn raise_to(&mut self, least: &[f64], free: &Groups) {
+    pub(super) fn raise_to(&mut self, least: &[f64], free: &Groups) {
         let width = least.len();
         for &row in free.iter().flatten().filter(|_| least.iter().any(|&least| least > 0.0)) {
             let values = &mut self.values[row];
@@ -218,7 +207,7 @@ impl Covariances {
             if Factor::new(&combine(values, -1.0, &floor), width).is_none()
                 && let Some((lift, _)) = shortfall(values, &floor, width)
             {
-                values.iter_mut().zip(lift).for_each(|(entry, lift)| *entry += lift);
+                add(values, &lift);
             }
         }
     }
@@ -285,11 +274,8 @@ fn settle_matrix(best: &[f64], floor: &[f64], width: usize, covariance: &mut [f6
         covariance.copy_from_slice(best);
         return 0;
     }
-    let (Some((lift, held)), Some(old)) =
-        (shortfall(best, floor, width), Factor::new(covariance, width))
-    else {
-        return width;
-    };
+    let Some((lift, held)) = shortfall(best, floor, width) else { return width };
+    let Some(old) = Factor::new(covariance, width) else { return width };
     // Ties go to the new matrix. But the misfit of a nearly singular one is imprecise, and a gain
     // smaller than that may be a loss.
     let (misfit, doubt) = (old.misfit(1.0, best), old.inverse_lower().norm_squared());

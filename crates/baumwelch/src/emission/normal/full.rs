@@ -1,17 +1,18 @@
 //! Kernels for covariance matrices.
 //!
 //! Each takes one component at a time: it writes the batch's deviations from the mean, has any
-//! [`holes`](super::holes) filled with their conditional means, and then sees only complete rows.
+//! [`Holes`] filled with their conditional means, and then sees only complete rows.
 
 use std::sync::OnceLock;
 
 use super::components::{Components, LN_SQRT_TAU, triangle};
 use super::conditionals::Conditionals;
 use super::diagonal::split_rows;
-use super::kernels::Kernels;
+
 use super::missing::Holes;
-use super::moments::Moments;
+use super::moments::{Moments, MomentsMut};
 use crate::data::Batch;
+use crate::emission::evaluator::Evaluator;
 use crate::exec::{Isa, dispatch};
 use crate::math::*;
 
@@ -32,11 +33,8 @@ impl<'a> Full<'a> {
         let mut whiteners = Vec::with_capacity(factors.len());
         for (group, factor) in factors.iter().enumerate() {
             let inverse = factor.inverse_lower();
-            let entry = |i, j| {
-                inverse
-                    .get((i, j))
-                    .map_or(0.0, |entry| entry * 0.5f64.sqrt() / factor.deviations[j])
-            };
+            let entry =
+                |i, j| inverse.get((i, j)).unwrap_or(&0.0) * 0.5f64.sqrt() / factor.deviations[j];
             let places =
                 (0..width).step_by(2).flat_map(|i| (0..width.min(i + 2)).map(move |j| (i, j)));
             whiteners.push(places.map(|(i, j)| [entry(i, j), entry(i + 1, j)]).collect());
@@ -63,9 +61,8 @@ impl<'a> Full<'a> {
         out: &mut [Lanes],
     ) {
         let means = &self.components.means[component];
-        for (row, out) in
-            batch.values.chunks_exact(means.len()).zip(out.chunks_exact_mut(means.len()))
-        {
+        let rows = batch.values.chunks_exact(means.len());
+        for (row, out) in rows.zip(out.chunks_exact_mut(means.len())) {
             for ((value, out), &mean) in row.iter().zip(out).zip(means) {
                 out.store(value.load(simd) - mean);
             }
@@ -76,21 +73,15 @@ impl<'a> Full<'a> {
     }
 
     #[inline(always)]
-    fn densities<S: Simd>(
-        &self,
-        simd: S,
-        component: usize,
-        deviations: &[Lanes],
-        out: &mut [Lanes],
-    ) {
+    fn densities<S: Simd>(&self, simd: S, component: usize, centred: &[Lanes], out: &mut [Lanes]) {
         let whitener = &self.whiteners[self.components.group_of(component)];
         let (steps, mut step) = (out.len() / self.peaks.len(), 0);
         while step < steps {
             let at = (component, step);
             step += match (steps - step, is_wide::<S>()) {
-                (4.., true) => self.density_tile::<S, 4>(simd, at, whitener, deviations, out),
-                (2.., false) => self.density_tile::<S, 2>(simd, at, whitener, deviations, out),
-                _ => self.density_tile::<S, 1>(simd, at, whitener, deviations, out),
+                (4.., true) => self.density_tile::<S, 4>(simd, at, whitener, centred, out),
+                (2.., false) => self.density_tile::<S, 2>(simd, at, whitener, centred, out),
+                _ => self.density_tile::<S, 1>(simd, at, whitener, centred, out),
             };
         }
     }
@@ -117,10 +108,8 @@ impl<'a> Full<'a> {
             for (column, pair) in pairs.iter().enumerate() {
                 for (white, row) in white.iter_mut().zip(rows) {
                     let deviation = row[column].load(simd);
-                    *white = [
-                        deviation.mul_add(pair[0], white[0]),
-                        deviation.mul_add(pair[1], white[1]),
-                    ];
+                    white[0] = deviation.mul_add(pair[0], white[0]);
+                    white[1] = deviation.mul_add(pair[1], white[1]);
                 }
             }
             for (sum, [upper, lower]) in sums.iter_mut().zip(white) {
@@ -149,7 +138,7 @@ struct WeightedDeviations<'a> {
 impl WeightedDeviations<'_> {
     /// Adds the first and second moments, in square tiles of the lower triangle.
     #[inline(always)]
-    fn add_moments<S: Simd>(self, simd: S, moments: &mut Moments<&mut [f64]>) {
+    fn add_moments<S: Simd>(self, simd: S, moments: &mut MomentsMut) {
         let mut row = 0;
         while row < self.width {
             row += match (self.width - row).min(if is_wide::<S>() { 4 } else { 2 }) {
@@ -163,12 +152,7 @@ impl WeightedDeviations<'_> {
 
     /// Adds `M` rows of the triangle from `row` on, and returns `M`.
     #[inline(always)]
-    fn band<S: Simd, const M: usize>(
-        self,
-        simd: S,
-        row: usize,
-        moments: &mut Moments<&mut [f64]>,
-    ) -> usize {
+    fn band<S: Simd, const M: usize>(self, simd: S, row: usize, moments: &mut MomentsMut) -> usize {
         for column in (0..row).step_by(if is_wide::<S>() { 4 } else { 2 }) {
             match is_wide::<S>() {
                 true => self.tile::<S, M, 4, false>(simd, row, column, moments),
@@ -186,7 +170,7 @@ impl WeightedDeviations<'_> {
         simd: S,
         row: usize,
         column: usize,
-        moments: &mut Moments<&mut [f64]>,
+        moments: &mut MomentsMut,
     ) {
         let (mut first, mut second) = ([splat(simd, 0.0); M], [[splat(simd, 0.0); N]; M]);
         for (deviations, weight) in self.deviations.chunks_exact(self.width).zip(self.weights) {
@@ -203,8 +187,8 @@ impl WeightedDeviations<'_> {
             if DIAGONAL {
                 moments.first[row + m] += first[m].reduce_sum();
             }
-            let sums = &mut moments.second[triangle(row + m, column)..]
-                [..if DIAGONAL { m + 1 } else { N }];
+            let length = if DIAGONAL { m + 1 } else { N };
+            let sums = &mut moments.second[triangle(row + m, column)..][..length];
             for (sum, second) in sums.iter_mut().zip(second[m]) {
                 *sum += second.reduce_sum();
             }
@@ -212,13 +196,9 @@ impl WeightedDeviations<'_> {
     }
 }
 
-impl Kernels for Full<'_> {
-    fn room(&self, batch: Batch) -> usize {
-        batch.values.len() + batch.values.len() / batch.width
-    }
-
-    fn log_densities(&self, isa: Isa, batch: Batch, out: &mut [Lanes], scratch: &mut [Lanes]) {
-        let deviations = &mut scratch[..batch.values.len()];
+impl Evaluator for Full<'_> {
+    fn log_likelihoods(&self, isa: Isa, batch: Batch, out: &mut [Lanes], scratch: &mut Vec<Lanes>) {
+        let deviations = reserve(scratch, batch.values.len());
         Holes::with(isa, batch, |mut holes| {
             for component in 0..self.peaks.len() {
                 if let (Some(holes), 0) = (&mut holes, component % LANES) {
@@ -235,30 +215,25 @@ impl Kernels for Full<'_> {
         });
     }
 
-    fn add_moments(
+    fn accumulate(
         &self,
         isa: Isa,
         batch: Batch,
         weights: &[Lanes],
         sums: &mut [f64],
-        scratch: &mut [Lanes],
+        scratch: &mut Vec<Lanes>,
     ) {
         let (components, width) = (self.peaks.len(), batch.width);
-        let stride = sums.len() / components;
-        let (deviations, own_weights) =
-            scratch[..self.room(batch)].split_at_mut(batch.values.len());
+        let (stride, cells) = (sums.len() / components, batch.values.len());
+        let (deviations, own_weights) = reserve(scratch, cells + cells / width).split_at_mut(cells);
         Holes::with(isa, batch, |mut holes| {
             for component in 0..components {
                 let sums = &mut sums[component * stride..];
                 if let (Some(holes), 0) = (&mut holes, component % LANES) {
                     let weights = (&weights[component..], components);
-                    holes.condition_for_moments(
-                        isa,
-                        self.conditionals(component),
-                        batch,
-                        weights,
-                        sums.chunks_exact_mut(stride),
-                    );
+                    let (given, sums) =
+                        (self.conditionals(component), sums.chunks_exact_mut(stride));
+                    holes.condition_for_moments(isa, given, batch, weights, sums);
                 }
                 dispatch!(isa, simd => {
                     self.deviate(simd, component, batch, holes.as_deref(), deviations);
@@ -280,7 +255,7 @@ impl Kernels for Full<'_> {
         });
     }
 
-    fn density_cost(&self) -> usize {
+    fn cost(&self) -> usize {
         triangle(self.components.width() + 2, 0)
     }
 }

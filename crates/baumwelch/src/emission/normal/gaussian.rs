@@ -1,10 +1,8 @@
 //! A multivariate normal distribution in each state.
 
-use std::borrow::Cow;
-
 use serde::{Deserialize, Serialize};
 
-use super::components::{COVARIANCES, Components};
+use super::components::{COVARIANCES, Components, methods_of_components};
 use super::prior::NormalPrior;
 use super::update::Estimate;
 use crate::data::{Observations, Support, Units};
@@ -54,25 +52,20 @@ impl Gaussian {
         Components { means, covariances, prior, min_variance: *min_variance }
     }
 
-    fn apply(&mut self, update: Estimate) -> Vec<usize> {
-        (self.means, self.covariances) = (update.means, update.covariances);
-        update.collapsed
+    fn apply(&mut self, estimate: Estimate) -> Vec<usize> {
+        (self.means, self.covariances) = (estimate.means, estimate.covariances);
+        estimate.collapsed
     }
 }
 
 crate::tables!(Gaussian as "gaussian", |family|
     [means in means: MEANS, Domain::Real;
      covariances in covariances.values: COVARIANCES, family.covariances.kind.domain();]
-    [mean in prior.mean = 0.0; mean_weight in prior.mean_weight = 0.0; scatter in prior.scatter = 0.0; count in prior.count = 0.0;]);
+    [mean in prior.mean = 0.0; mean_weight in prior.mean_weight = 0.0;
+     scatter in prior.scatter = 0.0; count in prior.count = 0.0;]);
 
 impl Family for Gaussian {
-    fn width(&self) -> usize {
-        self.means.n_columns()
-    }
-
-    fn support(&self) -> Support {
-        Support::Reals
-    }
+    methods_of_components!();
 
     fn reset(&mut self, shape: Shape) -> Result<()> {
         Self::blank(shape.states, shape.columns, shape.covariance).map(|blank| *self = blank)
@@ -83,33 +76,11 @@ impl Family for Gaussian {
     }
 
     fn evaluator(&self, _: Isa) -> Box<dyn Evaluator + '_> {
-        Box::new(self.components().kernels(|_| 0.0))
-    }
-
-    fn n_sums(&self) -> usize {
-        self.components().n_sums()
-    }
-
-    fn centre(&self) -> Cow<'_, [f64]> {
-        self.means.values().into()
-    }
-
-    fn recentre(&self, sums: &mut [f64], from: &[f64]) {
-        self.components().shift(sums, from, self.means.values());
+        self.components().kernels(|_| 0.0)
     }
 
     fn maximise(&mut self, sums: &[f64], update: Update) -> Vec<usize> {
         self.apply(self.components().maximised(sums, update))
-    }
-
-    fn constrain(&mut self, update: Update) {
-        self.covariances
-            .raise_to(&self.components().starting_floors(update), &update.free[COVARIANCES]);
-    }
-
-    fn imagine(&mut self, means: &[f64], rows: f64) -> bool {
-        self.prior.imagine(self.means.n_rows(), means, rows);
-        true
     }
 
     fn initialise(&mut self, rows: Weighted, which: Params, rng: &mut Rng) {
@@ -118,10 +89,6 @@ impl Family for Gaussian {
 
     fn log_prior(&self, update: Update) -> f64 {
         self.components().log_prior(update)
-    }
-
-    fn units(&self, isa: Isa, rows: &Observations) -> Units {
-        self.components().units(isa, rows)
     }
 
     fn luck(&self, visits: &[f64], update: Update) -> f64 {

@@ -1,21 +1,19 @@
 //! A mixture of multivariate normal distributions in each state.
 
-use std::borrow::Cow;
-
 use rand::distr::Distribution;
 use rand::seq::IndexedRandom;
 use serde::{Deserialize, Serialize};
 
-use super::components::{COVARIANCES, Components};
+use super::components::{COVARIANCES, Components, methods_of_components};
 use super::gaussian::Gaussian;
-use super::kernels::Kernels;
+
 use super::prior::NormalPrior;
 use crate::data::{Batch, Observations, Support, Units};
 use crate::emission::covariances::{CovarianceType, Covariances};
 use crate::emission::evaluator::{Evaluator, Weighted};
 use crate::emission::family::{Family, Sampler, Shape, alias_tables, check_size};
 use crate::error::{Error, Result};
-use crate::exec::{Isa, dispatch};
+use crate::exec::{Isa, Recycled, Reusable, dispatch};
 use crate::limits;
 use crate::math::*;
 use crate::matrix::Matrix;
@@ -82,10 +80,8 @@ impl GaussianMixture {
     fn average(&self, value: impl Fn(usize, usize) -> f64) -> Matrix {
         Matrix::from_fn(self.weights.n_rows(), self.width(), |state, column| {
             let weights = (state * self.size()..).zip(&self.weights[state]);
-            weights
-                .filter(|(_, weight)| **weight > 0.0)
-                .map(|(component, weight)| weight * value(component, column))
-                .sum()
+            let possible = weights.filter(|(_, weight)| **weight > 0.0);
+            possible.map(|(component, weight)| weight * value(component, column)).sum()
         })
     }
 
@@ -96,11 +92,8 @@ impl GaussianMixture {
         const CANDIDATES: usize = 256;
         let (shares, cells) = (rows.shares, rows.rows.to_matrix());
         let (states, size, width) = (shares.n_columns(), self.size(), self.width());
-        let unit = Covariances {
-            kind: CovarianceType::Diagonal,
-            values: Matrix::filled(states, width, 1.0),
-        };
-        let mut whole = Gaussian::new(Matrix::filled(states, width, 0.0), unit);
+        let means = Matrix::filled(states, width, 0.0);
+        let mut whole = Gaussian::new(means.clone(), Covariances::unit_variances(&means));
         whole.initialise(rows, Params::all(), rng);
         let (mut split, mut point) =
             (Matrix::filled(cells.n_rows(), states * size, 0.0), vec![0.0; width]);
@@ -124,10 +117,9 @@ impl GaussianMixture {
                 }
             };
             let mut seeds = Points::zeros(candidates.len(), width);
-            candidates
-                .iter()
-                .enumerate()
-                .for_each(|(index, cells)| standardise(cells, seeds.at_mut(index)));
+            for (index, cells) in candidates.iter().enumerate() {
+                standardise(cells, seeds.at_mut(index));
+            }
             if !keep_means && !members.is_empty() {
                 seeds = cluster_centres(&seeds, size, false, rng);
             }
@@ -153,7 +145,8 @@ crate::tables!(GaussianMixture as "gaussian_mixture", |family|
     [means in means: MEANS, Domain::Real;
      covariances in covariances.values: COVARIANCES, family.covariances.kind.domain();
      weights in weights: WEIGHTS, Domain::Distribution;]
-    [mean in prior.mean = 0.0; mean_weight in prior.mean_weight = 0.0; scatter in prior.scatter = 0.0; count in prior.count = 0.0;
+    [mean in prior.mean = 0.0; mean_weight in prior.mean_weight = 0.0;
+     scatter in prior.scatter = 0.0; count in prior.count = 0.0;
      weight_prior in weight_prior = 1.0;]);
 
 fn check_components(states: usize, size: usize) -> Result<()> {
@@ -164,13 +157,7 @@ fn check_components(states: usize, size: usize) -> Result<()> {
 }
 
 impl Family for GaussianMixture {
-    fn width(&self) -> usize {
-        self.means.n_columns()
-    }
-
-    fn support(&self) -> Support {
-        Support::Reals
-    }
+    methods_of_components!();
 
     fn reset(&mut self, shape: Shape) -> Result<()> {
         Self::blank(shape.states, shape.components, shape.columns, shape.covariance)
@@ -186,20 +173,8 @@ impl Family for GaussianMixture {
     }
 
     fn evaluator(&self, _: Isa) -> Box<dyn Evaluator + '_> {
-        let kernels = self.components().kernels(|component| self.weights.values()[component].ln());
-        Box::new(Mixture { kernels, size: self.size() })
-    }
-
-    fn n_sums(&self) -> usize {
-        self.components().n_sums()
-    }
-
-    fn centre(&self) -> Cow<'_, [f64]> {
-        self.means.values().into()
-    }
-
-    fn recentre(&self, sums: &mut [f64], from: &[f64]) {
-        self.components().shift(sums, from, self.means.values());
+        let components = self.components().kernels(|index| self.weights.values()[index].ln());
+        Box::new(Mixture { components, size: self.size() })
     }
 
     fn maximise(&mut self, sums: &[f64], update: Update) -> Vec<usize> {
@@ -207,23 +182,10 @@ impl Family for GaussianMixture {
         let estimate = components.maximised(sums, update);
         let counts: Vec<f64> =
             (0..components.len()).map(|component| components.weight(sums, component)).collect();
-        Dirichlet::new(&self.weight_prior, size, update).maximise(
-            &mut self.weights,
-            &counts,
-            &update.free[WEIGHTS],
-        );
+        let prior = Dirichlet::new(&self.weight_prior, size, update);
+        prior.maximise(&mut self.weights, &counts, &update.free[WEIGHTS]);
         (self.means, self.covariances) = (estimate.means, estimate.covariances);
         estimate.collapsed.into_iter().map(|component| component / size).collect()
-    }
-
-    fn constrain(&mut self, update: Update) {
-        self.covariances
-            .raise_to(&self.components().starting_floors(update), &update.free[COVARIANCES]);
-    }
-
-    fn imagine(&mut self, means: &[f64], rows: f64) -> bool {
-        self.prior.imagine(self.means.n_rows(), means, rows);
-        true
     }
 
     fn initialise(&mut self, rows: Weighted, which: Params, rng: &mut Rng) {
@@ -243,10 +205,6 @@ impl Family for GaussianMixture {
             + self.components().log_prior(update)
     }
 
-    fn units(&self, isa: Isa, rows: &Observations) -> Units {
-        self.components().units(isa, rows)
-    }
-
     fn luck(&self, visits: &[f64], update: Update) -> f64 {
         let weights = self.weights.values().iter().enumerate();
         let rows: Vec<f64> =
@@ -264,10 +222,10 @@ impl Family for GaussianMixture {
     }
 
     fn sampler(&self) -> Result<Sampler<'_>> {
-        let (choices, emit) =
-            (alias_tables("mixture weights", &self.weights)?, self.components().sampler());
+        let choices = alias_tables("mixture weights", &self.weights)?;
+        let (emit, size) = (self.components().sampler(), self.size());
         Ok(Box::new(move |state, rng, out| {
-            emit(state * self.size() + choices[state].sample(rng), rng, out)
+            emit(state * size + choices[state].sample(rng), rng, out)
         }))
     }
 }
@@ -277,25 +235,16 @@ impl Family for GaussianMixture {
 const NEGLIGIBLE: f64 = -230.0;
 
 struct Mixture<'a> {
-    kernels: Box<dyn Kernels + 'a>,
+    /// The weighted log density of each component, as if it were a state.
+    components: Box<dyn Evaluator + 'a>,
     size: usize,
 }
 
-impl Mixture<'_> {
-    /// Weighted log densities `[step][state][component]`, and room for the kernels.
-    fn log_densities<'s>(
-        &self,
-        isa: Isa,
-        batch: Batch,
-        cells: usize,
-        scratch: &'s mut Vec<Lanes>,
-    ) -> (&'s mut [Lanes], &'s mut [Lanes]) {
-        let len = cells * self.size;
-        let (logs, room) = reserve(scratch, len + self.kernels.room(batch)).split_at_mut(len);
-        self.kernels.log_densities(isa, batch, logs, room);
-        (logs, room)
-    }
-}
+/// `[step][state][component]`
+#[derive(Default)]
+struct ComponentLogs(Vec<Lanes>);
+
+impl Reusable for ComponentLogs {}
 
 /// Replaces one state's log densities by densities relative to the largest, and returns the
 /// largest's logarithm and their sum.
@@ -307,9 +256,8 @@ fn exponentiate<S: Simd>(simd: S, logs: &mut [Lanes]) -> (Vector<S>, Vector<S>) 
     }
     for log in logs {
         let relative = log.load(simd) - top;
-        let density = relative
-            .simd_gt(NEGLIGIBLE)
-            .select(exp(simd, relative.max(NEGLIGIBLE)), splat(simd, 0.0));
+        let density = exp(simd, relative.max(NEGLIGIBLE));
+        let density = relative.simd_gt(NEGLIGIBLE).select(density, splat(simd, 0.0));
         log.store(density);
         sum += density;
     }
@@ -318,7 +266,9 @@ fn exponentiate<S: Simd>(simd: S, logs: &mut [Lanes]) -> (Vector<S>, Vector<S>) 
 
 impl Evaluator for Mixture<'_> {
     fn log_likelihoods(&self, isa: Isa, batch: Batch, out: &mut [Lanes], scratch: &mut Vec<Lanes>) {
-        let (logs, _) = self.log_densities(isa, batch, out.len(), scratch);
+        let mut buffer = Recycled::<ComponentLogs>::take();
+        let logs = reserve(&mut buffer.0, out.len() * self.size);
+        self.components.log_likelihoods(isa, batch, logs, scratch);
         dispatch!(isa, simd => {
             for (logs, out) in logs.chunks_exact_mut(self.size).zip(out) {
                 let (top, sum) = exponentiate(simd, logs);
@@ -335,7 +285,9 @@ impl Evaluator for Mixture<'_> {
         sums: &mut [f64],
         scratch: &mut Vec<Lanes>,
     ) {
-        let (shares, room) = self.log_densities(isa, batch, weights.len(), scratch);
+        let mut buffer = Recycled::<ComponentLogs>::take();
+        let shares = reserve(&mut buffer.0, weights.len() * self.size);
+        self.components.log_likelihoods(isa, batch, shares, scratch);
         dispatch!(isa, simd => {
             for (shares, weight) in shares.chunks_exact_mut(self.size).zip(weights) {
                 // The sum is at least 1, unless every density is 0.
@@ -345,10 +297,10 @@ impl Evaluator for Mixture<'_> {
                 }
             }
         });
-        self.kernels.add_moments(isa, batch, shares, sums, room);
+        self.components.accumulate(isa, batch, shares, sums, scratch);
     }
 
     fn cost(&self) -> usize {
-        self.size * (self.kernels.density_cost() + 22) + 30
+        self.size * (self.components.cost() + 22) + 30
     }
 }

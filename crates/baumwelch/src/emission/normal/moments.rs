@@ -15,7 +15,9 @@ pub(crate) struct Moments<T> {
     pub second: T,
 }
 
-impl<'a> Moments<&'a mut [f64]> {
+pub(crate) type MomentsMut<'a> = Moments<&'a mut [f64]>;
+
+impl<'a> MomentsMut<'a> {
     #[inline(always)]
     pub fn of_mut(sums: &'a mut [f64], width: usize) -> Self {
         let (weight, rest) = sums.split_at_mut(1);
@@ -54,7 +56,7 @@ impl Components<'_> {
 
     pub(crate) fn column(self, sums: &[f64], component: usize, column: usize) -> Column {
         let Moments { weight, presence, first, second } = self.moments(sums, component);
-        let (weight, second, guessed) = match self.covariances.kind.is_matrix() {
+        let (weight, second, guessed) = match self.is_matrix() {
             true => (weight[0], second[triangle(column, column)], presence[column]),
             false => (presence[column], second[column], 0.0),
         };
@@ -63,19 +65,18 @@ impl Components<'_> {
 
     /// Restates moments about the points `from` as moments about the points `to`.
     pub fn shift(self, sums: &mut [f64], from: &[f64], to: &[f64]) {
-        let width = self.width();
+        let (width, is_matrix) = (self.width(), self.is_matrix());
         let points = from.chunks_exact(width).zip(to.chunks_exact(width));
         for (sums, (from, to)) in sums.chunks_exact_mut(self.stride()).zip(points) {
             let Moments { weight, presence, first, second } = Moments::of_mut(sums, width);
             let step = |column: usize| to[column] - from[column];
             // From the last column down, so that those before it still have their old first moments.
             for i in (0..width).rev() {
-                let is_matrix = self.covariances.kind.is_matrix();
                 let moved = first[i] - step(i) * if is_matrix { weight[0] } else { presence[i] };
                 if is_matrix {
-                    (0..=i).for_each(|j| {
-                        second[triangle(i, j)] -= step(i) * first[j] + moved * step(j)
-                    });
+                    for j in 0..=i {
+                        second[triangle(i, j)] -= step(i) * first[j] + moved * step(j);
+                    }
                 } else {
                     second[i] -= step(i) * (first[i] + moved);
                 }

@@ -37,12 +37,6 @@ pub struct NormalPrior {
 }
 
 impl NormalPrior {
-    /// Draws each of `components` towards `means`, as that many `rows` would.
-    pub(crate) fn imagine(&mut self, components: usize, means: &[f64], rows: f64) {
-        self.mean = Matrix::from_fn(components, means.len(), |_, column| means[column]).into();
-        self.mean_weight = rows.into();
-    }
-
     pub(crate) fn validate(&self, means: &Matrix, covariances: &Covariances) -> Result<()> {
         let (components, width) = (means.n_rows(), means.n_columns());
         let (groups, size) = (covariances.values.n_rows(), covariances.values.n_columns());
@@ -60,12 +54,9 @@ impl NormalPrior {
             is_symmetric(matrix, width)
                 && matrix.iter().step_by(width + 1).all(|&variance| variance >= 0.0)
         };
-        match matrices.rows().position(|matrix| !is_valid(matrix)) {
-            Some(index) => Err(Error::invalid(
-                "prior scatter",
-                format!("matrix {index} is not symmetric with a diagonal of 0 or more"),
-            )),
-            None => Ok(()),
-        }
+        matrices.rows().position(|matrix| !is_valid(matrix)).map_or(Ok(()), |index| {
+            let reason = format!("matrix {index} is not symmetric with a diagonal of 0 or more");
+            Err(Error::invalid("prior scatter", reason))
+        })
     }
 }

@@ -16,6 +16,8 @@ use crate::params::{Update, is_default};
 /// The scale of a column without ties, as a share of its typical change. Only a component on a
 /// row or two gets that narrow.
 const UNTIED_SCALE: f64 = 1.0 / 30.0;
+/// The share of a variance that is too small to matter, yet keeps a matrix positive definite.
+const PADDING: f64 = 1e-10;
 
 /// The imagined rows behind the penalty.
 pub(crate) const IMAGINED_ROWS: f64 = 3.0;
@@ -41,10 +43,8 @@ impl Components<'_> {
             CovarianceType::Full | CovarianceType::Tied => {
                 let scales = diagonal_matrix(width, |j| squares[j]);
                 let total = total_covariance(isa, rows, &columns);
-                let padding = diagonal_matrix(width, |j| {
-                    (1e-10 * total[j * (width + 1)]).max(f64::MIN_POSITIVE)
-                });
-                let excess = excess_over(&scales, &total, &padding);
+                let padding = |j: usize| (PADDING * total[j * (width + 1)]).max(f64::MIN_POSITIVE);
+                let excess = excess_over(&scales, &total, &diagonal_matrix(width, padding));
                 excess.map_or(vec![0.0; width * width], |excess| combine(&scales, -1.0, &excess))
             }
         };
@@ -52,9 +52,14 @@ impl Components<'_> {
     }
 
     /// The units, if the covariances are smoothed. A prior scatter replaces that.
-    pub(crate) fn smoothed(self, update: Update<'_>) -> Option<&Units> {
+    fn smoothed(self, update: Update<'_>) -> Option<&Units> {
         let fits = |units: &&Units| units.scales.len() == self.covariances.values.n_columns();
         update.smoothing.filter(|_| is_default(&self.prior.scatter)).filter(fits)
+    }
+
+    /// The columns of those units, or none.
+    fn smoothed_columns(self, update: Update<'_>) -> &[Resolution] {
+        self.smoothed(update).map_or(&[], |units| &units.columns)
     }
 
     pub(crate) fn penalised_scales(self, update: Update<'_>) -> Option<Scales<'_>> {
@@ -63,22 +68,23 @@ impl Components<'_> {
 
     /// The columns that one variance serves.
     pub(crate) fn columns_per_variance(self) -> f64 {
-        if self.covariances.kind == CovarianceType::Spherical { self.width() as f64 } else { 1.0 }
+        if self.is_spherical() { self.width() as f64 } else { 1.0 }
     }
 
     /// What smoothing takes off the objective.
     pub(crate) fn penalty(self, update: Update) -> f64 {
         let Some(scales) = self.penalised_scales(update) else { return 0.0 };
-        let penalties = update.free[COVARIANCES]
-            .iter()
-            .map(|groups| scales.penalty(&self.covariances.values[groups[0]]));
-        self.columns_per_variance() * penalties.sum::<f64>()
+        let free =
+            update.free[COVARIANCES].iter().map(|groups| &self.covariances.values[groups[0]]);
+        self.columns_per_variance() * free.map(|it| scales.penalty(it)).sum::<f64>()
     }
 
     /// The log-likelihood that components with only a handful of `rows` may owe to luck: some few
     /// rows always lie close together, and among many starts one finds them.
     pub fn luck(self, rows: &[f64], update: Update) -> f64 {
-        let (handful, choice) = (2.0 * self.width() as f64 + 4.0, rows.iter().sum::<f64>().ln_1p());
+        let handful = 2.0 * self.width() as f64 + 4.0;
+        // The logarithm of the number of rows that such a component could have settled on.
+        let choice = rows.iter().sum::<f64>().ln_1p();
         let starved = rows.iter().enumerate().filter(|(_, rows)| **rows < handful);
         let luck = starved.map(|(component, rows)| {
             let covariance = &self.covariances.values[self.group_of(component)];
@@ -90,6 +96,33 @@ impl Components<'_> {
         });
         luck.sum()
     }
+
+    /// Under smoothing, a constant column leaves room for the least change that another shows.
+    pub fn borrowed_variance(self, update: Update) -> f64 {
+        let changes = self.smoothed_columns(update).iter().map(|column| column.change);
+        changes.filter(|&change| change > 0.0).reduce(f64::min).map_or(0.0, |least| least * least)
+    }
+
+    /// [`least_variances`](Self::least_variances), with that of any column that looks constant.
+    pub fn starting_floors(self, update: Update) -> Vec<f64> {
+        let mut least = self.least_variances(update);
+        for (least, column) in least.iter_mut().zip(self.smoothed_columns(update)) {
+            if column.change == 0.0 && !self.is_spherical() {
+                *least = least.max(self.borrowed_variance(update));
+            }
+        }
+        least
+    }
+
+    /// The floor that the user and smoothing put under the variance of each column.
+    pub fn least_variances(self, update: Update) -> Vec<f64> {
+        let (columns, width) = (self.smoothed_columns(update), self.width());
+        let own = |column: usize| columns.get(column).map_or(0.0, |it| it.rounding_variance);
+        let average = (0..width).map(own).sum::<f64>() / width as f64;
+        let rounding =
+            (0..width).map(|column| if self.is_spherical() { average } else { own(column) });
+        rounding.map(|variance| variance.max(self.min_variance.unwrap_or(0.0))).collect()
+    }
 }
 
 /// The covariance matrix of all the rows, with a missing cell at its column's mean.
@@ -98,9 +131,9 @@ fn total_covariance(isa: Isa, rows: &Observations, columns: &[Resolution]) -> Ve
         (columns.len(), Matrix::filled(rows.n_rows(), 1, 1.0 / rows.n_rows() as f64));
     let mut deviations = rows.to_matrix();
     for row in deviations.rows_mut() {
-        row.iter_mut().zip(columns).for_each(|(cell, column)| {
-            *cell = if cell.is_nan() { 0.0 } else { *cell - column.mean }
-        });
+        for (cell, column) in row.iter_mut().zip(columns) {
+            *cell = if cell.is_nan() { 0.0 } else { *cell - column.mean };
+        }
     }
     let rows =
         &Observations::reals(deviations.values(), width).expect("it has the shape of the rows");
@@ -138,18 +171,15 @@ impl Scales<'_> {
         }
         let factor = Factor::new(covariance, self.width).filter(|_| !self.is_below(covariance));
         let white = factor.map(|factor| factor.whiten(self.values));
-        let ratios = white
-            .filter(|it| it.iter().all(|it| it.is_finite()))
-            .map(|it| it.symmetric_eigenvalues());
+        let finite = white.filter(|white| white.iter().all(|entry| entry.is_finite()));
+        let ratios = finite.map(|white| white.symmetric_eigenvalues());
         ratios.iter().flatten().copied().filter(|&ratio| ratio > 1.0).collect()
     }
 
     /// The penalty on one covariance.
     pub fn penalty(self, covariance: &[f64]) -> f64 {
-        self.excess_ratios(covariance)
-            .iter()
-            .map(|ratio| 0.5 * IMAGINED_ROWS * (ratio - 1.0 - ratio.ln()))
-            .sum()
+        let ratios = self.excess_ratios(covariance).into_iter();
+        ratios.map(|ratio| 0.5 * IMAGINED_ROWS * (ratio - 1.0 - ratio.ln())).sum()
     }
 
     /// The best matrix under the penalty, if that is not `best`, the best one for `count` rows
@@ -157,52 +187,7 @@ impl Scales<'_> {
     pub fn widened(self, best: &[f64], count: f64, floor: &[f64]) -> Option<Vec<f64>> {
         let excess = (!self.is_below(best)).then(|| excess_over(self.values, best, floor))??;
         let mut variances = excess.iter().zip(floor).step_by(self.width + 1);
-        variances
-            .any(|(excess, floor)| excess > floor)
-            .then(|| combine(best, IMAGINED_ROWS / (count + IMAGINED_ROWS), &excess))
-    }
-}
-
-impl Components<'_> {
-    /// Under smoothing, a constant column leaves room for the least change that another shows.
-    pub fn borrowed_variance(self, update: Update) -> f64 {
-        let changes =
-            self.smoothed(update).into_iter().flat_map(|units| &units.columns).map(|it| it.change);
-        changes
-            .filter(|&change| change > 0.0)
-            .reduce(f64::min)
-            .map_or(0.0, |change| change * change)
-    }
-
-    /// [`least_variances`](Self::least_variances), with that of any column that looks constant.
-    pub(crate) fn starting_floors(self, update: Update) -> Vec<f64> {
-        let mut least = self.least_variances(update);
-        let columns = self.smoothed(update).into_iter().flat_map(|units| &units.columns);
-        for (least, _) in least.iter_mut().zip(columns).filter(|(_, column)| column.change == 0.0) {
-            if self.covariances.kind != CovarianceType::Spherical {
-                *least = least.max(self.borrowed_variance(update));
-            }
-        }
-        least
-    }
-
-    /// The floor that the user and smoothing put under the variance of each column.
-    pub fn least_variances(self, update: Update) -> Vec<f64> {
-        let mut least = vec![self.min_variance.unwrap_or(0.0); self.width()];
-        let rounding = self
-            .smoothed(update)
-            .into_iter()
-            .flat_map(|units| &units.columns)
-            .map(|it| it.rounding_variance);
-        if self.covariances.kind == CovarianceType::Spherical {
-            let average = rounding.sum::<f64>() / self.width() as f64;
-            least.iter_mut().for_each(|least| *least = least.max(average));
-        } else {
-            least
-                .iter_mut()
-                .zip(rounding)
-                .for_each(|(least, rounding)| *least = least.max(rounding));
-        }
-        least
+        let matters = variances.any(|(excess, floor)| excess > floor);
+        matters.then(|| combine(best, IMAGINED_ROWS / (count + IMAGINED_ROWS), &excess))
     }
 }

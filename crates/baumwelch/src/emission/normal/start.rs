@@ -7,21 +7,21 @@ use super::components::Components;
 use super::diagonal::Diagonal;
 use super::floor::Floors;
 use super::full::Full;
-use super::kernels::Kernels;
+
 use super::prior::NormalPrior;
 use super::update::Estimate;
 use crate::data::Observations;
 use crate::emission::covariances::{CovarianceType, Covariances};
-use crate::emission::evaluator::Weighted;
+use crate::emission::evaluator::{Evaluator, Weighted};
 use crate::math::Rng;
 use crate::matrix::Matrix;
 use crate::params::{Params, Update, all_free};
 
 impl<'a> Components<'a> {
-    /// Kernels that add `offset(component)` to each log density.
-    pub fn kernels(self, offset: impl Fn(usize) -> f64) -> Box<dyn Kernels + 'a> {
+    /// Kernels that take each component for a state, and add `offset(component)` to its logs.
+    pub fn kernels(self, offset: impl Fn(usize) -> f64) -> Box<dyn Evaluator + 'a> {
         let offsets = (0..self.len()).map(offset).collect();
-        if self.covariances.kind.is_matrix() {
+        if self.is_matrix() {
             Box::new(Full::new(self, offsets))
         } else {
             Box::new(Diagonal::new(self, offsets))
@@ -32,30 +32,23 @@ impl<'a> Components<'a> {
     /// Each covariance gets one more row of the typical spread, so none starts
     /// collapsed, and a component without rows lands at random amid the data.
     pub fn started(self, rows: Weighted, which: Params, rng: &mut Rng) -> Estimate {
-        let flat = NormalPrior::default();
-        let unit = Covariances { kind: CovarianceType::Diagonal, values: self.means.map(|_| 1.0) };
+        let (flat, unit) = (NormalPrior::default(), Covariances::unit_variances(self.means));
         let probe = Components { covariances: &unit, prior: &flat, ..self };
         let means = match which.contains(Params::MEANS) {
             true => probe.weighted_means(rows, rng),
             false => self.means.clone(),
         };
         if !which.contains(Params::COVARIANCES) {
-            return Estimate {
-                means,
-                covariances: self.covariances.clone(),
-                collapsed: Vec::new(),
-            };
+            let covariances = self.covariances.clone();
+            return Estimate { means, covariances, collapsed: Vec::new() };
         }
         let probe = Components { means: &means, ..probe };
         let mut sums = probe.weighted_sums(rows);
         let (kind, groups) = (self.covariances.kind, self.n_groups());
         let typical = probe.typical_covariance(&sums, kind);
         let values = Matrix::from_fn(groups, typical.len(), |_, place| typical[place]);
-        let prior = NormalPrior {
-            scatter: values.clone().into(),
-            count: 1.0.into(),
-            ..NormalPrior::default()
-        };
+        let prior =
+            NormalPrior { scatter: values.clone().into(), count: 1.0.into(), ..flat.clone() };
         let start =
             Components { covariances: &Covariances { kind, values }, prior: &prior, ..probe };
         if kind.is_matrix() {
@@ -64,8 +57,8 @@ impl<'a> Components<'a> {
         start.maximised(&sums, Update::exact(&[Vec::new(), all_free(groups)]))
     }
 
-    pub(crate) fn weighted_sums(self, rows: Weighted) -> Vec<f64> {
-        rows.statistics(self.n_sums(), &self.kernels(|_| 0.0))
+    fn weighted_sums(self, rows: Weighted) -> Vec<f64> {
+        rows.statistics(self.n_sums(), &*self.kernels(|_| 0.0))
     }
 
     fn weighted_means(self, rows: Weighted, rng: &mut Rng) -> Matrix {
@@ -97,11 +90,8 @@ impl<'a> Components<'a> {
         if kind == CovarianceType::Spherical {
             let varying = (0..width).filter(|&column| !columns[column].is_constant());
             let average: f64 = varying.map(|column| variance(column) / width as f64).sum();
-            return vec![if average > 0.0 {
-                average
-            } else {
-                least.iter().copied().fold(0.0, f64::max)
-            }];
+            let highest_floor = least.iter().copied().fold(0.0, f64::max);
+            return vec![if average > 0.0 { average } else { highest_floor }];
         }
         let mut covariance = vec![0.0; kind.n_values(width)];
         (0..width).for_each(|column| covariance[kind.place(column, width)] = variance(column));
@@ -114,11 +104,8 @@ fn first_values(rows: &Observations) -> Vec<f64> {
     let (mut first, mut cells) = (vec![f64::NAN; rows.width()], vec![0.0; rows.width()]);
     for row in 0..rows.n_rows() {
         rows.read_row(row, &mut cells);
-        first
-            .iter_mut()
-            .zip(&cells)
-            .filter(|(first, _)| first.is_nan())
-            .for_each(|(first, cell)| *first = *cell);
+        let unknown = first.iter_mut().zip(&cells).filter(|(first, _)| first.is_nan());
+        unknown.for_each(|(first, cell)| *first = *cell);
         if !first.iter().any(|value| value.is_nan()) {
             break;
         }

@@ -35,8 +35,8 @@ impl Components<'_> {
             self.shift(&mut centred, self.means.values(), means.values());
             for groups in &update.free[COVARIANCES] {
                 let mut scatter = self.scatter(groups[0], &centred, &means);
-                for other in groups[1..].iter().map(|&group| self.scatter(group, &centred, &means))
-                {
+                for &group in &groups[1..] {
+                    let other = self.scatter(group, &centred, &means);
                     add(&mut scatter.squares, &other.squares);
                     add(&mut scatter.counts, &other.counts);
                 }
@@ -56,39 +56,29 @@ impl Components<'_> {
         let weight = |component, column| {
             self.column(sums, component, column).weight + self.mean_weight(component, column)
         };
-        let offset =
-            |component: usize, column: usize| best[component][column] - self.means[first][column];
-        let step: Vec<f64> = if self.covariances.kind.is_matrix() {
+        let offset = |component: usize, j: usize| best[component][j] - self.means[first][j];
+        let step: Vec<f64> = if self.is_matrix() {
             let (mut precisions, mut pulls) = (DMatrix::zeros(width, width), DVector::zeros(width));
             for &component in components {
                 let covariance = &self.covariances.values[self.group_of(component)];
-                let inverse = DMatrix::from_row_slice(width, width, covariance)
-                    .cholesky()
-                    .map(|it| it.inverse());
-                let precision =
-                    inverse.unwrap_or(DMatrix::zeros(width, width)) * weight(component, 0);
-                pulls +=
-                    &precision * DVector::from_fn(width, |column, _| offset(component, column));
+                let covariance = DMatrix::from_row_slice(width, width, covariance);
+                let Some(factor) = covariance.cholesky() else { continue };
+                let precision = factor.inverse() * weight(component, 0);
+                pulls += &precision * DVector::from_fn(width, |j, _| offset(component, j));
                 precisions += precision;
             }
-            precisions
-                .cholesky()
-                .map_or(vec![0.0; width], |factor| factor.solve(&pulls).data.into())
+            precisions.cholesky().map_or(vec![0.0; width], |it| it.solve(&pulls).data.into())
         } else {
-            let average = |column: usize| {
-                let precisions = components
-                    .iter()
-                    .map(|&it| (it, weight(it, column) / self.variance(it, column)));
-                let pull: f64 =
-                    precisions.clone().map(|(it, precision)| precision * offset(it, column)).sum();
-                pull / precisions.map(|(_, precision)| precision).sum::<f64>()
+            let average = |j: usize| {
+                let precision = |&it: &usize| weight(it, j) / self.variance(it, j);
+                let pull: f64 = components.iter().map(|it| precision(it) * offset(*it, j)).sum();
+                pull / components.iter().map(precision).sum::<f64>()
             };
             (0..width).map(average).collect()
         };
-        means[first]
-            .iter_mut()
-            .zip(step)
-            .for_each(|(mean, step)| *mean = Domain::Real.accept(*mean, *mean + step));
+        for (mean, step) in means[first].iter_mut().zip(step) {
+            *mean = Domain::Real.accept(*mean, *mean + step);
+        }
         means.copy_first_of(components);
     }
 

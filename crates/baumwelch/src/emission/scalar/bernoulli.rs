@@ -31,11 +31,9 @@ impl Bernoulli {
     /// A missing cell counts in neither.
     pub fn counts(&self, sums: &[f64]) -> Result<(Matrix, Matrix)> {
         let (states, marks) = (self.probabilities.n_rows(), self.probabilities.n_columns());
+        let table = |sums: &[f64]| Matrix::new(states, marks, sums.to_vec());
         let (present, absent) = sums.split_at(sums.len() / 2);
-        Ok((
-            Matrix::new(states, marks, present.to_vec())?,
-            Matrix::new(states, marks, absent.to_vec())?,
-        ))
+        Ok((table(present)?, table(absent)?))
     }
 }
 

@@ -6,11 +6,11 @@ use super::kernels::LawKernels;
 use super::law::{Law, Remainder};
 use crate::data::{Observations, Resolution, Support, Units};
 use crate::emission::evaluator::{Evaluator, Weighted};
-use crate::emission::family::{Family, Sampler};
+use crate::emission::family::{Family, Sampler, Shape};
 use crate::emission::linear::Feature;
 use crate::error::{Error, Result};
 use crate::exec::Isa;
-use crate::math::{Rng, add, climb, reserve};
+use crate::math::{Rng, add, climb};
 use crate::matrix::Matrix;
 use crate::params::{Domain, Hyperparameter, Params, Update};
 
@@ -20,15 +20,21 @@ const LONGEST_MOVE: f64 = 2.0 * std::f64::consts::LN_2;
 /// The share of a bound by which rounding may lower it.
 const ROUNDING: f64 = 1e-14;
 
+/// Valid tables of this size, for training to fill.
+#[doc(hidden)]
+pub fn blank_law<L: Law>(states: usize, columns: usize) -> Result<L> {
+    let mut law = L::default();
+    law.reset(Shape::new(states, columns)).map(|()| law)
+}
+
 /// The parameters of each state and column.
 fn entries<L: Law>(law: &L) -> Vec<L::Values> {
     let tables = law.parameters();
     let mut entries = vec![L::Values::default(); tables[0].1.values().len()];
     for (parameter, (_, table)) in tables.iter().enumerate() {
-        entries
-            .iter_mut()
-            .zip(table.values())
-            .for_each(|(entry, &value)| entry.as_mut()[parameter] = value);
+        for (entry, &value) in entries.iter_mut().zip(table.values()) {
+            entry.as_mut()[parameter] = value;
+        }
     }
     entries
 }
@@ -37,11 +43,9 @@ fn entries<L: Law>(law: &L) -> Vec<L::Values> {
 fn store<L: Law>(law: &mut L, entries: &[L::Values], which: Params) {
     for (parameter, (spec, table)) in law.parameters_mut().into_iter().enumerate() {
         if which.contains(spec.kind) {
-            table
-                .values_mut()
-                .iter_mut()
-                .zip(entries)
-                .for_each(|(value, entry)| *value = entry.as_ref()[parameter]);
+            for (value, entry) in table.values_mut().iter_mut().zip(entries) {
+                *value = entry.as_ref()[parameter];
+            }
         }
     }
 }
@@ -55,7 +59,7 @@ fn imagined_sums<L: Law>(law: &L, size: usize, update: Update) -> Matrix {
         };
         return Matrix::from_fn(size, L::FEATURES.len(), excess);
     }
-    // Smoothing imagines a sliver of a row: half a mark, or a count at its column's average.
+    // Smoothing imagines a small fraction of a row, with a mark of ½ or its column's average count.
     let columns = update.smoothing.map_or(&[][..], |units| &units.columns);
     Matrix::from_fn(size, L::FEATURES.len(), |index, feature| {
         match (L::SUPPORT, columns.get(index % width)) {
@@ -72,10 +76,8 @@ fn imagined_sums<L: Law>(law: &L, size: usize, update: Update) -> Matrix {
 /// Σ coefficient × sum, without the terms that rule an observation out.
 fn linear_part<L: Law>(values: L::Values, sums: &[f64]) -> f64 {
     let terms = L::coefficients(values).into_iter().zip(sums);
-    terms
-        .filter(|(coefficient, _)| *coefficient > f64::NEG_INFINITY)
-        .map(|(coefficient, sum)| coefficient * sum)
-        .sum()
+    let finite = terms.filter(|(coefficient, _)| *coefficient > f64::NEG_INFINITY);
+    finite.map(|(coefficient, sum)| coefficient * sum).sum()
 }
 
 /// One state and column in an M-step.
@@ -96,11 +98,8 @@ impl<L: Law> Entry<'_, L> {
 
     /// A lower bound, up to a constant, on the expected log density at these values.
     fn bound(&self, values: L::Values) -> f64 {
-        let remainder = L::Remainder::gain(
-            self.before.as_ref(),
-            values.as_ref(),
-            &self.sums[L::FEATURES.len()..],
-        );
+        let own = &self.sums[L::FEATURES.len()..];
+        let remainder = L::Remainder::gain(self.before.as_ref(), values.as_ref(), own);
         linear_part::<L>(values, self.sums) + remainder
     }
 }
@@ -109,14 +108,10 @@ impl<L: Law> Entry<'_, L> {
 fn better_value<L: Law>(parameter: usize, domain: Domain, entries: &[Entry<L>]) -> f64 {
     let (first, old) = (&entries[0], entries[0].now.as_ref()[parameter]);
     // A formula serves entries that are alike, since they act as one with the total of their sums.
+    let differs = |entry: &Entry<L>| entry.with(parameter, old).as_ref() != first.now.as_ref();
     let formula = match entries {
         [only] => L::best(parameter, only.now, only.sums),
-        _ if entries
-            .iter()
-            .any(|entry| entry.with(parameter, old).as_ref() != first.now.as_ref()) =>
-        {
-            None
-        }
+        _ if entries.iter().any(differs) => None,
         _ => {
             let mut pooled = vec![0.0; first.sums.len()];
             entries.iter().for_each(|entry| add(&mut pooled, entry.sums));
@@ -166,9 +161,8 @@ impl<L: Law> Family for L {
     fn recentre(&self, sums: &mut [f64], from: &[f64]) {
         let entries = entries(self);
         let (size, count) = (entries.len(), L::Remainder::SUMS);
-        for (index, (to, from)) in
-            entries.iter().zip(from.chunks(entries[0].as_ref().len())).enumerate()
-        {
+        let from = from.chunks(entries[0].as_ref().len());
+        for (index, (to, from)) in entries.iter().zip(from).enumerate() {
             let place = |sum: usize| (L::FEATURES.len() + sum) * size + index;
             let mut own: Vec<f64> = (0..count).map(|sum| sums[place(sum)]).collect();
             L::Remainder::restate(from, to.as_ref(), &mut own);
@@ -185,18 +179,13 @@ impl<L: Law> Family for L {
         });
         let mut sharing = Vec::new();
         for (parameter, (spec, _)) in self.parameters().into_iter().enumerate() {
-            for (states, column) in update.free[parameter]
-                .iter()
-                .flat_map(|states| (0..width).map(move |column| (states, column)))
-            {
+            let columns = |states| (0..width).map(move |column| (states, column));
+            for (states, column) in update.free[parameter].iter().flat_map(columns) {
                 let indices = states.iter().map(|state| state * width + column);
+                let entry = |at: usize| Entry { before: before[at], now: now[at], sums: &sums[at] };
                 sharing.clear();
-                sharing.extend(indices.clone().map(|index| Entry::<L> {
-                    before: before[index],
-                    now: now[index],
-                    sums: &sums[index],
-                }));
-                let value = better_value(parameter, spec.domain, &sharing);
+                sharing.extend(indices.clone().map(entry));
+                let value = better_value::<L>(parameter, spec.domain, &sharing);
                 indices.for_each(|index| now[index].as_mut()[parameter] = value);
             }
         }
@@ -206,35 +195,26 @@ impl<L: Law> Family for L {
 
     fn initialise(&mut self, rows: Weighted, which: Params, _: &mut Rng) {
         let (states, width) = (rows.shares.n_columns(), self.width());
-        let [counts, totals, squares] =
-            [Feature::One, Feature::Value, Feature::Square].map(|feature| {
-                rows.sums(states * width, |batch, weights, sums, scratch| {
-                    feature.accumulate(
-                        rows.isa,
-                        batch,
-                        weights,
-                        sums,
-                        reserve(scratch, batch.values.len()),
-                    )
-                })
-            });
+        let sums_of = |feature: Feature| {
+            rows.sums(states * width, |batch, weights, sums, scratch| {
+                feature.accumulate(rows.isa, batch, weights, sums, scratch)
+            })
+        };
+        let counts = sums_of(Feature::One);
+        let over_states =
+            |sums: &[f64], column| sums.iter().skip(column).step_by(width).sum::<f64>();
         // Each state gets one more row, of its column's average. That keeps every value possible,
         // and puts a state without rows amid the data.
-        let over_states =
-            |table: &[f64], column: usize| table[column..].iter().step_by(width).sum::<f64>();
-        let average = |table: &[f64]| {
-            Vec::from_iter((0..width).map(|column| {
-                (over_states(table, column) + 0.5) / (over_states(&counts, column) + 1.0)
-            }))
-        };
-        let (means, mean_squares) = (average(&totals), average(&squares));
-        let start = |index: usize| {
-            let mean = (totals[index] + means[index % width]) / (counts[index] + 1.0);
-            let mean_square =
-                (squares[index] + mean_squares[index % width]) / (counts[index] + 1.0);
+        let [means, mean_squares] = [Feature::Value, Feature::Square].map(sums_of).map(|sums| {
+            let average = |j| (over_states(&sums, j) + 0.5) / (over_states(&counts, j) + 1.0);
+            let averages: Vec<f64> = (0..width).map(average).collect();
+            let entries = sums.iter().zip(averages.iter().cycle()).zip(&counts);
+            Vec::from_iter(entries.map(|((sum, average), count)| (sum + average) / (count + 1.0)))
+        });
+        let start = |(mean, mean_square): (f64, f64)| {
             L::start(mean, (mean_square - mean * mean).max(f64::EPSILON * mean_square))
         };
-        store(self, &Vec::from_iter((0..states * width).map(start)), which);
+        store(self, &Vec::from_iter(means.into_iter().zip(mean_squares).map(start)), which);
     }
 
     fn log_prior(&self, update: Update) -> f64 {
@@ -243,23 +223,18 @@ impl<L: Law> Family for L {
         }
         let entries = entries(self);
         let imagined = imagined_sums(self, entries.len(), update);
-        let with_prior = entries
-            .into_iter()
-            .zip(imagined.rows())
-            .filter(|(_, sums)| sums.iter().any(|&sum| sum != 0.0));
+        let entries = entries.into_iter().zip(imagined.rows());
+        let with_prior = entries.filter(|(_, sums)| sums.iter().any(|&sum| sum != 0.0));
         with_prior.map(|(values, sums)| linear_part::<L>(values, sums)).sum()
     }
 
     fn imagine(&mut self, means: &[f64], rows: f64) -> bool {
         let states = self.parameters()[0].1.n_rows();
-        let settings =
-            self.priors_mut().into_iter().zip(L::FEATURES).map(|((setting, value), feature)| {
-                *value = Matrix::from_fn(states, means.len(), |_, column| {
-                    setting.flat + rows * feature.of(means[column])
-                })
-                .into();
-            });
-        settings.count() > 0
+        for ((setting, value), feature) in self.priors_mut().into_iter().zip(L::FEATURES) {
+            let entry = |_, column: usize| setting.flat + rows * feature.of(means[column]);
+            *value = Matrix::from_fn(states, means.len(), entry).into();
+        }
+        !self.priors().is_empty()
     }
 
     fn units(&self, _: Isa, rows: &Observations) -> Units {
@@ -269,12 +244,10 @@ impl<L: Law> Family for L {
     }
 
     fn moments(&self) -> (Matrix, Matrix) {
-        let (moments, width) =
-            (Vec::from_iter(entries(self).into_iter().map(L::moments)), self.width());
-        let table = |pick: fn((f64, f64)) -> f64| {
-            Matrix::from_fn(moments.len() / width, width, |i, j| pick(moments[i * width + j]))
-        };
-        (table(|(mean, _)| mean), table(|(_, variance)| variance))
+        let moments: Vec<[f64; 2]> =
+            entries(self).into_iter().map(|it| L::moments(it).into()).collect();
+        let (states, width) = (moments.len() / self.width(), self.width());
+        [0, 1].map(|it| Matrix::from_fn(states, width, |i, j| moments[i * width + j][it])).into()
     }
 
     fn sampler(&self) -> Result<Sampler<'_>> {

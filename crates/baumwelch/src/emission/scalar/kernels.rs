@@ -3,7 +3,7 @@
 use super::law::{Law, MOST_REMAINDER_SUMS, Remainder};
 use crate::data::Batch;
 use crate::emission::evaluator::Evaluator;
-use crate::emission::linear::{Feature, Slopes, add_terms, in_pieces};
+use crate::emission::linear::{Feature, Slopes, add_terms, in_short_batches};
 use crate::exec::{Isa, dispatch};
 use crate::math::*;
 
@@ -22,6 +22,7 @@ pub(crate) struct LawKernels<L: Law> {
 impl<L: Law> LawKernels<L> {
     /// `entries` are the parameters of each state and column.
     pub fn new(entries: &[L::Values], width: usize, floor: Option<f64>, isa: Isa) -> Self {
+        const { assert!(L::Remainder::SUMS <= MOST_REMAINDER_SUMS) };
         let (states, features) = (entries.len() / width, L::FEATURES.len());
         let coefficients: Vec<f64> =
             entries.iter().flat_map(|&values| L::coefficients(values)).collect();
@@ -31,15 +32,12 @@ impl<L: Law> LawKernels<L> {
         let one = L::FEATURES.iter().position(|feature| matches!(feature, Feature::One));
         let offset =
             |state| one.map_or(0.0, |one| (0..width).map(|column| at(one, state, column)).sum());
-        let remainders = entries.iter().filter(|_| L::Remainder::SUMS > 0);
+        let slopes = |feature| Slopes::from_fn(states, width, |i, j| at(feature, i, j));
+        let remainder = |values: &L::Values| L::Remainder::new(values.as_ref(), entries.len(), isa);
         Self {
-            slopes: (0..features)
-                .map(|feature| Slopes::from_fn(states, width, |i, j| at(feature, i, j)))
-                .collect(),
+            slopes: (0..features).map(slopes).collect(),
             offsets: (0..states).map(offset).map(Lanes::splat).collect(),
-            remainders: remainders
-                .map(|values| L::Remainder::new(values.as_ref(), entries.len(), isa))
-                .collect(),
+            remainders: entries.iter().filter(|_| L::Remainder::SUMS > 0).map(remainder).collect(),
             ln_floor: floor.map(f64::ln),
             width,
         }
@@ -63,9 +61,8 @@ impl<L: Law> LawKernels<L> {
 
     #[inline(always)]
     fn add_remainders<S: Simd>(&self, simd: S, batch: Batch, out: &mut [Lanes]) {
-        for (cells, out) in
-            batch.values.chunks_exact(self.width).zip(out.chunks_exact_mut(self.offsets.len()))
-        {
+        let rows = batch.values.chunks_exact(self.width);
+        for (cells, out) in rows.zip(out.chunks_exact_mut(self.offsets.len())) {
             for (remainders, out) in self.remainders.chunks_exact(self.width).zip(out) {
                 let mut sum = out.load(simd);
                 for (remainder, cell) in remainders.iter().zip(cells) {
@@ -79,21 +76,14 @@ impl<L: Law> LawKernels<L> {
 
     /// `sums` is `[sum][state][column]`.
     #[inline(always)]
-    fn accumulate_remainders<S: Simd>(
-        &self,
-        simd: S,
-        batch: Batch,
-        weights: &[Lanes],
-        sums: &mut [f64],
-    ) {
+    fn sum_remainders<S: Simd>(&self, simd: S, batch: Batch, weights: &[Lanes], sums: &mut [f64]) {
         let zero = splat(simd, 0.0);
         for (index, remainder) in self.remainders.iter().enumerate() {
             let (state, column) = (index / self.width, index % self.width);
             let (mut totals, mut terms) =
                 ([zero; MOST_REMAINDER_SUMS], [zero; MOST_REMAINDER_SUMS]);
-            for (cells, weights) in
-                batch.values.chunks_exact(self.width).zip(weights.chunks_exact(self.offsets.len()))
-            {
+            let rows = batch.values.chunks_exact(self.width);
+            for (cells, weights) in rows.zip(weights.chunks_exact(self.offsets.len())) {
                 let (missing, cell) = present(simd, &cells[column]);
                 remainder.statistics(simd, cell, &mut terms[..L::Remainder::SUMS]);
                 let weight = missing.select(zero, weights[state].load(simd));
@@ -132,7 +122,7 @@ fn raise_to_floor<S: Simd>(simd: S, floor: f64, states: usize, out: &mut [Lanes]
 impl<L: Law> Evaluator for LawKernels<L> {
     fn log_likelihoods(&self, isa: Isa, batch: Batch, out: &mut [Lanes], scratch: &mut Vec<Lanes>) {
         if batch.any_missing || !matches!(L::FEATURES, [Feature::Value, Feature::One]) {
-            in_pieces(batch, out)
+            in_short_batches(batch, out)
                 .for_each(|(batch, out)| self.linear_terms(isa, batch, out, scratch));
         } else {
             self.slopes[0].apply(isa, batch.values, out);
@@ -154,13 +144,13 @@ impl<L: Law> Evaluator for LawKernels<L> {
         sums: &mut [f64],
         scratch: &mut Vec<Lanes>,
     ) {
-        let (size, room) = (self.offsets.len() * self.width, reserve(scratch, batch.values.len()));
+        let size = self.offsets.len() * self.width;
         let (linear, rest) = sums.split_at_mut(L::FEATURES.len() * size);
         for (feature, sums) in L::FEATURES.iter().zip(linear.chunks_exact_mut(size)) {
-            feature.accumulate(isa, batch, weights, sums, room);
+            feature.accumulate(isa, batch, weights, sums, scratch);
         }
         if L::Remainder::SUMS > 0 {
-            dispatch!(isa, simd => self.accumulate_remainders(simd, batch, weights, rest));
+            dispatch!(isa, simd => self.sum_remainders(simd, batch, weights, rest));
         }
     }
 

@@ -6,9 +6,9 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::data::Support;
-use crate::emission::family::{Shape, reset_tables};
+
 use crate::emission::linear::Feature;
-use crate::error::Result;
+
 use crate::exec::Isa;
 use crate::math::*;
 use crate::params::Tables;
@@ -56,7 +56,8 @@ pub trait Law:
         None
     }
 
-    /// The range in which the M-step keeps a parameter.
+    /// The range in which the M-step keeps a parameter. One that lets a density narrow onto tied
+    /// values needs it, or it grows until rounding ruins the likelihood.
     fn bounds(_parameter: usize) -> (f64, f64) {
         (f64::MIN, f64::MAX)
     }
@@ -111,13 +112,7 @@ impl Remainder for () {
     }
 }
 
-/// Valid tables of this size, for training to fill.
-#[doc(hidden)]
-pub fn blank_law<L: Law>(mut law: L, states: usize, columns: usize) -> Result<L> {
-    reset_tables(&mut law, L::SUPPORT, Shape::new(states, columns)).map(|()| law)
-}
-
-/// Declares the type of a [`Law`](crate::emission::Law): its name in model files, each table with
+/// Declares the type of a [`Law`]: its name in model files, each table with
 /// its [kind](crate::Params) and [domain](crate::Domain), and each setting of its prior with the
 /// value that is flat. The type gets public fields, `new` and `blank`.
 #[macro_export]
@@ -162,7 +157,7 @@ macro_rules! parameters {
 
             /// Valid tables of this size, for training to fill.
             pub fn blank(states: usize, columns: usize) -> $crate::Result<Self> {
-                $crate::emission::blank_law(Self::default(), states, columns)
+                $crate::emission::blank_law(states, columns)
             }
         }
 

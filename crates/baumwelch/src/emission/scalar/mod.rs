@@ -1,8 +1,8 @@
 //! Families whose columns are independent given the state. Each law is one file.
 
-pub(crate) mod bernoulli;
-pub(crate) mod independent;
-pub(crate) mod kernels;
-pub(crate) mod law;
-pub(crate) mod negative_binomial;
-pub(crate) mod poisson;
+pub(super) mod bernoulli;
+pub(super) mod independent;
+mod kernels;
+pub(super) mod law;
+pub(super) mod negative_binomial;
+pub(super) mod poisson;

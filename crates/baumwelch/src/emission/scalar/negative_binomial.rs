@@ -48,6 +48,9 @@ impl Law for NegativeBinomial {
     /// The shape is where the slope of the bound changes sign, within a factor of 4.
     fn best(parameter: usize, [mean, shape]: [f64; 2], sums: &[f64]) -> Option<f64> {
         let &[total, rows, first, second] = sums else { return None };
+        if parameter == 0 {
+            return Some(total / rows);
+        }
         let slope = |new: f64| {
             let t = new / shape - 1.0;
             let rising = if t > 0.0 {
@@ -58,11 +61,7 @@ impl Law for NegativeBinomial {
             rising / shape + (rows * mean - total) / (new + mean) - rows * (mean / new).ln_1p()
         };
         let far = if slope(shape) > 0.0 { 4.0 * shape } else { shape / 4.0 };
-        Some(if parameter == 0 {
-            total / rows
-        } else {
-            bisect(slope, shape.min(far), shape.max(far))
-        })
+        Some(bisect(slope, shape.min(far), shape.max(far)))
     }
 
     fn bounds(parameter: usize) -> (f64, f64) {
