@@ -155,10 +155,8 @@ impl Tracks<'_> {
                 let blocks: Vec<_> = segments.iter().filter(|block| block.state == state).collect();
                 let Some(Segment { start: first, .. }) = blocks.first() else { continue };
                 let (end, count) = (length(segments), blocks.len() + 2);
-                write!(
-                    sink,
-                    "{name}\t0\t{end}\t{label}\t0\t.\t{first}\t{end}\t{colour}\t{count}\t0,"
-                )?;
+                write!(sink, "{name}\t0\t{end}\t{label}\t0\t.\t")?;
+                write!(sink, "{first}\t{end}\t{colour}\t{count}\t0,")?;
                 blocks.iter().try_for_each(|block| write!(sink, "{},", block.end - block.start))?;
                 sink.put(b"1\t0,")?;
                 blocks.iter().try_for_each(|block| write!(sink, "{},", block.start))?;

@@ -113,11 +113,7 @@ impl Chart {
 fn ticks((least, most): Span, count: f64, least_step: f64) -> Vec<(f64, String)> {
     let rough = ((most - least) / count).max(least_step);
     let power = 10_f64.powf(rough.log10().floor());
-    let step = [1.0, 2.0, 5.0]
-        .iter()
-        .map(|m| m * power)
-        .find(|&step| step >= rough)
-        .unwrap_or(10.0 * power);
+    let step = power * [1.0, 2.0, 5.0].into_iter().find(|m| m * power >= rough).unwrap_or(10.0);
     let places = |unit: f64| (-(step / unit).log10().floor()).clamp(0.0, 15.0) as usize;
     let size = least.abs().max(most.abs());
     let text = |value: f64| match size {

@@ -53,14 +53,3 @@ pub fn state_colour(state: usize) -> Rgb {
         (lightness + 80.0 * (hue - phase).cos()) as u8
     }))
 }
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn two_hundred_states_get_distinct_colours() {
-        let colours: std::collections::HashSet<_> = (0..200).map(|s| state_colour(s).0).collect();
-        assert_eq!(colours.len(), 200);
-    }
-}

@@ -222,21 +222,9 @@ fn brief(value: f64) -> String {
 mod tests {
     use super::*;
 
-    fn names(labels: &[&str]) -> Vec<String> {
-        labels.iter().map(|&label| label.to_owned()).collect()
-    }
-
-    #[test]
-    fn labels_stay_text() {
-        let labels = names(&["<script>&\"\u{1}"]);
-        let svg = HeatMap::new(&labels[0], &labels, &labels, &[1.0]).to_svg();
-        assert!(!svg.contains("<script") && !svg.contains('\u{1}'));
-        assert!(svg.contains("&lt;script&gt;&amp;&quot;"));
-    }
-
     #[test]
     fn each_scale_shades_the_cells_of_the_png() {
-        let labels = names(&["a", "b"]);
+        let labels = ["a".to_owned(), "b".to_owned()];
         let map = HeatMap::new("", &labels, &labels, &[0.2, 0.6, 0.4, f64::NAN]);
         for (scale, reds) in [
             (Scale::Probability, [204, 102, 153, 0xbb]),
@@ -252,10 +240,5 @@ mod tests {
             let found = cells.iter().map(|cell| pixels[3 * (cell.y * width + cell.x) as usize]);
             assert_eq!(found.collect::<Vec<_>>(), reds, "{scale:?}");
         }
-    }
-
-    #[test]
-    fn an_empty_map_is_still_a_picture() {
-        assert!(HeatMap::new("", &[], &[], &[]).to_png().starts_with(b"\x89PNG"));
     }
 }

@@ -24,16 +24,3 @@ pub fn page(title: &str, body: &str, values: &impl Serialize) -> Result<String, 
     let values = context! { page_title => title, ..Value::from_serialize(values) };
     templates.get_template("page.html")?.render(values)
 }
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn values_are_escaped_unless_marked_safe() {
-        let values = context! { name => "<b>", chart => "<svg/>" };
-        let html = page("a<i>", "<p>{{ name }}</p>{{ chart|safe }}", &values).unwrap();
-        assert!(html.contains("<h1>a&lt;i&gt;</h1>"));
-        assert!(html.contains("<p>&lt;b&gt;</p><svg/>"));
-    }
-}

@@ -30,9 +30,8 @@ pub(crate) const MERGE_BINARY: Command = Command {
 fn run(arguments: &Arguments) -> Result<()> {
     let kind = arguments.text("-t").unwrap_or("binary");
     if !["binary", "signal", "controlsignal"].contains(&kind) {
-        return Err(
-            arguments.refuse(format!("-t must be binary, signal or controlsignal, not {kind}"))
-        );
+        let cause = format!("-t must be binary, signal or controlsignal, not {kind}");
+        return Err(arguments.refuse(cause));
     }
     let (writer, input, output) =
         (BinWriter::new(arguments)?, arguments.path(0), arguments.path(1));
@@ -80,9 +79,7 @@ fn joined_marks(sets: &[Vec<BinFile>]) -> Result<Vec<String>> {
     let (mut marks, mut seen) = (Vec::new(), HashSet::new());
     for files in sets {
         let first = &files[0];
-        if let Some(other) = files.iter().find(|file| file.header.marks != first.header.marks) {
-            return Err(other.conflict("its marks differ from those of", first));
-        }
+        files.iter().try_for_each(|file| file.check_marks(first))?;
         if let Some(mark) = first.header.marks.iter().find(|&mark| !seen.insert(mark)) {
             return Err(Error::in_file(&first.path, format!("the mark {} recurs", quote(mark))));
         }

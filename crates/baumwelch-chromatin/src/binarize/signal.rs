@@ -45,9 +45,7 @@ fn run(arguments: &Arguments) -> Result<()> {
 
     for files in cells.values() {
         let first = files[0].0;
-        if let Some((other, _)) = files.iter().find(|(f, _)| f.header.marks != first.header.marks) {
-            return Err(other.conflict("its marks differ from those of", first));
-        }
+        files.iter().try_for_each(|(signal, _)| signal.check_marks(first))?;
         let sums =
             files.par_iter().map(|&(signal, control)| Bins::open(signal, control, &rule)?.sum());
         let mut totals = vec![Totals::default(); first.header.marks.len()];
@@ -85,13 +83,8 @@ impl<'a> Bins<'a> {
             return Err(control.conflict("it needs one column, or one for each mark of", signal));
         }
         let control = control.map(|file| Ok((file, read_weights(file, rule)?))).transpose()?;
-        Ok(Self {
-            signal,
-            reader: signal.open()?,
-            control,
-            counts: vec![],
-            weights: vec![1; marks],
-        })
+        let reader = signal.open()?;
+        Ok(Self { signal, reader, control, counts: Vec::new(), weights: vec![1; marks] })
     }
 
     /// Moves to the next bin, if there is one.
@@ -113,13 +106,18 @@ impl<'a> Bins<'a> {
         Ok(more)
     }
 
+    /// The current count of each mark, unless it is missing, and its weight.
+    fn marks(&self) -> impl Iterator<Item = (Option<f64>, u64)> {
+        let counts = self.counts.iter().map(|&count| (count != MISSING_SIGNAL).then_some(count));
+        counts.zip(self.weights.iter().copied())
+    }
+
     /// The totals of each mark over the bins where it is not missing.
     fn sum(mut self) -> Result<Vec<Totals>> {
         let mut totals = vec![Totals::default(); self.weights.len()];
         while self.advance()? {
-            for ((total, &count), &weight) in totals.iter_mut().zip(&self.counts).zip(&self.weights)
-            {
-                if count != MISSING_SIGNAL {
+            for (total, (count, weight)) in totals.iter_mut().zip(self.marks()) {
+                if let Some(count) = count {
                     total.count += count;
                     total.weight += weight as f64;
                 }
@@ -134,11 +132,8 @@ impl<'a> Bins<'a> {
             if !self.advance()? {
                 return Ok(row);
             }
-            for ((caller, &count), &weight) in
-                callers.iter_mut().zip(&self.counts).zip(&self.weights)
-            {
-                let call =
-                    if count == MISSING_SIGNAL { MISSING } else { caller.call(count, weight) };
+            for (caller, (count, weight)) in callers.iter_mut().zip(self.marks()) {
+                let call = count.map_or(MISSING, |count| caller.call(count, weight));
                 text.extend([b'0' + call, b'\t']);
             }
             end_row(text);

@@ -18,23 +18,18 @@ pub(crate) struct Counting {
     weighted: bool,
 }
 
-impl Default for Counting {
-    fn default() -> Self {
-        Self {
-            columns: [0, 1, 2, 3],
-            offsets: (0, 1),
-            centre: false,
-            whole_bins: false,
-            multicount: false,
-            weighted: false,
-        }
-    }
-}
-
 impl Counting {
+    pub const USUAL: Self = Self {
+        columns: [0, 1, 2, 3],
+        offsets: (0, 1),
+        centre: false,
+        whole_bins: false,
+        multicount: false,
+        weighted: false,
+    };
+
     pub(super) fn new(arguments: &Arguments) -> Result<Self> {
-        let (Self { mut columns, offsets, .. }, weighted) =
-            (Self::default(), arguments.has("-signal"));
+        let (Self { mut columns, offsets, .. }, weighted) = (Self::USUAL, arguments.has("-signal"));
         if let Some(given) = arguments.columns(3 + usize::from(weighted)..=4)? {
             columns[..given.len()].copy_from_slice(&given);
         }

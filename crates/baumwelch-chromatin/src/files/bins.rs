@@ -85,6 +85,12 @@ impl BinFile {
         (&self.header.cell, &self.header.chromosome)
     }
 
+    /// Fails unless it has the marks of `other`.
+    pub fn check_marks(&self, other: &Self) -> Result<()> {
+        let same = self.header.marks == other.header.marks;
+        if same { Ok(()) } else { Err(self.conflict("its marks differ from those of", other)) }
+    }
+
     /// An error about this file, which `fault` `other`.
     pub fn conflict(&self, fault: &str, other: &Self) -> Error {
         Error::in_file(&self.path, format!("{fault} {}", other.path.display()))

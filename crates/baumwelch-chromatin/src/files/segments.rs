@@ -126,10 +126,8 @@ impl Names {
             self.seen.iter().filter_map(|name| parse_state(name)).unzip();
         if let Some(other) = orderings.iter().position(|&ordering| ordering != orderings[0]) {
             let (first, other) = (&self.seen[0], &self.seen[other]);
-            return Err(Error::in_file(
-                path,
-                format!("{first} and {other} differ in their letter"),
-            ));
+            let cause = format!("{first} and {other} differ in their letter");
+            return Err(Error::in_file(path, cause));
         }
         let count = rows.iter().max().map_or(0, |last| last + 1);
         Ok((States::numbered(orderings[0].unwrap_or(Ordering::User), count), rows))

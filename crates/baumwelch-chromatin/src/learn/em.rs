@@ -174,9 +174,8 @@ struct Files<'a> {
 
 impl Files<'_> {
     fn e_step(&self, engine: &Engine, hmm: &Hmm, file: usize) -> Result<Statistics> {
-        engine
-            .e_step(hmm, &self.datasets[file])
-            .map_err(|error| self.sequences[file].failure(error))
+        let counts = engine.e_step(hmm, &self.datasets[file]);
+        counts.map_err(|error| self.sequences[file].failure(error))
     }
 }
 

@@ -39,9 +39,8 @@ impl MStep {
             self.update_transitions(from, row, counts);
         }
 
-        for (index, (pair, counts)) in
-            model.emissions.iter_mut().zip(emission_counts(counts)).enumerate()
-        {
+        let pairs = model.emissions.iter_mut().zip(emission_counts(counts));
+        for (index, (pair, counts)) in pairs.enumerate() {
             let extra =
                 if index % marks == marks - 1 { self.last_pseudocount } else { self.pseudocount };
             *pair = counts.map(|count| count + extra);

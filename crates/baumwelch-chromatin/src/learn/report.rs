@@ -99,7 +99,7 @@ impl Annotations {
         Ok(Self {
             tracks: !arguments.has("-nobrowser"),
             track_headers: !arguments.has("-nobrowserheader"),
-            intervals: read_sets(intervals, &Counting::default())?,
+            intervals: read_sets(intervals, &Counting::USUAL)?,
             anchors: anchors.par_iter().map(read_anchors).collect::<Result<_>>()?,
         })
     }

@@ -31,9 +31,7 @@ impl<'a> Start<'a> {
             "information" | "0" => Self::Information { smoothing: share("-h", 0.02)? },
             "random" | "1" => Self::Random,
             "load" | "2" => Self::Load {
-                path: arguments
-                    .file("-m")
-                    .ok_or_else(|| arguments.refuse("-init load needs -m"))?,
+                path: arguments.file("-m").ok_or(arguments.refuse("-init load needs -m"))?,
                 emission_smoothing: share("-e", 0.02)?,
                 transition_smoothing: share("-t", 0.5)?,
             },
@@ -43,11 +41,8 @@ impl<'a> Start<'a> {
             }
         };
         let informed = matches!(start, Self::Information { .. });
-        arguments.idle(
-            !matches!(start, Self::Load { .. }),
-            &["-m", "-e", "-t"],
-            "without -init load",
-        );
+        let loaded = matches!(start, Self::Load { .. });
+        arguments.idle(!loaded, &["-m", "-e", "-t"], "without -init load");
         arguments.idle(!informed, &["-h"], "on this start");
         arguments.idle(!informed && !arguments.has("-p"), &["-n"], "on this start without -p");
         Ok(start)

@@ -117,12 +117,9 @@ impl Model {
             }
             for (state, row) in (1..).zip(self.emissions.chunks(marks)) {
                 for (mark, (name, pair)) in self.marks.iter().zip(row).enumerate() {
-                    for (outcome, value) in pair.map(double).iter().enumerate() {
-                        writeln!(
-                            sink,
-                            "emissionprobs\t{state}\t{mark}\t{name}\t{outcome}\t{value}"
-                        )?;
-                    }
+                    let key = format!("emissionprobs\t{state}\t{mark}\t{name}");
+                    let [absent, present] = pair.map(double);
+                    writeln!(sink, "{key}\t0\t{absent}\n{key}\t1\t{present}")?;
                 }
             }
             Ok(())

@@ -22,13 +22,8 @@ const ITERATION: &str = "chromhmm_iteration";
 impl Model {
     /// The model with ChromHMM's arithmetic: its own weights of absence and, if `floored`, its floor.
     pub fn for_engine(&self, floored: bool) -> Result<Hmm> {
-        let (present, absent) =
-            (self.table(|[_, present]| present), self.table(|[absent, _]| absent));
-        let floor = Matrix::filled(
-            present.n_rows(),
-            present.n_columns(),
-            if floored { FLOOR } else { 0.0 },
-        );
+        let [absent, present] = [0, 1].map(|outcome| self.table(|pair| pair[outcome]));
+        let floor = self.table(|_| if floored { FLOOR } else { 0.0 });
         self.with_emission(Emission::custom(Marks::new(present, absent, floor)))
     }
 

@@ -19,8 +19,8 @@ pub(crate) fn requested(arguments: &Arguments) -> Result<Option<Ordering>> {
         Some("emission") => Ok(Some(Ordering::Emission)),
         Some("transition") => Ok(Some(Ordering::Transition)),
         Some(other) => {
-            Err(arguments
-                .refuse(format!("-stateordering must be emission or transition, not {other}")))
+            let cause = format!("-stateordering must be emission or transition, not {other}");
+            Err(arguments.refuse(cause))
         }
     }
 }

@@ -168,15 +168,13 @@ fn family(text: &str) -> Result<ByColumn<Family>, String> {
 }
 
 fn concentration(text: &str) -> Result<f64, &'static str> {
-    text.parse()
-        .ok()
-        .filter(|value| (1.0..f64::INFINITY).contains(value))
-        .ok_or("expected a number, 1 or more")
+    number_from(1.0, text).ok_or("expected a number, 1 or more")
 }
 
 fn not_negative(text: &str) -> Result<f64, &'static str> {
-    text.parse()
-        .ok()
-        .filter(|value| (0.0..f64::INFINITY).contains(value))
-        .ok_or("expected a number, 0 or more")
+    number_from(0.0, text).ok_or("expected a number, 0 or more")
+}
+
+fn number_from(least: f64, text: &str) -> Option<f64> {
+    text.parse().ok().filter(|value| (least..f64::INFINITY).contains(value))
 }

@@ -178,9 +178,8 @@ impl Binder {
         if family.support.is_discrete() && all_counts && greatest < MISSING.into() {
             let (mut codes, mut block) = (CodesBuilder::default(), Vec::new());
             for steps in batches(first.steps(), width) {
-                fill_rows(&mut block, &columns, steps, |value| {
-                    if value.is_nan() { MISSING } else { value as u32 }
-                });
+                let code = |value: f64| if value.is_nan() { MISSING } else { value as u32 };
+                fill_rows(&mut block, &columns, steps, code);
                 codes.extend(&block, greatest as usize + 1)?;
             }
             return Ok(Block::Integers(codes.finish()?));
@@ -206,10 +205,8 @@ impl Binder {
         let mut unusual = numbers.profile.no_flag.into_iter().chain(numbers.profile.no_count);
         if let Some((value, place)) = unusual.find(|(value, _)| !family.support.contains(*value)) {
             let expected = family.support.description();
-            bail!(
-                "{}: {value} is not {expected}, as {family} emissions need",
-                self.at(place, &column.name)
-            );
+            let place = self.at(place, &column.name);
+            bail!("{place}: {value} is not {expected}, as {family} emissions need");
         }
         Ok(numbers)
     }

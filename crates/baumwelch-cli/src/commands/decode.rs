@@ -28,9 +28,7 @@ pub fn decode(session: &Session, options: &Decode) -> Result<()> {
     let mut posteriors =
         Store::zeros(usize::from(options.posteriors) * path.len() * model.n_states())?;
     if options.posteriors {
-        engine
-            .posteriors_into(&model, &dataset, &mut posteriors)
-            .map_err(|error| data.explain(error))?;
+        engine.posteriors_into(&model, &dataset, &mut posteriors).map_err(|it| data.explain(it))?;
     }
     write_to(options.apply.output.as_deref(), |output| {
         if options.json {
@@ -47,10 +45,7 @@ pub fn filter(session: &Session, options: &Apply) -> Result<()> {
     let (model, data) = super::apply::load(session, options, true)?;
     let dataset = data.dataset()?;
     let mut filtered = Store::zeros(dataset.n_rows() * model.n_states())?;
-    session
-        .engine
-        .filter_into(&model, &dataset, &mut filtered)
-        .map_err(|error| data.explain(error))?;
+    session.engine.filter_into(&model, &dataset, &mut filtered).map_err(|it| data.explain(it))?;
     write_to(options.output.as_deref(), |output| {
         write_steps(output, &model, (&data, &dataset), &[], &filtered)
     })

@@ -39,10 +39,8 @@ fn write_symbols(
     symbols: &[String],
 ) -> Result<()> {
     let (fasta, words) = (notes.format == Some(Kind::Fasta), notes.by == Some(Unit::Word));
-    let symbols: Vec<_> = symbols
-        .iter()
-        .map(|symbol| if symbol == "\t" { symbol.clone() } else { plain(symbol) })
-        .collect();
+    let spell = |symbol: &String| if symbol == "\t" { symbol.clone() } else { plain(symbol) };
+    let symbols: Vec<_> = symbols.iter().map(spell).collect();
     let mut text = Vec::new();
     for sequence in 1..=options.sequences {
         if fasta {

@@ -112,9 +112,9 @@ fn bands(feature: &Feature, path: &[u16], states: usize) -> String {
     // Even a single value gets some height.
     let margin = (values.1 - values.0) / 250.0;
     for (state, boxes) in boxes.iter_mut().enumerate() {
-        boxes
-            .iter_mut()
-            .for_each(|(_, (least, most))| (*least, *most) = (*least - margin, *most + margin));
+        for (_, (least, most)) in &mut *boxes {
+            (*least, *most) = (*least - margin, *most + margin);
+        }
         chart.boxes(boxes, state_colour(state), 0.7);
     }
     chart.to_svg()

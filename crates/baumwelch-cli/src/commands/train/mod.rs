@@ -44,12 +44,8 @@ pub fn run(session: &Session, options: &Train) -> Result<()> {
     let mut checkpoint =
         Checkpoint::open(&job, &output, Duration::from_secs(options.effort.checkpoint_every));
     if let Some(point) = checkpoint.points.last() {
-        let path = checkpoint::path_for(&output);
-        session.note(format_args!(
-            "Resuming from {} at iteration {}.",
-            path.display(),
-            point.earlier.len()
-        ));
+        let (path, iteration) = (checkpoint::path_for(&output), point.earlier.len());
+        session.note(format_args!("Resuming from {} at iteration {iteration}.", path.display()));
     }
 
     let (engine, caught) = signals::catch(&session.engine)?;
@@ -73,11 +69,8 @@ pub fn run(session: &Session, options: &Train) -> Result<()> {
         notes.outcome = Outcome::Interrupted;
     }
     notes.attach(&mut model)?;
-    let output = if complete || !holds_finished_model(&output) {
-        output
-    } else {
-        free_name(&output, |_| false)
-    };
+    let replaces = complete || !holds_finished_model(&output);
+    let output = if replaces { output } else { free_name(&output, |_| false) };
     model.save(&output)?;
     if complete {
         checkpoint.discard();

@@ -7,7 +7,7 @@ use baumwelch::{
     Candidate, Control, Criterion, Engine, Error, Hmm, Params, Progress, Stage, Training,
 };
 
-use super::checkpoint::{self, Checkpoint};
+use super::checkpoint::{self, Checkpoint, Point};
 use super::{new_model, priors, result};
 use crate::arguments::Train;
 use crate::bind::{self, Data};
@@ -96,9 +96,7 @@ impl<'a> Plan<'a> {
         Training {
             initialise: if self.given.is_some() { Params::empty() } else { Params::all() },
             max_iterations: effort.iterations.map_or(usual.max_iterations, |most| most as usize),
-            tolerance: effort
-                .tolerance
-                .map(|gain| if gain == 0.0 { f64::NEG_INFINITY } else { gain }),
+            tolerance: effort.tolerance.map(|it| if it == 0.0 { f64::NEG_INFINITY } else { it }),
             seed: effort.seed,
             starts: effort.starts.map(usize::from),
             smoothing: !self.options.priors.no_smoothing,
@@ -136,29 +134,21 @@ impl<'a> Plan<'a> {
                 }
                 (objective, likelihood) = (Some(progress.objective), Some(progress.log_likelihood));
                 bar.set_position(progress.iteration as u64);
-                bar.set_message(format!(
-                    "iteration {}: {:.4}",
-                    progress.iteration, progress.objective
-                ));
+                let Progress { iteration, objective, .. } = progress;
+                bar.set_message(format!("iteration {iteration}: {objective:.4}"));
                 checkpoint.record(index, progress);
                 Control::Continue
             };
             match training.candidate(engine, model, &dataset, criterion, &mut report) {
                 Ok(candidate) => candidates.push(candidate),
                 Err(Error::Interrupted) => {
-                    let latest = match checkpoint.points.get(index).cloned() {
-                        Some(mut point) => {
-                            point.earlier.extend(objective);
-                            Some((
-                                point.model,
-                                self.notes(Outcome::Interrupted, likelihood, point.earlier),
-                            ))
-                        }
-                        None => best_start.map(|model| {
-                            (model, self.notes(Outcome::Interrupted, None, Vec::new()))
-                        }),
+                    let (model, history) = match checkpoint.points.get(index).cloned() {
+                        Some(Point { model, earlier }) => (Some(model), earlier),
+                        None => (best_start, Vec::new()),
                     };
-                    return Ok((candidates, latest));
+                    let history = history.into_iter().chain(objective).collect();
+                    let notes = self.notes(Outcome::Interrupted, likelihood, history);
+                    return Ok((candidates, model.map(|model| (model, notes))));
                 }
                 Err(error) => return Err(self.data.explain(error)),
             }
@@ -181,15 +171,8 @@ impl<'a> Plan<'a> {
         history: Vec<f64>,
     ) -> TrainingNotes {
         let (steps, sequences) = (self.data.sequences.steps(), self.data.sequences.lengths.len());
-        TrainingNotes {
-            steps,
-            sequences,
-            seed: self.options.effort.seed,
-            outcome,
-            log_likelihood,
-            history,
-            absorbing: Vec::new(),
-        }
+        let (seed, absorbing) = (self.options.effort.seed, Vec::new());
+        TrainingNotes { steps, sequences, seed, outcome, log_likelihood, history, absorbing }
     }
 }
 
