@@ -8,6 +8,7 @@ mod hmm;
 mod lower;
 mod objective;
 mod rearrange;
+mod supply;
 
 pub(crate) use freedom::Freedom;
 pub use hmm::{Hmm, Parameter};

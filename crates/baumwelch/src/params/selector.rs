@@ -33,7 +33,7 @@ pub struct Selector {
 
 impl Selector {
     /// The kinds that the name stands for; none if it is only a table's.
-    pub(crate) fn kinds(&self) -> Params {
+    pub fn kinds(&self) -> Params {
         match &self.name[..] {
             "emissions" => !Params::CHAIN,
             "variances" => Params::COVARIANCES,
