@@ -173,7 +173,7 @@ def test_a_wrong_width_is_refused(family):
         ({"lengths": [2.5, 2.5]}, "length 2.5"),
         ({"lengths": []}, "lengths"),
         ({"known_states": [0, 0, 3, 0, 0]}, "position 2.*known state"),
-        ({"known_states": [0, -2, 0, 0, 0]}, "row 1: -2"),
+        ({"known_states": [0, -2, 0, 0, 0]}, "position 1.*-2 is not a known state"),
         ({"known_states": [0, 1]}, "known_states has shape"),
         ({"state_priors": np.ones((5, 2))}, "state_priors: expected 3"),
         ({"state_priors": -np.ones((5, 3))}, "state prior"),
@@ -215,3 +215,18 @@ def test_sizes_past_the_limits_are_refused_before_allocating():
         hmm.CategoricalHMM(2).fit([0, 2**40])
     with pytest.raises(ValueError, match="limit"):
         hmm.GaussianHMM(10**6).fit([0.0, 1.0])
+
+
+def test_a_multinomial_samples_the_usual_total_of_its_training_rows():
+    model = hmm.MultinomialHMM(1).fit([[1, 2], [3, 3], [4, 3], [np.nan, 90]])
+    assert model.n_trials == 5
+    assert (model.sample(4)[0].sum(axis=1) == 5).all()
+    with pytest.raises(ValueError, match="row 1 sums to 6"):
+        hmm.MultinomialHMM(1, n_trials=3).fit([[1, 2], [3, 3]])
+
+
+def test_symbols_that_never_occur_do_not_make_a_solution_degenerate(caplog):
+    hmm.CategoricalHMM(2, random_state=0).fit([0, 5, 5, 20_000] * 20)
+    assert "degenerate" not in caplog.text
+    hmm.CategoricalHMM(2, random_state=0).fit(np.arange(80))
+    assert "degenerate" in caplog.text

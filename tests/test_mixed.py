@@ -77,6 +77,18 @@ def test_a_default_fit_with_end_probabilities():
     assert model.score(sequences) == pytest.approx(before, abs=1)
 
 
+def test_one_emission_may_be_given_a_start_and_another_not():
+    levels = np.repeat([0, 1] * 5, 30)
+    rng = np.random.default_rng(0)
+    X = np.c_[rng.normal(5 * levels), rng.poisson(1 + 8 * levels)]
+    emissions = [Gaussian(0), Poisson(1, lambdas=[[8], [2]])]
+    model = hmm.MixedHMM(2, emissions, n_iter=0, n_init=1, params="stc", random_state=0).fit(X)
+    assert model.emissions_[1].lambdas.tolist() == [[8], [2]]
+    assert model.emissions_[0].means.any()
+    model.set_params(n_iter=None, n_init=None, params="stmc").fit(X)
+    assert_array_equal(model.predict(X), 1 - levels)
+
+
 def test_one_emission_is_the_estimator_of_its_family():
     X, _ = draw("poisson", [300])
     model, expected = hmm.MixedHMM(3, [Poisson()], random_state=0).fit(X), blank("poisson").fit(X)
@@ -92,7 +104,6 @@ def test_one_emission_is_the_estimator_of_its_family():
         ([Gaussian(0), Poisson(0)], "twice"),
         ([Gaussian("x"), Poisson(1)], "all columns by name"),
         ([Gaussian(0), Poisson(2)], "column 2"),
-        ([Gaussian(0), Poisson(1, lambdas=[[1], [2]])], "every emission or in none"),
     ],
 )
 def test_bad_emissions_are_named(emissions, message):

@@ -3,6 +3,7 @@
 import multiprocessing
 import os
 import signal
+import subprocess
 import sys
 import threading
 
@@ -42,3 +43,27 @@ def test_a_forked_child_can_use_threads():
     expected = threaded_score(X)
     with multiprocessing.get_context("fork").Pool(1) as pool:
         assert pool.apply_async(threaded_score, (X,)).get(timeout=60) == expected
+
+
+CAPPED = """
+import resource
+from baumwelch import hmm
+
+used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+resource.setrlimit(resource.RLIMIT_AS, (used + 900_000_000,) * 2)
+X = [0, 1, 2_000_003] * 100
+for states in (1, 4, 12, 20, 40, 90):
+    try:
+        model = hmm.CategoricalHMM(states, n_init=1, n_iter=2, n_jobs=1).fit(X)
+        model.m_step(model.e_step(X)).partial_fit(X).score(X)
+        print("fitted")
+    except MemoryError:
+        print("refused")
+    model = None
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs a limit on the address space")
+def test_a_model_too_large_for_memory_raises_instead_of_aborting():
+    outcomes = subprocess.check_output([sys.executable, "-c", CAPPED], text=True).split()
+    assert (outcomes[0], outcomes[-1], len(outcomes)) == ("fitted", "refused", 6)

@@ -4,72 +4,59 @@ import json
 import os
 from typing import Any
 
-from . import _core, hmm
-from .emissions import Emission
-from .emissions._emission import Fields
+from . import _core
+from .emissions._emission import FAMILIES, Emission
 from .hmm._builtin import POSITIONS_KEY
-from .hmm._single import OneFamily
+from .hmm._mixed import MixedHMM
+from .hmm._single import ESTIMATORS
 from .hmm._training import Trainable
-
-_ESTIMATORS: dict[str, type[OneFamily]] = {
-    estimator._emission._family: estimator
-    for estimator in (getattr(hmm, name) for name in hmm.__all__)
-    if issubclass(estimator, OneFamily)
-}
 
 
 def load(path: str | os.PathLike[str]) -> Trainable:
     """Read a model that ``save`` or the ``baumwelch`` command wrote.
 
-    A model of one family comes back as that family's estimator; one with several emissions or with
-    end probabilities, as a `MixedHMM`. Names are in ``state_names_``, ``feature_names_in_`` and
-    ``symbols_``, and anything else that the file keeps is in ``metadata_``.
+    A model of one family comes back as that family's estimator, if it has one; any other, or one
+    with end probabilities, as a `MixedHMM`. Names are in ``state_names_``, ``feature_names_in_``
+    and ``symbols_``, and anything else that the file keeps is in ``metadata_``.
     """
-    model, state_names, column_names, metadata_text = _core.Model.load(path)
-    arguments = model.__getnewargs__()
-    start, _, end, start_prior, transition_prior, fields = arguments
-    if unknown := {each["family"] for each in fields} - _ESTIMATORS.keys():
-        raise ValueError(f"{path}: no estimator has the family {min(unknown)!r}")
-    emissions = [_emission(each) for each in fields]
-    metadata = json.loads(metadata_text)
-    positions = metadata.pop(POSITIONS_KEY, None)
-    columns = positions or column_names
-    chain = {
-        "n_components": len(start),
-        "startprob_prior": start_prior if isinstance(start_prior, float) else start_prior[0],
-        "transmat_prior": transition_prior,
-    }
+    model = _core.Model.load(path)
+    fields = model.fields()
+    emissions = []
+    for each in fields["emissions"]:
+        if (family := FAMILIES.get(each["family"])) is None:
+            raise ValueError(f"{path}: Python has no class for the family {each['family']!r}")
+        emissions.append(family(**family._settings(each))._with(**family._parameters(each)))
+    metadata = json.loads(fields.get("metadata", "{}"))
+    positions, ends = metadata.pop(POSITIONS_KEY, None), "end" in fields
+    names = fields.get("column_names")
     estimator: Trainable
-    if len(emissions) == 1 and end is None and not positions:
-        estimator = _ESTIMATORS[fields[0]["family"]]._of(emissions[0], fields[0], **chain)
+    if len(emissions) == 1 and not ends and not positions and type(emissions[0]) in ESTIMATORS:
+        single = ESTIMATORS[type(emissions[0])]
+        arguments = (name for name in single._arguments if name not in single._inferred)
+        estimator = single(**{name: getattr(emissions[0], name) for name in arguments})
     else:
-        estimator = _mixed(emissions, columns or range(model.width), end is not None, chain)
-    estimator._keep_chain(arguments, "st")
-    estimator._keep_names(column_names or None)
+        _give_columns(emissions, positions or names or range(model.width))
+        estimator = MixedHMM(emissions=[each._without_tables() for each in emissions], end=ends)
+    start_prior = fields["start_prior"]
+    estimator.n_components = len(fields["start"])
+    estimator.startprob_prior = start_prior if isinstance(start_prior, float) else start_prior[0]
+    estimator.transmat_prior = fields["transition_prior"]
+    estimator.fixed, estimator.shared = fields.get("fixed"), fields.get("shared")
+    estimator._keep_chain(fields, "st")
+    estimator._keep_emissions(emissions, "emcw")
+    estimator._keep_names(names)
     estimator.n_features_in_ = estimator._reader().width()
     estimator._learned["online"] = _core.Online().after(*_training_size(metadata))
-    for name, value in (("state_names_", state_names), ("metadata_", metadata)):
+    for name, value in (("state_names_", fields.get("state_names")), ("metadata_", metadata)):
         if value:
             estimator._learn(name, value)
     return estimator
 
 
-def _emission(fields: Fields) -> Emission:
-    family = _ESTIMATORS[fields["family"]]._emission
-    arguments: dict[str, Any] = {**family._settings(fields), **family._parameters(fields)}
-    return family(**arguments)
-
-
-def _mixed(emissions: list[Emission], columns: Any, end: bool, chain: dict[str, Any]) -> Trainable:
-    first = 0
+def _give_columns(emissions: list[Emission], columns: Any) -> None:
+    remaining = iter(columns)
     for emission in emissions:
-        width = emission._width() or 0
-        emission.columns = list(columns[first : first + width])
-        first += width
-    settings = [each._with(**dict.fromkeys(each._tables.values())) for each in emissions]
-    estimator = hmm.MixedHMM(emissions=settings, end=end, **chain)
-    estimator.emissions_ = emissions
-    return estimator
+        emission.columns = [next(remaining) for _ in range(emission._width() or 0)]
 
 
 def _training_size(metadata: dict[str, Any]) -> tuple[int, int]:

@@ -16,7 +16,6 @@ from ._reader import Reader
 from ._sequences import gather
 from ._types import Floats, States
 from .emissions import Categorical
-from .emissions._emission import filled
 
 
 class DiscreteModel(NamedTuple):
@@ -63,13 +62,17 @@ def baum_welch(
     For a search among starts, and to run until convergence, use `baumwelch.hmm.CategoricalHMM`.
     """
     states, symbols = count("n_states", n_states), count("n_symbols", n_symbols)
-    a, b = filled(1 / states, states, states), filled(1 / symbols, states, symbols)
-    blank, data = _problem(obs, a, b, a[0])
+    emission = Categorical()
+    blank = _core.Model(
+        {"blank": (states, False), "emissions": [emission._fields(states, symbols)]}
+    )
+    data = _data(obs, emission)
     iterations, drawn = count("max_iter", max_iter, least=0), _parameters.seed(seed)
     start = _core.Training("ste", "ste", 0, None, drawn).random_start(blank, data)
     fit = _core.Training("", "ste", iterations, -np.inf, drawn, score_last=True).fit(start, data)
-    pi, a, *_, (emission,) = fit.model.__getnewargs__()
-    return DiscreteModel(a, emission["probabilities"], pi, np.array(fit.history))
+    fields = fit.model.fields()
+    b = fields["emissions"][0]["probabilities"]
+    return DiscreteModel(fields["transitions"], b, fields["start"], np.array(fit.history))
 
 
 def _problem(
@@ -78,6 +81,10 @@ def _problem(
     states = np.size(pi)
     emission = Categorical(emissionprob=_parameters.state_rows("b", b, states))
     start, moves = _parameters.table("pi", pi, (states,)), _parameters.table("a", a, (states,) * 2)
-    model = _core.Model(start, moves, None, 1.0, 1.0, [emission._fields(states)])
+    fields = {"start": start, "transitions": moves, "emissions": [emission._fields(states)]}
+    return _core.Model(fields), _data(obs, emission)
+
+
+def _data(obs: ArrayLike, emission: Categorical) -> _core.Data:
     reader = Reader(None, [emission])
-    return model, reader.data(gather(obs, None, {}, lambda: reader), threads=0)
+    return reader.data(gather(obs, None, {}, reader), threads=0)

@@ -1,6 +1,5 @@
 """What every estimator can do once it has parameters."""
 
-import math
 from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
@@ -8,7 +7,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 
 from . import _core
-from ._parameters import count, seed
+from ._parameters import Inferred, count, seed
 from ._streaming import Forecast, LiveFilter
 from ._types import Array, Evidence, Floats, Observations, Seed, States
 
@@ -24,6 +23,7 @@ class Inference(BaseEstimator):
     """
 
     algorithm: str
+    random_state: Inferred[Seed]
     _learned: dict[str, Any]
 
     if TYPE_CHECKING:
@@ -36,25 +36,14 @@ class Inference(BaseEstimator):
         def _simulate(self, length: int, random_state: Seed, first: int | None) -> Any: ...
         def _live_filter(self, X: Observations, lengths: Any, evidence: Evidence) -> LiveFilter: ...
 
-    @property
-    def random_state(self) -> Seed:
-        """The source of every random choice. Setting it starts the series of samples again."""
-        source: Seed = self.__dict__.get("random_state")
-        return source
-
-    @random_state.setter
-    def random_state(self, value: Seed) -> None:
-        self.__dict__["random_state"] = value
-        self.__dict__.get("_learned", {}).pop("draws", None)
-
     def _source_of_draw(self, random_state: Seed) -> Seed:
         """Return the source for one sample. The estimator's number seeds a series of them."""
         if random_state is not None:
             return random_state
         if not isinstance(own := self.random_state, int | np.integer):
             return own
-        if (later_draws := self._learned.get("draws")) is None:
-            self._learned["draws"] = np.random.default_rng(seed(own))
+        if (later_draws := self._learned.get("random_state")) is None:
+            self._learned["random_state"] = np.random.default_rng(seed(own))
         return later_draws or own
 
     def score(
@@ -192,14 +181,19 @@ class Inference(BaseEstimator):
         self, X: Observations, lengths: ArrayLike | None = None, **evidence: Unpack[Evidence]
     ) -> float:
         """Return Akaike's information criterion on these sequences. Lower is better."""
-        return 2 * self._count_parameters() - 2 * self.score(X, lengths, **evidence)
+        return self._merit(X, lengths, evidence)["aic"]
 
     def bic(
         self, X: Observations, lengths: ArrayLike | None = None, **evidence: Unpack[Evidence]
     ) -> float:
         """Return the Bayesian information criterion on these sequences. Lower is better."""
+        return self._merit(X, lengths, evidence)["bic"]
+
+    def _merit(self, X: Observations, lengths: Any, evidence: Evidence) -> dict[str, float]:
         model, data = self._prepare(X, lengths, evidence)
-        return self._count_parameters() * math.log(data.weighted_rows) - 2 * model.score(data)
+        log_likelihood = model.score(data)
+        aic, bic = _core.criteria(log_likelihood, self._count_parameters(), data.weighted_rows)
+        return {"log_likelihood": log_likelihood, "aic": aic, "bic": bic}
 
     def get_stationary_distribution(self) -> Floats:
         """Return the share of time spent in each state in the long run.

@@ -1,6 +1,5 @@
 """Telling rows from sequences in whatever a user passes, and making one table of it."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -43,7 +42,7 @@ def depth_of(item: Any) -> int:
 
 
 def table_and_lengths(
-    X: Observations, layout: Callable[[], Layout], n_sequences: int | None = None
+    X: Observations, layout: Layout, n_sequences: int | None = None
 ) -> tuple[Table, Array | None]:
     """Return ``X`` as one table, and the lengths of its sequences if its form gives them.
 
@@ -59,12 +58,11 @@ def table_and_lengths(
             return _columns_of_array(X), None
     elif isinstance(X, Frame):
         return X, None
-    expected = layout()
     # Flat items can only be sequences of one column, if there is one for each sequence.
-    width = expected.width() or (1 if n_sequences == len(X) else None)
+    width = layout.width() or (1 if n_sequences == len(X) else None)
     if _holds_sequences(X, width):
-        return _end_to_end(X, expected)
-    return one_sequence(list(X), expected), None
+        return _end_to_end(X, layout)
+    return one_sequence(list(X), layout), None
 
 
 def _holds_sequences(X: Observations, width: int | None) -> bool:

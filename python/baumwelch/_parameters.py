@@ -2,6 +2,7 @@
 
 import math
 import operator
+from collections.abc import Callable
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -16,23 +17,30 @@ Value = TypeVar("Value")
 
 
 class Inferred(Generic[Value]):
-    """A setting that a fit chooses if it is None, and that then reads as the value in force.
+    """A setting that reads as the value in force if it is None: by default, what a fit chose.
 
     What the user set stays in the estimator's ``__dict__``. That is what `get_params` and the next
     fit read, so that no fit leaks into a clone or into a later fit.
     """
 
+    def __init__(self, infer: Callable[[Any], Value | None] | None = None) -> None:
+        self._infer = infer
+
     def __set_name__(self, owner: type, name: str) -> None:
         self._name = name
 
     def __get__(self, estimator: Any, owner: type | None = None) -> Value | None:
-        if estimator is None:
-            return self  # type: ignore[return-value]
-        given: Value | None = estimator.__dict__.get(self._name)
-        return estimator._learned.get(self._name) if given is None else given
+        # `dataclass` reads the default from the class.
+        value: Value | None = None if estimator is None else estimator.__dict__.get(self._name)
+        if value is None and estimator is not None:
+            value = self._infer(estimator) if self._infer else estimator._learned.get(self._name)
+        return value
 
     def __set__(self, estimator: Any, value: Value | None) -> None:
-        estimator.__dict__[self._name] = value
+        stored = estimator.__dict__
+        stored[self._name] = value
+        if "_learned" in stored:
+            stored["_learned"].pop(self._name, None)
 
 
 def floats(name: str, value: ArrayLike | None) -> Floats:

@@ -8,6 +8,7 @@ from typing import Any, Generic, TypeVar, Unpack
 from numpy.typing import ArrayLike
 from sklearn.base import clone
 
+from . import _core
 from ._shards import arguments_of
 from ._types import Evidence, Observations
 from .base import BaseHMM
@@ -62,13 +63,8 @@ def select_states(
     models, table = [], []
     for states in candidates:
         model = clone(estimator).set_params(n_components=states).fit(X, lengths, **evidence)
-        row = {
-            "n_components": states,
-            "log_likelihood": model.score(X, lengths, **evidence),
-            "aic": model.aic(X, lengths, **evidence),
-            "bic": model.bic(X, lengths, **evidence),
-            "collapsed": bool(getattr(model, "collapsed_states_", None)),
-        }
+        row: dict[str, Any] = {"n_components": states, **model._merit(X, lengths, evidence)}
+        row["collapsed"] = bool(getattr(model, "collapsed_states_", None))
         if held_out is not None:
             other, other_lengths, other_evidence = arguments_of(held_out)
             row["held_out"] = model.score(other, other_lengths, **other_evidence)
@@ -80,4 +76,4 @@ def select_states(
     losses = [(row["collapsed"], sign * row[criterion]) for row in table]
     if all(loss == math.inf for _, loss in losses):
         raise ValueError("the held-out data are impossible under every fit; give it a prior")
-    return Selection(models[losses.index(min(losses))], models, table)
+    return Selection(models[_core.best_fit(losses)], models, table)

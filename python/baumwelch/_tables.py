@@ -5,7 +5,7 @@ This is the only module that reads pandas, polars and Arrow tables. narwhals tel
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
@@ -27,9 +27,6 @@ class Frame:
 
     def __len__(self) -> int:
         return len(self.columns[0]) if len(self.columns) else 0
-
-    def __getitem__(self, rows: Array) -> Self:
-        return type(self)([_cells(column)[rows] for column in self.columns], self.names)
 
     @property
     def shape(self) -> tuple[int, int]:

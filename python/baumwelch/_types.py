@@ -12,6 +12,8 @@ States: TypeAlias = NDArray[np.int64]
 Observations: TypeAlias = Any
 #: A two-dimensional array, perhaps masked, or a `Frame`.
 Table: TypeAlias = Any
+#: A model or an emission, as the compiled module reads and writes it.
+Fields: TypeAlias = dict[str, Any]
 Seed: TypeAlias = "int | np.random.RandomState | np.random.Generator | None"
 
 

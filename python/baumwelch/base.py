@@ -4,7 +4,8 @@ import copy
 import logging
 import os
 import string
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
+from dataclasses import dataclass, field
 from typing import Any, ClassVar, Self, Unpack
 
 import numpy as np
@@ -20,8 +21,7 @@ from ._parameters import Inferred, count, floats, seed, setting, table
 from ._sequences import Sequences, gather
 from ._streaming import LiveFilter
 from ._tables import Frame, column, column_names
-from ._types import Array, Evidence, Floats, Observations, Seed, Table
-from .emissions._emission import Fields
+from ._types import Array, Evidence, Fields, Floats, Observations, Seed, Table
 
 __all__ = ["DECODER_ALGORITHMS", "BaseHMM", "ConvergenceMonitor"]
 
@@ -33,6 +33,7 @@ _INFERRED = ("n_iter", "tol", "n_features", "n_trials")
 _ROUTED = dict.fromkeys(["lengths", *Evidence.__annotations__], True)
 
 
+@dataclass(eq=False, repr=False)
 class BaseHMM(Inference):
     """A hidden Markov model whose emissions a subclass supplies.
 
@@ -81,13 +82,23 @@ class BaseHMM(Inference):
         The names of the columns that the model reads, if it was fitted to a table.
     """
 
-    startprob_: Floats
-    transmat_: Floats
-    n_features_in_: int | None
-    feature_names_in_: Array
+    n_components: int = 1
+    startprob_prior: ArrayLike = 1.0
+    transmat_prior: ArrayLike = 1.0
+    algorithm: str = "viterbi"
+    random_state: Inferred[Seed] = Inferred()
+    n_iter: Inferred[int] = Inferred()
+    tol: Inferred[float] = Inferred()
+    verbose: bool = False
+    params: str = string.ascii_letters
+    init_params: str = string.ascii_letters
+    implementation: str = "log"
+    n_jobs: int | None = field(default=None, kw_only=True)
 
-    n_iter = Inferred[int]()
-    tol = Inferred[float]()
+    startprob_: Floats = field(init=False)
+    transmat_: Floats = field(init=False)
+    n_features_in_: int | None = field(init=False)
+    feature_names_in_: Array = field(init=False)
 
     __metadata_request__fit = __metadata_request__partial_fit = _ROUTED
     __metadata_request__predict = __metadata_request__predict_proba = _ROUTED
@@ -96,36 +107,11 @@ class BaseHMM(Inference):
 
     #: The attribute that each letter of ``params`` stands for.
     _attributes: ClassVar[Mapping[str, str]] = {"s": "startprob_", "t": "transmat_"}
+    _has_end: ClassVar[bool] = False
 
-    def __init__(
-        self,
-        n_components: int = 1,
-        startprob_prior: ArrayLike = 1.0,
-        transmat_prior: ArrayLike = 1.0,
-        algorithm: str = "viterbi",
-        random_state: Seed = None,
-        n_iter: int | None = None,
-        tol: float | None = None,
-        verbose: bool = False,
-        params: str = string.ascii_letters,
-        init_params: str = string.ascii_letters,
-        implementation: str = "log",
-        *,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.n_components = n_components
-        self.startprob_prior = startprob_prior
-        self.transmat_prior = transmat_prior
-        self.algorithm = algorithm
-        self.random_state = random_state
-        self.n_iter = n_iter
-        self.tol = tol
-        self.verbose = verbose
-        self.params = params
-        self.init_params = init_params
-        self.implementation = implementation
-        self.n_jobs = n_jobs
-        self.monitor_ = default_monitor(tol, n_iter, verbose)
+    def __post_init__(self) -> None:
+        given = self.__dict__
+        self.monitor_ = default_monitor(given["tol"], given["n_iter"], self.verbose)
         # What fits have stored, to tell it from what the user has set.
         self._learned: dict[str, Any] = {}
 
@@ -159,7 +145,7 @@ class BaseHMM(Inference):
         """
         # Emissions that the fit does not initialise still belong to the columns that they had.
         layout = self._layout() if set(self.init_params) <= set("st") else Layout(None)
-        sequences = gather(X, y if lengths is None else lengths, evidence, lambda: layout)
+        sequences = gather(X, y if lengths is None else lengths, evidence, layout)
         self._keep_names(layout.names or column_names(sequences.table))
         self._call_init(sequences)
         self._iterate_hooks(sequences)
@@ -170,9 +156,9 @@ class BaseHMM(Inference):
         if getattr(self, "n_features", None) == self._learned.get("n_features"):
             self._learn("n_features", np.shape(X)[1])
         states = self._n_states()
-        _core.check_size([states, states])
+        uniform = _core.Model({"blank": (states, False)}).fields()
         if self._initialises("s"):
-            self._learn("startprob_", np.full(states, 1 / states))
+            self._keep_chain(uniform, "s")
         if self._initialises("t"):
             # Rows that differ let states with the same emissions part ways.
             moves = np.random.default_rng(seed(self.random_state)).dirichlet([5] * states, states)
@@ -229,7 +215,7 @@ class BaseHMM(Inference):
         """Update the parameters that ``params`` names from the statistics of all sequences."""
         model, letters = self._chain(), self._kinds(self.params)
         counts = model.zero_statistics()._with_chain(stats["start"], stats["trans"], stats["end"])
-        self._keep_chain(model.m_step(counts, letters)[0].__getnewargs__(), letters)
+        self._keep_chain(self._online().m_step(model, counts, letters)[0].fields(), letters)
 
     def _n_states(self) -> int:
         return count("n_components", self.n_components)
@@ -257,8 +243,8 @@ class BaseHMM(Inference):
         return count("n_jobs", self.n_jobs)
 
     def _kinds(self, letters: str) -> str:
-        """Return the library's letters for those of ``letters`` that this estimator has."""
-        return "".join(filter(letters.__contains__, self._attributes))
+        """Return the library's letters for these. It passes over those of absent parameters."""
+        return letters if type(letters) is str else "".join(letters)
 
     def _learn(self, name: str, value: Any) -> None:
         setattr(self, name, value)
@@ -269,47 +255,54 @@ class BaseHMM(Inference):
         name = self._attributes[letter]
         if letter not in self.init_params:
             return name not in self.__dict__ and not hasattr(self, name)
-        if self.__dict__.get(name) is not self._learned.get(name) and name in self.__dict__:
-            _log.warning("%s will be overwritten, since init_params contains %r", name, letter)
+        self._warn_if_overwritten(name, letter)
         return True
 
-    def _compile(self, emissions: list[Fields], start: Any, moves: Any, end: Any) -> _core.Model:
+    def _warn_if_overwritten(self, name: str, letter: str) -> None:
+        if name in self.__dict__ and self.__dict__[name] is not self._learned.get(name):
+            _log.warning("%s will be overwritten, since init_params contains %r", name, letter)
+
+    def _fields(self, emissions: list[Fields], unset: Container[str] = ()) -> Fields:
+        """Return the chain, with these emissions. Its tables that are ``unset`` are left blank."""
         if self.implementation not in ("log", "scaling"):
             raise ValueError(f"implementation must be log or scaling, not {self.implementation!r}")
-        states = self.n_components
-        return _core.Model(
-            table("startprob_", start, (states,)),
-            table("transmat_", moves, (states, states)),
-            end,
-            setting("startprob_prior", self.startprob_prior, (states,)),
-            setting("transmat_prior", self.transmat_prior, (states, states + (end is not None))),
-            emissions,
-        )
-
-    def _model(self, emissions: list[Fields]) -> _core.Model:
-        """Return the chain as it is now, with these emissions."""
-        start, moves = getattr(self, "startprob_", None), getattr(self, "transmat_", None)
-        return self._compile(emissions, start, moves, self._end())
-
-    def _end(self) -> Floats | None:
-        """Return the end probabilities, if the model has any."""
-        return None
+        states, ends = self.n_components, self._has_end
+        fields: Fields = {"emissions": emissions}
+        if unset:
+            fields["blank"] = states, ends
+        if "start" not in unset:
+            fields["start"] = table("startprob_", getattr(self, "startprob_", None), (states,))
+        if "transitions" not in unset:
+            moves = getattr(self, "transmat_", None)
+            fields["transitions"] = table("transmat_", moves, (states, states))
+            if ends:
+                fields["end"] = table("endprob_", getattr(self, "endprob_", None), (states,))
+        # A prior that is left out is flat.
+        if type(prior := self.startprob_prior) is not float or prior != 1:
+            fields["start_prior"] = setting("startprob_prior", prior, (states,))
+        if type(prior := self.transmat_prior) is not float or prior != 1:
+            fields["transition_prior"] = setting("transmat_prior", prior, (states, states + ends))
+        return fields
 
     def _chain(self) -> _core.Model:
         """Return the chain, as a model of a table of log-likelihoods."""
-        states = self._n_states()
-        start = getattr(self, "startprob_", np.full(states, 1 / states))
-        emissions = [{"family": "log_likelihoods", "states": states}]
-        return self._compile(emissions, start, getattr(self, "transmat_", None), self._end())
+        emission = {"family": "log_likelihoods", "blank": (self._n_states(),) * 2}
+        return _core.Model(
+            self._fields([emission], () if hasattr(self, "startprob_") else ["start"])
+        )
 
-    def _keep_chain(self, arguments: tuple[Any, ...], letters: str) -> None:
-        """Store the chain's parameters among ``letters``, from the arguments of a model."""
+    def _keep_chain(self, fields: Fields, letters: str) -> None:
+        """Store the chain's parameters among ``letters``."""
         if "s" in letters:
-            self._learn("startprob_", arguments[0])
+            self._learn("startprob_", fields["start"])
         if "t" in letters:
-            self._learn("transmat_", arguments[1])
-            if arguments[2] is not None:
-                self._learn("endprob_", arguments[2])
+            self._learn("transmat_", fields["transitions"])
+            if "end" in fields:
+                self._learn("endprob_", fields["end"])
+
+    def _online(self) -> _core.Online:
+        """Return what training so far leaves for further updates, such as its smoothing."""
+        return self._learned.get("online") or _core.Online()
 
     def _hook_rows(self, rows: Table) -> Array:
         """Return observations as the array that hooks are given."""
@@ -330,29 +323,27 @@ class BaseHMM(Inference):
         return table("the log-likelihoods", self._compute_log_likelihood(rows), shape)
 
     def _call_init(self, sequences: Sequences) -> None:
-        lengths = np.array([end - start for start, end in sequences.bounds()])
         rows = self._hook_rows(sequences.table)
         self.n_features_in_ = rows.shape[1]
-        self._init(rows, lengths)
+        self._init(rows, sequences.sizes())
 
     def _stopping(self, n_rows: float) -> Stopping:
         """Begin a fit: choose when it stops, and start the series of samples again."""
         given, learned = self.__dict__, self._learned
         stopping = Stopping(self.monitor_, given["tol"], given["n_iter"], self.verbose, n_rows)
         learned["tol"], learned["n_iter"] = self.monitor_.tol, stopping.iterations
-        learned.pop("draws", None)
+        learned.pop("random_state", None)
         return stopping
 
     def _log_prior(self) -> float:
-        return self._chain().log_prior(self._kinds(self.params))
+        return self._online().log_prior(self._chain(), self._kinds(self.params))
 
     def _iterate_hooks(self, sequences: Sequences) -> None:
         """Run Baum-Welch with an M-step and emission statistics that are written in Python."""
         self._check()
         rows, threads = self._hook_rows(sequences.table), self._threads()
         scaled = self.implementation == "scaling"
-        whole = sequences.data([(np.zeros((len(rows), 1), np.uint8), True)], threads)
-        stopping = self._stopping(whole.weighted_rows)
+        stopping = self._stopping(sequences.without_observations().weighted_rows)
         for _ in range(stopping.iterations):
             stats, model = self._initialize_sufficient_statistics(), self._chain()
             objective = self._log_prior()
@@ -376,7 +367,7 @@ class BaseHMM(Inference):
     ) -> tuple[_core.Model, _core.Data]:
         """Return the model and the data of a call."""
         self._check()
-        sequences = gather(X, lengths, evidence, self._layout)
+        sequences = gather(X, lengths, evidence, self._layout())
         rows = self._hook_rows(sequences.table)
         tables = [self._hook_table(rows[start:end]) for start, end in sequences.bounds()]
         logs = tables[0] if len(tables) == 1 else np.concatenate(tables)
@@ -390,9 +381,12 @@ class BaseHMM(Inference):
 
     def _simulate(self, length: int, random_state: Seed, first: int | None) -> tuple[Array, Array]:
         self._check()
-        silent = {"probabilities": np.ones((self.n_components, 1)), "prior": 1.0, "symbols": []}
-        model, drawn = self._model([{"family": "categorical", **silent}]), seed(random_state)
-        states = model.sample(length, drawn, first)[1]
+        # The library draws the states, with an emission of one symbol as a placeholder.
+        placeholder, drawn = (
+            {"family": "categorical", "blank": (self.n_components, 1)},
+            seed(random_state),
+        )
+        states = _core.Model(self._fields([placeholder])).sample(length, drawn, first)[1]
         source = np.random.RandomState(np.random.MT19937(drawn))
         rows = [self._generate_sample_from_state(state, random_state=source) for state in states]
         return np.array(rows).reshape(len(rows), -1 if np.size(rows[0]) else 0), states

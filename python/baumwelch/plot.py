@@ -41,7 +41,7 @@ def states(
     """
     ax = ax or pyplot.subplots(figsize=(10, 3.5), layout="constrained")[1]
     path = model.predict(X, lengths)
-    sequences = gather(X, lengths, {}, model._layout)
+    sequences = gather(X, lengths, {}, model._layout())
     table, bounds = sequences.table, sequences.bounds()
     index: Any = getattr(table, "index", None)
     ordered = index is not None and index.dtype.kind in "iufM" and index.is_monotonic_increasing

@@ -1,13 +1,11 @@
 //! Tables of numbers, to and from NumPy.
 
-use baumwelch::Matrix;
-use baumwelch::emission::Hyperparameter;
+use baumwelch::{Matrix, limits};
 use numpy::ndarray::{Dimension, IntoDimension};
 use numpy::prelude::*;
 use numpy::{Element, PyArray, PyArray1, PyArray2, PyArrayDyn};
 use pyo3::exceptions::PyMemoryError;
 use pyo3::prelude::*;
-use pyo3::types::PyFloat;
 
 use crate::call::raised;
 
@@ -15,9 +13,9 @@ pub(crate) type Vector<'py, T = f64> = Bound<'py, PyArray1<T>>;
 pub(crate) type Rows<'py, T = f64> = Bound<'py, PyArray2<T>>;
 
 /// A copy of any array-like of numbers, with its last axis as the columns.
-pub(crate) struct Table(pub Matrix);
+pub(crate) struct Numbers(pub Matrix);
 
-impl<'py> FromPyObject<'_, 'py> for Table {
+impl<'py> FromPyObject<'_, 'py> for Numbers {
     type Error = PyErr;
 
     fn extract(object: Borrowed<'_, 'py, PyAny>) -> PyResult<Self> {
@@ -29,40 +27,8 @@ impl<'py> FromPyObject<'_, 'py> for Table {
             }
         };
         let (&columns, leading) = array.shape().split_last().unwrap_or((&1, &[]));
+        limits::check_table_memory(array.len()).map_err(raised)?;
         Matrix::new(leading.iter().product(), columns, array.to_vec()?).map(Self).map_err(raised)
-    }
-}
-
-impl Table {
-    pub(crate) fn into_values(self) -> Vec<f64> {
-        self.0.into_values()
-    }
-}
-
-/// A setting of a prior: one float for every entry, or an array.
-pub(crate) struct Setting(pub Hyperparameter);
-
-impl<'py> FromPyObject<'_, 'py> for Setting {
-    type Error = PyErr;
-
-    fn extract(object: Borrowed<'_, 'py, PyAny>) -> PyResult<Self> {
-        Ok(Self(match object.cast::<PyFloat>() {
-            Ok(number) => number.value().into(),
-            Err(_) => object.extract::<Table>()?.0.into(),
-        }))
-    }
-}
-
-impl<'py> IntoPyObject<'py> for Setting {
-    type Target = PyAny;
-    type Output = Bound<'py, PyAny>;
-    type Error = PyErr;
-
-    fn into_pyobject(self, py: Python<'py>) -> PyResult<Self::Output> {
-        Ok(match self.0 {
-            Hyperparameter::Same(value) => PyFloat::new(py, value).into_any(),
-            Hyperparameter::Each(values) => rows(py, &values)?.into_any(),
-        })
     }
 }
 

@@ -1,18 +1,26 @@
 //! Observations, borrowed from NumPy arrays where their type allows.
 
-use baumwelch::{Dataset, Engine, Integers, Observations};
+use std::collections::BTreeMap;
+
+use baumwelch::emission::Multinomial;
+use baumwelch::{Channel, Dataset, Engine, Integers, Narrow, Observations};
 use numpy::prelude::*;
 use numpy::{Element, PyArray1, PyArrayDyn, PyUntypedArray};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
+use pyo3::types::PyTuple;
 
-use crate::arrays::{Table, rows};
+use crate::arrays::{Numbers, Vector, rows};
 use crate::call::{detached, raised};
 
 /// Converting fewer values than this is not worth releasing the interpreter lock for.
 const BRIEF: usize = 1 << 12;
 
 type Array<'py> = Bound<'py, PyUntypedArray>;
+/// Some columns, and whether to store them as integers.
+type Block<'py> = (Array<'py>, bool);
+/// The first of some rows, and the row after their last.
+pub(crate) type Piece = (usize, usize);
 
 /// The Python objects whose memory a [`Data`] borrows.
 #[derive(Default)]
@@ -50,40 +58,29 @@ impl Owners {
     fn integers(&mut self, array: &Array, threads: usize) -> PyResult<Option<Integers<'static>>> {
         let py = array.py();
         macro_rules! try_types {
-            ($($type:ty),* => |$values:ident, $engine:ident| $convert:expr) => {$(
+            ($($type:ty),* => |$values:ident| $integers:expr) => {$(
                 if let Some($values) = self.borrow::<$type>(array)? {
-                    let convert = |$engine: &Engine| $convert;
-                    if $values.len() < BRIEF {
-                        return Ok(convert(&Engine::new().with_threads(1)));
-                    }
-                    return detached(py, threads, |engine, _| Ok(convert(engine)));
+                    return $integers;
                 }
             )*};
         }
-        match array.dtype().kind() {
-            b'i' => {
-                try_types!(i64, i32, i16, i8 => |values, engine| Integers::narrowed(values, engine));
-            }
-            b'u' => {
-                try_types!(u8, u16, u32 => |values, engine| borrowed_or_widened(values, engine));
-                try_types!(u64 => |values, engine| Integers::narrowed(values, engine));
-            }
-            b'b' => return self.integers(array.call_method1("view", ("uint8",))?.cast()?, threads),
-            _ => {}
+        if array.dtype().kind() == b'b' {
+            return self.integers(array.call_method1("view", ("uint8",))?.cast()?, threads);
         }
-        let values = self.reals(array)?;
-        Ok(py.detach(|| whole::<u8>(values).or_else(|| whole::<u16>(values))))
+        try_types!(i64, i32, i16, i8, u64 => |values| narrowed(py, values, threads));
+        // The library reads a type's largest value as missing, so an array with one is widened.
+        try_types!(u8, u16, u32 => |values| match py.detach(|| values.contains(&!0)) {
+            true => narrowed(py, values, threads),
+            false => Ok(Some(values.into())),
+        });
+        narrowed(py, self.reals(array)?, threads)
     }
 
-    fn observations(
-        &mut self,
-        array: &Array<'_>,
-        discrete: bool,
-        threads: usize,
-    ) -> PyResult<Observations<'static>> {
+    fn observations(&mut self, block: &Block, threads: usize) -> PyResult<Observations<'static>> {
+        let (array, discrete) = block;
         let width = array.shape().get(1).copied().unwrap_or(1);
         // What cannot be an integer goes on as it is, for the library to name the place.
-        match if discrete { self.integers(array, threads)? } else { None } {
+        match if *discrete { self.integers(array, threads)? } else { None } {
             Some(values) => Observations::integers(values, width),
             None => Observations::reals(self.reals(array)?, width),
         }
@@ -91,59 +88,15 @@ impl Owners {
     }
 }
 
-/// An element of [`Integers`].
-trait Code: Copy + Default + Ord + Sync + Into<u32> + Into<f64> {
-    const MISSING: Self;
-
-    fn saturating(value: f64) -> Self;
-}
-
-macro_rules! codes {
-    ($($type:ty),*) => {$(
-        impl Code for $type {
-            const MISSING: Self = Self::MAX;
-
-            fn saturating(value: f64) -> Self {
-                value as Self
-            }
-        }
-    )*};
-}
-codes!(u8, u16, u32);
-
-/// In NumPy a type's largest value is a number like any other; the library would read it as missing.
-fn borrowed_or_widened<T: Code + baumwelch::Narrow>(
-    values: &'static [T],
-    engine: &Engine,
-) -> Option<Integers<'static>>
-where
-    &'static [T]: Into<Integers<'static>>,
-{
-    if values.iter().copied().fold(T::default(), T::max) < T::MISSING {
-        Some(values.into())
-    } else {
-        Integers::narrowed(values, engine)
+fn narrowed<T: Narrow>(
+    py: Python<'_>,
+    values: &[T],
+    threads: usize,
+) -> PyResult<Option<Integers<'static>>> {
+    if values.len() < BRIEF {
+        return Ok(Integers::narrowed(values, &Engine::new().with_threads(1)));
     }
-}
-
-/// The values as `T` with NaN as missing, if each of the others is a whole number that fits.
-fn whole<T: Code>(values: &[f64]) -> Option<Integers<'static>>
-where
-    Vec<T>: Into<Integers<'static>>,
-{
-    let mut codes = Vec::with_capacity(values.len());
-    for block in values.chunks(4096) {
-        let mut fits = true;
-        codes.extend(block.iter().map(|&value| {
-            let code = T::saturating(value);
-            fits &= value.is_nan() | ((value == Into::<f64>::into(code)) & (code != T::MISSING));
-            if value.is_nan() { T::MISSING } else { code }
-        }));
-        if !fits {
-            return None;
-        }
-    }
-    Some(codes.into())
+    detached(py, threads, |engine, _| Ok(Integers::narrowed(values, engine)))
 }
 
 /// The lengths of sequences, from an array of `int64`.
@@ -166,13 +119,21 @@ impl<'py> FromPyObject<'_, 'py> for Lengths {
     }
 }
 
+impl Lengths {
+    fn expect_rows(&self, rows: usize) -> PyResult<()> {
+        match self.0.iter().copied().fold(0, usize::saturating_add) {
+            sum if sum == rows => Ok(()),
+            sum => {
+                Err(PyValueError::new_err(format!("lengths sum to {sum}, but X has {rows} rows")))
+            }
+        }
+    }
+}
+
 /// Fails unless sequences of these lengths make up `rows` rows.
 #[pyfunction]
 pub(crate) fn check_lengths(lengths: Lengths, rows: usize) -> PyResult<()> {
-    match lengths.0.into_iter().fold(0, usize::saturating_add) {
-        sum if sum == rows => Ok(()),
-        sum => Err(PyValueError::new_err(format!("lengths sum to {sum}, but X has {rows} rows"))),
-    }
+    lengths.expect_rows(rows)
 }
 
 /// Sequences in the form that the library reads, and the number of threads for calls on them.
@@ -185,11 +146,6 @@ pub(crate) struct Data {
 }
 
 impl Data {
-    /// Other rows, for calls on as many threads.
-    pub(crate) fn with_rows(&self, dataset: Dataset<'static>) -> Self {
-        Self { dataset, _owners: Owners::default(), threads: self.threads }
-    }
-
     pub(crate) fn dataset(&self) -> &Dataset<'_> {
         &self.dataset
     }
@@ -206,40 +162,57 @@ impl Data {
     ) -> PyResult<T> {
         detached(py, self.threads, |engine, _| work(engine, &self.dataset))
     }
+
+    /// The sequences that `work` copies out of these.
+    pub(crate) fn derive(
+        &self,
+        py: Python<'_>,
+        work: impl FnOnce(&Engine, &Dataset) -> baumwelch::Result<Dataset<'static>> + Send,
+    ) -> PyResult<Self> {
+        Ok(Self { dataset: self.run(py, work)?, _owners: Owners::default(), threads: self.threads })
+    }
 }
 
 #[pymethods]
 impl Data {
-    /// `blocks` has, for each emission, its columns and whether they hold integers.
+    /// There is a block for each emission, and one for each channel that the rows have.
     #[new]
-    #[pyo3(signature = (blocks, threads, lengths=None, known_states=None, state_priors=None, weights=None))]
+    #[pyo3(signature = (blocks, threads, lengths=None, channels=None, weights=None))]
     fn new(
-        blocks: Vec<(Array<'_>, bool)>,
+        blocks: Vec<Block<'_>>,
         threads: usize,
         lengths: Option<Lengths>,
-        known_states: Option<Array<'_>>,
-        state_priors: Option<Array<'_>>,
-        weights: Option<Table>,
+        channels: Option<BTreeMap<String, Block<'_>>>,
+        weights: Option<Numbers>,
     ) -> PyResult<Self> {
         let mut owners = Owners::default();
-        let parts =
-            blocks.iter().map(|(array, discrete)| owners.observations(array, *discrete, threads));
+        let parts = blocks.iter().map(|block| owners.observations(block, threads));
         let mut dataset = Dataset::from_parts(parts.collect::<PyResult<_>>()?).map_err(raised)?;
         if let Some(lengths) = lengths {
+            lengths.expect_rows(dataset.n_rows())?;
             dataset = dataset.with_lengths(&lengths.0).map_err(raised)?;
         }
-        if let Some(states) = known_states {
-            let invalid = || PyValueError::new_err("known_states must be numbers of states");
-            let states = owners.integers(&states, threads)?.ok_or_else(invalid)?;
-            dataset = dataset.with_known_states(states).map_err(raised)?;
-        }
-        if let Some(priors) = state_priors {
-            dataset = dataset.with_state_priors(owners.reals(&priors)?).map_err(raised)?;
+        for channel in Channel::ALL {
+            if let Some(block) = channels.as_ref().and_then(|blocks| blocks.get(channel.name())) {
+                let rows = owners.observations(block, threads)?;
+                dataset = dataset.with_channel(channel, rows).map_err(raised)?;
+            }
         }
         if let Some(weights) = weights {
-            dataset = dataset.with_weights(weights.into_values()).map_err(raised)?;
+            dataset = dataset.with_weights(weights.0.into_values()).map_err(raised)?;
         }
         Ok(Self { dataset, _owners: owners, threads })
+    }
+
+    /// Pickles a copy of the rows.
+    fn __getnewargs__<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyTuple>> {
+        let block = |block: &Observations| PyResult::Ok((rows(py, &block.to_matrix())?, true));
+        let blocks: PyResult<Vec<_>> = self.dataset.parts().iter().map(block).collect();
+        let channels = self.dataset.channels().iter();
+        let channels: PyResult<BTreeMap<_, _>> =
+            channels.map(|(channel, rows)| Ok((channel.name(), block(rows)?))).collect();
+        let (lengths, weights, _) = self.outline(py);
+        (blocks?, self.threads, lengths, channels?, weights).into_pyobject(py)
     }
 
     /// The same data, laid out for many passes.
@@ -247,12 +220,8 @@ impl Data {
     fn laid_out(this: Bound<'_, Self>) -> Self {
         // SAFETY: a frozen Python object neither moves nor changes, and the result owns this one.
         let source = unsafe { &*std::ptr::from_ref(&this.get().dataset) };
-        let dataset = this.py().detach(|| source.laid_out());
-        Self {
-            dataset,
-            threads: this.get().threads,
-            _owners: Owners(vec![this.into_any().unbind()]),
-        }
+        let (dataset, threads) = (this.py().detach(|| source.laid_out()), this.get().threads);
+        Self { dataset, threads, _owners: Owners(vec![this.into_any().unbind()]) }
     }
 
     /// The number of rows, each counted by the weight of its sequence.
@@ -261,21 +230,33 @@ impl Data {
         self.dataset.weighted_rows()
     }
 
-    /// Pickles a copy of the rows.
-    fn __getnewargs__<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, pyo3::types::PyTuple>> {
+    /// The usual total of a row of the first block.
+    fn usual_trials(&self) -> Option<u32> {
+        Multinomial::usual_trials(&self.dataset.parts()[0])
+    }
+
+    /// The lengths and the weights of the sequences, and their [`Dataset::hinted_runs`].
+    fn outline<'py>(&self, py: Python<'py>) -> (Vector<'py, i64>, Vector<'py>, Vec<Piece>) {
         let data = &self.dataset;
-        let table = |block: &Observations| {
-            let mut cells = baumwelch::Matrix::filled(block.n_rows(), block.width(), 0.0);
-            cells.rows_mut().enumerate().for_each(|(row, cells)| block.read_row(row, cells));
-            rows(py, &cells)
-        };
-        let blocks = data.parts().iter().map(|block| Ok((table(block)?, true)));
-        let lengths = PyArray1::from_iter(py, data.sequences().map(|rows| rows.len() as i64));
-        let weights = PyArray1::from_iter(py, (0..data.n_sequences()).map(|s| data.weight(s)));
-        let [known, priors] = baumwelch::Channel::ALL
-            .map(|channel| data.channels().get(&channel))
-            .map(|it| it.map(table).transpose());
-        (blocks.collect::<PyResult<Vec<_>>>()?, self.threads, lengths, known?, priors?, weights)
-            .into_pyobject(py)
+        (
+            PyArray1::from_iter(py, data.sequences().map(|rows| rows.len() as i64)),
+            PyArray1::from_iter(py, (0..data.n_sequences()).map(|sequence| data.weight(sequence))),
+            data.hinted_runs(0..data.n_rows()).map(|rows| (rows.start, rows.end)).collect(),
+        )
+    }
+
+    /// Copies each list of pieces as one sequence.
+    fn select(&self, py: Python<'_>, sequences: Vec<Vec<Piece>>) -> PyResult<Self> {
+        let ranges = |pieces: &Vec<Piece>| pieces.iter().map(|&(start, end)| start..end).collect();
+        let sequences: Vec<Vec<_>> = sequences.iter().map(ranges).collect();
+        self.derive(py, |_, data| data.select_joined(&sequences))
+    }
+
+    /// The sequences of all the parts, one part after another.
+    #[staticmethod]
+    fn concat(parts: Vec<PyRef<'_, Self>>, threads: usize) -> PyResult<Self> {
+        let parts: Vec<_> = parts.iter().map(|part| part.dataset.clone()).collect();
+        let dataset = Dataset::concat(&parts).map_err(raised)?;
+        Ok(Self { dataset, _owners: Owners::default(), threads })
     }
 }

@@ -5,10 +5,10 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use pyo3::prelude::*;
 use pyo3::sync::MutexExt;
 
-use crate::arrays::{Rows, Table, Vector, rows, vector};
+use crate::arrays::{Numbers, Rows, Vector, rows, vector};
 use crate::call::raised;
 use crate::data::Data;
-use crate::model::Model;
+use crate::model::{Model, copy};
 
 /// What a filter has seen: its log-probabilities, its number of rows and their log-likelihood.
 type Position = (Vec<f64>, usize, f64);
@@ -30,7 +30,7 @@ impl Filter {
     #[new]
     #[pyo3(signature = (model, data=None))]
     fn new(py: Python<'_>, model: &Model, data: Option<&Data>) -> PyResult<Self> {
-        let model = model.0.clone();
+        let model = copy(&model.0).map_err(raised)?;
         match data {
             Some(data) => {
                 data.run(py, |engine, data| baumwelch::Filter::after(engine, model, data))
@@ -40,8 +40,8 @@ impl Filter {
         .map(|filter| Self(Mutex::new(filter)))
     }
 
-    fn __getnewargs__(&self, py: Python<'_>) -> (Model,) {
-        (Model(self.lock(py).model().clone()),)
+    fn __getnewargs__(&self, py: Python<'_>) -> PyResult<(Model,)> {
+        Ok((Model(copy(self.lock(py).model()).map_err(raised)?),))
     }
 
     fn __getstate__(&self, py: Python<'_>) -> Position {
@@ -58,7 +58,7 @@ impl Filter {
         self.lock(py).reset();
     }
 
-    fn update<'py>(&self, py: Python<'py>, row: Table) -> PyResult<Vector<'py>> {
+    fn update<'py>(&self, py: Python<'py>, row: Numbers) -> PyResult<Vector<'py>> {
         Ok(vector(py, self.lock(py).update(row.0.values()).map_err(raised)?))
     }
 

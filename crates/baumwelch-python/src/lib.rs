@@ -3,9 +3,11 @@
 mod arrays;
 mod call;
 mod data;
-mod emission;
+mod fields;
 mod filter;
 mod model;
+mod names;
+mod online;
 mod statistics;
 mod training;
 
@@ -21,8 +23,10 @@ mod _core {
         data::{Data, check_lengths},
         filter::Filter,
         model::Model,
+        names::{describe, parse_selector},
+        online::Online,
         statistics::Statistics,
-        training::{Fit, Online, Training},
+        training::{Fit, Training},
     };
 
     #[pymodule_init]
@@ -31,17 +35,23 @@ mod _core {
         module.add("DEFAULT_ITERATIONS", baumwelch::Training::default().max_iterations)
     }
 
-    /// Fails unless a table of parameters of this shape, states first, is within the limits.
-    #[pyfunction]
-    fn check_size(shape: Vec<usize>) -> PyResult<()> {
-        baumwelch::limits::check_states(shape.first().copied().unwrap_or(0)).map_err(raised)?;
-        baumwelch::limits::check_parameters(&shape).map_err(raised)
-    }
-
     /// The tolerance of a fit to this many rows that was given none.
     #[pyfunction]
     fn default_tolerance(rows: f64) -> f64 {
         baumwelch::Training::default_tolerance(rows)
+    }
+
+    /// AIC and BIC.
+    #[pyfunction]
+    fn criteria(log_likelihood: f64, parameters: usize, rows: f64) -> (f64, f64) {
+        let merit = baumwelch::Merit { log_likelihood, parameters, rows };
+        (merit.aic(), merit.bic())
+    }
+
+    /// The index of the best fit, given whether each has a collapsed state, and its loss.
+    #[pyfunction]
+    fn best_fit(fits: Vec<(bool, f64)>) -> PyResult<usize> {
+        baumwelch::best_fit(fits).map_err(raised)
     }
 
     /// Runs the `baumwelch` command and returns its exit code.

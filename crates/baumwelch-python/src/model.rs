@@ -3,117 +3,71 @@
 use std::path::PathBuf;
 
 use baumwelch::plain::{Log, Trellis};
-use baumwelch::{Chain, Error, Hmm, Params, Simulation};
+use baumwelch::{Error, Hmm, Simulation, limits};
 use numpy::{IntoPyArray, PyArrayMethods};
 use pyo3::exceptions::PyMemoryError;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
-use crate::arrays::{Rows, Setting, Table, Vector, copied, filled, rows, vector};
-use crate::call::{detached, from_json, raised, to_json};
+use crate::arrays::{Numbers, Rows, Vector, copied, filled, rows, vector};
+use crate::call::{detached, raised};
 use crate::data::Data;
-use crate::emission;
+use crate::fields::{Fields, read_model, write_model};
+use crate::names::{Letters, Selectors};
 use crate::statistics::Statistics;
-use crate::training::Online;
-
-/// Kinds of parameter, written as letters.
-pub(crate) struct Letters(pub Params);
-
-impl<'py> FromPyObject<'_, 'py> for Letters {
-    type Error = PyErr;
-
-    fn extract(object: Borrowed<'_, 'py, PyAny>) -> PyResult<Self> {
-        let kind = |letter| match letter {
-            's' => Params::START,
-            't' => Params::TRANSITIONS,
-            'e' => Params::PROBABILITIES,
-            'm' => Params::MEANS,
-            'c' => Params::COVARIANCES,
-            'w' => Params::WEIGHTS,
-            _ => Params::empty(),
-        };
-        Ok(Self(object.extract::<&str>()?.chars().map(kind).collect()))
-    }
-}
 
 /// A model's parameters and priors. Each call validates it.
 #[pyclass(frozen, module = "baumwelch._core")]
 pub(crate) struct Model(pub Hmm);
 
+/// The tables as large as the model that an E-step or a sampler may hold at once.
+const WORKING_COPIES: usize = 4;
+
+/// Fails unless there is memory for this many copies of a model. A failed allocation would abort
+/// the interpreter.
+pub(crate) fn check_room(model: &Hmm, copies: usize) -> baumwelch::Result<()> {
+    let tables = model.emissions.iter().flat_map(|emission| emission.tables().parameters());
+    let numbers: usize = tables.map(|(_, table)| table.values().len()).sum();
+    limits::check_table_memory(copies * (numbers + model.chain.transitions.values().len()))
+}
+
+pub(crate) fn copy(model: &Hmm) -> baumwelch::Result<Hmm> {
+    check_room(model, 1).map(|()| model.clone())
+}
+
 #[pymethods]
 impl Model {
     #[new]
-    fn new(
-        start: Table,
-        transitions: Table,
-        end: Option<Table>,
-        start_prior: Setting,
-        transition_prior: Setting,
-        emissions: Vec<Bound<'_, PyDict>>,
-    ) -> PyResult<Self> {
-        let chain = Chain {
-            start: start.into_values(),
-            transitions: transitions.0,
-            end: end.map(Table::into_values),
-            start_prior: start_prior.0,
-            transition_prior: transition_prior.0,
-        };
-        Ok(Self(Hmm::unchecked(
-            chain,
-            emissions.iter().map(emission::read).collect::<PyResult<_>>()?,
-        )))
+    fn new(fields: Fields<'_>) -> PyResult<Self> {
+        read_model(&fields).map(Self)
     }
 
-    /// The arguments that make this model.
-    #[allow(clippy::type_complexity, reason = "they are those of `new`")]
-    fn __getnewargs__<'py>(
-        &self,
-        py: Python<'py>,
-    ) -> PyResult<(
-        Vector<'py>,
-        Rows<'py>,
-        Option<Vector<'py>>,
-        Setting,
-        Setting,
-        Vec<Bound<'py, PyDict>>,
-    )> {
-        let Hmm { chain, emissions, .. } = &self.0;
-        Ok((
-            vector(py, &chain.start),
-            rows(py, &chain.transitions)?,
-            chain.end.as_ref().map(|end| vector(py, end)),
-            Setting(chain.start_prior.clone()),
-            Setting(chain.transition_prior.clone()),
-            emissions
-                .iter()
-                .map(|emission| emission::write(py, emission))
-                .collect::<PyResult<_>>()?,
-        ))
+    /// The dictionary that makes this model.
+    fn fields<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
+        write_model(py, &self.0)
     }
 
-    /// A model, its state names, its column names, and its metadata as JSON.
+    fn __getnewargs__<'py>(&self, py: Python<'py>) -> PyResult<(Bound<'py, PyDict>,)> {
+        Ok((self.fields(py)?,))
+    }
+
     #[staticmethod]
-    fn load(py: Python<'_>, path: PathBuf) -> PyResult<(Self, Vec<String>, Vec<String>, String)> {
-        let model = py.detach(|| Hmm::load(path)).map_err(raised)?;
-        let (states, columns) = (model.state_names.clone(), model.column_names.clone());
-        let metadata = to_json(&model.metadata)?;
-        Ok((Self(model), states, columns, metadata))
+    fn load(py: Python<'_>, path: PathBuf) -> PyResult<Self> {
+        py.detach(|| Hmm::load(path)).map(Self).map_err(raised)
     }
 
-    fn save(
-        &self,
-        py: Python<'_>,
-        path: PathBuf,
-        state_names: Vec<String>,
-        column_names: Vec<String>,
-        metadata: &str,
-    ) -> PyResult<()> {
-        let model =
-            Hmm { state_names, column_names, metadata: from_json(metadata)?, ..self.0.clone() };
-        py.detach(|| model.save(path)).map_err(raised)
+    fn save(&self, py: Python<'_>, path: PathBuf) -> PyResult<()> {
+        py.detach(|| self.0.save(path)).map_err(raised)
     }
 
-    fn validate(&self) -> PyResult<()> {
+    /// See [`Hmm::supply`].
+    fn supply(&self, source: &Self, supplied: Selectors) -> PyResult<(Self, Vec<String>)> {
+        let mut model = copy(&self.0).map_err(raised)?;
+        let supplied = model.supply(&source.0, &supplied.0).map_err(raised)?;
+        Ok((Self(model), supplied.into_iter().map(String::from).collect()))
+    }
+
+    pub(crate) fn validate(&self) -> PyResult<()> {
         self.0.validate().map_err(raised)
     }
 
@@ -127,14 +81,8 @@ impl Model {
         Ok(self.0.n_parameters(which.0))
     }
 
-    #[pyo3(signature = (which, online=None))]
-    fn log_prior(&self, which: Letters, online: Option<&Online>) -> PyResult<f64> {
-        self.validate()?;
-        Ok(self.0.smoothed_log_prior(which.0, online.and_then(|it| it.0.smoothing())))
-    }
-
     fn worst_stretches(&self, py: Python<'_>, data: &Data) -> PyResult<Data> {
-        Ok(data.with_rows(data.run(py, |engine, data| engine.worst_stretches(&self.0, data))?))
+        data.derive(py, |engine, data| engine.worst_stretches(&self.0, data))
     }
 
     fn stationary<'py>(&self, py: Python<'py>) -> PyResult<Vector<'py>> {
@@ -217,6 +165,7 @@ impl Model {
                 .map_err(|_| PyMemoryError::new_err(format!("no room for {length} rows")))?;
         }
         detached(py, 1, |_, call| {
+            check_room(&self.0, WORKING_COPIES)?;
             let mut simulation = Simulation::new(&self.0, seed)?;
             if first_state.is_some() {
                 simulation.restart(first_state)?;
@@ -247,6 +196,7 @@ impl Model {
     }
 
     fn e_step(&self, py: Python<'_>, data: &Data) -> PyResult<Statistics> {
+        check_room(&self.0, WORKING_COPIES).map_err(raised)?;
         data.run(py, |engine, data| engine.e_step(&self.0, data)).map(Statistics)
     }
 
@@ -275,6 +225,7 @@ impl Model {
     /// The statistics of no data.
     fn zero_statistics(&self) -> PyResult<Statistics> {
         self.validate()?;
+        check_room(&self.0, WORKING_COPIES).map_err(raised)?;
         Ok(Statistics(baumwelch::Statistics::zero(&self.0)))
     }
 
@@ -283,27 +234,10 @@ impl Model {
         &self,
         py: Python<'_>,
         data: &Data,
-        posteriors: Table,
+        posteriors: Numbers,
     ) -> PyResult<Statistics> {
         let posteriors = posteriors.0.values();
         data.run(py, |engine, data| engine.emission_statistics(&self.0, data, posteriors))
             .map(Statistics)
-    }
-
-    /// The updated model, its unvisited states and its collapsed ones. It goes on with any
-    /// smoothing of `online`.
-    #[pyo3(signature = (statistics, which, online=None))]
-    fn m_step(
-        &self,
-        py: Python<'_>,
-        statistics: &Statistics,
-        which: Letters,
-        online: Option<&Online>,
-    ) -> PyResult<(Self, Vec<usize>, Vec<usize>)> {
-        let (mut model, smoothing) = (self.0.clone(), online.and_then(|it| it.0.smoothing()));
-        let step = py
-            .detach(|| model.smoothed_m_step(&statistics.0, which.0, smoothing))
-            .map_err(raised)?;
-        Ok((Self(model), step.unvisited, step.collapsed))
     }
 }

@@ -1,9 +1,10 @@
 //! The result of an E-step.
 
+use baumwelch::limits;
 use pyo3::prelude::*;
 use pyo3::types::PyInt;
 
-use crate::arrays::{Rows, Table, Vector, rows, vector};
+use crate::arrays::{Numbers, Rows, Vector, rows, vector};
 use crate::call::{from_json, raised, to_json};
 
 /// The expected counts of some sequences under a model, as ``e_step`` returns them.
@@ -13,6 +14,15 @@ use crate::call::{from_json, raised, to_json};
 #[pyclass(frozen, eq, module = "baumwelch")]
 #[derive(PartialEq)]
 pub(crate) struct Statistics(pub baumwelch::Statistics);
+
+impl Statistics {
+    /// A copy, unless there is no memory for one.
+    pub(crate) fn copy(&self) -> PyResult<baumwelch::Statistics> {
+        let sums: usize = self.0.emissions.iter().map(Vec::len).sum();
+        limits::check_table_memory(sums + self.0.transitions.values().len()).map_err(raised)?;
+        Ok(self.0.clone())
+    }
+}
 
 #[pymethods]
 impl Statistics {
@@ -39,7 +49,7 @@ impl Statistics {
     }
 
     fn __add__(&self, other: &Self) -> PyResult<Self> {
-        let mut total = self.0.clone();
+        let mut total = self.copy()?;
         total.add(&other.0).map_err(raised)?;
         Ok(Self(total))
     }
@@ -49,13 +59,13 @@ impl Statistics {
         if other == 0 { this.into_any().unbind() } else { this.py().NotImplemented() }
     }
 
-    fn __mul__(&self, factor: f64) -> Self {
-        let mut scaled = self.0.clone();
+    fn __mul__(&self, factor: f64) -> PyResult<Self> {
+        let mut scaled = self.copy()?;
         scaled.scale(factor);
-        Self(scaled)
+        Ok(Self(scaled))
     }
 
-    fn __rmul__(&self, factor: f64) -> Self {
+    fn __rmul__(&self, factor: f64) -> PyResult<Self> {
         self.__mul__(factor)
     }
 
@@ -90,11 +100,11 @@ impl Statistics {
     }
 
     /// The same statistics of the emissions, with other counts for the chain.
-    fn _with_chain(&self, start: Table, transitions: Table, end: Table) -> Self {
-        let mut statistics = self.0.clone();
-        statistics.start = start.into_values();
+    fn _with_chain(&self, start: Numbers, transitions: Numbers, end: Numbers) -> PyResult<Self> {
+        let mut statistics = self.copy()?;
+        statistics.start = start.0.into_values();
         statistics.transitions = transitions.0;
-        statistics.end = end.into_values();
-        Self(statistics)
+        statistics.end = end.0.into_values();
+        Ok(Self(statistics))
     }
 }

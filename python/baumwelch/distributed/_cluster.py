@@ -4,8 +4,6 @@
 from __future__ import annotations
 
 import copy
-import functools
-import operator
 import sys
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
@@ -17,8 +15,7 @@ from distributed import Client, Future, default_client
 
 from .. import _core
 from .._reader import Reader
-from .._sequences import Pieces, Sequences
-from .._shards import Shards, Summary, arguments_of, blamed_on, cut, read, summarise
+from .._shards import Result, Shards, Summary, arguments_of, blamed_on, read, summarise
 from .._tables import adopt
 from ..base import BaseHMM
 from ._frames import Regrouped, numbered_like
@@ -61,9 +58,9 @@ class Cluster(Shards):
 
     def __init__(self, client: Client, shards: Any, sequence: Hashable, model: BaseHMM) -> None:
         self._client, self._model = client, model
-        self._frame = None
+        self._frame, self.noun = None, "shard"
         if hasattr(shards, "to_delayed") and hasattr(shards, "columns"):
-            self._frame = Regrouped(shards, sequence, client)
+            self._frame, self.noun = Regrouped(shards, sequence, client), "partition"
             shards = self._frame.shards()
         elif not isinstance(shards, list) or not shards:
             raise ValueError("shards must be a Dask DataFrame, or a list that is not empty")
@@ -71,9 +68,6 @@ class Cluster(Shards):
         slots = list(client.nthreads().values()) or [1]
         spare = max(min(sum(slots) // len(shards), *slots), 1)
         self._threads = spare if model.n_jobs is None else model._threads()
-
-    def name(self, index: int) -> str:
-        return f"{'partition' if self._frame else 'shard'} {index}"
 
     def call(self, method: str) -> list[Future[Any]]:
         """Start a method of the estimator on each shard."""
@@ -83,18 +77,15 @@ class Cluster(Shards):
         results = self._map(_call, self._shards, model, method, by_partition is not None)
         return by_partition.restore(results) if by_partition else results
 
-    def _summaries(self) -> list[Summary | None]:
-        return self._gather(self._map(summarise, self._shards, self._reader))
+    def _summaries(self, reader: Reader) -> list[Summary | None]:
+        return self._gather(self._map(_summarise, self._shards, reader))
 
-    def lay_out(self, reader: Reader, model: _core.Model) -> None:
-        self._reader = reader
+    def lay_out(self, reader: Reader) -> None:
         self._laid_out = self._map(LaidOut, self._shards, reader, self._threads)
-        self._gather(self._map(_check, self._laid_out, model))
 
-    def _cut(self, wanted: dict[int, list[Pieces]]) -> list[Sequences]:
-        submit = functools.partial(self._client.submit, _apply, pure=False)
-        tasks = {index: _Bound(_cut, (sequences,)) for index, sequences in wanted.items()}
-        return self._gather([submit(tasks[i], self._laid_out[i], self.name(i)) for i in tasks])
+    def _each(self, visit: Callable[[int, _core.Data], Result]) -> list[Result]:
+        results = self._gather(self._map(_visit, self._laid_out, visit))
+        return [result for result in results if result is not None]
 
     def e_step(self, model: _core.Model) -> _core.Statistics:
         level = self._tasks(_e_step, self._laid_out, model)
@@ -102,10 +93,6 @@ class Cluster(Shards):
             groups = (level[first : first + _FAN_IN] for first in range(0, len(level), _FAN_IN))
             level = [delayed(_add)(*group) for group in groups]
         return _add(*self._client.gather(self._client.compute(level, optimize_graph=False)))
-
-    def worst_stretches(self, model: _core.Model) -> list[_core.Data]:
-        found = self._gather(self._map(_worst_stretches, self._laid_out, model))
-        return [stretches for stretches in found if stretches]
 
     def _futures(self, shards: list[Any]) -> list[Future[Any]]:
         """Make each shard a future. A plain value goes in the graph, to survive a lost worker."""
@@ -121,12 +108,12 @@ class Cluster(Shards):
     def _tasks(
         self, task: Callable[..., Any], shards: Sequence[Future[Any]], *shared: Any
     ) -> list[Any]:
-        """Return ``task(shard, name, *shared)`` for each shard."""
-        bound: Any = _Bound(task, shared)
+        """Return ``task(shard, index, *shared)`` for each shard."""
+        bound: Any = _Bound(self.noun, task, shared)
         if len(shards) > _FAN_IN:
             # Workers then pass it among themselves, which takes a hop but spares the scheduler.
             bound = delayed(bound, traverse=False)
-        return [delayed(_apply)(bound, shard, self.name(i)) for i, shard in enumerate(shards)]
+        return [delayed(_apply)(bound, shard, index) for index, shard in enumerate(shards)]
 
     def _map(
         self, task: Callable[..., Any], shards: Sequence[Future[Any]], *shared: Any
@@ -140,26 +127,24 @@ class Cluster(Shards):
         except Exception as error:
             for index, shard in enumerate(self._shards):
                 if shard.status in ("error", "lost", "cancelled"):
-                    error.add_note(f"{self.name(index)} could not be made ({shard.key})")
+                    error.add_note(f"{self.noun} {index} could not be made ({shard.key})")
             raise
 
 
 class _Bound:
     """A task and its shared arguments, as one value that Dask does not look into."""
 
-    def __init__(self, task: Callable[..., Any], shared: tuple[Any, ...]) -> None:
-        self.task, self.shared = task, shared
+    def __init__(self, noun: str, task: Callable[..., Any], shared: tuple[Any, ...]) -> None:
+        self.noun, self.task, self.shared = noun, task, shared
 
 
 class LaidOut:
     """A shard on its worker, in the form that the engine reads."""
 
-    def __init__(self, shard: Any, name: str, reader: Reader, threads: int) -> None:
-        self._arguments = shard, name, reader, threads
-        self.reader = reader
-        with blamed_on(name):
-            self.sequences = read(shard, reader)
-            self.data = self.sequences and reader.data(self.sequences, threads).laid_out()
+    def __init__(self, shard: Any, index: int, reader: Reader, threads: int) -> None:
+        self._arguments = shard, index, reader, threads
+        sequences = read(shard, reader)
+        self.data = sequences and reader.data(sequences, threads).laid_out()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), self._arguments
@@ -173,39 +158,30 @@ def _same(shard: Any) -> Any:
     return shard
 
 
-def _apply(bound: _Bound, shard: Any, name: str) -> Any:
-    return bound.task(shard, name, *bound.shared)
+def _apply(bound: _Bound, shard: Any, index: int) -> Any:
+    with blamed_on(bound.noun, index):
+        return bound.task(shard, index, *bound.shared)
 
 
-def _check(shard: LaidOut, name: str, model: _core.Model) -> None:
-    with blamed_on(name):
-        if shard.data:
-            model.check(shard.data)
+def _summarise(shard: Any, index: int, reader: Reader) -> Summary | None:
+    return summarise(shard, reader)
 
 
-def _cut(shard: LaidOut, name: str, wanted: list[Pieces]) -> Sequences:
-    assert shard.sequences
-    with blamed_on(name):
-        return cut(shard.sequences, wanted, shard.reader)
+def _visit(shard: LaidOut, index: int, visit: Callable[[int, _core.Data], Any]) -> Any:
+    return shard.data and visit(index, shard.data)
 
 
-def _e_step(shard: LaidOut, name: str, model: _core.Model) -> _core.Statistics:
-    with blamed_on(name):
-        return model.e_step(shard.data) if shard.data else model.zero_statistics()
+def _e_step(shard: LaidOut, index: int, model: _core.Model) -> _core.Statistics:
+    return model.e_step(shard.data) if shard.data else model.zero_statistics()
 
 
-def _worst_stretches(shard: LaidOut, name: str, model: _core.Model) -> _core.Data | None:
-    return model.worst_stretches(shard.data) if shard.data else None
+def _add(first: _core.Statistics, *others: _core.Statistics) -> _core.Statistics:
+    return sum(others, first)
 
 
-def _add(*statistics: _core.Statistics) -> _core.Statistics:
-    return functools.reduce(operator.add, statistics)
-
-
-def _call(shard: Any, name: str, model: BaseHMM, method: str, numbered: bool) -> Any:
+def _call(shard: Any, index: int, model: BaseHMM, method: str, numbered: bool) -> Any:
     X, lengths, evidence = arguments_of(shard)
-    with blamed_on(name):
-        if not len(rows := adopt(X)):
-            return None
-        result = getattr(model, method)(rows, lengths, **evidence)
+    if not len(rows := adopt(X)):
+        return None
+    result = getattr(model, method)(rows, lengths, **evidence)
     return numbered_like(X, result) if numbered else result

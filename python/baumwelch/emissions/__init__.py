@@ -5,9 +5,10 @@ as in the estimator of the same family. Parameters that are given start the fit;
 are initialised from the data.
 """
 
-from ._counts import Bernoulli, Multinomial, NegativeBinomial, Poisson
 from ._emission import Emission
+from ._multinomial import Multinomial
 from ._normal import Gaussian, GaussianMixture
+from ._scalar import Bernoulli, NegativeBinomial, Poisson
 from ._symbols import Categorical
 
 __all__ = [

@@ -1,22 +1,31 @@
 """What the estimators ask of an emission family."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, Self, TypeAlias
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from .. import _core
 from .._columns import numbers
-from .._types import Array, Floats, Table
+from .._parameters import setting, state_rows
+from .._types import Array, Fields, Floats, Table
 
-#: An emission as the compiled module reads and writes it.
-Fields: TypeAlias = dict[str, Any]
+#: The class of each family, by its name in model files.
+FAMILIES: dict[str, type["Emission"]] = {}
+
+
+class Parameter(NamedTuple):
+    """A table of parameters: its name in the library, its name here, and its kind's letter."""
+
+    name: str
+    field: str
+    letter: str
 
 
 @dataclass(eq=False)
-class Emission(ABC):
+class Emission:
     """The distribution of some columns in each state.
 
     Attributes
@@ -27,41 +36,75 @@ class Emission(ABC):
 
     columns: int | str | Sequence[int] | Sequence[str] | None = None
 
-    #: The family's name in model files.
     _family: ClassVar[str]
-    #: The field that holds each kind of parameter, by its letter. The first sets the width.
-    _tables: ClassVar[dict[str, str]]
+    #: The first table has a column for each column, or symbol, of the data.
+    _tables: ClassVar[list[Parameter]]
+    #: Each setting of the prior: its name in the library, its name here, and its flat value there.
+    _priors: ClassVar[list[tuple[str, str, float]]]
     #: Whether observations are whole numbers.
-    _discrete: ClassVar[bool] = True
+    _discrete: ClassVar[bool]
 
-    @abstractmethod
-    def _fields(self, n_states: int) -> Fields:
-        """Return the parameters and priors, in the library's terms."""
+    def __init_subclass__(cls, family: str | None = None, **renamed: str) -> None:
+        """Declare the class of one of the library's families.
 
-    @staticmethod
-    @abstractmethod
-    def _parameters(fields: Fields) -> dict[str, Floats]:
-        """Invert `_fields`, for the fields in `_tables`."""
-
-    @staticmethod
-    @abstractmethod
-    def _settings(fields: Fields) -> dict[str, Any]:
-        """Invert `_fields`, for the other fields."""
-
-    @abstractmethod
-    def _blanks(self, n_states: int, width: int, seen: frozenset[Any]) -> dict[str, Any]:
-        """Return a valid value for each field that a fit may have to fill in.
-
-        ``seen`` is the union of what `_survey` found in all the data.
+        It needs a field for each table, with the default None, and for each setting of the prior,
+        with the default that has no effect. Fields have the library's names unless ``renamed``.
         """
+        if family is not None:
+            tables, priors, cls._discrete = _core.describe(family)
+            cls._tables = [Parameter(name, renamed.get(name, name), kind) for name, kind in tables]
+            cls._priors = [(name, renamed.get(name, name), flat) for name, flat in priors]
+            cls._family, FAMILIES[family] = family, cls
+
+    def _fields(self, n_states: int, size: int | None = None) -> Fields:
+        """Return it in the library's terms. With a ``size``, unset tables are left blank."""
+        fields: Fields = {"family": self._family}
+        may_be_blank = size is not None
+        for name, field, _ in self._tables:
+            if (value := getattr(self, field)) is None and may_be_blank:
+                fields["blank"] = n_states, size
+            else:
+                fields[name] = self._table(field, value, n_states, size or 0)
+                size = size or fields[name].shape[-1]
+        self._add_settings(fields, n_states, size or 0)
+        return fields
+
+    def _table(self, field: str, value: ArrayLike | None, n_states: int, size: int) -> Floats:
+        """Return one table in the library's shape. ``size`` may be 0 for the first."""
+        return state_rows(field + "_", value, n_states)
+
+    def _add_settings(self, fields: Fields, n_states: int, size: int) -> None:
+        """Add any options, and the prior unless it is flat, in the library's terms."""
+        for name, field, flat in self._priors:
+            value, default = getattr(self, field), getattr(type(self), field)
+            if type(value) is not float or value != default:
+                fields[name] = setting(field, value, (n_states, size)) + (flat - default)
+
+    @classmethod
+    def _parameters(cls, fields: Fields) -> dict[str, Floats]:
+        """Invert `_table`, for every table."""
+        return {field: fields[name] for name, field, _ in cls._tables}
+
+    @classmethod
+    def _settings(cls, fields: Fields) -> dict[str, Any]:
+        """Invert `_add_settings`."""
+        return {own: fields[name] - (flat - getattr(cls, own)) for name, own, flat in cls._priors}
 
     def _survey(self, block: Table) -> frozenset[Any]:
-        """Return what `_blanks` needs to know about some of the training data."""
+        """Return what `_shaped` needs to know about some of the training data."""
         return frozenset()
+
+    def _shaped(self, width: int, seen: frozenset[Any]) -> tuple[Self, int]:
+        """Return it with the options that a fit infers, and the size of its first table's rows.
+
+        The data have ``width`` columns, and ``seen`` is all that `_survey` found in them.
+        """
+        return self, self._width() or width
 
     def _width(self) -> int | None:
         """Return the number of columns that it reads, if its parameters say."""
-        shape = np.shape(getattr(self, next(iter(self._tables.values()))))
+        value = getattr(self, self._tables[0].field)
+        shape = () if value is None else np.shape(value)
         return shape[-1] if shape else None
 
     def _encode(self, block: Table) -> Array:
@@ -78,8 +121,5 @@ class Emission(ABC):
         copy.__dict__ = self.__dict__ | changes
         return copy
 
-
-def filled(value: float, *shape: int) -> Floats:
-    """Return a table of one value, if one of this shape is within the limits."""
-    _core.check_size(shape)
-    return np.full(shape, value)
+    def _without_tables(self) -> Self:
+        return self._with(**{table.field: None for table in self._tables})

@@ -4,37 +4,27 @@ The library keeps a row for each component, and states a prior as imagined obser
 ``scatter`` of squared deviations from a ``count`` of them.
 """
 
-from dataclasses import KW_ONLY, dataclass
-from typing import Any, ClassVar
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .. import _core
 from .._parameters import Setting, count, floats, reshaped, setting, state_rows, table
-from .._types import Floats
-from ._emission import Emission, Fields, filled
+from .._types import Fields, Floats
+from ._emission import Emission
 
 COVARIANCE_TYPES = frozenset(("spherical", "diag", "full", "tied"))
 _MATRICES = frozenset(("full", "tied"))
 
 
-@dataclass(eq=False)
-class Gaussian(Emission):
-    """A multivariate normal distribution, as in `baumwelch.hmm.GaussianHMM`.
+@dataclass(eq=False, kw_only=True)
+class Gaussian(Emission, family="gaussian", covariances="covars"):
+    """A multivariate normal distribution. `baumwelch.hmm.GaussianHMM` describes the arguments.
 
-    Attributes
-    ----------
-    covariance_type : {"diag", "spherical", "full", "tied"}
-    means : array, shape (n_components, n_features)
-    covars : array
-        In the compact shape of its type: (n_components, n_features), (n_components,),
-        (n_components, n_features, n_features) or (n_features, n_features).
-    min_covar : float or None
-    means_prior, means_weight, covars_prior, covars_weight : float or array
+    ``covars`` comes back from a fit in the compact shape of its type.
     """
 
-    _: KW_ONLY
     covariance_type: str = "diag"
     means: ArrayLike | None = None
     covars: ArrayLike | None = None
@@ -44,83 +34,60 @@ class Gaussian(Emission):
     covars_prior: ArrayLike | None = None
     covars_weight: ArrayLike = 1.0
 
-    _family: ClassVar = "gaussian"
-    _tables: ClassVar = {"m": "means", "c": "covars"}
-    _discrete: ClassVar = False
+    def _table(self, field: str, value: ArrayLike | None, n_states: int, size: int) -> Floats:
+        if field == "means":
+            return state_rows("means_", value, n_states)
+        covars = compact_covars(value, self.covariance_type, n_states, size)
+        return covars.reshape(1 if self.covariance_type == "tied" else n_states, -1)
 
-    def _fields(self, n_states: int) -> Fields:
-        kind, means = self.covariance_type, state_rows("means_", self.means, n_states)
-        width = means.shape[1]
-        covars = compact_covars(self.covars, kind, n_states, width)
-        groups = 1 if kind == "tied" else n_states
+    def _add_settings(self, fields: Fields, n_states: int, size: int) -> None:
+        kind = self.covariance_type
+        shape, groups = _covars_shape(kind, (n_states,), size), 1 if kind == "tied" else n_states
         scatter: Setting = 0.0
+        excess: Any
         if kind == "spherical" and np.ndim(self.covars_prior) == 2:  # type: ignore[arg-type]
             scatter = floats("covars_prior", self.covars_prior).mean(axis=1)
         elif self.covars_prior is not None:
-            scatter = setting("covars_prior", self.covars_prior, covars.shape)
+            scatter = setting("covars_prior", self.covars_prior, shape)
         if kind in _MATRICES:
             mean_weight = _per_component(self.means_weight, (n_states,))
-            excess = setting("covars_weight", self.covars_weight, (groups,)) - width
+            excess = setting("covars_weight", self.covars_weight, (groups,)) - size
         else:
-            mean_weight = setting("means_weight", self.means_weight, means.shape)
-            excess = setting("covars_weight", self.covars_weight, covars.shape) - 1
-        return {
-            "family": self._family,
-            "covariance_type": kind,
-            "means": means,
-            "covariances": covars.reshape(groups, -1),
-            "min_variance": self.min_covar,
-            "mean": setting("means_prior", self.means_prior, means.shape),
-            "mean_weight": reshaped(mean_weight, n_states, -1),
-            "scatter": reshaped(scatter, groups, -1),
-            "count": reshaped(abs(excess * (excess > 0)), groups, -1),
-        }
+            mean_weight = setting("means_weight", self.means_weight, (n_states, size))
+            excess = setting("covars_weight", self.covars_weight, shape) - 1
+        fields["covariance_type"], fields["min_variance"] = kind, self.min_covar
+        fields["mean"] = setting("means_prior", self.means_prior, (n_states, size))
+        fields["mean_weight"] = reshaped(mean_weight, n_states, -1)
+        fields["scatter"] = reshaped(scatter, groups, -1)
+        fields["count"] = reshaped(abs(excess * (excess > 0)), groups, -1)
 
-    @staticmethod
-    def _parameters(fields: Fields) -> dict[str, Floats]:
+    @classmethod
+    def _parameters(cls, fields: Fields) -> dict[str, Floats]:
         kind, (n_states, width) = fields["covariance_type"], fields["means"].shape
         shape = _covars_shape(kind, (n_states,), width)
         return {"means": fields["means"], "covars": fields["covariances"].reshape(shape)}
 
-    @staticmethod
-    def _settings(fields: Fields) -> dict[str, Any]:
+    @classmethod
+    def _settings(cls, fields: Fields) -> dict[str, Any]:
         kind, (n_states, width) = fields["covariance_type"], fields["means"].shape
         shape = _covars_shape(kind, (n_states,), width)
+        scatter = reshaped(fields["scatter"], *shape)
         weight = reshaped(fields["count"], *((-1,) if kind in _MATRICES else shape))
+        offset = width if kind in _MATRICES else 1
         return {
             "covariance_type": kind,
             "min_covar": fields["min_variance"],
             "means_prior": fields["mean"],
             "means_weight": fields["mean_weight"],
-            "covars_prior": None
-            if _is_flat(fields["scatter"])
-            else reshaped(fields["scatter"], *shape),
-            "covars_weight": 1.0
-            if _is_flat(weight)
-            else weight + (width if kind in _MATRICES else 1),
+            "covars_prior": None if _is_flat(scatter) else scatter,
+            "covars_weight": 1.0 if _is_flat(weight) else weight + offset,
         }
 
-    def _blanks(self, n_states: int, width: int, seen: frozenset[Any]) -> dict[str, Any]:
-        covars = _identities(self.covariance_type, (n_states,), width)
-        return {"means": filled(0.0, n_states, width), "covars": covars}
 
+@dataclass(eq=False, kw_only=True)
+class GaussianMixture(Emission, family="gaussian_mixture", covariances="covars"):
+    """A mixture of normal distributions. `baumwelch.hmm.GMMHMM` describes the arguments."""
 
-@dataclass(eq=False)
-class GaussianMixture(Emission):
-    """A mixture of multivariate normal distributions, as in `baumwelch.hmm.GMMHMM`.
-
-    Attributes
-    ----------
-    n_mix : int
-    covariance_type : {"diag", "spherical", "full", "tied"}
-    weights : array, shape (n_components, n_mix)
-    means : array, shape (n_components, n_mix, n_features)
-    covars : array
-    min_covar : float or None
-    weights_prior, means_prior, means_weight, covars_prior, covars_weight : float or array
-    """
-
-    _: KW_ONLY
     n_mix: int = 1
     covariance_type: str = "diag"
     weights: ArrayLike | None = None
@@ -133,33 +100,29 @@ class GaussianMixture(Emission):
     covars_prior: ArrayLike | None = None
     covars_weight: ArrayLike | None = None
 
-    _family: ClassVar = "gaussian_mixture"
-    _tables: ClassVar = {"m": "means", "c": "covars", "w": "weights"}
-    _discrete: ClassVar = False
-
-    def _fields(self, n_states: int) -> Fields:
+    def _table(self, field: str, value: ArrayLike | None, n_states: int, size: int) -> Floats:
         kind, parts = self.covariance_type, (n_states, count("n_mix", self.n_mix))
-        width = floats("means_", self.means).shape[-1:] or (1,)
-        means = table("means_", self.means, parts + width)
-        covars = table("covars_", self.covars, _covars_shape(kind, parts, width[0]))
+        if field == "weights":
+            return table("weights_", value, parts)
+        if field == "means":
+            return table("means_", value, (*parts, self._width() or 1))
+        covars = table("covars_", value, _covars_shape(kind, parts, size))
+        return covars.reshape(n_states if kind == "tied" else n_states * self.n_mix, -1)
+
+    def _add_settings(self, fields: Fields, n_states: int, size: int) -> None:
+        kind, parts = self.covariance_type, (n_states, count("n_mix", self.n_mix))
         groups = n_states if kind == "tied" else n_states * self.n_mix
         mean_weight = _per_component(self.means_weight, parts)
         if kind not in _MATRICES and not isinstance(mean_weight, float):
-            mean_weight = np.repeat(mean_weight, width[0])
-        scatter, imagined = self._covariance_prior(covars.shape, width[0])
-        return {
-            "family": self._family,
-            "covariance_type": kind,
-            "weights": table("weights_", self.weights, parts),
-            "means": means,
-            "covariances": covars.reshape(groups, -1),
-            "min_variance": self.min_covar,
-            "weight_prior": setting("weights_prior", self.weights_prior, parts),
-            "mean": setting("means_prior", self.means_prior, means.shape),
-            "mean_weight": reshaped(mean_weight, n_states * self.n_mix, -1),
-            "scatter": reshaped(scatter, groups, -1),
-            "count": reshaped(imagined, groups, -1),
-        }
+            mean_weight = np.repeat(mean_weight, size)
+        scatter, imagined = self._covariance_prior(_covars_shape(kind, parts, size), size)
+        fields["covariance_type"], fields["min_variance"] = kind, self.min_covar
+        fields["components"] = self.n_mix
+        fields["weight_prior"] = setting("weights_prior", self.weights_prior, parts)
+        fields["mean"] = setting("means_prior", self.means_prior, (*parts, size))
+        fields["mean_weight"] = reshaped(mean_weight, n_states * self.n_mix, -1)
+        fields["scatter"] = reshaped(scatter, groups, -1)
+        fields["count"] = reshaped(imagined, groups, -1)
 
     def _covariance_prior(self, shape: tuple[int, ...], width: int) -> tuple[Setting, Setting]:
         """Return the scatter and the count. None, in either setting, adds nothing."""
@@ -176,8 +139,8 @@ class GaussianMixture(Emission):
             imagined = scale * setting(degrees, value, shape[:-2] if is_matrix else shape) + offset
         return scatter, imagined
 
-    @staticmethod
-    def _parameters(fields: Fields) -> dict[str, Floats]:
+    @classmethod
+    def _parameters(cls, fields: Fields) -> dict[str, Floats]:
         parts, width = fields["weights"].shape, fields["means"].shape[1]
         shape = _covars_shape(fields["covariance_type"], parts, width)
         return {
@@ -186,8 +149,8 @@ class GaussianMixture(Emission):
             "covars": fields["covariances"].reshape(shape),
         }
 
-    @staticmethod
-    def _settings(fields: Fields) -> dict[str, Any]:
+    @classmethod
+    def _settings(cls, fields: Fields) -> dict[str, Any]:
         kind, parts = fields["covariance_type"], fields["weights"].shape
         width, is_matrix = fields["means"].shape[1], kind in _MATRICES
         shape = _covars_shape(kind, parts, width)
@@ -208,14 +171,6 @@ class GaussianMixture(Emission):
             "covars_weight": degrees if is_matrix else spread,
         }
 
-    def _blanks(self, n_states: int, width: int, seen: frozenset[Any]) -> dict[str, Any]:
-        parts = (n_states, count("n_mix", self.n_mix))
-        return {
-            "weights": filled(1 / self.n_mix, *parts),
-            "means": filled(0.0, *parts, width),
-            "covars": _identities(self.covariance_type, parts, width),
-        }
-
 
 def compact_covars(value: ArrayLike | None, kind: str, n_states: int, width: int) -> Floats:
     """Return a Gaussian's covariances in the compact shape of their type, from that or the full."""
@@ -229,7 +184,8 @@ def compact_covars(value: ArrayLike | None, kind: str, n_states: int, width: int
                 raise ValueError("tied covars_ must be the same in every state")
             return np.asarray(covars[0])
         variances = covars.diagonal(axis1=1, axis2=2)
-        if np.count_nonzero(covars) != np.count_nonzero(variances):
+        # NaN stands for no value, and fills the whole matrix of such a state.
+        if np.count_nonzero(abs(covars) > 0) != np.count_nonzero(abs(variances) > 0):
             raise ValueError(f"{kind} covars_ must be zero off the diagonal")
         covars = variances
     if (
@@ -238,7 +194,7 @@ def compact_covars(value: ArrayLike | None, kind: str, n_states: int, width: int
         and covars.size in (n_states, n_states * width)
     ):
         covars = covars.reshape(n_states, -1)
-        if (covars != covars[:, :1]).any():
+        if (np.ptp(covars, axis=1) > 0).any():
             raise ValueError("spherical covars_ must have one variance for each state")
         covars = covars[:, 0]
     return table(f"{kind} covars_", covars, shape)
@@ -256,14 +212,6 @@ def _covars_shape(kind: str, components: tuple[int, ...], width: int) -> tuple[i
         case "tied":
             return (*components[:-1], width, width)
     raise ValueError(f"covariance_type must be one of {sorted(COVARIANCE_TYPES)}, not {kind!r}")
-
-
-def _identities(kind: str, components: tuple[int, ...], width: int) -> Floats:
-    # Tied or not, training keeps second moments for every component.
-    _core.check_size(_covars_shape("full" if kind == "tied" else kind, components, width))
-    return np.full(
-        _covars_shape(kind, components, width), np.eye(width) if kind in _MATRICES else 1.0
-    )
 
 
 def _conventions(kind: str, n_mix: int, width: int) -> tuple[float, float]:

@@ -1,61 +1,46 @@
 """One column of symbols, numbered or named."""
 
 from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass
-from typing import Any, ClassVar
+from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from .._columns import distinct_text, is_text, numbers
-from .._parameters import count, setting, state_rows
+from .._parameters import count
 from .._tables import Frame, column
-from .._types import Array, Floats, Table
-from ._emission import Emission, Fields, filled
+from .._types import Array, Fields, Floats, Table
+from ._emission import Emission
 
 
-@dataclass(eq=False)
-class Categorical(Emission):
-    """One column of symbols, as in `baumwelch.hmm.CategoricalHMM`.
+@dataclass(eq=False, kw_only=True)
+class Categorical(
+    Emission, family="categorical", probabilities="emissionprob", prior="emissionprob_prior"
+):
+    """One column of symbols. `baumwelch.hmm.CategoricalHMM` describes the arguments."""
 
-    Attributes
-    ----------
-    emissionprob : array, shape (n_components, n_features)
-    emissionprob_prior : float or array
-    n_features : int or None
-    symbols : list of str or None
-    unknown : {"error", "missing"}
-    """
-
-    _: KW_ONLY
     emissionprob: ArrayLike | None = None
     emissionprob_prior: ArrayLike = 1.0
     n_features: int | None = None
     symbols: Sequence[Any] | None = None
     unknown: str = "error"
 
-    _family: ClassVar = "categorical"
-    _tables: ClassVar = {"e": "emissionprob"}
-
-    def _fields(self, n_states: int) -> Fields:
-        table = state_rows("emissionprob_", self.emissionprob, n_states)
-        if self.n_features is not None and self.n_features != table.shape[1]:
+    def _add_settings(self, fields: Fields, n_states: int, size: int) -> None:
+        if (
+            self.n_features is not None
+            and self.n_features != size
+            and self.emissionprob is not None
+        ):
             expected = (n_states, self.n_features)
-            raise ValueError(f"emissionprob_ must have shape {expected}, but has {table.shape}")
-        return {
-            "family": self._family,
-            "probabilities": table,
-            "prior": setting("emissionprob_prior", self.emissionprob_prior, table.shape),
-            "symbols": self._names(),
-        }
+            raise ValueError(f"emissionprob_ must have shape {expected}, but has {n_states, size}")
+        Emission._add_settings(self, fields, n_states, size)
+        if self.symbols is not None:
+            fields["symbols"] = self._names()
 
-    @staticmethod
-    def _parameters(fields: Fields) -> dict[str, Floats]:
-        return {"emissionprob": fields["probabilities"]}
-
-    @staticmethod
-    def _settings(fields: Fields) -> dict[str, Any]:
-        return {"emissionprob_prior": fields["prior"], "symbols": fields["symbols"] or None}
+    @classmethod
+    def _settings(cls, fields: Fields) -> dict[str, Any]:
+        return super()._settings(fields) | {"symbols": fields["symbols"] or None}
 
     def _survey(self, block: Table) -> frozenset[Any]:
         """Find the names of the symbols, or the largest number."""
@@ -71,15 +56,18 @@ class Categorical(Emission):
             [int(codes.max(initial=0, where=codes < np.inf) if largest == np.inf else largest)]
         )
 
-    def _blanks(self, n_states: int, width: int, seen: frozenset[Any]) -> dict[str, Any]:
+    def _shaped(self, width: int, seen: frozenset[Any]) -> tuple[Self, int]:
         if self.emissionprob is not None:
-            return {}
-        names = self._names() or sorted(name for name in seen if isinstance(name, str))
-        size = len(names) or max(seen, default=0) + 1
-        if self.n_features is not None and not names:
-            size = count("n_features", self.n_features)
-        uniform = filled(1 / size, n_states, min(size, 2**63))
-        return {"emissionprob": uniform, "symbols": names or None}
+            return self, super()._width() or 0
+        if names := self._names() or sorted(name for name in seen if isinstance(name, str)):
+            return self._with(symbols=names), len(names)
+        if self.n_features is not None:
+            return self, count("n_features", self.n_features)
+        return self, min(max(seen, default=0) + 1, 2**63)
+
+    def _n_unused(self, block: Table) -> int:
+        """Return how many of its symbols are absent from all the training data."""
+        return self._shaped(1, self._survey(block))[1] - len(np.unique(self._encode(block)))
 
     def _width(self) -> int:
         return 1
@@ -115,8 +103,8 @@ class Categorical(Emission):
         codes = numbers(block, discrete=True)
         if self.unknown == "error":
             return codes
-        size = np.asarray(self.emissionprob).shape[-1]
-        if np.fmax.reduce(codes, None) < size:
+        size = super()._width() or self.n_features
+        if size is None or np.fmax.reduce(codes, None) < size:
             return codes
         # Fractions and infinity are no symbols at all, and stay errors.
         unseen = (codes >= size) & (codes == np.floor(codes)) & np.isfinite(codes)

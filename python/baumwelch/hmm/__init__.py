@@ -1,6 +1,8 @@
 """The estimators: hmmlearn's five, and `BernoulliHMM`, `NegativeBinomialHMM` and `MixedHMM`.
 
-`baumwelch.base.BaseHMM` describes the arguments and the attributes that they share.
+`baumwelch.base.BaseHMM` describes the arguments and the attributes that they share, and ``fit``
+those that shape training. The estimators are dataclasses, which take the fields of their last base
+class first. So the classes named ``_...Arguments`` put positional arguments in hmmlearn's order.
 """
 
 from ..base import BaseHMM as BaseHMM

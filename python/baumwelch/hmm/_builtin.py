@@ -3,6 +3,7 @@
 import json
 import os
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 import numpy as np
@@ -11,27 +12,31 @@ from numpy.typing import ArrayLike
 from .. import _core, _hooks
 from .._parameters import seed
 from .._reader import Reader
+from .._selectors import selectors
 from .._sequences import gather
 from .._streaming import LiveFilter
-from .._types import Array, Evidence, Floats, Observations, Seed
+from .._types import Array, Evidence, Fields, Floats, Observations, Seed
 from ..base import BaseHMM
 from ..emissions import Emission
-from ..emissions._emission import Fields
 
 #: Where the model file's metadata keeps the positions of columns that are not read in order.
 POSITIONS_KEY = "column_positions"
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class BuiltIn(BaseHMM):
     """A model whose emissions the library knows.
 
     Its hooks call the library, and are bypassed unless a subclass overrides them.
     """
 
-    state_names_: Sequence[str]
-    metadata_: dict[str, Any]
-    unvisited_states_: list[int]
-    collapsed_states_: list[int]
+    fixed: str | Sequence[str] | None = None
+    shared: str | Sequence[str] | None = None
+
+    state_names_: Sequence[str] = field(init=False)
+    metadata_: dict[str, Any] = field(init=False)
+    unvisited_states_: list[int] = field(init=False)
+    collapsed_states_: list[int] = field(init=False)
 
     #: Whether results come as a list with an entry for each emission.
     _lists_emissions: ClassVar[bool] = False
@@ -39,20 +44,16 @@ class BuiltIn(BaseHMM):
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model file, which `baumwelch.load` and the ``baumwelch`` command read.
 
-        It holds the parameters, the priors, the names of states, columns and symbols, and
-        ``metadata_``. After a failure, a file that was already there is as it was.
+        It holds the parameters, the priors, the names of states, columns and symbols, ``fixed``,
+        ``shared`` and ``metadata_``. After a failure, a file that was already there is as it was.
         """
         self._require_builtin("save", _hooks.LIKELIHOOD)
         reader = self._reader()
         metadata = dict(getattr(self, "metadata_", {}))
         if not reader.reads_in_order():
             metadata[POSITIONS_KEY] = reader.positions()
-        self._compiled(reader).save(
-            path,
-            [str(name) for name in getattr(self, "state_names_", [])],
-            reader.names or [],
-            json.dumps(metadata, allow_nan=False),
-        )
+        labels = self._labels(reader.names) | {"metadata": json.dumps(metadata, allow_nan=False)}
+        self._compiled(reader, labels).save(path)
 
     def _emissions(self) -> list[Emission]:
         """Return the emissions as they are now, with None for parameters that are unset."""
@@ -61,8 +62,30 @@ class BuiltIn(BaseHMM):
     def _reader(self) -> Reader:
         return Reader(self._column_names(), self._emissions())
 
-    def _compiled(self, reader: Reader) -> _core.Model:
-        return self._model([emission._fields(self.n_components) for emission in reader.emissions])
+    def _compiled(self, reader: Reader, labels: Fields | None = None) -> _core.Model:
+        fields = self._fields([])
+        for emission in reader.emissions:
+            fields["emissions"].append(emission._fields(self.n_components))
+        return _core.Model(fields | labels if labels else fields)
+
+    def _labels(self, column_names: list[str] | None) -> Fields:
+        """Return what is fixed and shared, with the names of states and columns that it may use."""
+        return {
+            "fixed": selectors("fixed", self.fixed),
+            "shared": selectors("shared", self.shared),
+            "state_names": [str(name) for name in getattr(self, "state_names_", [])],
+            "column_names": column_names,
+        }
+
+    def _is_constrained(self) -> bool:
+        return self.fixed is not None or self.shared is not None
+
+    def _constrained(self) -> _core.Model:
+        """Return the model with what is fixed and shared, which only training needs to know."""
+        reader = self._reader()
+        return self._compiled(
+            reader, self._labels(reader.names) if self._is_constrained() else None
+        )
 
     def _require_builtin(self, call: str, hooks: _hooks.Hooks) -> None:
         if hooks.replaced(self, BuiltIn):
@@ -77,7 +100,7 @@ class BuiltIn(BaseHMM):
 
     def _compute_log_likelihood(self, X: Array) -> Floats:
         reader = self._reader()
-        data = reader.data(gather(X, None, {}, lambda: reader), self._threads())
+        data = reader.data(gather(X, None, {}, reader), self._threads())
         return self._compiled(reader).log_likelihoods(data)
 
     def _compute_likelihood(self, X: Array) -> Floats:
@@ -104,34 +127,35 @@ class BuiltIn(BaseHMM):
             stats, X, lattice, posteriors, fwdlattice, bwdlattice
         )
         reader = self._reader()
-        data = reader.data(gather(X, None, {}, lambda: reader), self._threads())
+        data = reader.data(gather(X, None, {}, reader), self._threads())
         stats["emissions"] += self._compiled(reader).emission_statistics(data, posteriors)
 
     def _do_mstep(self, stats: dict[str, Any]) -> None:
         self._maximise(stats["emissions"]._with_chain(stats["start"], stats["trans"], stats["end"]))
 
     def _maximise(self, statistics: _core.Statistics) -> None:
-        model = self._compiled(self._reader())
-        self._keep_update(*model.m_step(statistics, self._kinds(self.params), self._online()))
-
-    def _online(self) -> _core.Online | None:
-        """Return what training so far leaves for further updates: its smoothing, among others."""
-        return self._learned.get("online")
+        letters = self._kinds(self.params)
+        self._keep_update(*self._online().m_step(self._constrained(), statistics, letters))
 
     def _keep_update(self, model: _core.Model, unvisited: list[int], collapsed: list[int]) -> None:
-        self._keep_tables(self._emissions(), model, self._kinds(self.params))
+        self._keep_tables(
+            [each._with() for each in self._emissions()], model, self._kinds(self.params)
+        )
         self.unvisited_states_, self.collapsed_states_ = unvisited, collapsed
 
     def _keep_tables(self, emissions: Sequence[Emission], model: _core.Model, letters: str) -> None:
-        """Store the kinds of parameter in ``letters``, from a model with these emissions."""
-        arguments = model.__getnewargs__()
-        self._keep_chain(arguments, letters)
-        self._keep_emissions(emissions, arguments[-1], letters)
+        """Store the kinds of parameter in ``letters``, from a model with these emissions.
 
-    def _keep_emissions(
-        self, emissions: Sequence[Emission], fields: list[Fields], letters: str
-    ) -> None:
-        """Store what was learned with ``emissions``, and their new parameters from ``fields``."""
+        The emissions are changed in place, so they must be copies.
+        """
+        fields = model.fields()
+        self._keep_chain(fields, letters)
+        for index, emission in enumerate(emissions):
+            emission.__dict__.update(emission._parameters(fields["emissions"][index]))
+        self._keep_emissions(emissions, letters)
+
+    def _keep_emissions(self, emissions: Sequence[Emission], letters: str) -> None:
+        """Store the kinds of parameter in ``letters``, and the options that were inferred."""
         raise NotImplementedError
 
     def _hook_table(self, rows: Array) -> Floats:
@@ -142,7 +166,7 @@ class BuiltIn(BaseHMM):
             return np.log(self._compute_likelihood(rows))
 
     def _log_prior(self) -> float:
-        return self._compiled(self._reader()).log_prior(self._kinds(self.params), self._online())
+        return self._online().log_prior(self._constrained(), self._kinds(self.params))
 
     def _prepare(
         self, X: Observations, lengths: ArrayLike | None, evidence: Evidence
@@ -153,12 +177,12 @@ class BuiltIn(BaseHMM):
             self._check()
         reader = self._reader()
         model = self._compiled(reader)
-        return model, reader.data(gather(X, lengths, evidence, lambda: reader), self._threads())
+        return model, reader.data(gather(X, lengths, evidence, reader), self._threads())
 
     def _count_parameters(self) -> int:
         if hasattr(self, "_get_n_fit_scalars_per_param"):
             return super()._count_parameters()
-        return self._compiled(self._reader()).n_parameters(self._kinds(self.params))
+        return self._constrained().n_parameters(self._kinds(self.params))
 
     def _simulate(self, length: int, random_state: Seed, first: int | None) -> tuple[Array, Array]:
         if _hooks.SAMPLING.replaced(self, BuiltIn):

@@ -1,20 +1,20 @@
 """The estimators for counts and for binary marks."""
 
 from collections.abc import Sequence
-from typing import ClassVar
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
 
 from numpy.typing import ArrayLike
 
 from .._parameters import Inferred
-from .._reader import Reader
-from .._types import Floats, Seed
-from ..base import BaseHMM
-from ..emissions import Bernoulli, Emission, Multinomial, NegativeBinomial, Poisson
-from ..emissions._emission import Fields
+from .._types import Floats
+from ..emissions import Bernoulli, Multinomial, NegativeBinomial, Poisson
 from ._single import OneFamily
+from ._training import ByKeyword
 
 
-class BernoulliHMM(OneFamily):
+@dataclass(eq=False, repr=False, kw_only=True)
+class BernoulliHMM(ByKeyword, OneFamily, emission=Bernoulli):
     """Each column is a mark, 0 or 1, independent of the others given the state.
 
     `fit` and `baumwelch.base.BaseHMM` describe the other arguments. The letter "e" is
@@ -31,50 +31,22 @@ class BernoulliHMM(OneFamily):
         The probability that each mark is 1 in each state.
     """
 
-    emissionprob_: Floats
+    params: str = "ste"
+    init_params: str = "ste"
+    present_prior: ArrayLike = 1.0
+    absent_prior: ArrayLike = 1.0
 
-    _emission: ClassVar = Bernoulli
-    _attributes: ClassVar = {**BaseHMM._attributes, "e": "emissionprob_"}
-
-    def __init__(
-        self,
-        n_components: int = 1,
-        startprob_prior: ArrayLike = 1.0,
-        transmat_prior: ArrayLike = 1.0,
-        *,
-        present_prior: ArrayLike = 1.0,
-        absent_prior: ArrayLike = 1.0,
-        algorithm: str = "viterbi",
-        random_state: Seed = None,
-        n_iter: int | None = None,
-        tol: float | None = None,
-        verbose: bool = False,
-        params: str = "ste",
-        init_params: str = "ste",
-        implementation: str = "log",
-        n_init: int | None = None,
-        accelerate: bool = False,
-        smoothing: bool = True,
-        n_jobs: int | None = None,
-    ) -> None:
-        chain = n_components, startprob_prior, transmat_prior, algorithm
-        fitting = random_state, n_iter, tol, verbose, params, init_params, implementation
-        super().__init__(*chain + fitting, n_jobs=n_jobs)
-        self.n_init, self.accelerate, self.smoothing = n_init, accelerate, smoothing
-        self.present_prior = present_prior
-        self.absent_prior = absent_prior
-
-    def _emissions(self) -> list[Emission]:
-        return [
-            Bernoulli(
-                emissionprob=getattr(self, "emissionprob_", None),
-                present_prior=self.present_prior,
-                absent_prior=self.absent_prior,
-            )
-        ]
+    emissionprob_: Floats = field(init=False)
 
 
-class MultinomialHMM(OneFamily):
+@dataclass(eq=False, repr=False)
+class _MultinomialArguments:
+    n_components: int = 1
+    n_trials: Inferred[ArrayLike] = Inferred()
+
+
+@dataclass(eq=False, repr=False)
+class MultinomialHMM(OneFamily, _MultinomialArguments, emission=Multinomial):
     """Each row counts how often each outcome came up in some trials.
 
     For one column of symbols, use `CategoricalHMM`. `baumwelch.base.BaseHMM` describes the other
@@ -84,7 +56,7 @@ class MultinomialHMM(OneFamily):
     ----------
     n_trials : int or array of shape (n_samples,), optional
         What each training row must sum to. None allows any sums. Sampling needs a single number,
-        which a fit finds if all rows agree.
+        which a fit otherwise takes from the rows' mean total.
     emissionprob_prior : float or array
         Dirichlet concentrations, each 1 or more, for the rows of ``emissionprob_``.
 
@@ -94,64 +66,30 @@ class MultinomialHMM(OneFamily):
         The probability of each outcome in each state.
     """
 
-    emissionprob_: Floats
+    params: str = "ste"
+    init_params: str = "ste"
+    emissionprob_prior: ArrayLike = field(default=1.0, kw_only=True)
 
-    n_trials = Inferred[ArrayLike]()
+    emissionprob_: Floats = field(init=False)
 
-    _emission: ClassVar = Multinomial
-    _attributes: ClassVar = {**BaseHMM._attributes, "e": "emissionprob_"}
+    _inferred: ClassVar = {"n_trials": "n_trials"}
 
-    def __init__(
-        self,
-        n_components: int = 1,
-        n_trials: ArrayLike | None = None,
-        startprob_prior: ArrayLike = 1.0,
-        transmat_prior: ArrayLike = 1.0,
-        algorithm: str = "viterbi",
-        random_state: Seed = None,
-        n_iter: int | None = None,
-        tol: float | None = None,
-        verbose: bool = False,
-        params: str = "ste",
-        init_params: str = "ste",
-        implementation: str = "log",
-        *,
-        emissionprob_prior: ArrayLike = 1.0,
-        n_init: int | None = None,
-        accelerate: bool = False,
-        smoothing: bool = True,
-        n_jobs: int | None = None,
-    ) -> None:
-        chain = n_components, startprob_prior, transmat_prior, algorithm
-        fitting = random_state, n_iter, tol, verbose, params, init_params, implementation
-        super().__init__(*chain + fitting, n_jobs=n_jobs)
-        self.n_init, self.accelerate, self.smoothing = n_init, accelerate, smoothing
-        self.n_trials = n_trials
-        self.emissionprob_prior = emissionprob_prior
-
-    def _emissions(self) -> list[Emission]:
-        return [
-            Multinomial(
-                emissionprob=getattr(self, "emissionprob_", None),
-                emissionprob_prior=self.emissionprob_prior,
-                n_trials=self.n_trials,
-            )
-        ]
-
-    def _unfitted(self, blank: str) -> Reader:
-        reader = super()._unfitted(blank)
-        reader.emissions = [reader.emissions[0]._with(n_trials=self.__dict__.get("n_trials"))]
-        return reader
-
-    def _keep_emissions(
-        self, emissions: Sequence[Emission], fields: list[Fields], letters: str
-    ) -> None:
-        super()._keep_emissions(emissions, fields, letters)
-        if self.__dict__.get("n_trials") is None:
-            self._learned["n_trials"] = fields[0]["trials"]
+    def _keep_emissions(self, emissions: Sequence[Any], letters: str) -> None:
+        super()._keep_emissions(emissions, letters)
+        self._learned["n_trials"] = emissions[0].n_trials
 
 
-class PoissonHMM(OneFamily):
+@dataclass(eq=False, repr=False)
+class _PoissonArguments:
+    n_components: int = 1
+    startprob_prior: ArrayLike = 1.0
+    transmat_prior: ArrayLike = 1.0
+    lambdas_prior: ArrayLike = 0.0
+    lambdas_weight: ArrayLike = 0.0
+
+
+@dataclass(eq=False, repr=False)
+class PoissonHMM(OneFamily, _PoissonArguments, emission=Poisson, letters="l"):
     """Each column is a Poisson count, independent of the others given the state.
 
     `fit` and `baumwelch.base.BaseHMM` describe the other arguments. The letter "l" is ``lambdas_``.
@@ -167,53 +105,17 @@ class PoissonHMM(OneFamily):
         The mean count of each column in each state.
     """
 
-    lambdas_: Floats
+    params: str = "stl"
+    init_params: str = "stl"
 
-    _emission: ClassVar = Poisson
-    _attributes: ClassVar = {**BaseHMM._attributes, "l": "lambdas_"}
-
-    def __init__(
-        self,
-        n_components: int = 1,
-        startprob_prior: ArrayLike = 1.0,
-        transmat_prior: ArrayLike = 1.0,
-        lambdas_prior: ArrayLike = 0.0,
-        lambdas_weight: ArrayLike = 0.0,
-        algorithm: str = "viterbi",
-        random_state: Seed = None,
-        n_iter: int | None = None,
-        tol: float | None = None,
-        verbose: bool = False,
-        params: str = "stl",
-        init_params: str = "stl",
-        implementation: str = "log",
-        *,
-        n_init: int | None = None,
-        accelerate: bool = False,
-        smoothing: bool = True,
-        n_jobs: int | None = None,
-    ) -> None:
-        chain = n_components, startprob_prior, transmat_prior, algorithm
-        fitting = random_state, n_iter, tol, verbose, params, init_params, implementation
-        super().__init__(*chain + fitting, n_jobs=n_jobs)
-        self.n_init, self.accelerate, self.smoothing = n_init, accelerate, smoothing
-        self.lambdas_prior = lambdas_prior
-        self.lambdas_weight = lambdas_weight
-
-    def _emissions(self) -> list[Emission]:
-        return [
-            Poisson(
-                lambdas=getattr(self, "lambdas_", None),
-                lambdas_prior=self.lambdas_prior,
-                lambdas_weight=self.lambdas_weight,
-            )
-        ]
+    lambdas_: Floats = field(init=False)
 
     def _kinds(self, letters: str) -> str:
-        return super()._kinds(letters).replace("l", "m")
+        return super()._kinds(letters).replace("m", "").replace("l", "m")
 
 
-class NegativeBinomialHMM(OneFamily):
+@dataclass(eq=False, repr=False, kw_only=True)
+class NegativeBinomialHMM(ByKeyword, OneFamily, emission=NegativeBinomial):
     """Each column is a count with variance mean + mean ** 2 / shape, independent given the state.
 
     `fit` and `baumwelch.base.BaseHMM` describe the other arguments. The letter "m" is ``means_``,
@@ -230,46 +132,10 @@ class NegativeBinomialHMM(OneFamily):
         The mean and the shape of each column in each state. A large shape is nearly Poisson.
     """
 
-    means_: Floats
-    shapes_: Floats
+    params: str = "stmc"
+    init_params: str = "stmc"
+    counts_prior: ArrayLike = 0.0
+    counts_weight: ArrayLike = 0.0
 
-    _emission: ClassVar = NegativeBinomial
-    _attributes: ClassVar = {**BaseHMM._attributes, "m": "means_", "c": "shapes_"}
-
-    def __init__(
-        self,
-        n_components: int = 1,
-        startprob_prior: ArrayLike = 1.0,
-        transmat_prior: ArrayLike = 1.0,
-        *,
-        counts_prior: ArrayLike = 0.0,
-        counts_weight: ArrayLike = 0.0,
-        algorithm: str = "viterbi",
-        random_state: Seed = None,
-        n_iter: int | None = None,
-        tol: float | None = None,
-        verbose: bool = False,
-        params: str = "stmc",
-        init_params: str = "stmc",
-        implementation: str = "log",
-        n_init: int | None = None,
-        accelerate: bool = False,
-        smoothing: bool = True,
-        n_jobs: int | None = None,
-    ) -> None:
-        chain = n_components, startprob_prior, transmat_prior, algorithm
-        fitting = random_state, n_iter, tol, verbose, params, init_params, implementation
-        super().__init__(*chain + fitting, n_jobs=n_jobs)
-        self.n_init, self.accelerate, self.smoothing = n_init, accelerate, smoothing
-        self.counts_prior = counts_prior
-        self.counts_weight = counts_weight
-
-    def _emissions(self) -> list[Emission]:
-        return [
-            NegativeBinomial(
-                means=getattr(self, "means_", None),
-                shapes=getattr(self, "shapes_", None),
-                counts_prior=self.counts_prior,
-                counts_weight=self.counts_weight,
-            )
-        ]
+    means_: Floats = field(init=False)
+    shapes_: Floats = field(init=False)

@@ -1,21 +1,23 @@
 """The estimator for columns of different families, and for end probabilities."""
 
 from collections.abc import Sequence
-from typing import ClassVar
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
 
-from numpy.typing import ArrayLike
-
-from .._parameters import table
 from .._reader import Reader, columns_of
-from .._types import Floats, Seed
+from .._types import Floats
 from ..emissions import Emission
-from ..emissions._emission import Fields
-from ._training import Trainable
-
-_EMISSION_KINDS = "emcw"
+from ._training import ByKeyword
 
 
-class MixedHMM(Trainable):
+@dataclass(eq=False, repr=False)
+class _MixedArguments:
+    n_components: int = 1
+    emissions: Sequence[Emission] = ()
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class MixedHMM(ByKeyword, _MixedArguments):
     """Each group of columns has its own family, and the groups are independent given the state.
 
     `fit` and `baumwelch.base.BaseHMM` describe the other arguments. In ``params`` and
@@ -45,38 +47,22 @@ class MixedHMM(Trainable):
     >>> model = MixedHMM(2, [Gaussian(["x", "y"], covariance_type="full"), Categorical("mode")])
     """
 
-    emissions_: list[Emission]
-    endprob_: Floats
+    params: str = "stemcw"
+    init_params: str = "stemcw"
+    end: bool = False
+
+    emissions_: list[Emission] = field(init=False)
+    endprob_: Floats = field(init=False)
 
     _lists_emissions: ClassVar = True
 
-    def __init__(
-        self,
-        n_components: int = 1,
-        emissions: Sequence[Emission] = (),
-        *,
-        end: bool = False,
-        startprob_prior: ArrayLike = 1.0,
-        transmat_prior: ArrayLike = 1.0,
-        algorithm: str = "viterbi",
-        random_state: Seed = None,
-        n_iter: int | None = None,
-        tol: float | None = None,
-        verbose: bool = False,
-        params: str = "stemcw",
-        init_params: str = "stemcw",
-        implementation: str = "log",
-        n_init: int | None = None,
-        accelerate: bool = False,
-        smoothing: bool = True,
-        n_jobs: int | None = None,
-    ) -> None:
-        chain = n_components, startprob_prior, transmat_prior, algorithm
-        fitting = random_state, n_iter, tol, verbose, params, init_params, implementation
-        super().__init__(*chain + fitting, n_jobs=n_jobs)
-        self.n_init, self.accelerate, self.smoothing = n_init, accelerate, smoothing
-        self.emissions = emissions
-        self.end = end
+    def _declared(self) -> list[Emission]:
+        return [each._with() for each in self._reader_of(list(self.emissions), None).emissions]
+
+    def _current(self, index: int, field: str) -> Any:
+        fitted = getattr(self, "emissions_", [])
+        is_alike = [type(each) for each in fitted] == [type(each) for each in self.emissions]
+        return getattr(fitted[index], field) if is_alike else None
 
     def _emissions(self) -> list[Emission]:
         return list(getattr(self, "emissions_", self.emissions))
@@ -101,46 +87,14 @@ class MixedHMM(Trainable):
             fitted_names = None
         return Reader(names or fitted_names, emissions)
 
-    def _has_end(self) -> bool:
+    @property
+    def _has_end(self) -> bool:  # type: ignore[override]
         return bool(self.end)
 
-    def _end(self) -> Floats | None:
-        if not self.end:
-            return None
-        return table("endprob_", getattr(self, "endprob_", None), (self.n_components,))
-
     def _kinds(self, letters: str) -> str:
-        return "".join(kind for kind in "st" + _EMISSION_KINDS if kind in letters.replace("l", "m"))
+        return super()._kinds(letters).replace("l", "m")
 
-    def _blank_kinds(self) -> str:
-        blank = super()._blank_kinds()
-        emissions = self._unfitted(self._kinds(self.init_params)).emissions
-        for kind in _EMISSION_KINDS:
-            fields = [(each, each._tables[kind]) for each in emissions if kind in each._tables]
-            unset = [getattr(emission, name) is None for emission, name in fields]
-            if any(unset) and not all(unset):
-                names = sorted({name for _, name in fields})
-                raise ValueError(f"give {' and '.join(names)} in every emission or in none")
-            blank += kind * any(unset)
-        return blank
-
-    def _unfitted(self, blank: str) -> Reader:
-        given, fitted = list(self.emissions), getattr(self, "emissions_", [])
-        reader = self._reader_of(given, None)
-        if [type(each) for each in fitted] != [type(each) for each in given]:
-            return reader
-        for index, earlier in enumerate(fitted):
-            kept = [name for kind, name in earlier._tables.items() if kind not in blank]
-            if kept:
-                kept += ["symbols"] * hasattr(earlier, "symbols")
-                given[index] = given[index]._with(**{name: getattr(earlier, name) for name in kept})
-                reader = self._reader_of(given, self._column_names())
-        return reader
-
-    def _keep_emissions(
-        self, emissions: Sequence[Emission], fields: list[Fields], letters: str
-    ) -> None:
-        pairs = zip(emissions, fields, strict=True)
-        self.emissions_ = [each._with(**each._parameters(values)) for each, values in pairs]
+    def _keep_emissions(self, emissions: Sequence[Emission], letters: str) -> None:
+        self.emissions_ = list(emissions)
         if not self.end:
             self.__dict__.pop("endprob_", None)

@@ -1,19 +1,32 @@
 """The estimators for real numbers."""
 
-from typing import ClassVar
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._types import Floats, Seed
-from ..base import BaseHMM
-from ..emissions import Emission, Gaussian, GaussianMixture
+from .._types import Floats
+from ..emissions import Gaussian, GaussianMixture
 from ..emissions._normal import compact_covars
 from ..utils import fill_covars
 from ._single import OneFamily
 
 
-class GaussianHMM(OneFamily):
+@dataclass(eq=False, repr=False)
+class _GaussianArguments:
+    n_components: int = 1
+    covariance_type: str = "diag"
+    min_covar: float | None = None
+    startprob_prior: ArrayLike = 1.0
+    transmat_prior: ArrayLike = 1.0
+    means_prior: ArrayLike = 0
+    means_weight: ArrayLike = 0
+    covars_prior: ArrayLike | None = None
+    covars_weight: ArrayLike = 1
+
+
+@dataclass(eq=False, repr=False)
+class GaussianHMM(OneFamily, _GaussianArguments, emission=Gaussian):
     """Each state emits from a multivariate normal distribution.
 
     `fit` and `baumwelch.base.BaseHMM` describe the other arguments. The letter "m" is ``means_``,
@@ -40,46 +53,10 @@ class GaussianHMM(OneFamily):
         The mean of each state.
     """
 
-    means_: Floats
+    params: str = "stmc"
+    init_params: str = "stmc"
 
-    _emission: ClassVar = Gaussian
-    _attributes: ClassVar = {**BaseHMM._attributes, "m": "means_", "c": "covars_"}
-
-    def __init__(
-        self,
-        n_components: int = 1,
-        covariance_type: str = "diag",
-        min_covar: float | None = None,
-        startprob_prior: ArrayLike = 1.0,
-        transmat_prior: ArrayLike = 1.0,
-        means_prior: ArrayLike = 0,
-        means_weight: ArrayLike = 0,
-        covars_prior: ArrayLike | None = None,
-        covars_weight: ArrayLike = 1,
-        algorithm: str = "viterbi",
-        random_state: Seed = None,
-        n_iter: int | None = None,
-        tol: float | None = None,
-        verbose: bool = False,
-        params: str = "stmc",
-        init_params: str = "stmc",
-        implementation: str = "log",
-        *,
-        n_init: int | None = None,
-        accelerate: bool = False,
-        smoothing: bool = True,
-        n_jobs: int | None = None,
-    ) -> None:
-        chain = n_components, startprob_prior, transmat_prior, algorithm
-        fitting = random_state, n_iter, tol, verbose, params, init_params, implementation
-        super().__init__(*chain + fitting, n_jobs=n_jobs)
-        self.n_init, self.accelerate, self.smoothing = n_init, accelerate, smoothing
-        self.covariance_type = covariance_type
-        self.min_covar = min_covar
-        self.means_prior = means_prior
-        self.means_weight = means_weight
-        self.covars_prior = covars_prior
-        self.covars_weight = covars_weight
+    means_: Floats = field(init=False)
 
     @property
     def covars_(self) -> Floats:
@@ -110,22 +87,25 @@ class GaussianHMM(OneFamily):
     def covars_(self) -> None:
         del self.__dict__["covars_"]
 
-    def _emissions(self) -> list[Emission]:
-        return [
-            Gaussian(
-                means=getattr(self, "means_", None),
-                covars=self.__dict__.get("covars_"),
-                covariance_type=self.covariance_type,
-                min_covar=self.min_covar,
-                means_prior=self.means_prior,
-                means_weight=self.means_weight,
-                covars_prior=self.covars_prior,
-                covars_weight=self.covars_weight,
-            )
-        ]
+
+@dataclass(eq=False, repr=False)
+class _MixtureArguments:
+    n_components: int = 1
+    n_mix: int = 1
+    min_covar: float | None = None
+    startprob_prior: ArrayLike = 1.0
+    transmat_prior: ArrayLike = 1.0
+    weights_prior: ArrayLike = 1.0
+    means_prior: ArrayLike = 0.0
+    means_weight: ArrayLike = 0.0
+    covars_prior: ArrayLike | None = None
+    covars_weight: ArrayLike | None = None
+    algorithm: str = "viterbi"
+    covariance_type: str = "diag"
 
 
-class GMMHMM(OneFamily):
+@dataclass(eq=False, repr=False)
+class GMMHMM(OneFamily, _MixtureArguments, emission=GaussianMixture):
     """Each state emits from a mixture of multivariate normal distributions.
 
     `fit` and `baumwelch.base.BaseHMM` describe the other arguments. The letters "m", "c" and "w"
@@ -159,66 +139,9 @@ class GMMHMM(OneFamily):
         "full"; for "tied", (n_components, n_features, n_features).
     """
 
-    weights_: Floats
-    means_: Floats
-    covars_: Floats
+    params: str = "stmcw"
+    init_params: str = "stmcw"
 
-    _emission: ClassVar = GaussianMixture
-    _attributes: ClassVar = {**BaseHMM._attributes, "m": "means_", "c": "covars_", "w": "weights_"}
-
-    def __init__(
-        self,
-        n_components: int = 1,
-        n_mix: int = 1,
-        min_covar: float | None = None,
-        startprob_prior: ArrayLike = 1.0,
-        transmat_prior: ArrayLike = 1.0,
-        weights_prior: ArrayLike = 1.0,
-        means_prior: ArrayLike = 0.0,
-        means_weight: ArrayLike = 0.0,
-        covars_prior: ArrayLike | None = None,
-        covars_weight: ArrayLike | None = None,
-        algorithm: str = "viterbi",
-        covariance_type: str = "diag",
-        random_state: Seed = None,
-        n_iter: int | None = None,
-        tol: float | None = None,
-        verbose: bool = False,
-        params: str = "stmcw",
-        init_params: str = "stmcw",
-        implementation: str = "log",
-        *,
-        n_init: int | None = None,
-        accelerate: bool = False,
-        smoothing: bool = True,
-        n_jobs: int | None = None,
-    ) -> None:
-        chain = n_components, startprob_prior, transmat_prior, algorithm
-        fitting = random_state, n_iter, tol, verbose, params, init_params, implementation
-        super().__init__(*chain + fitting, n_jobs=n_jobs)
-        self.n_init, self.accelerate, self.smoothing = n_init, accelerate, smoothing
-        self.n_mix = n_mix
-        self.covariance_type = covariance_type
-        self.min_covar = min_covar
-        self.weights_prior = weights_prior
-        self.means_prior = means_prior
-        self.means_weight = means_weight
-        self.covars_prior = covars_prior
-        self.covars_weight = covars_weight
-
-    def _emissions(self) -> list[Emission]:
-        return [
-            GaussianMixture(
-                n_mix=self.n_mix,
-                weights=getattr(self, "weights_", None),
-                means=getattr(self, "means_", None),
-                covars=getattr(self, "covars_", None),
-                weights_prior=self.weights_prior,
-                covariance_type=self.covariance_type,
-                min_covar=self.min_covar,
-                means_prior=self.means_prior,
-                means_weight=self.means_weight,
-                covars_prior=self.covars_prior,
-                covars_weight=self.covars_weight,
-            )
-        ]
+    weights_: Floats = field(init=False)
+    means_: Floats = field(init=False)
+    covars_: Floats = field(init=False)

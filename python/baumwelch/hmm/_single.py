@@ -2,60 +2,71 @@
 
 import dataclasses
 from collections.abc import Sequence
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
-from .._reader import Reader, Survey
+from .._parameters import Inferred
+from .._reader import Survey
 from ..emissions import Categorical, Emission
-from ..emissions._emission import Fields
-from ._training import Start, Trainable
+from ._start import Start
+from ._training import Trainable
+
+#: The estimator of each family that has one.
+ESTIMATORS: dict[type[Emission], type["OneFamily"]] = {}
 
 
 class OneFamily(Trainable):
     """An estimator in which one emission reads every column."""
 
+    #: The number of columns: as set, or else as the parameters have it.
+    n_features: Inferred[int] = Inferred(lambda estimator: estimator._emissions()[0]._width())
+
     _emission: ClassVar[type[Emission]]
+    #: The emission's fields that are arguments of the estimator.
+    _arguments: ClassVar[list[str]]
+    #: The attribute that holds each of the emission's fields that a fit sets.
+    _fitted: ClassVar[dict[str, str]]
+    #: The same for options that a fit infers.
+    _inferred: ClassVar[dict[str, str]] = {}
 
-    @property
-    def n_features(self) -> int | None:
-        """The number of columns, or of symbols: as set, or else as the parameters have it."""
-        given: int | None = self.__dict__.get("n_features")
-        return self._features_in_tables() if given is None else given
+    def __init_subclass__(cls, emission: type[Emission] | None = None, letters: str = "") -> None:
+        """Declare the estimator of a family. ``letters`` replace those of its tables' kinds."""
+        super().__init_subclass__()
+        if emission is not None:
+            cls._emission, ESTIMATORS[emission] = emission, cls
+            tables = {table.field: table.field + "_" for table in emission._tables}
+            fields = [field.name for field in dataclasses.fields(emission)]
+            cls._arguments = [name for name in fields if name not in ("columns", *tables)]
+            cls._fitted = tables | cls._inferred
+            kinds = letters or [table.letter for table in emission._tables]
+            cls._attributes = {**cls._attributes, **dict(zip(kinds, tables.values(), strict=True))}
 
-    @n_features.setter
-    def n_features(self, value: int | None) -> None:
-        self.__dict__["n_features"] = value
+    def _declared(self) -> list[Emission]:
+        # Every call of the estimator comes here, and this takes half the time of the constructor.
+        emission = object.__new__(self._emission)
+        fields, given = emission.__dict__, self.__dict__
+        for name in self._arguments:
+            fields[name] = given[name]
+        return [emission]
 
-    @classmethod
-    def _of(cls, emission: Emission, fields: Fields, **chain: Any) -> Self:
-        """Return an estimator with the settings of ``emission`` and the tables in ``fields``."""
-        skipped = {"columns", "symbols", "n_features", "n_trials", *emission._tables.values()}
-        names = (field.name for field in dataclasses.fields(emission) if field.name not in skipped)
-        estimator = cls(**chain, **{name: getattr(emission, name) for name in names})
-        estimator._keep_emissions([emission], [fields], "".join(emission._tables))
-        return estimator
+    def _current(self, index: int, field: str) -> Any:
+        # What is stored comes first, since reading ``covars_`` would expand it.
+        name = self._fitted[field]
+        return getattr(self, name, None) if (value := self.__dict__.get(name)) is None else value
 
-    def _features_in_tables(self) -> int | None:
-        return self._emissions()[0]._width()
+    def _emissions(self) -> list[Emission]:
+        emissions = self._declared()
+        for field in self._fitted:
+            if (value := self._current(0, field)) is not None:
+                setattr(emissions[0], field, value)
+        return emissions
 
-    def _unfitted(self, blank: str) -> Reader:
-        reader = self._reader()
-        if not blank:
-            return reader
-        emission = reader.emissions[0]
-        unset = {name: None for letter, name in emission._tables.items() if letter in blank}
-        names = reader.names if len(unset) < len(emission._tables) else None
-        return Reader(names, [emission._with(**unset)])
-
-    def _start(self, reader: Reader, survey: Survey, blank: str) -> Start:
+    def _shape(self, start: Start, survey: Survey) -> None:
         given = self.__dict__.get("n_features")
         if given not in (None, survey.widths[0]) and self._emission is not Categorical:
             raise ValueError(f"X has {survey.widths[0]} columns, but n_features is {given}")
-        return super()._start(reader, survey, blank)
+        super()._shape(start, survey)
 
-    def _keep_emissions(
-        self, emissions: Sequence[Emission], fields: list[Fields], letters: str
-    ) -> None:
-        parameters = self._emission._parameters(fields[0])
-        for letter, name in self._emission._tables.items():
+    def _keep_emissions(self, emissions: Sequence[Emission], letters: str) -> None:
+        for _, field, letter in self._emission._tables:
             if letter in letters:
-                self._learn(name + "_", parameters[name])
+                self._learn(field + "_", getattr(emissions[0], field))

@@ -1,5 +1,6 @@
 """Training the estimators with built-in emissions. The search and the loop run in Rust."""
 
+import copy
 import logging
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -9,33 +10,31 @@ from numpy.typing import ArrayLike
 
 from .. import _core, _hooks
 from .._monitor import Stopping
-from .._parameters import count, seed
+from .._parameters import Inferred, count, seed
 from .._reader import Reader, Survey
+from .._selectors import CHAIN, fixed_tables
 from .._sequences import Sequences, gather
 from .._shards import Batches, Shards
-from .._types import Array, Evidence, Observations
-from ..emissions._emission import filled
+from .._types import Array, Evidence, Observations, Seed
+from ..emissions import Categorical, Emission
 from ._builtin import BuiltIn
+from ._start import Start
 
 _log = logging.getLogger("baumwelch.hmm")
 
 
-@dataclass(slots=True)
-class Start:
-    """A model in the right shape for some data. The kinds of parameter in ``blank`` are unset."""
-
-    reader: Reader
-    model: _core.Model
-    blank: str
-    update: str
-
-
+@dataclass(eq=False, repr=False, kw_only=True)
 class Trainable(BuiltIn):
     """A model with built-in emissions, and every way to train it."""
 
-    n_init: int | None
-    accelerate: bool
-    smoothing: bool
+    n_init: int | None = None
+    accelerate: bool = False
+    smoothing: bool = True
+
+    def __sklearn_clone__(self) -> Self:
+        clone: Self = super().__sklearn_clone__()
+        clone.__dict__.update(copy.deepcopy(self._fixed_attributes()))
+        return clone
 
     def fit(
         self,
@@ -51,20 +50,25 @@ class Trainable(BuiltIn):
         stay as they were. Afterwards ``unvisited_states_`` lists the states that no observation
         fell to, and ``collapsed_states_`` those that sit on tied values with no smoothing.
 
-        Three arguments of the constructor shape the fit. ``n_init`` is how many starts the search
+        These arguments of the constructor shape the fit. ``n_init`` is how many starts the search
         tries; None suits the number to the model and the data. ``accelerate`` extrapolates
         between iterations, which saves passes and never lowers the objective. ``smoothing`` gives
         a weak prior to the parameters that have none, so that new data stay possible and no
         variance collapses; a fit that initialises nothing is never smoothed.
 
+        ``fixed`` and ``shared`` each take a selector such as "means:0", "covars" or "1.rates:0+2",
+        or a list of them. A fixed parameter keeps the value of its attribute, in which other states
+        may have NaN. A shared one has the same value in the states that are named, or in all.
+
         The lengths may come second, as in hmmlearn, or by name. In that case ``y`` is ignored: it
         is the target that a scikit-learn pipeline hands to every step.
         """
-        sequences = gather(X, y if lengths is None else lengths, evidence, self._reader_to_fit)
+        start = self._start(self.init_params)
+        sequences = gather(X, y if lengths is None else lengths, evidence, start.reader)
         if _hooks.TRAINING.replaced(self, Trainable):
-            self._fit_with_hooks(sequences)
+            self._fit_with_hooks(start, sequences)
         else:
-            self._fit_in_memory(sequences, self._blank_kinds())
+            self._fit_in_memory(start, sequences)
         return self
 
     def fit_batches(self, batches: Iterable[Any] | Callable[[], Iterable[Any]]) -> Self:
@@ -107,11 +111,12 @@ class Trainable(BuiltIn):
         self._require_trainable("partial_fit")
         lengths = y if lengths is None else lengths
         if "online" not in self._learned:
-            self._search(gather(X, lengths, evidence, self._reader_to_fit))
+            start = self._start(self.init_params)
+            self._search(start, gather(X, lengths, evidence, start.reader))
             continues = False
-        model, data = self._prepare(X, lengths, evidence)
-        letters = self._kinds(self.params)
-        online, update = self._learned["online"].update(model, data, letters, decay, continues)
+        data = self._prepare(X, lengths, evidence)[1]
+        model, letters = self._constrained(), self._kinds(self.params)
+        online, update = self._online().update(model, data, letters, decay, continues)
         self._keep_update(*update)
         self._learned["online"] = online
         return self
@@ -128,12 +133,12 @@ class Trainable(BuiltIn):
         """Move the parameters that ``params`` names to the best ones for these statistics."""
         self._require_builtin("m_step", _hooks.EM)
         self._maximise(statistics)
-        self._learned["online"] = (self._online() or _core.Online()).after(statistics.n_rows)
+        self._learned["online"] = self._online().after(statistics.n_rows)
         return self
 
     def _init(self, X: Array, lengths: ArrayLike | None = None) -> None:
-        sequences = gather(X, lengths, {}, self._reader_to_fit)
-        start, data = self._start_in_memory(sequences, self._blank_kinds())
+        start = self._start(self.init_params)
+        data = self._data_to_fit(start, gather(X, lengths, {}, start.reader))
         model = self._training(start, None).first_start(start.model, data)
         self._keep(start, model, start.blank, _core.Online().after(1))
 
@@ -142,60 +147,91 @@ class Trainable(BuiltIn):
         if _hooks.INIT.replaced(self, Trainable):
             raise TypeError(f"{call} initialises in Rust, which cannot call this class's _init")
 
-    def _blank_kinds(self) -> str:
-        """Return the kinds of parameter that a fit must initialise."""
-        letters = "".join(filter(self._initialises, self._attributes))
-        return letters and self._kinds(letters)
-
-    def _unfitted(self, blank: str) -> Reader:
-        """Return the emissions without the kinds in ``blank``, or what was learned with them."""
+    def _declared(self) -> list[Emission]:
+        """Return new copies of the emissions, as the constructor's arguments have them."""
         raise NotImplementedError
 
-    def _has_end(self) -> bool:
-        return False
+    def _current(self, index: int, field: str) -> Any:
+        """Return what a fit or the user has since put in a field of an emission, or None."""
+        raise NotImplementedError
 
-    def _reader_to_fit(self) -> Reader:
-        return self._unfitted(self._kinds(self.init_params))
+    def _reader_of(self, emissions: list[Emission], fitted_names: list[str] | None) -> Reader:
+        return Reader(fitted_names, emissions)
 
-    def _start(self, reader: Reader, survey: Survey, blank: str) -> Start:
-        """Fill in what is blank, in the shape that the data call for."""
-        states = self._n_states()
-        if blank or any(survey.seen):
-            reader, model = self._filled_in(reader, survey, states, blank)
-        else:
-            model = self._compiled(reader)
-        update = self._kinds(self.params)
-        free, values = model.n_parameters(update), survey.n_rows * model.width
+    def _fixed_attributes(self) -> dict[str, Any]:
+        """Return the attributes that ``fixed`` and ``shared`` rely on, which a clone keeps."""
+        if not self._is_constrained():
+            return {}
+        names = [field + "_" for field in fixed_tables(self.fixed, self._declared()).values()]
+        names += ["state_names_"] + ["endprob_"] * ("transmat_" in names)
+        names += ["symbols_"] * ("emissionprob_" in names)
+        return {name: self.__dict__[name] for name in names if name in self.__dict__}
+
+    def _start(self, initialise: str) -> Start:
+        """Decide where a fit begins, if it is to initialise these letters and whatever is unset."""
+        emissions, names = self._declared(), None
+        fixed = {} if self.fixed is None else fixed_tables(self.fixed, emissions)
+        start = Start(self._kinds(initialise), self._kinds(self.params), fixed)
+        for name, field, letter in CHAIN:
+            start.choose(name, letter, getattr(self, field + "_", None))
+        for index, emission in enumerate(emissions):
+            for name, field, letter in emission._tables:
+                given = getattr(emission, field)
+                value = start.choose(f"{index}.{name}", letter, self._current(index, field), given)
+                if value is not given:
+                    # A table that is kept still belongs to the columns and symbols that it had.
+                    setattr(emission, field, value)
+                    names = self._column_names()
+                    if isinstance(emission, Categorical):
+                        symbols = self._current(index, "symbols")
+                        emission.symbols = emission.symbols if symbols is None else symbols
+        start.reader = self._reader_of(emissions, names)
+        return start
+
+    def _shape(self, start: Start, survey: Survey) -> None:
+        """Make the model to train, in the shape that the data call for."""
+        states, reader = self._n_states(), start.reader
+        reader.names = survey.names
+        labels = self._labels(reader.names) if self._is_constrained() else {}
+        if not start.blank and not any(survey.seen):
+            start.model = self._compiled(reader, labels)
+            return
+        for table in start.fixed.keys() & start.unset:
+            raise ValueError(
+                f"fixed names {table}, which has no value: set {start.fixed[table]}_ before the "
+                f"fit, or give {start.fixed[table]} to its emission in a MixedHMM"
+            )
+        for letter, name in self._attributes.items() if start.initialise else ():
+            if letter in self.init_params and name[:-1] not in start.fixed.values():
+                self._warn_if_overwritten(name, letter)
+        surveyed = zip(reader.emissions, survey.widths, survey.seen, strict=True)
+        shaped = [emission._shaped(width, seen) for emission, width, seen in surveyed]
+        reader.emissions = [emission for emission, _ in shaped]
+        emissions = [emission._fields(states, size) for emission, size in shaped]
+        start.model = _core.Model(self._fields(emissions, start.unset) | labels)
+        if start.fixed:
+            # The states that the user left as NaN need valid values until they are initialised.
+            emissions = [each._without_tables()._fields(states, size) for each, size in shaped]
+            blank = _core.Model(self._fields(emissions, ["start", "transitions"]) | labels)
+            start.model, start.supplied = blank.supply(start.model, start.supplied)
+
+    def _data_to_fit(self, start: Start, sequences: Sequences) -> _core.Data:
+        """Shape the model for sequences in memory, and return them as it reads them."""
+        self._shape(start, start.reader.survey(sequences.table))
+        update, table = start.update, sequences.table
+        free, values = start.model.n_parameters(update), len(table) * start.model.width
+        if free > values and "e" in update:
+            # The probability of a symbol that never occurs is not estimated from the data.
+            pairs = zip(start.reader.emissions, start.reader.blocks(table), strict=True)
+            unused = (it._n_unused(block) for it, block in pairs if isinstance(it, Categorical))
+            free -= self.n_components * sum(unused)
         if free > values:
             _log.warning(
                 "%d parameters fitted to %d values give a degenerate solution; use fewer states",
                 free,
                 values,
             )
-        reader.names = survey.names
-        return Start(reader, model, blank, update)
-
-    def _filled_in(
-        self, reader: Reader, survey: Survey, states: int, blank: str
-    ) -> tuple[Reader, _core.Model]:
-        emissions = []
-        for emission, width, seen in zip(reader.emissions, survey.widths, survey.seen, strict=True):
-            blanks = emission._blanks(states, width, seen).items()
-            unset = {name: value for name, value in blanks if getattr(emission, name) is None}
-            emissions.append(emission._with(**unset))
-        start = filled(1 / states, states) if "s" in blank else self.startprob_
-        if "t" in blank:
-            moves = filled(1 / (states + self._has_end()), states, states)
-            end = moves[0] if self._has_end() else None
-        else:
-            moves, end = self.transmat_, self._end()
-        model = self._compile([each._fields(states) for each in emissions], start, moves, end)
-        return Reader(reader.names, emissions), model
-
-    def _start_in_memory(self, sequences: Sequences, blank: str) -> tuple[Start, _core.Data]:
-        reader = self._unfitted(blank)
-        start = self._start(reader, reader.survey(sequences.table), blank)
-        return start, start.reader.data(sequences, self._threads())
+        return start.reader.data(sequences, self._threads())
 
     def _training(self, start: Start, stopping: Stopping | None) -> _core.Training:
         """Return the settings of a fit, or without ``stopping`` those of a search alone."""
@@ -205,53 +241,49 @@ class Trainable(BuiltIn):
             stopping.iterations if stopping else 0,
             stopping.tolerance if stopping else None,
             seed(self.random_state) if start.blank else 0,
+            start.supplied if start.blank else [],
             None if self.n_init is None else count("n_init", self.n_init),
             bool(self.accelerate),
             bool(self.smoothing),
         )
 
-    def _search(self, sequences: Sequences) -> None:
-        start, data = self._start_in_memory(sequences, self._blank_kinds())
+    def _search(self, start: Start, sequences: Sequences) -> None:
+        data = self._data_to_fit(start, sequences)
         fit = self._training(start, None).fit(start.model, data)
         self._keep(start, fit.model, start.blank, fit.online)
 
-    def _fit_in_memory(self, sequences: Sequences, blank: str) -> None:
-        start, data = self._start_in_memory(sequences, blank)
-        rows = data.weighted_rows
-        stopping = self._stopping(rows)
+    def _fit_in_memory(self, start: Start, sequences: Sequences) -> None:
+        data = self._data_to_fit(start, sequences)
+        stopping = self._stopping(data.weighted_rows)
         fit = self._training(start, stopping).fit(start.model, data, stopping.callback)
         self._keep_fit(start, fit, stopping)
 
-    def _fit_with_hooks(self, sequences: Sequences) -> None:
+    def _fit_with_hooks(self, start: Start, sequences: Sequences) -> None:
         if _hooks.INIT.replaced(self, Trainable):
             # The hook is given an array, so the names of the columns are stored around it.
-            names = self._reader_to_fit().survey(sequences.table).names
+            names = start.reader.survey(sequences.table).names
             self._keep_names(names)
             self._call_init(sequences)
             self._keep_names(names)
         else:
-            self._search(sequences)
+            self._search(start, sequences)
         if _hooks.EM.replaced(self, Trainable):
             self._iterate_hooks(sequences)
         else:
             self._check()
-            self._fit_in_memory(sequences, "")
+            self._fit_in_memory(self._start(""), sequences)
 
     def _fit_shards(self, shards: Shards) -> Self:
         self._require_trainable("training on shards")
-        blank = self._blank_kinds()
-        reader = self._unfitted(blank)
-        survey, lengths, weights, hints = shards.survey(reader)
-        rows = float(lengths @ weights)
-        start = self._start(reader, survey, blank)
-        stopping = self._stopping(rows)
-        training = self._training(start, stopping)
-        shards.lay_out(start.reader, start.model)
-        sample = None
-        if blank:
-            counted, runs = (weights > 0).tolist(), [(a, b) for a, b in hints.tolist()]
-            drawn = shards.take(training.sample_pieces(start.model, lengths, counted, runs))
-            sample = start.reader.data(Sequences.joined(drawn, self.n_components), self._threads())
+        start = self._start(self.init_params)
+        survey, lengths, weights, hints = shards.survey(start.reader)
+        self._shape(start, survey)
+        stopping = self._stopping(float(lengths @ weights))
+        training, sample = self._training(start, stopping), None
+        shards.lay_out(start.reader)
+        if start.blank:
+            pieces = training.sample_pieces(start.model, lengths, (weights > 0).tolist(), hints)
+            sample = _core.Data.concat(shards.take(pieces, start.model), self._threads())
         fit = training.fit_from(start.model, sample, shards, stopping.callback)
         self._keep_fit(start, fit, stopping)
         return self
@@ -263,9 +295,16 @@ class Trainable(BuiltIn):
         reads_all = start.reader.emissions[0].columns is None
         self.n_features_in_ = model.width if reads_all else start.reader.width()
         self._learned["online"] = online
-        for name in ("state_names_", "metadata_") if start.blank else ():
-            if name in self._learned and self.__dict__.get(name) is self._learned.pop(name):
-                delattr(self, name)
+        if start.blank:
+            self._forget("metadata_")
+            # Selectors may use the states' names.
+            if not self._is_constrained():
+                self._forget("state_names_")
+
+    def _forget(self, name: str) -> None:
+        """Delete an attribute that came from a model file, unless the user has replaced it."""
+        if name in self._learned and self.__dict__.get(name) is self._learned.pop(name):
+            delattr(self, name)
 
     def _keep_fit(self, start: Start, fit: _core.Fit, stopping: Stopping) -> None:
         self._keep(start, fit.model, start.blank + start.update, fit.online)
@@ -280,3 +319,15 @@ class Trainable(BuiltIn):
                 "set min_covar or covars_prior, or let the fit choose its start",
                 fit.collapsed,
             )
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class ByKeyword(Trainable):
+    """For the estimators that take the settings of a fit only by keyword."""
+
+    algorithm: str = "viterbi"
+    random_state: Inferred[Seed] = Inferred()
+    n_iter: Inferred[int] = Inferred()
+    tol: Inferred[float] = Inferred()
+    verbose: bool = False
+    implementation: str = "log"

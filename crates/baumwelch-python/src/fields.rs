@@ -1,0 +1,177 @@
+//! A model as a dictionary, with a dictionary for each of its `emissions`.
+//!
+//! Tables and priors go under the library's names. A key may be left out: a prior is then flat,
+//! and a table is the blank one of the size given under `blank`.
+
+use baumwelch::emission::{CovarianceType, Gaussian, GaussianMixture, Shape};
+use baumwelch::{Chain, Emission, Hmm, Hyperparameter, Matrix, Selector};
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+use pyo3::pybacked::PyBackedStr;
+use pyo3::types::{PyDict, PyFloat};
+
+use crate::arrays::{Numbers, rows, vector};
+use crate::call::{from_json, raised, to_json};
+use crate::names::Selectors;
+
+const COVARIANCE_TYPES: [(&str, CovarianceType); 4] = [
+    ("spherical", CovarianceType::Spherical),
+    ("diag", CovarianceType::Diagonal),
+    ("full", CovarianceType::Full),
+    ("tied", CovarianceType::Tied),
+];
+
+/// The entries of a dictionary. Searching so few is quicker than making a Python key for each.
+pub(crate) struct Fields<'py>(Vec<(PyBackedStr, Bound<'py, PyAny>)>);
+
+impl<'py> FromPyObject<'_, 'py> for Fields<'py> {
+    type Error = PyErr;
+
+    fn extract(object: Borrowed<'_, 'py, PyAny>) -> PyResult<Self> {
+        let dictionary = object.cast::<PyDict>()?;
+        let mut entries = Vec::with_capacity(dictionary.len());
+        for (name, value) in dictionary.iter() {
+            entries.push((name.extract()?, value));
+        }
+        Ok(Self(entries))
+    }
+}
+
+impl<'py> Fields<'py> {
+    /// The value under `name`, unless it is absent or `None`.
+    fn get<T: FromPyObjectOwned<'py>>(&self, name: &str) -> PyResult<Option<T>> {
+        let entry = self.0.iter().find(|(key, value)| key == name && !value.is_none());
+        entry.map(|(_, value)| value.extract().map_err(Into::into)).transpose()
+    }
+
+    fn read_table(&self, name: &str, table: &mut Matrix) -> PyResult<()> {
+        if let Some(Numbers(values)) = self.get(name)? {
+            *table = values;
+        }
+        Ok(())
+    }
+
+    fn read_prior(&self, name: &str, prior: &mut Hyperparameter) -> PyResult<()> {
+        if let Some(value) = self.get::<Bound<PyAny>>(name)? {
+            *prior = match value.cast::<PyFloat>() {
+                Ok(number) => number.value().into(),
+                Err(_) => value.extract::<Numbers>()?.0.into(),
+            };
+        }
+        Ok(())
+    }
+}
+
+fn write_prior(fields: &Bound<'_, PyDict>, name: &str, prior: &Hyperparameter) -> PyResult<()> {
+    match prior {
+        Hyperparameter::Same(value) => fields.set_item(name, value),
+        Hyperparameter::Each(values) => fields.set_item(name, rows(fields.py(), values)?),
+    }
+}
+
+pub(crate) fn read_model(fields: &Fields) -> PyResult<Hmm> {
+    let mut chain = match fields.get("blank")? {
+        Some((states, ends)) => Chain::blank(states, ends).map_err(raised)?,
+        None => Chain::new(Vec::new(), Matrix::default()),
+    };
+    let flat = |name| PyResult::Ok(fields.get(name)?.map(|Numbers(values)| values.into_values()));
+    chain.start = flat("start")?.unwrap_or(chain.start);
+    chain.end = flat("end")?.or(chain.end);
+    fields.read_table("transitions", &mut chain.transitions)?;
+    fields.read_prior("start_prior", &mut chain.start_prior)?;
+    fields.read_prior("transition_prior", &mut chain.transition_prior)?;
+    let emissions: Vec<Fields> = fields.get("emissions")?.unwrap_or_default();
+    let metadata = fields.get::<String>("metadata")?.map(|text| from_json(&text));
+    Ok(Hmm {
+        state_names: fields.get("state_names")?.unwrap_or_default(),
+        column_names: fields.get("column_names")?.unwrap_or_default(),
+        chain,
+        emissions: emissions.iter().map(read_emission).collect::<PyResult<_>>()?,
+        fixed: fields.get::<Selectors>("fixed")?.unwrap_or_default().0,
+        shared: fields.get::<Selectors>("shared")?.unwrap_or_default().0,
+        metadata: metadata.transpose()?.unwrap_or_default(),
+    })
+}
+
+pub(crate) fn write_model<'py>(py: Python<'py>, model: &Hmm) -> PyResult<Bound<'py, PyDict>> {
+    let (fields, chain) = (PyDict::new(py), &model.chain);
+    fields.set_item("start", vector(py, &chain.start))?;
+    if let Some(end) = &chain.end {
+        fields.set_item("end", vector(py, end))?;
+    }
+    fields.set_item("transitions", rows(py, &chain.transitions)?)?;
+    write_prior(&fields, "start_prior", &chain.start_prior)?;
+    write_prior(&fields, "transition_prior", &chain.transition_prior)?;
+    let emissions = model.emissions.iter().map(|emission| write_emission(py, emission));
+    fields.set_item("emissions", emissions.collect::<PyResult<Vec<_>>>()?)?;
+    let texts = |selectors: &[Selector]| selectors.iter().map(ToString::to_string).collect();
+    let lists = [
+        ("state_names", &model.state_names),
+        ("column_names", &model.column_names),
+        ("fixed", &texts(&model.fixed)),
+        ("shared", &texts(&model.shared)),
+    ];
+    for (name, list) in lists.into_iter().filter(|(_, list)| !list.is_empty()) {
+        fields.set_item(name, list)?;
+    }
+    if !model.metadata.is_empty() {
+        fields.set_item("metadata", to_json(&model.metadata)?)?;
+    }
+    Ok(fields)
+}
+
+fn read_emission(fields: &Fields) -> PyResult<Emission> {
+    let family: Option<PyBackedStr> = fields.get("family")?;
+    let family = family.as_deref().unwrap_or_default();
+    let form: Option<PyBackedStr> = fields.get("covariance_type")?;
+    let known = COVARIANCE_TYPES.iter().find(|(name, _)| form.as_ref().is_none_or(|it| it == name));
+    let &(_, covariance) = known.ok_or_else(|| PyValueError::new_err("unknown covariance_type"))?;
+    let components = fields.get("components")?.unwrap_or(1);
+    let mut emission = match fields.get("blank")? {
+        Some((states, columns)) => {
+            Emission::blank(family, Shape { states, columns, components, covariance }, None)
+        }
+        None => Emission::empty(family),
+    }
+    .map_err(raised)?;
+    for (spec, table) in emission.tables_mut().parameters_mut() {
+        fields.read_table(spec.name, table)?;
+    }
+    for (setting, prior) in emission.tables_mut().priors_mut() {
+        fields.read_prior(setting.name, prior)?;
+    }
+    match &mut emission {
+        Emission::Categorical(it) => it.symbols = fields.get("symbols")?.unwrap_or_default(),
+        Emission::Multinomial(it) => it.trials = fields.get("trials")?,
+        Emission::Gaussian(Gaussian { covariances, min_variance, .. })
+        | Emission::GaussianMixture(GaussianMixture { covariances, min_variance, .. }) => {
+            (covariances.kind, *min_variance) = (covariance, fields.get("min_variance")?);
+        }
+        _ => {}
+    }
+    Ok(emission)
+}
+
+fn write_emission<'py>(py: Python<'py>, emission: &Emission) -> PyResult<Bound<'py, PyDict>> {
+    let fields = PyDict::new(py);
+    fields.set_item("family", emission.name())?;
+    for (spec, table) in emission.tables().parameters() {
+        fields.set_item(spec.name, rows(py, table)?)?;
+    }
+    for (setting, prior) in emission.tables().priors() {
+        write_prior(&fields, setting.name, prior)?;
+    }
+    match emission {
+        Emission::Categorical(it) => fields.set_item("symbols", &it.symbols)?,
+        Emission::Multinomial(it) => fields.set_item("trials", it.trials)?,
+        Emission::Gaussian(Gaussian { covariances, min_variance, .. })
+        | Emission::GaussianMixture(GaussianMixture { covariances, min_variance, .. }) => {
+            let known = COVARIANCE_TYPES.iter().find(|(_, kind)| *kind == covariances.kind);
+            fields.set_item("covariance_type", known.map(|(name, _)| name))?;
+            fields.set_item("min_variance", min_variance)?;
+        }
+        Emission::LogLikelihoods(it) => fields.set_item("blank", (it.states, it.states))?,
+        _ => {}
+    }
+    Ok(fields)
+}
