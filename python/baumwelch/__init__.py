@@ -11,11 +11,13 @@ from ._core import Statistics, __version__
 if TYPE_CHECKING:
     from ._files import load
     from ._functions import DiscreteModel, backward, baum_welch, forward, viterbi
+    from ._many import FailedFit, fit_each, score_table
     from ._selection import Selection, select_states
     from ._streaming import Forecast, LiveFilter
 
 __all__ = [
     "DiscreteModel",
+    "FailedFit",
     "Forecast",
     "LiveFilter",
     "Selection",
@@ -23,8 +25,10 @@ __all__ = [
     "__version__",
     "backward",
     "baum_welch",
+    "fit_each",
     "forward",
     "load",
+    "score_table",
     "select_states",
     "viterbi",
 ]
@@ -33,13 +37,16 @@ __all__ = [
 _MODULES = ("base", "distributed", "emissions", "hmm", "plot", "utils")
 _HOMES = {
     "DiscreteModel": "_functions",
+    "FailedFit": "_many",
     "Forecast": "_streaming",
     "LiveFilter": "_streaming",
     "Selection": "_selection",
     "backward": "_functions",
     "baum_welch": "_functions",
+    "fit_each": "_many",
     "forward": "_functions",
     "load": "_files",
+    "score_table": "_many",
     "select_states": "_selection",
     "viterbi": "_functions",
 }

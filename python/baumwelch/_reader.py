@@ -1,6 +1,6 @@
 """From a user's table to the blocks of numbers that a model's emissions read, and back."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -60,6 +60,11 @@ class Reader(Layout):
         if self.emissions[0].columns is None:
             return None
         return [column for emission in self.emissions for column in columns_of(emission)]
+
+    def reading(self) -> Hashable:
+        """Return a value that is equal for readers that make the same data of any observations."""
+        emissions = tuple((each._width(), *each._reading()) for each in self.emissions)
+        return tuple(self.names or ()), tuple(self.columns() or ()), emissions
 
     def reads_numbers(self) -> bool:
         """Say whether a row of numbers is already what the emissions read."""

@@ -5,6 +5,7 @@ mod call;
 mod data;
 mod fields;
 mod filter;
+mod many;
 mod model;
 mod names;
 mod online;
@@ -22,6 +23,7 @@ mod _core {
     use crate::{
         data::{Data, check_lengths},
         filter::Filter,
+        many::{fit_each, score_table},
         model::Model,
         names::{describe, parse_selector},
         online::Online,

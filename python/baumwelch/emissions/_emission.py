@@ -111,6 +111,10 @@ class Emission:
         """Return its columns of the observations as numbers."""
         return numbers(block, self._discrete)
 
+    def _reading(self) -> tuple[Any, ...]:
+        """Return everything that `_encode` depends on."""
+        return (type(self),)
+
     def _decode(self, block: Floats) -> Array:
         """Invert `_encode`, for sampled rows."""
         return block.astype(np.int64) if self._discrete else block

@@ -110,6 +110,9 @@ class Categorical(
         unseen = (codes >= size) & (codes == np.floor(codes)) & np.isfinite(codes)
         return np.where(unseen, np.nan, codes)
 
+    def _reading(self) -> tuple[Any, ...]:
+        return type(self), self.unknown, super()._width(), *self._names()
+
     def _decode(self, block: Floats) -> Array:
         codes = block.astype(np.int64)
         if self.symbols is None:

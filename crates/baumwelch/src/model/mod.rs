@@ -8,6 +8,7 @@ mod hmm;
 mod lower;
 mod objective;
 mod rearrange;
+mod score_table;
 mod supply;
 
 pub(crate) use freedom::Freedom;

@@ -4,6 +4,7 @@ mod accelerate;
 mod alphabet;
 mod em;
 mod fit;
+mod many;
 mod online;
 mod report;
 mod search;

@@ -5,6 +5,7 @@ mod control;
 mod defaults;
 mod em;
 mod file;
+mod many;
 mod models;
 mod predict;
 mod real_data;
