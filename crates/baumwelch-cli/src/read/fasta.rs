@@ -4,7 +4,8 @@ use anyhow::{Result, bail};
 
 use super::labels::{Labels, LabelsBuilder, MISSING};
 use super::rows::Sequences;
-use super::source::{Place, check_length};
+use super::source::Place;
+use super::stream::Text;
 use crate::options::Alphabet;
 
 const NUCLEOTIDES: &str = "ACGTU";
@@ -68,25 +69,33 @@ pub fn is_fasta(head: &[u8]) -> bool {
 
 /// Appends the records of `text` to `labels` and `sequences`.
 pub fn read(
-    text: &[u8],
+    text: Text,
     file: usize,
     labels: &mut LabelsBuilder,
     sequences: &mut Sequences,
 ) -> Result<()> {
     let mut record: Option<(String, usize)> = None;
-    for (line, letters) in (1..).zip(text.split(|&byte| byte == b'\n')) {
-        match (letters.trim_ascii(), &mut record) {
-            ([] | [b';' | b'#', ..], _) => {}
-            ([b'>', title @ ..], _) => {
-                check_length(title, line)?;
+    // A whole chromosome may be on one line, which is cut anywhere. A title or a comment is not.
+    let cut = |line: &[u8]| match line.trim_ascii_start() {
+        [] | [b'>' | b';' | b'#', ..] => None,
+        _ => Some(line.len()),
+    };
+    text.for_each_line(cut, |piece, line, offset| {
+        match (piece.trim_ascii(), offset, &mut record) {
+            ([], ..) | ([b';' | b'#', ..], 0, _) => {}
+            ([b'>', title @ ..], 0, _) => {
                 let word =
                     String::from_utf8_lossy(title).split_whitespace().next().map(String::from);
                 sequences
                     .extend(record.replace((word.unwrap_or_else(|| format!("line{line}")), 0)));
             }
-            (_, None) => bail!("line {line}: expected a title that starts with >"),
-            (_, Some((_, length))) => {
-                for (column, byte) in (1_u64..).zip(letters) {
+            (.., None) => bail!("line {line}: expected a title that starts with >"),
+            (letters, _, Some((_, length))) => {
+                if labels.push_known(letters.iter().map(u8::to_ascii_uppercase))? {
+                    *length += letters.len();
+                    return Ok(());
+                }
+                for (column, byte) in (offset + 1..).zip(piece) {
                     if byte.is_ascii_alphabetic() || b"*-.".contains(byte) {
                         labels.push(&[byte.to_ascii_uppercase()], Place { file, line })?;
                         *length += 1;
@@ -97,7 +106,8 @@ pub fn read(
                 }
             }
         }
-    }
+        Ok(())
+    })?;
     sequences.extend(record);
     Ok(())
 }

@@ -39,7 +39,7 @@ pub enum Values {
 
 /// Passes its argument the number and the content of each input file.
 pub type EachFile<'a> =
-    &'a mut dyn FnMut(&mut dyn FnMut(usize, Source) -> Result<()>) -> Result<()>;
+    &'a mut dyn FnMut(&mut dyn FnMut(usize, &mut Source) -> Result<()>) -> Result<()>;
 
 /// The content of all input files. Every column has one value for each step.
 #[derive(Default)]

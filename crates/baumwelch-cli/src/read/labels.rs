@@ -25,8 +25,8 @@ pub struct Symbol {
 #[derive(Default)]
 pub struct Dictionary {
     codes: FxHashMap<Box<[u8]>, u32>,
-    /// The code of each symbol of one byte again, since letters come by the billion.
-    letters: Vec<Option<u32>>,
+    /// The code of each byte that is a symbol, or [`MISSING`], since letters come by the billion.
+    letters: Vec<u32>,
     pub symbols: Vec<Symbol>,
 }
 
@@ -34,7 +34,7 @@ impl Dictionary {
     #[inline(always)]
     pub fn code(&mut self, text: &[u8], first: Place) -> Result<u32> {
         let known = match *text {
-            [letter] => self.letters.get(usize::from(letter)).copied().flatten(),
+            [letter] => self.letters.get(usize::from(letter)).copied().filter(|&it| it != MISSING),
             _ => self.codes.get(text).copied(),
         };
         known.map_or_else(|| self.add(text, first), Ok)
@@ -45,8 +45,8 @@ impl Dictionary {
         let Ok(valid) = str::from_utf8(text) else { bail!(NOT_UTF8) };
         let code = self.symbols.len() as u32;
         if let [letter] = *text {
-            self.letters.resize(256, None);
-            self.letters[usize::from(letter)] = Some(code);
+            self.letters.resize(256, MISSING);
+            self.letters[usize::from(letter)] = code;
         }
         self.codes.insert(text.into(), code);
         self.symbols.push(Symbol { text: valid.to_owned(), first });
@@ -194,6 +194,24 @@ impl LabelsBuilder {
     #[inline(always)]
     pub fn push(&mut self, symbol: &[u8], place: Place) -> Result<()> {
         self.pending.push(self.dictionary.code(symbol, place)?);
+        self.flush_if_full()
+    }
+
+    /// Appends all `letters` at once, or none if any of them is not yet a symbol. Says which.
+    #[inline(always)]
+    pub fn push_known(&mut self, letters: impl Iterator<Item = u8>) -> Result<bool> {
+        let Some(codes) = self.dictionary.letters.first_chunk::<256>() else { return Ok(false) };
+        let before = self.pending.len();
+        self.pending.extend(letters.map(|letter| codes[usize::from(letter)]));
+        if self.pending[before..].contains(&MISSING) {
+            self.pending.truncate(before);
+            return Ok(false);
+        }
+        self.flush_if_full().map(|()| true)
+    }
+
+    #[inline(always)]
+    fn flush_if_full(&mut self) -> Result<()> {
         if self.pending.len() < 1 << 14 { Ok(()) } else { self.extend(&[]) }
     }
 

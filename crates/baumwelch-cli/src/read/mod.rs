@@ -7,6 +7,7 @@ pub mod labels;
 pub mod numbers;
 pub mod rows;
 pub mod source;
+mod stream;
 pub mod table;
 mod text;
 
@@ -19,7 +20,7 @@ use self::formats::Format;
 use self::input::{Column, Input, Request, Values};
 use self::labels::LabelsBuilder;
 use self::rows::Sequences;
-use self::source::{HEAD, Source};
+use self::source::Source;
 use crate::options::Kind;
 use crate::output::text::plain;
 
@@ -31,20 +32,22 @@ pub fn read(request: &Request) -> Result<Input> {
         name => name.into_owned(),
     };
     let files: Vec<_> = paths.iter().map(name).collect();
-    let first = Source::open(&paths[0]).with_context(|| plain(&files[0]))?;
-    let kind = infer_kind(&paths[0], &first, request, None).with_context(|| plain(&files[0]))?;
+    let mut first = Source::open(&paths[0]).with_context(|| plain(&files[0]))?;
+    let kind =
+        infer_kind(&paths[0], &mut first, request, None).with_context(|| plain(&files[0]))?;
     ensure!(kind == Kind::Fasta || reading.alphabet.is_none(), "--alphabet is for FASTA");
     // A table may be read twice, and a pipe can be opened only once.
     let mut kept = HashMap::from([(0, first)]);
-    let mut each_file = |visit: &mut dyn FnMut(usize, Source) -> Result<()>| {
+    let mut each_file = |visit: &mut dyn FnMut(usize, &mut Source) -> Result<()>| {
         let mut read_file = |file: usize| {
-            let source = kept.get(&file).cloned().map_or_else(|| Source::open(&paths[file]), Ok)?;
-            if !paths[file].is_file() {
-                kept.insert(file, source.clone());
+            let mut source = kept.remove(&file).map_or_else(|| Source::open(&paths[file]), Ok)?;
+            if file > 0 {
+                let own = infer_kind(&paths[file], &mut source, request, Some(kind))?;
+                ensure!(own == kind, "this is {own:?} input, and the first file is {kind:?}");
             }
-            let own = infer_kind(&paths[file], &source, request, Some(kind))?;
-            ensure!(own == kind, "this is {own:?} input, and the first file is {kind:?}");
-            visit(file, source)
+            visit(file, &mut source)?;
+            kept.extend((!paths[file].is_file()).then_some((file, source)));
+            Ok::<_, anyhow::Error>(())
         };
         (0..paths.len()).try_for_each(|file| read_file(file).with_context(|| plain(&files[file])))
     };
@@ -52,16 +55,16 @@ pub fn read(request: &Request) -> Result<Input> {
         return table::read(&mut each_file, &files, request).map(|input| Input { files, ..input });
     }
     let (mut labels, mut sequences) = (LabelsBuilder::default(), Sequences::default());
-    each_file(&mut |file, Source { format, bytes }| {
+    each_file(&mut |file, source| {
         let prefix = if files.len() > 1 { format!("{}:", files[file]) } else { String::new() };
         let (before, unit) = (sequences.lengths.len(), reading.by.or(request.usual.by));
         match kind {
             _ if reading.names_columns() => {
                 bail!("only a table has columns and rows; see --format")
             }
-            _ if format != Format::Text => bail!("a Parquet or NumPy file is a table"),
-            Kind::Fasta => fasta::read(&bytes, file, &mut labels, &mut sequences)?,
-            _ => text::read(&bytes, file, unit, &prefix, &mut labels, &mut sequences)?,
+            _ if source.format != Format::Text => bail!("a Parquet or NumPy file is a table"),
+            Kind::Fasta => fasta::read(source.text(false)?, file, &mut labels, &mut sequences)?,
+            _ => text::read(source.text(false)?, file, unit, &prefix, &mut labels, &mut sequences)?,
         }
         ensure!(sequences.lengths.len() > before, "there is no sequence in the file");
         Ok(())
@@ -78,12 +81,21 @@ fn extension(path: &Path) -> String {
     name.trim_end_matches(".gz").rsplit_once('.').map_or("", |(_, end)| end).into()
 }
 
-fn infer_kind(path: &Path, source: &Source, asked: &Request, first: Option<Kind>) -> Result<Kind> {
+fn infer_kind(
+    path: &Path,
+    source: &mut Source,
+    asked: &Request,
+    first: Option<Kind>,
+) -> Result<Kind> {
     let (reading, usual) = (asked.reading, asked.usual.format);
-    if source.format != Format::Text || reading.format.is_some() {
+    if source.format != Format::Text {
         return Ok(reading.format.unwrap_or(Kind::Table));
     }
-    let head = source::head(&source.bytes, HEAD);
+    let mut text = source.text(true)?;
+    let head = text.head(0)?;
+    if let Some(kind) = reading.format {
+        return Ok(kind);
+    }
     if reading.by.or(asked.usual.by).is_none() {
         formats::refuse_structured_text(head)?;
     }

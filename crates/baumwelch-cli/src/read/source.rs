@@ -1,24 +1,21 @@
-//! Opens a file or standard input as one array of bytes, which the operating system pages in.
+//! Opens a file or standard input, to be read from its start as often as need be.
 
 use std::fs::File;
-use std::io::{self, Read};
+use std::io::{self, Read, Seek, Write};
 use std::path::Path;
 
 use anyhow::{Result, ensure};
 use bytes::Bytes;
-use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::read::MultiGzDecoder;
+use tempfile::SpooledTempFile;
 
 use super::formats::{self, Format};
-use crate::store::{Store, StoreBuilder};
+use super::stream::{HEAD, Stream, Text};
 
 pub const NOT_UTF8: &str = "the text is not UTF-8; save the file in that encoding";
 
-/// The bytes from which the kind and the layout of a file are inferred.
-pub const HEAD: usize = 1 << 20;
-
-/// The most bytes in a row of a table, a FASTA title or a word.
-pub const LONGEST_ROW: usize = 16 << 20;
+/// The bytes of a pipe that may wait in memory. More go to a temporary file.
+const SPOOL: usize = 16 << 20;
 
 /// A line of one of the input files.
 #[derive(Clone, Copy, Debug)]
@@ -27,73 +24,102 @@ pub struct Place {
     pub line: u64,
 }
 
-/// The content of a file, decompressed. Text is UTF-8 whose lines end in `\n` or `\r\n`.
-#[derive(Clone)]
 pub struct Source {
+    /// That of the content, after any gzip.
     pub format: Format,
-    pub bytes: Bytes,
+    origin: Origin,
+    is_gzip: bool,
+    /// All of the content, if it is short or [`Self::bytes`] has been called.
+    content: Option<Bytes>,
+}
+
+enum Origin {
+    File(File),
+    Pipe(Pipe),
 }
 
 impl Source {
     /// Opens `path`, where `-` is standard input.
     pub fn open(path: &Path) -> Result<Self> {
-        let mut bytes = match path {
-            _ if path.as_os_str() == "-" => copy(io::stdin())?,
+        let pipe =
+            |rest| Origin::Pipe(Pipe { kept: SpooledTempFile::new(SPOOL), rest, keeps: true });
+        let origin = match path {
+            _ if path.as_os_str() == "-" => pipe(Box::new(io::stdin())),
+            _ if path.is_file() => Origin::File(File::open(path)?),
+            _ => pipe(Box::new(File::open(path)?)),
+        };
+        let mut source = Self { format: Format::Text, origin, is_gzip: false, content: None };
+        source.is_gzip = formats::of(&source.start(16)?)? == Format::Gzip;
+        let start = source.start(HEAD)?;
+        source.format = formats::of(&start)?;
+        ensure!(source.format != Format::Gzip, "this is gzipped twice; decompress it first");
+        Ok(Self { content: (start.len() < HEAD).then(|| start.into()), ..source })
+    }
+
+    /// The text from its start. Unless it may be read `again`, a pipe keeps no more of it.
+    pub fn text(&mut self, again: bool) -> Result<Text<'_>> {
+        Ok(Text::new(self.stream(again)?))
+    }
+
+    /// All of the content, for a format that is not read from start to end.
+    pub fn bytes(&mut self) -> Result<Bytes> {
+        if self.content.is_none() {
+            let file = match &self.origin {
+                Origin::File(file) if !self.is_gzip => file.try_clone()?,
+                _ => {
+                    let mut copy = tempfile::tempfile().map_err(no_room)?;
+                    io::copy(&mut self.stream(false)?, &mut copy).map_err(no_room)?;
+                    copy
+                }
+            };
             // SAFETY: the map is only read, and like any input the file must not change meanwhile.
             #[allow(unsafe_code)]
-            _ if path.is_file() => {
-                Bytes::from_owner(unsafe { memmap2::Mmap::map(&File::open(path)?) }?)
-            }
-            _ => copy(File::open(path)?)?,
-        };
-        if formats::of(&bytes)? == Format::Gzip {
-            bytes = copy(MultiGzDecoder::new(&bytes[..]))?;
+            let map = unsafe { memmap2::Mmap::map(&file) }?;
+            self.content = Some(Bytes::from_owner(map));
         }
-        let format = formats::of(&bytes)?;
-        ensure!(format != Format::Gzip, "this is gzipped twice; decompress it first");
-        Ok(Self { format, bytes: if format == Format::Text { text(bytes)? } else { bytes } })
+        Ok(self.content.clone().unwrap_or_default())
+    }
+
+    fn start(&mut self, length: usize) -> io::Result<Vec<u8>> {
+        let mut start = Vec::new();
+        self.stream(true)?.take(length as u64).read_to_end(&mut start).map(|_| start)
+    }
+
+    fn stream(&mut self, again: bool) -> io::Result<Stream<'_>> {
+        let raw: Stream = match (&self.content, &mut self.origin) {
+            (Some(content), _) => return Ok(Box::new(&content[..])),
+            (_, Origin::File(file)) => file.rewind().map(|()| Box::new(file))?,
+            (_, Origin::Pipe(pipe)) => {
+                pipe.keeps = again;
+                pipe.kept.rewind().map(|()| Box::new(pipe))?
+            }
+        };
+        Ok(if self.is_gzip { Box::new(MultiGzDecoder::new(raw)) } else { raw })
     }
 }
 
-/// Keeps a stream, unless its first bytes show that it is of no use.
-fn copy(mut stream: impl Read) -> Result<Bytes> {
-    let (mut store, mut block) = (StoreBuilder::default(), Vec::new());
-    stream.by_ref().take(HEAD as u64).read_to_end(&mut block)?;
-    formats::of(&block)?;
-    while !block.is_empty() {
-        store.extend(&block)?;
-        block.clear();
-        stream.by_ref().take(HEAD as u64).read_to_end(&mut block)?;
-    }
-    Ok(Bytes::from_owner(store.finish()?))
+/// Gives what has been kept of a pipe, and then the rest.
+struct Pipe {
+    kept: SpooledTempFile,
+    rest: Stream<'static>,
+    keeps: bool,
 }
 
-/// Decodes UTF-16, drops a byte-order mark, and turns a lone `\r` into `\n`.
-fn text(mut bytes: Bytes) -> Result<Bytes> {
-    if matches!(bytes[..], [0xff, 0xfe, ..] | [0xfe, 0xff, ..]) {
-        bytes = copy(DecodeReaderBytesBuilder::new().build(&bytes[..]))?;
+impl Read for Pipe {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        if let length @ 1.. = self.kept.read(buffer)? {
+            return Ok(length);
+        }
+        let length = self.rest.read(buffer)?;
+        if self.keeps {
+            self.kept.write_all(&buffer[..length]).map_err(no_room)?;
+        }
+        Ok(length)
     }
-    let bytes = bytes.slice_ref(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes));
-    ensure!(!bytes.trim_ascii().is_empty(), "the file is empty");
-    let is_lone = |at: usize| bytes[at] == b'\r' && bytes.get(at + 1) != Some(&b'\n');
-    if !memchr::memchr_iter(b'\r', &bytes).any(is_lone) {
-        return Ok(bytes);
-    }
-    let byte = |at: usize| if is_lone(at) { b'\n' } else { bytes[at] };
-    Ok(Bytes::from_owner(Store::build(bytes.len(), 1, |range, block| {
-        block.extend(range.map(byte))
-    })?))
 }
 
-/// The first `limit` bytes of `text`, without a last line that they cut short.
-pub fn head(text: &[u8], limit: usize) -> &[u8] {
-    let whole_lines = |head| &text[..memchr::memrchr(b'\n', head).map_or(limit, |end| end + 1)];
-    text.get(..limit).map_or(text, whole_lines)
-}
-
-/// Fails for a row, a title or a word of more than [`LONGEST_ROW`] bytes.
-pub fn check_length(text: &[u8], line: u64) -> Result<()> {
-    let limit = LONGEST_ROW >> 20;
-    ensure!(text.len() <= LONGEST_ROW, "line {line}: longer than the limit of {limit} MiB");
-    Ok(())
+fn no_room(error: io::Error) -> io::Error {
+    let folder = std::env::temp_dir();
+    let folder = folder.display();
+    io::Error::other(format!("cannot copy it to {folder} (TMPDIR chooses the folder): {error}"))
 }

@@ -2,11 +2,13 @@
 
 use anyhow::{Result, anyhow, ensure};
 use rustc_hash::FxHashSet;
-use unicode_normalization::UnicodeNormalization;
+use unicode_normalization::char::canonical_combining_class;
+use unicode_normalization::{IsNormalized, UnicodeNormalization, is_nfc_quick};
 
 use super::labels::LabelsBuilder;
 use super::rows::Sequences;
-use super::source::{NOT_UTF8, Place, check_length};
+use super::source::{NOT_UTF8, Place};
+use super::stream::Text;
 use crate::options::Unit;
 
 /// Appends the lines of `text` to `labels` and `sequences`, whose names are `prefix` and
@@ -14,23 +16,26 @@ use crate::options::Unit;
 ///
 /// Spaces at the ends of a line are dropped, and so are blank lines.
 pub fn read(
-    text: &[u8],
+    mut text: Text,
     file: usize,
     unit: Option<Unit>,
     prefix: &str,
     labels: &mut LabelsBuilder,
     sequences: &mut Sequences,
 ) -> Result<()> {
-    let unit = unit.map_or_else(|| check_characters(text), Ok)?;
-    for (line, bytes) in (1..).zip(text.split(|&byte| byte == b'\n')) {
-        let text = str::from_utf8(bytes).map_err(|_| anyhow!("line {line}: {NOT_UTF8}"))?.trim();
-        let mut length = 0;
+    let unit = unit.map_or_else(|| check_characters(text.head(0)?), Ok)?;
+    let (cut, mut length) = (|line: &[u8]| last_symbol(line, unit), 0);
+    text.for_each_line(cut, |piece, line, _| {
+        let text = str::from_utf8(piece).map_err(|_| anyhow!("line {line}: {NOT_UTF8}"))?;
+        let text = if length == 0 { text.trim_start() } else { text };
+        let text = if piece.ends_with(b"\n") { text.trim_end() } else { text };
+        let is_known = unit == Unit::Character && labels.push_known(text.bytes())?;
         let mut push = |symbol: &[u8]| {
             length += 1;
-            check_length(symbol, line)?;
             labels.push(symbol, Place { file, line })
         };
         match unit {
+            _ if is_known => length += text.len(),
             Unit::Word => text.split_whitespace().try_for_each(|word| push(word.as_bytes()))?,
             Unit::Character if text.is_ascii() => text.bytes().try_for_each(|it| push(&[it]))?,
             Unit::Character => {
@@ -39,9 +44,28 @@ pub fn read(
                 }
             }
         }
-        sequences.extend([(format!("{prefix}{line}"), length)]);
-    }
-    Ok(())
+        if piece.ends_with(b"\n") {
+            sequences.extend([(format!("{prefix}{line}"), std::mem::take(&mut length))]);
+        }
+        Ok(())
+    })
+}
+
+/// Where the last symbol starts in a part of a line, unless it is also the first.
+fn last_symbol(line: &[u8], unit: Unit) -> Option<usize> {
+    let valid = line.utf8_chunks().next()?.valid();
+    let starts = |letter: char| match unit {
+        Unit::Word => letter.is_whitespace(),
+        // Neither a space that may end the line, nor anything that may join the letter before.
+        Unit::Character => {
+            !letter.is_whitespace()
+                && canonical_combining_class(letter) == 0
+                && is_nfc_quick([letter].into_iter()) == IsNormalized::Yes
+        }
+    };
+    // More than one letter cut short is not UTF-8, and is handed out to be refused.
+    let is_invalid = line.len() - valid.len() > 3;
+    if is_invalid { Some(line.len()) } else { valid.rfind(starts).filter(|&start| start > 0) }
 }
 
 /// Fails where the characters of a text that starts with `head` are hardly meant as its symbols.

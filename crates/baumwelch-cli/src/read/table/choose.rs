@@ -77,6 +77,15 @@ impl Selection {
         self.fields.iter().map(locate).collect()
     }
 
+    /// Whether a column may be chosen whose values the first reading does not keep. Dates are
+    /// never chosen beside other columns.
+    pub fn may_be_read_again(&self) -> bool {
+        let is_alone = self.sample.heading.names.len() == 1;
+        self.fields
+            .iter()
+            .any(|it| it.reader == Reader::Key || (it.reader == Reader::IsDate && is_alone))
+    }
+
     /// Leaves only the candidates to model, here and in `input`. Returns a note on the others, and
     /// whether `input` has them as they are to be read.
     pub fn choose(

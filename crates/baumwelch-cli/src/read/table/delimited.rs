@@ -1,27 +1,52 @@
 //! Splits the body of a delimited file on all cores, and accounts for each row.
 
 use anyhow::{Result, bail, ensure};
-use memchr::{memchr, memchr_iter};
+use memchr::memchr;
 use rayon::prelude::*;
 
 use super::cell::{is_missing, is_number, trim};
 use super::layout::Layout;
-use super::scan::{Batch, Heading, Table, Visit, Wanted, batches_at_a_time};
-use super::split::{Row, block_end, for_each_row};
+use super::scan::{Batch, Cell, Heading, Table, Visit, Wanted, batches_at_a_time};
+use super::split::{Row, for_each_row, last_row_end};
 use crate::options::EmptyRows;
 use crate::output::text::quoted;
 use crate::read::input::Request;
-use crate::read::source::{HEAD, LONGEST_ROW, check_length, head};
-
-/// The least bytes in a batch, which should stay in a core's cache.
-const BLOCK: usize = 1 << 18;
+use crate::read::source::Source;
+use crate::read::stream::count_lines;
 
 pub struct Delimited<'a> {
-    /// The text below the header.
-    body: &'a [u8],
+    source: &'a mut Source,
     layout: Layout,
-    /// The last line with data. Comments and empty rows may follow it.
-    last_line: u64,
+}
+
+/// Comments and empty rows may follow the data, but not stand among them.
+#[derive(Default)]
+struct Ending {
+    has_data: bool,
+    /// The error if more data come.
+    objection: Option<String>,
+}
+
+impl Ending {
+    /// Takes in what follows.
+    #[inline(always)]
+    fn extend(&mut self, has_data: bool, objection: Option<String>) -> Result<()> {
+        self.has_data |= has_data;
+        match &self.objection {
+            Some(objection) if has_data => bail!("{objection}"),
+            None if objection.is_some() => self.objection = objection,
+            _ => {}
+        }
+        Ok(())
+    }
+}
+
+impl<'a> Delimited<'a> {
+    /// A row with the `names` is the header.
+    pub fn open(source: &'a mut Source, names: &[String], request: &Request) -> Result<Self> {
+        let layout = Layout::infer(source.text(true)?.head(11)?, names, request)?;
+        Ok(Self { source, layout })
+    }
 }
 
 impl Table for Delimited<'_> {
@@ -30,25 +55,32 @@ impl Table for Delimited<'_> {
         Heading { names, separator: Some(separator), lines: header, ..Heading::default() }
     }
 
-    fn scan(&self, wanted: &Wanted, visit: Visit) -> Result<()> {
-        let (mut rest, mut line) = (self.body, self.layout.header.end + 1);
-        while !rest.is_empty() {
-            let mut blocks = Vec::new();
-            while !rest.is_empty() && blocks.len() < batches_at_a_time() {
-                let block = match block_end(rest, self.layout.separator, BLOCK, BLOCK + LONGEST_ROW)
-                {
-                    Ok(end) => &rest[..end],
-                    Err(quote) => {
-                        let line = line + count_lines(&rest[..quote]);
-                        bail!("line {line}: a quote opens here and never closes")
-                    }
-                };
-                blocks.push((block, line));
-                (rest, line) = (&rest[block.len()..], line + count_lines(block));
+    fn scan(&mut self, wanted: &Wanted, visit: Visit) -> Result<()> {
+        let (layout, mut text) = (&self.layout, self.source.text(wanted.again)?);
+        for _ in 0..layout.header.end {
+            text.block(|text| memchr(b'\n', text).map(|end| end + 1))?;
+        }
+        let next = || text.block(|text| last_row_end(text, layout.separator)).transpose();
+        let (mut stream, mut ending) = (std::iter::from_fn(next), Ending::default());
+        // A scan that breaks off early should have read little, so the number of blocks starts at 1.
+        let mut blocks = Vec::from_iter(stream.next());
+        while !blocks.is_empty() {
+            // One core reads the next blocks, and then helps to split these.
+            let count = batches_at_a_time().min(2 * blocks.len());
+            let split =
+                |block: Result<_>| block.and_then(|(it, line)| layout.split(it, line, wanted));
+            let (these, mut batches) = (blocks.into_par_iter(), Vec::new());
+            let parts: Vec<_>;
+            (blocks, parts) = rayon::join(
+                || stream.by_ref().take(count).collect(),
+                || these.map(split).collect(),
+            );
+            for part in parts {
+                let (batch, Ending { has_data, objection }) = part?;
+                ending.extend(has_data, objection)?;
+                batches.push(batch);
             }
-            let split = |(block, line)| self.split(block, line, wanted);
-            let batches: Vec<_> = blocks.into_par_iter().map(split).collect();
-            if visit(batches.into_iter().collect::<Result<_>>()?)?.is_break() {
+            if visit(batches)?.is_break() {
                 break;
             }
         }
@@ -56,49 +88,33 @@ impl Table for Delimited<'_> {
     }
 }
 
-impl<'a> Delimited<'a> {
-    /// A row with the `names` is the header.
-    pub fn open(text: &'a [u8], names: &[String], request: &Request) -> Result<Self> {
-        let after = |lines| memchr_iter(b'\n', text).take(lines).last().map_or(0, |end| end + 1);
-        // The head holds some lines even if they are very long.
-        let head = head(text, (after(11) + HEAD).min(2 * LONGEST_ROW));
-        let layout = Layout::infer(head, names, request)?;
-        let has_no_data = |line: &&[u8]| {
-            let cells = || line.split(|&byte| byte == layout.separator).map(trim);
-            is_comment(line.trim_ascii(), cells().count() < layout.names.len())
-                || cells().all(|cell| matches!(cell, b"" | b"\"\""))
-        };
-        let below = text.rsplit(|&byte| byte == b'\n').take_while(has_no_data).count() as u64;
-        let (body, last_line) =
-            (&text[after(layout.header.end as usize)..], count_lines(text) + 1 - below);
-        Ok(Self { body, layout, last_line })
-    }
-
-    fn split(&self, block: &[u8], first_line: u64, wanted: &Wanted) -> Result<Batch> {
-        // Only the last row of a block can be long, and it is refused before it is copied.
-        let (first_rows, rest) = block.split_at(block.len().min(BLOCK));
-        check_length(rest, first_line + count_lines(first_rows))?;
-        let Layout { names, separator, .. } = &self.layout;
-        let mut batch = Batch { columns: vec![Vec::new(); names.len()], ..Batch::default() };
-        let has_quotes = memchr(b'"', block).is_some();
-        batch.bytes = for_each_row(block, *separator, |row| {
+impl Layout {
+    fn split(&self, block: Vec<u8>, first_line: u64, wanted: &Wanted) -> Result<(Batch, Ending)> {
+        let Self { names, separator, .. } = self;
+        let (mut batch, mut ending) = (Batch::default(), Ending::default());
+        batch.columns.resize_with(names.len(), Default::default);
+        let has_quotes = memchr(b'"', &block).is_some();
+        let bytes = for_each_row(block, *separator, |row| {
             let (line, mut text) = (first_line + row.line, row.text);
             let first = row.cells().next().unwrap_or_default();
-            if matches!(first, [] | [b'#' | b'`', ..]) && self.skips(row, line, wanted)? {
+            if matches!(first, [] | [b'#' | b'`', ..])
+                && let (true, objection) = self.skips(row, line, wanted)
+            {
                 batch.skipped += 1;
-                return Ok(());
+                return ending.extend(false, objection);
             }
+            ending.extend(!first.is_empty() || row.cells().any(|cell| !cell.is_empty()), None)?;
             if has_quotes && text.contains(&b'\n') {
                 self.refuse_stray_quote(text, line)?;
             }
             if row.spans.len() != names.len() || first.first() == names[0].as_bytes().first() {
                 self.check_shape(row, line)?;
             }
-            for ((cells, cell), &wanted) in
+            for ((column, span), &wanted) in
                 batch.columns.iter_mut().zip(row.spans).zip(&wanted.columns)
             {
                 if wanted {
-                    cells.push(cell.clone());
+                    column.cells.push(Cell::text(span.clone()));
                 }
             }
             if wanted.rows {
@@ -110,36 +126,36 @@ impl<'a> Delimited<'a> {
             batch.lines.push(line);
             Ok(())
         })?;
-        Ok(batch)
+        let bytes = bytes::Bytes::from(bytes);
+        batch.columns.iter_mut().for_each(|column| column.bytes = bytes.clone());
+        Ok((batch, ending))
     }
 
-    /// Whether a row is blank, empty or a comment, and no step.
+    /// Whether a row is blank, empty or a comment, and no step; and the error if data follow it.
     #[cold]
-    fn skips(&self, row: &Row, line: u64, wanted: &Wanted) -> Result<bool> {
-        let (is_narrow, is_below) =
-            (row.spans.len() < self.layout.names.len(), line > self.last_line);
-        if is_comment(row.text, is_narrow) {
-            ensure!(is_below, "line {line}: a comment stands among the rows; remove it");
-            return Ok(true);
-        }
-        Ok(match wanted.empty_rows {
-            _ if row.cells().any(|cell| !cell.is_empty()) => false,
+    fn skips(&self, row: &Row, line: u64, wanted: &Wanted) -> (bool, Option<String>) {
+        let is_narrow = row.spans.len() < self.names.len();
+        let if_last = |objection| (true, Some(format!("line {line}: {objection}")));
+        match wanted.empty_rows {
+            _ if is_comment(row.text, is_narrow) => {
+                if_last("a comment stands among the rows; remove it")
+            }
+            _ if row.cells().any(|cell| !cell.is_empty()) => (false, None),
             // A blank line is no row of a table with several columns.
-            _ if is_narrow => true,
+            _ if is_narrow => (true, None),
             // A lone pair of quotes is how a table of one column writes an empty cell.
-            _ if row.text == b"\"\"" => false,
-            Some(answer) => answer == EmptyRows::Skip,
-            None if is_below => true,
-            None => bail!(
-                "line {line}: this row is empty; say --empty-rows missing if it is a step with \
-                 nothing observed, or --empty-rows skip"
+            _ if row.text == b"\"\"" => (false, None),
+            Some(answer) => (answer == EmptyRows::Skip, None),
+            None => if_last(
+                "this row is empty; say --empty-rows missing if it is a step with nothing \
+                 observed, or --empty-rows skip",
             ),
-        })
+        }
     }
 
     /// A cell may span lines, but not lines that are rows themselves.
     fn refuse_stray_quote(&self, text: &[u8], line: u64) -> Result<()> {
-        let Layout { names, separator, numeric, .. } = &self.layout;
+        let Self { names, separator, numeric, .. } = self;
         let is_row = |text: &&[u8]| {
             let cells: Vec<_> = text.split(|byte| byte == separator).map(trim).collect();
             cells.len() == names.len()
@@ -156,7 +172,7 @@ impl<'a> Delimited<'a> {
 
     /// Fails for a row of the wrong width, and for the header again.
     fn check_shape(&self, row: &Row, line: u64) -> Result<()> {
-        let Layout { names, separator, header, names_are_values, .. } = &self.layout;
+        let Self { names, separator, header, names_are_values, .. } = self;
         let (found, width) = (row.spans.len(), names.len());
         ensure!(
             found >= width && row.cells().skip(width).all(<[u8]>::is_empty),
@@ -177,8 +193,4 @@ impl<'a> Delimited<'a> {
 /// A line that has as many cells as a row is a comment only if a space follows its `#`.
 fn is_comment(line: &[u8], is_narrow: bool) -> bool {
     line.starts_with(b"# ") || line == b"```" || (line.starts_with(b"#") && is_narrow)
-}
-
-fn count_lines(text: &[u8]) -> u64 {
-    memchr_iter(b'\n', text).count() as u64
 }

@@ -113,7 +113,7 @@ pub fn is_table(head: &[u8]) -> bool {
 fn rows(head: &[u8], separator: u8, lines: usize) -> Vec<Row> {
     let end = memchr::memchr_iter(b'\n', head).nth(lines - 1).unwrap_or(head.len());
     let mut rows = Vec::new();
-    let split = for_each_row(&head[..end], separator, |row| {
+    let split = for_each_row(head[..end].to_vec(), separator, |row| {
         let mut cells = Vec::from_iter(row.cells().map(|it| String::from_utf8_lossy(it).into()));
         // NumPy writes a header as "# x y".
         if separator == b' ' && cells.len() > 1 && cells[0] == "#" {

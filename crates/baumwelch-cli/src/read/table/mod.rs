@@ -1,8 +1,8 @@
 //! Reads tables: delimited text, Parquet and NumPy's `.npy`.
 //!
-//! Every format gives the text of its cells, and from there on they are read alike. Each row is
-//! used, or stops the command, or is reported as skipped. The first values of a column propose how
-//! to read it, and all of them decide what it is.
+//! Every format gives batches of cells, and from there on they are read alike. Each row is used,
+//! or stops the command, or is reported as skipped. The first values of a column propose how to
+//! read it, and all of them decide what it is.
 
 mod cell;
 mod choose;
@@ -71,15 +71,21 @@ struct Tables {
 
 impl Tables {
     /// Appends one file. The first decides the columns; later ones are matched by name.
-    fn read(&mut self, source: Source, file: usize, name: &str, request: &Request) -> Result<()> {
+    fn read(
+        &mut self,
+        source: &mut Source,
+        file: usize,
+        name: &str,
+        request: &Request,
+    ) -> Result<()> {
         let names = match &self.selection {
             Some(first) if file > 0 => first.fields.iter().map(|it| it.name.clone()).collect(),
             _ => request.columns.to_vec(),
         };
-        let table: &dyn Table = match source.format {
-            Format::Parquet => &parquet::Parquet::open(source.bytes.clone())?,
-            Format::Npy => &npy::Array::open(&source.bytes)?,
-            _ => &Delimited::open(&source.bytes, &names, request)?,
+        let table: &mut dyn Table = match source.format {
+            Format::Parquet => &mut parquet::Parquet::open(source.bytes()?)?,
+            Format::Npy => &mut npy::Array::open(source.bytes()?)?,
+            _ => &mut Delimited::open(source, &names, request)?,
         };
         let (plan, wanted) = self.plan(Sample::of(table)?, file, request)?;
         self.grouping.start_file(name);
@@ -88,8 +94,9 @@ impl Tables {
         let mut append = |parsed: Vec<(Result<Part>, Batch)>| {
             parsed.into_iter().try_for_each(|(part, batch)| {
                 skipped += batch.skipped;
-                if let Some((&line, cell)) = batch.lines.last().zip(batch.cells(0).next_back()) {
-                    last_row = Some((line, String::from_utf8_lossy(cell).into_owned()));
+                let first = &batch.columns[0];
+                if let Some((&line, &cell)) = batch.lines.last().zip(first.cells.last()) {
+                    last_row = Some((line, first.string(cell)));
                 }
                 self.append(part?, &batch, &plan, &mut courses)
             })
@@ -163,7 +170,8 @@ impl Tables {
         read.for_each(|column| columns[column] = true);
         let keyed = (grouped || sample.is_keyed()).then_some(EmptyRows::Skip);
         let empty_rows = reading.empty_rows.or(usual.empty_rows).or(keyed);
-        let wanted = Wanted { columns, rows: request.keep_rows, empty_rows };
+        let again = selection.may_be_read_again();
+        let wanted = Wanted { columns, rows: request.keep_rows, empty_rows, again };
         Ok((Plan { file, sample, fields, witnesses, decimal }, wanted))
     }
 

@@ -1,15 +1,19 @@
 //! Reads NumPy's `.npy`: a vector of steps, or a matrix of steps × columns.
 
+use std::ops::Range;
+
 use anyhow::{Result, bail, ensure};
-use csv::ByteRecord;
+use bytes::Bytes;
 use npyz::{DType, Endianness, NpyHeader, Order, TypeChar, TypeStr};
 use rayon::prelude::*;
 
 use super::names::numbered;
-use super::scan::{Batch, Heading, Table, Visit, Wanted, batch_rows, batches_at_a_time};
+use super::scan::{
+    Batch, Cell, Cells, Heading, Table, Visit, Wanted, batch_rows, batches_at_a_time,
+};
 
-pub struct Array<'a> {
-    data: &'a [u8],
+pub struct Array {
+    data: Bytes,
     kind: TypeStr,
     shape: [usize; 2],
     /// The bytes from a cell to the next row and to the next column.
@@ -17,9 +21,10 @@ pub struct Array<'a> {
     size: usize,
 }
 
-impl<'a> Array<'a> {
-    pub fn open(mut data: &'a [u8]) -> Result<Self> {
+impl Array {
+    pub fn open(file: Bytes) -> Result<Self> {
         use TypeChar::{Bool, Float, Int, Uint, UnicodeStr};
+        let mut data = &file[..];
         let header = NpyHeader::from_reader(&mut data)?;
         let size = header.dtype().num_bytes().unwrap_or(0);
         let is_read = |kind| {
@@ -39,52 +44,47 @@ impl<'a> Array<'a> {
         ensure!(data.len() == length, "this NumPy file is cut short, or holds several arrays");
         let by_row = header.order() == Order::C;
         let strides = if by_row { [shape[1] * size, size] } else { [size, shape[0] * size] };
-        Ok(Self { data, kind, shape, strides, size })
+        Ok(Self { data: file.slice_ref(data), kind, shape, strides, size })
     }
 
-    /// Appends the text of one value to `cells`.
-    fn spell(&self, row: usize, column: usize, cells: &mut ByteRecord) {
-        let bytes = &self.data[row * self.strides[0] + column * self.strides[1]..][..self.size];
+    fn column(&self, column: usize, rows: Range<usize>) -> Cells {
+        let start = |row: usize| row * self.strides[0] + column * self.strides[1];
+        let (data, mut text) = (&self.data[..], Vec::new());
+        let values = rows.map(|row| &data[start(row)..][..self.size]);
         let append = |bits: u64, &byte: &u8| bits << 8 | u64::from(byte);
-        let bits = |bytes: &[u8]| match self.kind.endianness() {
-            Endianness::Big => bytes.iter().fold(0, append),
+        let bits = |bytes: &[u8]| match (self.kind.endianness(), bytes.try_into()) {
+            (Endianness::Big, _) => bytes.iter().fold(0, append),
+            (_, Ok(word)) => u64::from_le_bytes(word),
             _ => bytes.iter().rfold(0, append),
         };
-        let mut push = |text: &str| cells.push_field(text.as_bytes());
-        let (mut real, mut whole) = (zmij::Buffer::new(), itoa::Buffer::new());
-        match (self.kind.type_char(), 8 * self.size) {
-            (TypeChar::Float, 32) => push(real.format(f32::from_bits(bits(bytes) as u32))),
-            (TypeChar::Float, _) => push(real.format(f64::from_bits(bits(bytes)))),
+        let cells = values.map(|bytes| match (self.kind.type_char(), 8 * self.size) {
+            (TypeChar::Float, 32) => Cell::Float(f32::from_bits(bits(bytes) as u32)),
+            (TypeChar::Float, _) => Cell::Double(f64::from_bits(bits(bytes))),
             (TypeChar::Int, size) => {
-                push(whole.format((bits(bytes) << (64 - size)) as i64 >> (64 - size)))
+                Cell::Signed((bits(bytes) << (64 - size)) as i64 >> (64 - size))
             }
             (TypeChar::UnicodeStr, _) => {
                 let letters = bytes.chunks(4).filter_map(|it| char::from_u32(bits(it) as u32));
-                push(String::from_iter(letters).trim_end_matches('\0'))
+                Cell::append(String::from_iter(letters).trim_end_matches('\0'), &mut text)
             }
-            _ => push(whole.format(bits(bytes))),
-        }
+            _ => Cell::Unsigned(bits(bytes)),
+        });
+        Cells { cells: cells.collect(), bytes: text.into() }
     }
 }
 
-impl Table for Array<'_> {
+impl Table for Array {
     fn heading(&self) -> Heading {
-        let (columns, is_single) =
-            (0..self.shape[1], self.kind.type_char() == TypeChar::Float && self.size == 4);
-        let singles = columns.clone().filter(|_| is_single).collect();
-        Heading { names: columns.map(numbered).collect(), singles, ..Heading::default() }
+        Heading { names: (0..self.shape[1]).map(numbered).collect(), ..Heading::default() }
     }
 
-    fn scan(&self, wanted: &Wanted, visit: Visit) -> Result<()> {
+    fn scan(&mut self, wanted: &Wanted, visit: Visit) -> Result<()> {
         let length = batch_rows(wanted);
         let batch = |&start: &usize| {
             let rows = start..self.shape[0].min(start + length);
-            let mut columns = vec![ByteRecord::new(); self.shape[1]];
-            for (column, cells) in columns.iter_mut().enumerate().filter(|it| wanted.columns[it.0])
-            {
-                rows.clone().for_each(|row| self.spell(row, column, cells));
-            }
-            Batch::of_columns(columns, rows, wanted)
+            let column =
+                |(index, &wanted)| self.column(index, if wanted { rows.clone() } else { 0..0 });
+            Batch::of_columns(wanted.columns.iter().enumerate().map(column).collect(), rows, wanted)
         };
         for starts in Vec::from_iter((0..self.shape[0]).step_by(length)).chunks(batches_at_a_time())
         {

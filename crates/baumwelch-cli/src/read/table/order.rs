@@ -8,6 +8,7 @@ use super::dates::{DAY, DateFormat};
 use super::names::Hint;
 use super::roles::Distinct;
 use super::sample::Sample;
+use super::scan::Cells;
 use crate::options::Decimal;
 use crate::output::text::quoted;
 
@@ -68,14 +69,25 @@ impl Witness {
         Ok(witnesses)
     }
 
-    /// A number that orders the cell among those of its column; NaN if there is none.
-    pub fn read(&self, cell: &[u8]) -> f64 {
-        let value = match &self.scale {
-            Scale::Date(format) => format.seconds(cell),
-            Scale::Clock { decimal, .. } => cell::parse(cell, *decimal),
-            Scale::Owner => Some(cell::key(cell)),
-        };
-        value.unwrap_or(f64::NAN)
+    /// For each cell, a number that orders it among those of its column; NaN if there is none.
+    pub fn read(&self, column: &Cells) -> Vec<f64> {
+        let mut buffer = Vec::new();
+        let values = column.cells.iter().map(|&cell| match &self.scale {
+            Scale::Date(format) => {
+                cell.seconds().or_else(|| format.seconds(column.text(cell, &mut buffer)))
+            }
+            Scale::Clock { decimal, .. } => {
+                cell.number().or_else(|| cell::parse(column.text(cell, &mut buffer), *decimal))
+            }
+            Scale::Owner => {
+                cell.number().or_else(|| Some(cell::key(column.text(cell, &mut buffer))))
+            }
+        });
+        values.map(|value| value.unwrap_or(f64::NAN)).collect()
+    }
+
+    pub fn reads_dates(&self) -> bool {
+        matches!(self.scale, Scale::Date(_))
     }
 
     fn is_steady(&self) -> bool {
@@ -111,7 +123,7 @@ pub struct Course {
 impl Course {
     /// Takes in the sequence, the value and the line of more rows.
     pub fn extend(&mut self, witness: &Witness, sequences: &[u32], values: &[f64], lines: &[u64]) {
-        let unit = if matches!(witness.scale, Scale::Date(_)) { DAY } else { 1.0 };
+        let unit = if witness.reads_dates() { DAY } else { 1.0 };
         for ((&sequence, &value), &line) in sequences.iter().zip(values).zip(lines) {
             if value.is_nan() {
                 self.unread += 1;

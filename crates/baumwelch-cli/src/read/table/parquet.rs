@@ -1,10 +1,8 @@
-//! Spells out the columns of a Parquet file, side by side on all cores.
+//! Decodes the columns of a Parquet file, side by side on all cores.
 
 use anyhow::{Context, Result, ensure};
 use bytes::Bytes;
-use csv::ByteRecord;
-use jiff::Timestamp;
-use parquet::basic::{ConvertedType, LogicalType, TimeUnit, Type};
+use parquet::basic::{ConvertedType, LogicalType, TimeUnit};
 use parquet::column::reader::{ColumnReader, ColumnReaderImpl};
 use parquet::data_type::{ByteArray, DataType};
 use parquet::file::reader::{FileReader, SerializedFileReader};
@@ -12,7 +10,7 @@ use parquet::record::Field;
 use parquet::schema::types::ColumnDescPtr;
 use rayon::prelude::*;
 
-use super::scan::{Batch, Heading, Table, Visit, Wanted, batch_rows};
+use super::scan::{Batch, Cell, Cells, Clock, Heading, Table, Visit, Wanted, batch_rows};
 use crate::output::text::quoted;
 
 pub struct Parquet {
@@ -39,12 +37,10 @@ impl Table for Parquet {
         let pandas: serde_json::Value = pandas.and_then(|it| it.parse().ok()).unwrap_or_default();
         let index = pandas["index_columns"].as_array().into_iter().flatten();
         let index = index.filter_map(|index| names.iter().position(|name| index == name)).collect();
-        let singles =
-            (0..names.len()).filter(|&it| self.columns[it].1.physical_type() == Type::FLOAT);
-        Heading { index, singles: singles.collect(), names, ..Heading::default() }
+        Heading { index, names, ..Heading::default() }
     }
 
-    fn scan(&self, wanted: &Wanted, visit: Visit) -> Result<()> {
+    fn scan(&mut self, wanted: &Wanted, visit: Visit) -> Result<()> {
         let (length, mut end) = (batch_rows(wanted), 0);
         for (group, metadata) in self.reader.metadata().row_groups().iter().enumerate() {
             let (group, rows) =
@@ -56,8 +52,8 @@ impl Table for Parquet {
             let mut readers = columns.zip(&wanted.columns).map(open).collect::<Result<Vec<_>>>()?;
             for length in (0..rows).step_by(length).map(|start| length.min(rows - start)) {
                 let cells = |reader: &mut Option<(_, &ColumnDescPtr)>| {
-                    let Some((reader, column)) = reader else { return Ok(ByteRecord::new()) };
-                    spell(reader, column, length)
+                    let Some((reader, column)) = reader else { return Ok(Cells::default()) };
+                    decode(reader, column, length)
                         .with_context(|| format!("column {} is damaged", quoted(column.name())))
                 };
                 let columns = readers.par_iter_mut().map(cells).collect::<Result<_>>()?;
@@ -71,75 +67,78 @@ impl Table for Parquet {
     }
 }
 
-/// The next `rows` values of a column, as a CSV file would hold them.
-fn spell(reader: &mut ColumnReader, column: &ColumnDescPtr, rows: usize) -> Result<ByteRecord> {
+/// The next `rows` values of a column.
+fn decode(reader: &mut ColumnReader, column: &ColumnDescPtr, rows: usize) -> Result<Cells> {
     use ColumnReader::*;
-    let long = |count: i64| match column.logical_type_ref() {
+    use ConvertedType::*;
+    let (logical, converted) = (column.logical_type_ref(), column.converted_type());
+    let clock = match logical {
         Some(LogicalType::Timestamp(kind)) => {
-            let unit = match kind.unit {
-                TimeUnit::MILLIS => 1_000_000,
-                TimeUnit::MICROS => 1_000,
-                TimeUnit::NANOS => 1,
-            };
-            moment(count, unit, kind.is_adjusted_to_u_t_c)
+            let clock = if kind.is_adjusted_to_u_t_c { Clock::Utc } else { Clock::Local };
+            Some(clock(match kind.unit {
+                TimeUnit::MILLIS => 3,
+                TimeUnit::MICROS => 6,
+                TimeUnit::NANOS => 9,
+            }))
         }
-        _ => Field::convert_int64(column, count),
+        _ => (converted == DATE).then_some(Clock::Days),
     };
-    let is_number = column.converted_type() == ConvertedType::DECIMAL
-        || column.logical_type_ref() == Some(&LogicalType::Float16);
-    let bytes = |bytes: ByteArray| match is_number {
-        true => Field::convert_byte_array(column, bytes).unwrap_or(Field::Null),
-        false => Field::Bytes(bytes),
+    let whole = |count: i64, field: &dyn Fn() -> Field, text: &mut Vec<u8>| match clock {
+        Some(clock) => Cell::Moment(count, clock),
+        None => match converted {
+            NONE | INT_8 | INT_16 | INT_32 | INT_64 | UINT_8 | UINT_16 => Cell::Signed(count),
+            UINT_32 => Cell::Unsigned((count as u32).into()),
+            UINT_64 => Cell::Unsigned(count as u64),
+            _ => Cell::append(&field().to_string(), text),
+        },
+    };
+    let bytes = |bytes: ByteArray, text: &mut Vec<u8>| match bytes.as_utf8() {
+        _ if converted == DECIMAL || logical == Some(&LogicalType::Float16) => {
+            match Field::convert_byte_array(column, bytes) {
+                Ok(Field::Float16(half)) => Cell::Float(half.into()),
+                other => Cell::append(&other.map_or(String::new(), |it| it.to_string()), text),
+            }
+        }
+        Ok(valid) => Cell::append(valid, text),
+        Err(_) => Cell::append(
+            &String::from_iter(bytes.data().iter().map(|it| format!("{it:02x}"))),
+            text,
+        ),
     };
     let size = (rows, column.max_def_level());
     match reader {
-        BoolColumnReader(it) => read(it, size, Field::Bool),
-        FloatColumnReader(it) => read(it, size, Field::Float),
-        DoubleColumnReader(it) => read(it, size, Field::Double),
-        Int32ColumnReader(it) => read(it, size, |it| Field::convert_int32(column, it)),
-        Int64ColumnReader(it) => read(it, size, long),
-        Int96ColumnReader(it) => read(it, size, |it| moment(it.to_micros(), 1_000, true)),
+        BoolColumnReader(it) => {
+            read(it, size, |it, text| Cell::append(if it { "true" } else { "false" }, text))
+        }
+        FloatColumnReader(it) => read(it, size, |it, _| Cell::Float(it)),
+        DoubleColumnReader(it) => read(it, size, |it, _| Cell::Double(it)),
+        Int32ColumnReader(it) => {
+            read(it, size, |it, text| whole(it.into(), &|| Field::convert_int32(column, it), text))
+        }
+        Int64ColumnReader(it) => {
+            read(it, size, |it, text| whole(it, &|| Field::convert_int64(column, it), text))
+        }
+        Int96ColumnReader(it) => {
+            read(it, size, |it, _| Cell::Moment(it.to_micros(), Clock::Utc(6)))
+        }
         ByteArrayColumnReader(it) => read(it, size, bytes),
-        FixedLenByteArrayColumnReader(it) => read(it, size, |it| bytes(it.into())),
+        FixedLenByteArrayColumnReader(it) => read(it, size, |it, text| bytes(it.into(), text)),
     }
 }
 
-/// A row has a value where its definition level is `present`.
+/// A row has a value where its definition level is `present`. `convert` may append to the text.
 fn read<T: DataType>(
     reader: &mut ColumnReaderImpl<T>,
     (rows, present): (usize, i16),
-    convert: impl Fn(T::T) -> Field,
-) -> Result<ByteRecord> {
-    let (mut levels, mut values, mut cells) = (Vec::new(), Vec::new(), ByteRecord::new());
+    convert: impl Fn(T::T, &mut Vec<u8>) -> Cell,
+) -> Result<Cells> {
+    let (mut levels, mut values, mut text) = (Vec::new(), Vec::new(), Vec::new());
     let (read, ..) = reader.read_records(rows, Some(&mut levels), None, &mut values)?;
     ensure!(read == rows, "it ends early");
     // A column that cannot hold nulls has no levels.
     levels.resize(rows, present);
-    let mut values = values.into_iter().map(convert);
-    let mut push = |text: &str| cells.push_field(text.as_bytes());
-    for level in levels {
-        match if level == present { values.next() } else { None } {
-            None | Some(Field::Null) => push(""),
-            Some(Field::Double(value)) => push(zmij::Buffer::new().format(value)),
-            Some(Field::Float(value)) => push(zmij::Buffer::new().format(value)),
-            Some(Field::Int(value)) => push(itoa::Buffer::new().format(value)),
-            Some(Field::Long(value)) => push(itoa::Buffer::new().format(value)),
-            Some(Field::Str(text)) => push(&text),
-            Some(Field::Bytes(bytes)) => match bytes.as_utf8() {
-                Ok(text) => push(text),
-                Err(_) => {
-                    push(&String::from_iter(bytes.data().iter().map(|it| format!("{it:02x}"))))
-                }
-            },
-            Some(other) => push(&other.to_string()),
-        }
-    }
-    Ok(cells)
-}
-
-/// The moment `count` units after 1970, where a unit is this many nanoseconds.
-fn moment(count: i64, unit: i128, is_utc: bool) -> Field {
-    let format = if is_utc { "%F %T%.fZ" } else { "%F %T%.f" };
-    let moment = Timestamp::from_nanosecond(i128::from(count) * unit);
-    moment.map_or(Field::Long(count), |moment| Field::Str(moment.strftime(format).to_string()))
+    let mut values = values.into_iter().map(|value| convert(value, &mut text));
+    let mut cell = |level| if level == present { values.next() } else { None };
+    let cells = levels.into_iter().map(|level| cell(level).unwrap_or(Cell::text(0..0))).collect();
+    Ok(Cells { cells, bytes: text.into() })
 }

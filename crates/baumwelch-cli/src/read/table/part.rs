@@ -73,15 +73,24 @@ impl Plan {
         let places = || batch.lines.iter().map(|&line| Place { file: self.file, line }).enumerate();
         let mut part =
             Part { numbers: vec![0.0; batch.lines.len() * numbers.len()], ..Part::default() };
-        for (column, field) in numbers.iter().enumerate() {
-            let mut profile = Profile::default();
-            let is_single = self.sample.heading.singles.contains(&field.index);
-            for ((row, place), cell) in places().zip(batch.cells(field.index)) {
-                let value = self.number(field, cell).with_context(|| self.at(field, batch, row))?;
-                // The text of a 32-bit float has only the digits that tell it from other such floats.
-                let value = if is_single { f64::from(value as f32) } else { value };
+        let witness = |it: &Witness| it.read(&batch.columns[it.index]);
+        let (witnessed, mut buffer) =
+            (Vec::from_iter(self.witnesses.iter().map(witness)), Vec::new());
+        for (position, field) in numbers.iter().enumerate() {
+            let (column, mut profile) = (&batch.columns[field.index], Profile::default());
+            // A date that a witness has read is not read again.
+            let is_own = |it: &Witness| it.index == field.index && it.reads_dates();
+            let dates = self.witnesses.iter().position(is_own).map(|it| &witnessed[it]);
+            let is_date = |row: usize| dates.is_some_and(|dates| !dates[row].is_nan());
+            for ((row, place), &cell) in places().zip(&column.cells) {
+                let value = match (field.reader, cell.number()) {
+                    (Reader::Number | Reader::Key, Some(number)) => number,
+                    (Reader::IsDate, _) if is_date(row) || cell.seconds().is_some() => 1.0,
+                    _ => (self.number(field, column.text(cell, &mut buffer)))
+                        .with_context(|| self.at(field, batch, row))?,
+                };
                 profile.observe(value, place);
-                part.numbers[row * numbers.len() + column] = value;
+                part.numbers[row * numbers.len() + position] = value;
             }
             part.profiles.push(profile);
         }
@@ -94,14 +103,14 @@ impl Plan {
                 Reader::Label if cell::is_missing(cell) => Ok(MISSING),
                 _ => dictionary.code(cell, place),
             };
-            let cells = places().zip(batch.cells(field.index));
-            let codes = cells.map(|((row, place), cell)| {
-                code(cell, place).with_context(|| self.at(field, batch, row))
+            let column = &batch.columns[field.index];
+            let codes = places().zip(&column.cells).map(|((row, place), &cell)| {
+                code(column.text(cell, &mut buffer), place)
+                    .with_context(|| self.at(field, batch, row))
             });
             part.labels.push((codes.collect::<Result<_>>()?, dictionary));
         }
-        let witness = |it: &Witness| batch.cells(it.index).map(|cell| it.read(cell)).collect();
-        Ok(Part { witnessed: self.witnesses.iter().map(witness).collect(), ..part })
+        Ok(Part { witnessed, ..part })
     }
 
     #[inline(always)]
@@ -121,11 +130,11 @@ impl Plan {
     fn at(&self, field: &Field, batch: &Batch, row: usize) -> String {
         let (line, heading) = (batch.lines[row], &self.sample.heading);
         let cells: Vec<_> =
-            (0..batch.columns.len()).filter_map(|it| batch.cells(it).nth(row)).collect();
+            batch.columns.iter().filter_map(|it| Some(it.string(*it.cells.get(row)?))).collect();
         let is_near_top = heading.separator.is_some() && line <= heading.lines.end + 3;
         let hint = match is_near_top
             && cells.len() > 1
-            && !cells.concat().iter().any(u8::is_ascii_digit)
+            && !cells.concat().contains(|it: char| it.is_ascii_digit())
         {
             true => format!(" (if this line is the header, say --header {line})"),
             false => String::new(),

@@ -1,5 +1,6 @@
 //! The names and first cells of a file's columns. They propose how to read it; all rows decide.
 
+use std::iter::repeat;
 use std::ops::ControlFlow;
 
 use anyhow::{Context, Result, ensure};
@@ -26,30 +27,30 @@ pub struct Sample {
 }
 
 impl Sample {
-    pub fn of(table: &dyn Table) -> Result<Self> {
+    pub fn of(table: &mut dyn Table) -> Result<Self> {
         let mut heading = table.heading();
         let width = heading.names.len();
         ensure!(width > 0, "no column has one value in each row");
         let rows = ((1 << 20) / width).clamp(10, 2000);
         let (mut cells, mut lacking) = (vec![Vec::<String>::new(); width], vec![rows / 10; width]);
-        let wanted =
-            Wanted { columns: vec![true; width], rows: false, empty_rows: Some(EmptyRows::Skip) };
+        let (columns, empty_rows) = (vec![true; width], Some(EmptyRows::Skip));
+        let (wanted, mut buffer) =
+            (Wanted { columns, rows: false, empty_rows, again: true }, Vec::new());
         table.scan(&wanted, &mut |batches| {
-            for (column, (cells, lacking)) in cells.iter_mut().zip(&mut lacking).enumerate() {
-                for cell in batches.iter().flat_map(|batch| batch.cells(column)) {
+            for (index, (cells, lacking)) in cells.iter_mut().zip(&mut lacking).enumerate() {
+                let columns = batches.iter().map(|batch| &batch.columns[index]);
+                for (column, &cell) in columns.flat_map(|it| repeat(it).zip(&it.cells)) {
+                    let tells = cell::tells(column.text(cell, &mut buffer));
                     if cells.len() >= rows && *lacking == 0 {
                         break;
-                    } else if cells.len() < rows || cell::tells(cell) {
-                        cells.push(String::from_utf8_lossy(cell).into());
-                        *lacking = lacking.saturating_sub(cell::tells(cell).into());
+                    } else if cells.len() < rows || tells {
+                        cells.push(column.string(cell));
+                        *lacking = lacking.saturating_sub(tells.into());
                     }
                 }
             }
-            Ok(if lacking.iter().all(|&it| it == 0) {
-                ControlFlow::Break(())
-            } else {
-                ControlFlow::Continue(())
-            })
+            let is_full = cells[0].len() >= rows && lacking.iter().all(|&it| it == 0);
+            Ok(if is_full { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
         })?;
         let mut by_name: FxHashMap<_, Vec<_>> = FxHashMap::default();
         for (column, name) in heading.names.iter().enumerate() {

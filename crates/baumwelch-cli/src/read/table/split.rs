@@ -5,6 +5,7 @@ use std::ops::Range;
 use anyhow::Result;
 
 use super::cell::trim;
+use crate::read::stream::last_line_end;
 
 /// A line, or several that quotes hold together.
 pub struct Row<'a> {
@@ -24,40 +25,28 @@ impl<'a> Row<'a> {
     }
 }
 
-/// The end of the first row that is not within the first `least` bytes. The error is the offset
-/// of a quote that does not close within `most` bytes.
-pub fn block_end(text: &[u8], separator: u8, least: usize, most: usize) -> Result<usize, usize> {
-    let line_end =
-        |from| memchr::memchr(b'\n', &text[from..]).map_or(text.len(), |at| from + at + 1);
-    let (mut start, mut end) = (0, line_end(least.min(text.len())));
-    let (mut open, mut after_close) = (None, 0);
-    loop {
-        for quote in memchr::memchr_iter(b'"', &text[start..end]).map(|at| start + at) {
-            if open.take().is_some() {
-                after_close = quote + 1;
-            } else if quote == after_close || [separator, b'\n'].contains(&text[quote - 1]) {
-                // A quote opens at the start of a cell, or straight after one that closed.
-                open = Some(quote);
-            }
-        }
-        match open {
-            None => return Ok(end),
-            Some(quote) if end >= most.min(text.len()) => return Err(quote),
-            Some(_) => (start, end) = (end, line_end(end)),
+/// The length of the whole rows in `text`, if there are any.
+pub fn last_row_end(text: &[u8], separator: u8) -> Option<usize> {
+    let (mut end, mut open, mut after_close) = (None, false, 0);
+    let line_end = |from, to| last_line_end(&text[from..to]).map(|length| from + length);
+    for quote in memchr::memchr_iter(b'"', text) {
+        if open {
+            (open, after_close) = (false, quote + 1);
+        } else if quote == after_close || [separator, b'\n'].contains(&text[quote - 1]) {
+            // A quote opens at the start of a cell, or straight after one that closed.
+            (open, end) = (true, line_end(after_close, quote).or(end));
         }
     }
+    if open { end } else { line_end(after_close, text.len()).or(end) }
 }
 
 /// Passes `visit` each row of `text`, and returns the bytes of which the rows' spans are ranges.
 pub fn for_each_row(
-    text: &[u8],
+    mut text: Vec<u8>,
     separator: u8,
     visit: impl FnMut(&Row) -> Result<()>,
 ) -> Result<Vec<u8>> {
-    let mut text = [text, if text.ends_with(b"\n") { b"" } else { b"\n" }].concat();
-    if memchr::memchr(b'\r', &text).is_some() {
-        text.retain(|&byte| byte != b'\r');
-    }
+    text.extend((!text.ends_with(b"\n")).then_some(b'\n'));
     let text = if separator == b' ' { squeeze(&text) } else { text };
     match memchr::memchr(b'"', &text) {
         Some(_) => split_quoted(&text, separator, visit),
@@ -85,18 +74,13 @@ fn split_quoted(
             (reader.position().byte() as usize, reader.position().line() - 1)
         };
         spans.clear();
-        append_cells(&record, &mut bytes, &mut spans);
+        let ranges = (0..).map_while(|index| record.range(index));
+        spans.extend(ranges.map(|range| bytes.len() + range.start..bytes.len() + range.end));
+        bytes.extend_from_slice(record.as_slice());
         visit(&Row { line, text: &text[start..next - 1], spans: &spans, bytes: &bytes })?;
         (start, line) = (next, next_line);
     }
     Ok(bytes)
-}
-
-/// Appends `cells` to `bytes`, and their ranges there to `spans`.
-pub fn append_cells(cells: &csv::ByteRecord, bytes: &mut Vec<u8>, spans: &mut Vec<Range<usize>>) {
-    let ranges = (0..).map_while(|index| cells.range(index));
-    spans.extend(ranges.map(|range| bytes.len() + range.start..bytes.len() + range.end));
-    bytes.extend_from_slice(cells.as_slice());
 }
 
 /// Without quotes every separator ends a cell, so they can be found 64 bytes at a time.
@@ -180,9 +164,9 @@ mod tests {
 
     #[test]
     fn blocks_end_only_outside_quotes() {
-        assert_eq!(block_end(b"a,1\n\"b\nc\"\"\n", b',', 0, 99), Ok(4));
-        assert_eq!(block_end(b"5\" nail,1\nb,", b',', 0, 99), Ok(10));
-        assert_eq!(block_end(b"1,\"a\n\"\"b\"\n2", b',', 0, 99), Ok(10));
-        assert_eq!(block_end(b"1,\"a\nb", b',', 0, 99), Err(2));
+        assert_eq!(last_row_end(b"a,1\n\"b\nc\"\"\n", b','), Some(4));
+        assert_eq!(last_row_end(b"5\" nail,1\nb,", b','), Some(10));
+        assert_eq!(last_row_end(b"1,\"a\n\"\"b\"\n2", b','), Some(10));
+        assert_eq!(last_row_end(b"1,\"a\nb", b','), None);
     }
 }
