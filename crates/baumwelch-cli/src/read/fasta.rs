@@ -91,13 +91,13 @@ pub fn read(
             }
             (.., None) => bail!("line {line}: expected a title that starts with >"),
             (letters, _, Some((_, length))) => {
-                if labels.push_known(letters.iter().map(u8::to_ascii_uppercase))? {
+                if labels.push_known(letters)? {
                     *length += letters.len();
                     return Ok(());
                 }
                 for (column, byte) in (offset + 1..).zip(piece) {
                     if byte.is_ascii_alphabetic() || b"*-.".contains(byte) {
-                        labels.push(&[byte.to_ascii_uppercase()], Place { file, line })?;
+                        labels.push_capital(*byte, Place { file, line })?;
                         *length += 1;
                     } else if !byte.is_ascii_whitespace() {
                         let shown = byte.escape_ascii();

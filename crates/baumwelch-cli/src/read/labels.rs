@@ -197,12 +197,19 @@ impl LabelsBuilder {
         self.flush_if_full()
     }
 
-    /// Appends all `letters` at once, or none if any of them is not yet a symbol. Says which.
+    /// Appends `letter` in upper case, and gives it that code from now on.
+    pub fn push_capital(&mut self, letter: u8, place: Place) -> Result<()> {
+        let code = self.dictionary.code(&[letter.to_ascii_uppercase()], place)?;
+        self.dictionary.letters[usize::from(letter)] = code;
+        self.push(&[letter], place)
+    }
+
+    /// Appends all `letters` at once, or none if any of them has no code yet. Says which.
     #[inline(always)]
-    pub fn push_known(&mut self, letters: impl Iterator<Item = u8>) -> Result<bool> {
+    pub fn push_known(&mut self, letters: &[u8]) -> Result<bool> {
         let Some(codes) = self.dictionary.letters.first_chunk::<256>() else { return Ok(false) };
         let before = self.pending.len();
-        self.pending.extend(letters.map(|letter| codes[usize::from(letter)]));
+        self.pending.extend(letters.iter().map(|&letter| codes[usize::from(letter)]));
         if self.pending[before..].contains(&MISSING) {
             self.pending.truncate(before);
             return Ok(false);

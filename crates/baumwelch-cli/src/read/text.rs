@@ -29,7 +29,7 @@ pub fn read(
         let text = str::from_utf8(piece).map_err(|_| anyhow!("line {line}: {NOT_UTF8}"))?;
         let text = if length == 0 { text.trim_start() } else { text };
         let text = if piece.ends_with(b"\n") { text.trim_end() } else { text };
-        let is_known = unit == Unit::Character && labels.push_known(text.bytes())?;
+        let is_known = unit == Unit::Character && labels.push_known(text.as_bytes())?;
         let mut push = |symbol: &[u8]| {
             length += 1;
             labels.push(symbol, Place { file, line })

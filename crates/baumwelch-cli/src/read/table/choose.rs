@@ -47,7 +47,7 @@ impl Selection {
         let is_free = |&index: &usize| others.iter().flatten().all(|other| other.0 != index);
         for index in (0..names.len()).filter(is_free).filter(|_| request.columns.is_empty()) {
             features.push(match sample.kind(index) {
-                _ if !sample.dates[index].is_empty() => (index, Reader::IsDate),
+                _ if !sample.dates[index].is_empty() => (index, Reader::Dates),
                 CellKind::Number if !as_text => (index, Reader::Number),
                 _ => (index, Reader::Key),
             });
@@ -58,7 +58,13 @@ impl Selection {
         for (index, reader) in features.into_iter().chain(others.into_iter().flatten()) {
             let twice = std::mem::replace(&mut used[index], true);
             ensure!(!twice, "column {} is asked for twice", quoted(&names[index]));
-            fields.push(Field { name: names[index].clone(), index, reader });
+            fields.push(Field {
+                name: names[index].clone(),
+                index,
+                is_absent: false,
+                reader,
+                surplus: 0,
+            });
         }
         Ok(Self { sample, fields, candidates })
     }
@@ -69,8 +75,8 @@ impl Selection {
             return Ok(self.fields.clone());
         }
         let locate = |field: &Field| match (sample.require(&field.name), field.reader) {
-            (Err(_), Reader::Key | Reader::IsDate) => {
-                Ok(Field { index: 0, reader: Reader::Absent, ..field.clone() })
+            (Err(_), Reader::Key | Reader::Dates) => {
+                Ok(Field { index: 0, is_absent: true, ..field.clone() })
             }
             (index, _) => Ok(Field { index: index?, ..field.clone() }),
         };
@@ -83,7 +89,7 @@ impl Selection {
         let is_alone = self.sample.heading.names.len() == 1;
         self.fields
             .iter()
-            .any(|it| it.reader == Reader::Key || (it.reader == Reader::IsDate && is_alone))
+            .any(|it| it.reader == Reader::Key || (it.reader == Reader::Dates && is_alone))
     }
 
     /// Leaves only the candidates to model, here and in `input`. Returns a note on the others, and
@@ -94,24 +100,25 @@ impl Selection {
         request: &Request,
     ) -> Result<(Option<String>, bool)> {
         let (sample, sequences) = (&self.sample, &input.sequences);
-        let role = |(column, field): (&Column, &Field)| {
-            let Values::Numbers(values) = &column.values else {
-                unreachable!("no candidate is read as labels")
+        let mut read = std::mem::take(&mut input.features).into_iter();
+        let column = |field: &Field| if field.reader == Reader::Dates { None } else { read.next() };
+        let columns: Vec<_> = self.fields[..self.candidates].iter().map(column).collect();
+        let role = |(column, field): (&Option<Column>, &Field)| {
+            let Some(Column { values: Values::Numbers(values), .. }) = column else {
+                return Ok(Role::of_dates(field.surplus));
             };
             let (hint, is_index) =
                 (Hint::of(&field.name), sample.heading.index.contains(&field.index));
             Ok(match sample.kind(field.index) {
-                _ if field.reader == Reader::IsDate => Role::of_dates(values),
                 CellKind::Label => Role::of_text(values, hint, is_index, sequences)?,
                 CellKind::Number => Role::of(values, true, hint, is_index, sequences),
             })
         };
         let roles: Vec<_> =
-            input.features.par_iter().zip(&self.fields).map(role).collect::<Result<_>>()?;
+            columns.par_iter().zip(&self.fields).map(role).collect::<Result<_>>()?;
         let chosen = self.role_to_model(&roles, sequences.steps(), request)?;
         let others = self.fields.split_off(self.candidates);
-        let columns =
-            std::mem::take(&mut self.fields).into_iter().zip(std::mem::take(&mut input.features));
+        let columns = std::mem::take(&mut self.fields).into_iter().zip(columns);
         let (mut left_out, mut as_read) = (Vec::new(), true);
         for ((field, column), role) in columns.zip(roles) {
             if role != chosen {
@@ -121,7 +128,7 @@ impl Selection {
             let reader = feature_reader(sample, field.index, self.fields.len(), request);
             as_read &= reader == field.reader;
             self.fields.push(Field { reader, ..field });
-            input.features.push(column);
+            input.features.extend(column);
         }
         self.candidates = self.fields.len();
         self.fields.extend(others);

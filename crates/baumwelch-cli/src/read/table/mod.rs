@@ -192,6 +192,8 @@ impl Tables {
         {
             course.extend(witness, &owners, values, &batch.lines);
         }
+        let fields = self.selection.iter_mut().flat_map(|it| &mut it.fields);
+        fields.zip(&part.surpluses).for_each(|(field, more)| field.surplus += more);
         self.columns.append(part)?;
         self.rows.as_mut().map_or(Ok(()), |rows| rows.extend(&batch.rows))
     }

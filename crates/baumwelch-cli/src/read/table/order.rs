@@ -132,7 +132,9 @@ impl Course {
             if matches!(witness.scale, Scale::Owner) {
                 self.owners.number(value);
             }
-            self.latest.resize(self.latest.len().max(sequence as usize + 1), f64::NAN);
+            if self.latest.len() <= sequence as usize {
+                self.latest.resize(sequence as usize + 1, f64::NAN);
+            }
             let before = std::mem::replace(&mut self.latest[sequence as usize], value);
             self.rises += usize::from(value > before);
             self.falls += usize::from(value < before);

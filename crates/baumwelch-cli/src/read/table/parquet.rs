@@ -135,10 +135,12 @@ fn read<T: DataType>(
     let (mut levels, mut values, mut text) = (Vec::new(), Vec::new(), Vec::new());
     let (read, ..) = reader.read_records(rows, Some(&mut levels), None, &mut values)?;
     ensure!(read == rows, "it ends early");
-    // A column that cannot hold nulls has no levels.
-    levels.resize(rows, present);
     let mut values = values.into_iter().map(|value| convert(value, &mut text));
-    let mut cell = |level| if level == present { values.next() } else { None };
-    let cells = levels.into_iter().map(|level| cell(level).unwrap_or(Cell::text(0..0))).collect();
+    let cells = if values.len() == rows {
+        values.collect()
+    } else {
+        let mut cell = |level| if level == present { values.next() } else { None };
+        levels.into_iter().map(|level| cell(level).unwrap_or(Cell::text(0..0))).collect()
+    };
     Ok(Cells { cells, bytes: text.into() })
 }

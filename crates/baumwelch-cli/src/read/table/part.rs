@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail};
 use super::cell;
 use super::order::Witness;
 use super::sample::Sample;
-use super::scan::Batch;
+use super::scan::{Batch, Cell};
 use crate::options::Decimal;
 use crate::output::text::quoted;
 use crate::read::input::{Column, Values};
@@ -22,10 +22,8 @@ pub enum Reader {
     Number,
     /// A number that tells the cell from others, for a column that is only to be judged.
     Key,
-    /// 1 for a date and 0 for other text, likewise.
-    IsDate,
-    /// Nothing, where a later file lacks such a column.
-    Absent,
+    /// Only a count of the dates, likewise.
+    Dates,
     Label,
     /// The name of a sequence: a label that is never missing.
     Name,
@@ -37,10 +35,18 @@ pub struct Field {
     pub name: String,
     /// Its position in the file.
     pub index: usize,
+    /// A later file may lack a column that is only to be judged.
+    pub is_absent: bool,
     pub reader: Reader,
+    /// For [`Reader::Dates`], how many more dates than other texts there have been.
+    pub surplus: i64,
 }
 
 impl Field {
+    fn is_number(&self) -> bool {
+        matches!(self.reader, Reader::Number | Reader::Key)
+    }
+
     fn is_text(&self) -> bool {
         matches!(self.reader, Reader::Label | Reader::Name)
     }
@@ -58,35 +64,35 @@ pub struct Plan {
 
 #[derive(Default)]
 pub struct Part {
-    /// Rows × the fields that are not text, and the profile of each.
+    /// Rows × the fields of numbers, and the profile of each.
     numbers: Vec<f64>,
     profiles: Vec<Profile>,
-    /// For each other field, codes into a dictionary of this part's own.
+    /// For each field of text, codes into a dictionary of this part's own.
     pub labels: Vec<(Vec<u32>, Dictionary)>,
     /// Witnesses × rows.
     pub witnessed: Vec<Vec<f64>>,
+    /// What it adds to the surplus of each field.
+    pub surpluses: Vec<i64>,
 }
 
 impl Plan {
     pub fn parse(&self, batch: &Batch) -> Result<Part> {
-        let (texts, numbers): (Vec<_>, Vec<_>) = self.fields.iter().partition(|it| it.is_text());
+        let numbers: Vec<_> = self.fields.iter().filter(|it| it.is_number()).collect();
         let places = || batch.lines.iter().map(|&line| Place { file: self.file, line }).enumerate();
-        let mut part =
-            Part { numbers: vec![0.0; batch.lines.len() * numbers.len()], ..Part::default() };
-        let witness = |it: &Witness| it.read(&batch.columns[it.index]);
-        let (witnessed, mut buffer) =
-            (Vec::from_iter(self.witnesses.iter().map(witness)), Vec::new());
+        let numbers_in_part = vec![f64::NAN; batch.lines.len() * numbers.len()];
+        let (mut part, mut buffer) =
+            (Part { numbers: numbers_in_part, ..Part::default() }, Vec::new());
         for (position, field) in numbers.iter().enumerate() {
             let (column, mut profile) = (&batch.columns[field.index], Profile::default());
-            // A date that a witness has read is not read again.
-            let is_own = |it: &Witness| it.index == field.index && it.reads_dates();
-            let dates = self.witnesses.iter().position(is_own).map(|it| &witnessed[it]);
-            let is_date = |row: usize| dates.is_some_and(|dates| !dates[row].is_nan());
-            for ((row, place), &cell) in places().zip(&column.cells) {
-                let value = match (field.reader, cell.number()) {
-                    (Reader::Number | Reader::Key, Some(number)) => number,
-                    (Reader::IsDate, _) if is_date(row) || cell.seconds().is_some() => 1.0,
-                    _ => (self.number(field, column.text(cell, &mut buffer)))
+            for ((row, place), &cell) in
+                places().zip(if field.is_absent { &[] } else { &column.cells[..] })
+            {
+                let value = match cell.number() {
+                    Some(number) => number,
+                    None if field.reader == Reader::Key => {
+                        cell::key(column.text(cell, &mut buffer))
+                    }
+                    None => cell::number(column.text(cell, &mut buffer), self.decimal)
                         .with_context(|| self.at(field, batch, row))?,
                 };
                 profile.observe(value, place);
@@ -94,7 +100,7 @@ impl Plan {
             }
             part.profiles.push(profile);
         }
-        for field in texts {
+        for field in self.fields.iter().filter(|it| it.is_text()) {
             let mut dictionary = Dictionary::default();
             let mut code = |cell: &[u8], place| match field.reader {
                 Reader::Name if cell.is_empty() => {
@@ -110,20 +116,33 @@ impl Plan {
             });
             part.labels.push((codes.collect::<Result<_>>()?, dictionary));
         }
-        Ok(Part { witnessed, ..part })
+        let witnessed =
+            Vec::from_iter(self.witnesses.iter().map(|it| it.read(&batch.columns[it.index])));
+        let surpluses = self.fields.iter().map(|it| self.surplus(it, batch, &witnessed)).collect();
+        Ok(Part { witnessed, surpluses, ..part })
     }
 
-    #[inline(always)]
-    fn number(&self, field: &Field, cell: &[u8]) -> Result<f64> {
-        let formats = || self.sample.dates[field.index].iter();
-        Ok(match field.reader {
-            Reader::Number => cell::number(cell, self.decimal)?,
-            Reader::Key => cell::key(cell),
-            Reader::IsDate if cell::tells(cell) => {
-                formats().any(|it| it.seconds(cell).is_some()).into()
+    fn surplus(&self, field: &Field, batch: &Batch, witnessed: &[Vec<f64>]) -> i64 {
+        if field.reader != Reader::Dates || field.is_absent {
+            return 0;
+        }
+        // A date that a witness has read is not read again.
+        let is_own = |it: &Witness| it.index == field.index && it.reads_dates();
+        let read = self.witnesses.iter().position(is_own).map(|it| &witnessed[it]);
+        let (column, formats) = (&batch.columns[field.index], &self.sample.dates[field.index]);
+        let mut buffer = Vec::new();
+        let vote = |(row, &cell): (usize, &Cell)| {
+            if matches!(cell, Cell::Moment(..)) || read.is_some_and(|it| !it[row].is_nan()) {
+                return 1;
             }
-            _ => f64::NAN,
-        })
+            let text = column.text(cell, &mut buffer);
+            if formats.iter().any(|it| it.seconds(text).is_some()) {
+                1
+            } else {
+                -i64::from(cell::tells(text))
+            }
+        };
+        column.cells.iter().enumerate().map(vote).sum()
     }
 
     /// The place of a bad cell. A row near the top that has no digit may be the true header.
@@ -143,7 +162,7 @@ impl Plan {
     }
 }
 
-/// The parts so far, of each field but the sequence column.
+/// The parts so far, of each field but dates and the sequence column.
 #[derive(Default)]
 pub struct ColumnsBuilder {
     numbers: StoreBuilder<f64>,
@@ -175,6 +194,6 @@ impl ColumnsBuilder {
             let values = if field.is_text() { labels.next() } else { numbers.next() }?;
             Some(values.map(|values| Column { name: field.name.clone(), values }))
         };
-        fields.iter().map_while(column).collect()
+        fields.iter().filter(|it| it.reader != Reader::Dates).map_while(column).collect()
     }
 }

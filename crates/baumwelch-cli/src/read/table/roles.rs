@@ -40,10 +40,9 @@ impl Role {
         }
     }
 
-    /// The role of a column that starts with dates, from whether each of its cells is one.
-    pub fn of_dates(flags: &Numbers) -> Self {
-        let count = |flag| flags.values(0..flags.steps()).filter(|&it| it == flag).count();
-        if count(1.0) >= count(0.0) { Self::DATES } else { Self::Doubtful("dates and other text") }
+    /// The role of a column that starts with dates, and has this many more of them than other text.
+    pub fn of_dates(surplus: i64) -> Self {
+        if surplus >= 0 { Self::DATES } else { Self::Doubtful("dates and other text") }
     }
 
     /// The role of a column of text, from the keys of its cells.
