@@ -10,6 +10,7 @@ mod published;
 mod report;
 mod sequences;
 mod smoothing;
+mod streams;
 mod support;
 #[cfg(unix)]
 mod survival;

@@ -93,3 +93,22 @@ fn the_index_that_pandas_stores_is_not_modelled() {
     folder.train("table.parquet --states 1");
     assert_eq!(folder.model().column_names, ["level"]);
 }
+
+#[test]
+fn days_and_unsigned_numbers_keep_their_meaning() {
+    let table = |days: [i32; 4]| {
+        file("required int32 day (DATE); required int32 size (UINT_32);", 1, |_, group| {
+            put::<Int32Type>(group, &days, None);
+            put::<Int32Type>(group, &[-1, 1, 7, 5], None);
+        })
+    };
+    let folder = Folder::new();
+    folder.write("table.parquet", table([-1, 0, 1, 31]));
+    folder.train("table.parquet --states 1 --family gaussian --no-smoothing");
+    assert_eq!(folder.model().emissions[0].means()[0][0], (f64::from(u32::MAX) + 13.0) / 4.0);
+    let decoded = folder.run("decode model.json table.parquet");
+    assert!(decoded.starts_with("day,size,state\n1969-12-31,4294967295,0\n"), "{decoded}");
+    folder.fails("train table.parquet --states 1 --columns day --family gaussian", "not a finite");
+    folder.write("table.parquet", table([0, 1, 31, 30]));
+    folder.fails("score model.json table.parquet", "line 4: column \"day\" goes back in time");
+}
