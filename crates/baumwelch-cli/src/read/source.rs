@@ -1,6 +1,7 @@
 //! Opens a file or standard input, to be read from its start as often as need be.
 
 use std::fs::File;
+use std::io::ErrorKind::{QuotaExceeded, StorageFull};
 use std::io::{self, Read, Seek, Write};
 use std::path::Path;
 
@@ -68,7 +69,9 @@ impl Source {
                 Origin::File(file) if !self.is_gzip => file.try_clone()?,
                 _ => {
                     let mut copy = tempfile::tempfile().map_err(no_room)?;
-                    io::copy(&mut self.stream(false)?, &mut copy).map_err(no_room)?;
+                    let is_full = |it: &io::Error| matches!(it.kind(), StorageFull | QuotaExceeded);
+                    let copied = io::copy(&mut self.stream(false)?, &mut copy);
+                    copied.map_err(|it| if is_full(&it) { no_room(it) } else { it })?;
                     copy
                 }
             };
