@@ -1,5 +1,6 @@
 """Telling whether a subclass has replaced some of the documented hooks."""
 
+from functools import cache
 from operator import attrgetter
 
 
@@ -9,10 +10,11 @@ class Hooks:
     def __init__(self, *names: str) -> None:
         self.names = names
         self._of = attrgetter(*names)
+        self._of_base = cache(self._of)
 
     def replaced(self, estimator: object, base: type) -> bool:
         """Say whether a subclass of ``base``, or an attribute, replaces any of them."""
-        if self._of(type(estimator)) != self._of(base):
+        if self._of(type(estimator)) != self._of_base(base):
             return True
         return not estimator.__dict__.keys().isdisjoint(self.names)
 

@@ -225,7 +225,7 @@ class BaseHMM(Inference):
         return Layout(self._column_names())
 
     def _column_names(self) -> list[str] | None:
-        names = getattr(self, "feature_names_in_", None)
+        names = self.__dict__.get("feature_names_in_")
         return None if names is None else [str(name) for name in names]
 
     def _keep_names(self, names: list[str] | None) -> None:

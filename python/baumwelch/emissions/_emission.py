@@ -39,8 +39,8 @@ class Emission:
     _family: ClassVar[str]
     #: The first table has a column for each column, or symbol, of the data.
     _tables: ClassVar[list[Parameter]]
-    #: Each setting of the prior: its name in the library, its name here, and its flat value there.
-    _priors: ClassVar[list[tuple[str, str, float]]]
+    #: Each setting of the prior: its name and its flat value in the library, and the same here.
+    _priors: ClassVar[list[tuple[str, float, str, Any]]]
     #: Whether observations are whole numbers.
     _discrete: ClassVar[bool]
 
@@ -53,20 +53,21 @@ class Emission:
         if family is not None:
             tables, priors, cls._discrete = _core.describe(family)
             cls._tables = [Parameter(name, renamed.get(name, name), kind) for name, kind in tables]
-            cls._priors = [(name, renamed.get(name, name), flat) for name, flat in priors]
+            named = [(name, flat, renamed.get(name, name)) for name, flat in priors]
+            cls._priors = [(name, flat, own, getattr(cls, own, None)) for name, flat, own in named]
             cls._family, FAMILIES[family] = family, cls
 
-    def _fields(self, n_states: int, size: int | None = None) -> Fields:
+    def _fields(self, n_states: int, size: int = 0) -> Fields:
         """Return it in the library's terms. With a ``size``, unset tables are left blank."""
         fields: Fields = {"family": self._family}
-        may_be_blank = size is not None
+        may_be_blank = size > 0
         for name, field, _ in self._tables:
             if (value := getattr(self, field)) is None and may_be_blank:
                 fields["blank"] = n_states, size
             else:
-                fields[name] = self._table(field, value, n_states, size or 0)
-                size = size or fields[name].shape[-1]
-        self._add_settings(fields, n_states, size or 0)
+                fields[name] = table = self._table(field, value, n_states, size)
+                size = size or table.shape[-1]
+        self._add_settings(fields, n_states, size)
         return fields
 
     def _table(self, field: str, value: ArrayLike | None, n_states: int, size: int) -> Floats:
@@ -75,9 +76,8 @@ class Emission:
 
     def _add_settings(self, fields: Fields, n_states: int, size: int) -> None:
         """Add any options, and the prior unless it is flat, in the library's terms."""
-        for name, field, flat in self._priors:
-            value, default = getattr(self, field), getattr(type(self), field)
-            if type(value) is not float or value != default:
+        for name, flat, field, default in self._priors:
+            if type(value := getattr(self, field)) is not float or value != default:
                 fields[name] = setting(field, value, (n_states, size)) + (flat - default)
 
     @classmethod
@@ -88,7 +88,7 @@ class Emission:
     @classmethod
     def _settings(cls, fields: Fields) -> dict[str, Any]:
         """Invert `_add_settings`."""
-        return {own: fields[name] - (flat - getattr(cls, own)) for name, own, flat in cls._priors}
+        return {own: fields[name] - (flat - default) for name, flat, own, default in cls._priors}
 
     def _survey(self, block: Table) -> frozenset[Any]:
         """Return what `_shaped` needs to know about some of the training data."""

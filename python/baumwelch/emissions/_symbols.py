@@ -73,9 +73,11 @@ class Categorical(
         return 1
 
     def _encode(self, block: Table) -> Array:
+        block = _one_column(block)
+        if self.symbols is None and self.unknown == "error":
+            return numbers(block, discrete=True)
         if self.unknown not in ("error", "missing"):
             raise ValueError(f"unknown must be 'error' or 'missing', not {self.unknown!r}")
-        block = _one_column(block)
         if self.symbols is None:
             return self._codes(block)
         keys: list[Any] = self._names()

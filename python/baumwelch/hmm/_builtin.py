@@ -63,9 +63,10 @@ class BuiltIn(BaseHMM):
         return Reader(self._column_names(), self._emissions())
 
     def _compiled(self, reader: Reader, labels: Fields | None = None) -> _core.Model:
-        fields = self._fields([])
+        emissions = []
         for emission in reader.emissions:
-            fields["emissions"].append(emission._fields(self.n_components))
+            emissions.append(emission._fields(self.n_components))
+        fields = self._fields(emissions)
         return _core.Model(fields | labels if labels else fields)
 
     def _labels(self, column_names: list[str] | None) -> Fields:

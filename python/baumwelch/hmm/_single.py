@@ -54,10 +54,12 @@ class OneFamily(Trainable):
         return getattr(self, name, None) if (value := self.__dict__.get(name)) is None else value
 
     def _emissions(self) -> list[Emission]:
-        emissions = self._declared()
-        for field in self._fitted:
-            if (value := self._current(0, field)) is not None:
-                setattr(emissions[0], field, value)
+        emissions, stored = self._declared(), self.__dict__
+        for field, name in self._fitted.items():
+            if (value := stored.get(name)) is None:
+                value = getattr(self, name, None)
+            if value is not None:
+                emissions[0].__dict__[field] = value
         return emissions
 
     def _shape(self, start: Start, survey: Survey) -> None:
