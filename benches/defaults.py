@@ -1,15 +1,17 @@
-"""Times a whole default fit beside hmmlearn's default ten iterations, and scores both.
+"""Times a default fit beside hmmlearn's default fit, and checks that its model is no worse.
 
-    python benches/defaults.py [--rows N] [WORKLOAD ...]
+    python benches/defaults.py [--rows N,N] [--seeds N] [WORKLOAD ...]
 
-The data are drawn from known models. Exits 1 where our fit is the slower, or is worse than
-hmmlearn's. Scores are log-likelihoods less that of the true model, so a good fit is above 0.
+The data are drawn from known models. Each cell gives our mean time in milliseconds, and how many
+times as long hmmlearn takes. Exits 1 where our fit is the slower, or scores below hmmlearn's.
 """
 
 import argparse
 import logging
 import sys
 import time
+import warnings
+from statistics import fmean, geometric_mean
 from typing import Any
 
 import numpy as np
@@ -54,31 +56,44 @@ def true_model(name: str, rng: np.random.Generator) -> Any:
     return model
 
 
-def timed_fit(module: Any, name: str, X: np.ndarray) -> tuple[float, float]:
-    """The seconds that a default fit takes, and its log-likelihood."""
+def timed_fits(module: Any, name: str, X: np.ndarray, seeds: int) -> tuple[float, float]:
+    """The mean seconds that a default fit takes, and its mean log-likelihood."""
     kind, states, _, _, options = WORKLOADS[name]
+    models = [getattr(module, kind)(states, random_state=seed, **options) for seed in range(seeds)]
     began = time.perf_counter()
-    model = getattr(module, kind)(states, random_state=0, **options).fit(X)
-    return time.perf_counter() - began, model.score(X)
+    for model in models:
+        model.fit(X)
+    return (time.perf_counter() - began) / seeds, fmean(model.score(X) for model in models)
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--rows", type=int, default=100_000)
+    parser.add_argument("--rows", default="1000,10000,100000")
+    parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("workloads", nargs="*", default=list(WORKLOADS))
     arguments = parser.parse_args()
     logging.disable(logging.WARNING)
-    print(f"{'':10}{'ours, s':>9}{'hmmlearn':>10}{'ratio':>7}{'our score':>12}{'hmmlearn':>12}")
-    missed = False
+    warnings.simplefilter("ignore")
+    ratios: dict[int, list[float]] = {int(rows): [] for rows in arguments.rows.split(",")}
+    print(f"{'rows':10}" + "".join(f"{rows:>20,}" for rows in ratios))
+    worse, below_truth = [], []
     for name in arguments.workloads:
-        truth = true_model(name, np.random.default_rng(0))
-        X, _ = truth.sample(arguments.rows, random_state=0)
-        goal = truth.score(X)
-        (ours, our_score), (theirs, their_score) = (timed_fit(m, name, X) for m in (hmm, peer))
-        times = f"{ours:9.2f}{theirs:10.2f}{theirs / ours:7.1f}"
-        print(f"{name:10}{times}{our_score - goal:12.1f}{their_score - goal:12.1f}", flush=True)
-        missed |= ours > theirs or our_score < their_score - 0.5
-    return int(missed)
+        truth, cells = true_model(name, np.random.default_rng(0)), ""
+        # The first fit of a kind pays for imports and for starting threads.
+        for module in (hmm, peer):
+            timed_fits(module, name, truth.sample(300, random_state=1)[0], 1)
+        for rows, column in ratios.items():
+            X, _ = truth.sample(rows, random_state=0)
+            ours, our_score = timed_fits(hmm, name, X, arguments.seeds)
+            theirs, their_score = timed_fits(peer, name, X, arguments.seeds)
+            column.append(theirs / ours)
+            cells += f"{ours * 1e3:12.1f} ({column[-1]:4.1f}x)"
+            worse += [(name, rows)] * (our_score < their_score - 0.5)
+            below_truth += [(name, rows)] * (our_score < truth.score(X))
+        print(f"{name:10}{cells}", flush=True)
+    print(f"{'mean':10}" + "".join(f"{geometric_mean(it):19.1f}x" for it in ratios.values()))
+    print(f"Below hmmlearn's score: {worse or 'none'}. Below the truth's: {below_truth or 'none'}.")
+    return int(bool(worse) or min(map(min, ratios.values())) < 1)
 
 
 if __name__ == "__main__":

@@ -95,6 +95,12 @@ pub(crate) trait Family: Tables + Any + Send + Sync {
         false
     }
 
+    /// If its one table holds means, and a cell x has the log density x × slope + offset but for a
+    /// constant: the function from a mean to those two.
+    fn linear_form(&self) -> Option<fn(f64) -> [f64; 2]> {
+        None
+    }
+
     /// The units in which to smooth a fit to these rows.
     fn units(&self, _isa: Isa, _rows: &Observations) -> Units {
         Units::default()

@@ -23,6 +23,7 @@ pub(crate) use family::{Family, Sampler};
 pub use fearless_simd::prelude as simd;
 pub use linear::Feature;
 pub use normal::prior::NormalPrior;
+pub(crate) use normal::shrinkage::IMAGINED_ROWS;
 pub use registry::*;
 pub use scalar::independent::blank_law;
 pub use scalar::law::{Law, MOST_REMAINDER_SUMS, Remainder};

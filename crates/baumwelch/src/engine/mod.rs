@@ -3,6 +3,7 @@
 mod arithmetic;
 mod direction;
 mod emissions;
+mod ensemble;
 mod kernels;
 mod output;
 mod passes;
@@ -11,6 +12,7 @@ mod schedule;
 mod statistics;
 mod transitions;
 
+pub(crate) use ensemble::{LN_LEAST_RATIO, Recursions, Window, lattice_length};
 pub use output::StateIndex;
 pub(crate) use output::{Output, SharedOutput};
 pub(crate) use passes::pass::Pass;

@@ -8,6 +8,7 @@ mod products;
 mod rising_factorial;
 mod row_matrix;
 mod scalars;
+mod single;
 
 pub(crate) use cholesky::{Factor, combine, diagonal_matrix, shortfall};
 pub(crate) use elementary::{exp, exp_all, exp_each, ln};
@@ -25,3 +26,4 @@ pub use rising_factorial::RisingFactorial;
 pub(crate) use row_matrix::RowMatrix;
 pub use scalars::Rng;
 pub(crate) use scalars::{add, bisect, climb, ln_factorials, normalise, sum_of_logs, total};
+pub(crate) use single::{SINGLE_LANES, Single, Singles, exp_single, ln_single, single};

@@ -61,6 +61,11 @@ impl Objective {
         Ok(Self { free: Freedom::new(model, update, &[])?, smoothing })
     }
 
+    /// The units in which an emission is smoothed, if it is.
+    pub fn units(&self, emission: usize) -> Option<&Units> {
+        self.of(Some(emission)).smoothing
+    }
+
     /// The update of one emission, or with `None` of the chain.
     fn of(&self, emission: Option<usize>) -> Update<'_> {
         let smoothing = self.smoothing.as_ref();

@@ -10,4 +10,4 @@ pub use hyperparameter::{Hyperparameter, is_default};
 pub use selector::Selector;
 pub use spec::{Domain, Params, Spec};
 pub use tables::{Setting, Tables};
-pub(crate) use update::{Dirichlet, Groups, Update, all_free, start_distributions};
+pub(crate) use update::{Dirichlet, Groups, SMOOTHING_ROWS, Update, all_free, start_distributions};

@@ -15,7 +15,7 @@ pub(crate) fn all_free(rows: usize) -> Groups {
 }
 
 /// What smoothing adds to a state's counts in all. It costs at most that much log-likelihood.
-const SMOOTHING_ROWS: f64 = 0.01;
+pub(crate) const SMOOTHING_ROWS: f64 = 0.01;
 
 /// What an M-step is to do to the chain or to one emission.
 #[derive(Clone, Copy)]

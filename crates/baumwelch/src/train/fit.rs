@@ -7,13 +7,13 @@ use super::settings::Training;
 use super::source::{Batches, InMemory, Source, for_each_batch};
 use super::stretches::last_state;
 use super::subsample::Subsample;
-use crate::data::{Dataset, Support};
+use crate::data::Dataset;
 use crate::error::{Error, Result};
 use crate::exec::Engine;
 use crate::limits;
 use crate::model::{Hmm, Objective, Smoothing};
 use crate::params::Params;
-use crate::train::search::race::{Found, SearchData};
+use crate::train::search::strategy::{Found, SearchData, has_labels};
 
 /// The copies of a model that an iteration may hold at once, in one form or another.
 const ITERATION_COPIES: usize = 7;
@@ -179,10 +179,4 @@ impl Training {
         }
         Ok(if converged { Stop::Converged } else { Stop::IterationCap })
     }
-}
-
-/// Whether the data tell one state from another.
-fn has_labels(model: &Hmm, data: &Dataset) -> bool {
-    model.emissions.iter().any(|emission| emission.support() == Support::Logarithms)
-        || !data.channels().is_empty()
 }

@@ -48,7 +48,7 @@ pub enum Control {
 pub enum Stop {
     /// The objective rose by less than the tolerance.
     Converged,
-    /// It reached [`Training::max_iterations`] first.
+    /// It reached [`max_iterations`](crate::Training::max_iterations) first.
     IterationCap,
     /// It was cancelled or interrupted, and the model is the best so far.
     Cancelled,
@@ -60,7 +60,7 @@ pub enum Stop {
 pub struct Fit {
     /// The trained model.
     pub model: Hmm,
-    /// The model's log-likelihood, unless an interruption or [`Training::score_last`] left it out.
+    /// The model's log-likelihood, unless an interruption or `score_last` left it out.
     pub log_likelihood: Option<f64>,
     /// The log-likelihood plus the log prior after each number of iterations, from 0. The
     /// returned model's entry is last; it is absent where `log_likelihood` is.

@@ -33,16 +33,16 @@ pub struct Training {
     pub tolerance: Option<f64>,
     /// The seed of every random choice.
     pub seed: u64,
-    /// How many starts the search tries. `None` suits the number to the model and the data.
+    /// The least number of starts that the search tries; 1 means no search. `None` suits the number to the model and the data.
     pub starts: Option<usize>,
-    /// Whether a fit that chooses its own start adds a weak [`Smoothing`] prior to the parameters
+    /// Whether a fit that chooses its own start adds a weak [`Smoothing`](crate::Smoothing) prior to the parameters
     /// that have none. A fit from a supplied start never does.
     pub smoothing: bool,
     /// Whether iterations may extrapolate. The objective still never falls.
     pub accelerate: bool,
     /// Whether to spend a last pass on the returned model's entry in the history.
     pub score_last: bool,
-    /// Continues from a checkpoint, without a search: the [`Progress::earlier`] that came with
+    /// Continues from a checkpoint, without a search: the `Progress::earlier` that came with
     /// the model. With the other settings unchanged and no acceleration, the result is that of
     /// an uninterrupted run.
     pub resume: Option<Vec<f64>>,

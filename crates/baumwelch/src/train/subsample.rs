@@ -13,9 +13,10 @@ use crate::model::Hmm;
 use crate::params::Params;
 
 /// The size of a sample: this many rows, or fewer where rows are wide.
-const MOST_ROWS: usize = 1 << 17;
+const MOST_ROWS: usize = 1 << 19;
 const MOST_CELLS: usize = 1 << 22;
 const LEAST_ROWS: usize = 1 << 12;
+const ROWS_FOR_A_STATE: usize = 1 << 15;
 
 /// Draws random windows of rows from batches that pass by once.
 ///
@@ -58,6 +59,8 @@ impl Subsample {
     /// An empty sample, sized for a search for `model`.
     pub fn new(training: &Training, model: &Hmm) -> Self {
         let rows = (MOST_CELLS / model.width().max(1)).clamp(LEAST_ROWS, MOST_ROWS);
+        // The more states, the rarer the rarest.
+        let rows = rows.min(ROWS_FOR_A_STATE * model.n_states().max(4));
         Self::of_size(training, model, rows)
     }
 
@@ -70,7 +73,7 @@ impl Subsample {
         Self {
             most_rows,
             // Many pieces to a sample, so that it meets every regime, yet many stays to a piece.
-            window_rows: if positional { most_rows / 4 } else { (most_rows / 128).max(256) },
+            window_rows: if positional { most_rows / 4 } else { (most_rows / 1024).max(256) },
             positional,
             rng: Rng::seed_from_u64(training.seed),
             rows_seen: 0,

@@ -11,6 +11,6 @@ mod log_prior;
 mod missing;
 mod moments;
 pub(super) mod prior;
-mod shrinkage;
+pub(super) mod shrinkage;
 mod start;
 mod update;

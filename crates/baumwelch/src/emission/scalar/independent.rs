@@ -237,6 +237,20 @@ impl<L: Law> Family for L {
         !self.priors().is_empty()
     }
 
+    fn linear_form(&self) -> Option<fn(f64) -> [f64; 2]> {
+        let probe = L::start(0.25, 0.25);
+        let is_linear = matches!(L::FEATURES, [Feature::Value, Feature::One | Feature::Complement])
+            && L::Remainder::SUMS == 0
+            && L::SUPPORT.is_discrete();
+        (is_linear && probe.as_ref() == [L::moments(probe).0]).then_some(|mean| {
+            let mut values = L::Values::default();
+            values.as_mut()[0] = mean;
+            let mut coefficients = L::coefficients(values).into_iter();
+            let [slope, offset] = [(); 2].map(|()| coefficients.next().unwrap_or(0.0));
+            [if matches!(L::FEATURES[1], Feature::One) { slope } else { slope - offset }, offset]
+        })
+    }
+
     fn units(&self, _: Isa, rows: &Observations) -> Units {
         let columns =
             if L::SUPPORT == Support::Counts { Resolution::means_of(rows) } else { Vec::new() };

@@ -1,6 +1,6 @@
 //! Making pieces of one sequence agree where they meet.
 //!
-//! Most pieces_by_sequence forget where they began, so a piece can find its entry vectors by starting a
+//! Most chains forget where they began, so a piece can find its entry vectors by starting a
 //! little early from a guess. Each entry is then compared with the neighbour's true exit, and what
 //! disagrees is done again. Where the chain does not forget, the entries are computed exactly.
 

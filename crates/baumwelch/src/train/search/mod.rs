@@ -1,6 +1,13 @@
 //! The search for a good start.
 
+pub(crate) mod arena;
+pub(crate) mod ensemble;
+pub(crate) mod explore;
 pub(crate) mod features;
-pub(crate) mod race;
+pub(crate) mod population;
+pub(crate) mod rare;
+pub(crate) mod resize;
 pub(crate) mod starts;
+pub(crate) mod strategy;
 pub(crate) mod trial;
+pub(crate) mod variation;

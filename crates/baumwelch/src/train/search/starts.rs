@@ -1,25 +1,24 @@
-//! Starting models: give each row a state, then estimate the parameters from those labels.
+//! Starting models: give some rows a state, then estimate the emissions from those labels.
 
 use std::ops::Range;
 
-use rand::seq::IndexedRandom;
-use rand::{RngExt, SeedableRng};
+use rand::RngExt;
 use rand_distr::Exp1;
 
 use super::features::{Features, View};
-use crate::data::{Channel, Dataset};
+use crate::data::{Channel, Dataset, Observations};
 use crate::emission::Weighted;
 use crate::error::Result;
 use crate::exec::{Engine, Isa};
-use crate::math::{Points, Rng, cluster_centres, nearest, normalise};
+use crate::math::{Points, Rng, cluster_centres, nearest, normalise, total};
 use crate::matrix::Matrix;
 use crate::model::{Freedom, Hmm};
 use crate::params::Params;
-use crate::train::settings::Training;
-use crate::train::subsample::Subsample;
 
 /// The share of each row that goes to states which would otherwise have none.
 const LEAST_BLUR: f64 = 0.002;
+/// The blocks for each state that k-means runs on.
+const CLUSTERED: usize = 16;
 
 /// One way to label rows.
 #[derive(Clone, Copy, Debug)]
@@ -30,383 +29,350 @@ pub(crate) enum Recipe {
     Segments,
     /// The cells around scattered rows, under a random chain.
     Random,
+    /// The same, under a chain that goes round this many of the states.
+    Cycle(usize),
 }
 
-/// Makes starts for one model from one sample.
+/// Blocks of rows, with a state for each.
+struct Labelled {
+    blocks: Vec<Range<usize>>,
+    labels: Vec<usize>,
+}
+
+/// Makes starts from one sample.
 pub(crate) struct Starter<'a> {
-    model: &'a Hmm,
-    pub data: &'a Dataset<'a>,
+    data: &'a Dataset<'a>,
     isa: Isa,
-    /// The parameters to initialise.
-    blanks: &'a Freedom,
     features: Features,
-    /// Rows × states: what known states and state priors say of each row, as a distribution.
-    hints: Option<Matrix>,
+    /// The rows that known states or state priors say something about.
+    hinted: Vec<Range<usize>>,
 }
 
 impl<'a> Starter<'a> {
-    pub fn new(
-        engine: &Engine,
-        model: &'a Hmm,
-        data: &'a Dataset<'a>,
-        blanks: &'a Freedom,
-        rng: &mut Rng,
-    ) -> Self {
-        let features = Features::new(model, data, rng);
+    pub fn new(engine: &Engine, model: &Hmm, data: &'a Dataset<'a>, rng: &mut Rng) -> Self {
         Self {
-            model,
             data,
             isa: engine.isa(),
-            blanks,
-            features,
-            hints: hints(data, model.n_states()),
+            features: Features::new(model, data, rng),
+            hinted: data.hinted_runs(0..data.n_rows()).collect(),
         }
     }
 
-    /// The `index`th start. Early ones cover the most kinds of data: states that differ in
-    /// single rows, in their averages over some span of time, or in their place in the sequence.
-    pub fn start(&self, index: usize, rng: &mut Rng) -> Hmm {
-        use {Recipe::*, View::*};
-        let (own, spread) = match self.features.has_symbols() {
-            true => (Usage, Level),
-            false => (Level, Spread),
-        };
+    /// The `index`th start for the `blanks` of `model`. Early ones cover the most kinds of data:
+    /// states that differ in single rows, in their averages over some span of time, or in their
+    /// place in the sequence.
+    pub fn start(&self, model: &Hmm, blanks: &Freedom, index: usize, rng: &mut Rng) -> Result<Hmm> {
+        use Recipe::*;
+        use View::*;
+        let (own, spread) =
+            if self.features.has_symbols() { (Usage, Level) } else { (Level, Spread) };
+        let by_place = index < 16
+            && (model.chain.end.is_some()
+                || blanks.held_kinds().contains(Params::TRANSITIONS)
+                || self.data.n_sequences() > 8 && !self.features.has_symbols());
         let recipes = [
             Clusters(own, 1),
-            Clusters(Level, 8),
+            if self.features.has_symbols() { Clusters(Neighbours, 1) } else { Clusters(Level, 16) },
+            Clusters(Level, 6),
+            if by_place { Segments } else { Random },
             Clusters(spread, 32),
-            if index < 12 { Segments } else { Clusters(own, 1) },
+            Clusters(own, 1),
             Clusters(Level, 3),
-            Clusters(Level, 256),
             Random,
+            Clusters(Level, 12),
             Clusters(Neighbours, 1),
-            Clusters(Level, 16),
+            Clusters(Level, 256),
+            if by_place || index >= 16 { Random } else { Segments },
+            Cycle(model.n_states()),
             Clusters(spread, 6),
             Clusters(Level, 80),
-            Random,
+            if model.n_states() > 2 { Cycle(model.n_states() - 1) } else { Cycle(2) },
         ];
-        self.by_recipe(recipes[index % recipes.len()], index, rng)
+        // Labels of single rows say nothing of stays, so every other such start assumes long ones.
+        self.by_recipe(model, blanks, recipes[index % recipes.len()], index % 2 == 1, rng)
     }
 
-    fn by_recipe(&self, recipe: Recipe, index: usize, rng: &mut Rng) -> Hmm {
-        let (states, rows) = (self.model.n_states(), self.data.n_rows());
-        let mut labels = vec![0; rows];
-        let sequences: Vec<_> = self.data.sequences().collect();
-        let names: Vec<u16> = (0..states as u16).collect();
-        let (blur, chain_blur) = match recipe {
+    pub fn by_recipe(
+        &self,
+        model: &Hmm,
+        blanks: &Freedom,
+        recipe: Recipe,
+        sticky: bool,
+        rng: &mut Rng,
+    ) -> Result<Hmm> {
+        let (states, rows) = (model.n_states(), self.data.n_rows());
+        // Enough rows for each state's statistics, and more where they come in blocks.
+        let wanted =
+            24 * states + 2 * model.emissions.iter().map(|it| it.family().n_sums()).sum::<usize>();
+        let (mut labelled, blur, stay) = match recipe {
             Recipe::Clusters(view, span) => {
                 // Blocks must outnumber the states.
                 let most = (rows / (4 * states)).max(1);
                 let span = if span > most { rng.random_range(1..=most) } else { span };
-                self.cluster(&sequences, (view, span), &names, true, &mut labels, rng);
+                let blocks = self.blocks(span, (2 * wanted / span).clamp(4 * states, wanted), rng);
                 // Clusters of single symbols would leave all others nearly impossible.
                 let blur = if span == 1 && self.features.has_symbols() { 0.3 } else { 0.0 };
-                (blur, 0.1 / span as f64)
+                (self.cluster(blocks, view, states, true, rng), blur, 1.0 - 0.5 / span as f64)
             }
             Recipe::Segments => {
-                for rows in sequences {
-                    let length = rows.len();
-                    let positions = labels[rows].iter_mut().enumerate();
-                    positions.for_each(|(at, label)| *label = (at * states / length) as u16);
-                }
-                (0.0, 0.01)
+                let blocks = self.blocks(1, 2 * wanted, rng);
+                let place =
+                    |row| (self.data.locate(row).1, self.data.rows(self.data.locate(row).0).len());
+                let labels = blocks
+                    .iter()
+                    .map(|block| place(block.start))
+                    .map(|(at, length)| at * states / length)
+                    .collect();
+                (Labelled { blocks, labels }, 0.0, 0.9)
             }
-            Recipe::Random => {
-                self.cluster(&sequences, (View::Level, 1), &names, false, &mut labels, rng);
-                (0.5, 1.0)
-            }
+            Recipe::Random | Recipe::Cycle(_) => (
+                self.cluster(self.blocks(1, wanted, rng), View::Level, states, false, rng),
+                0.5,
+                0.9,
+            ),
         };
-        self.follow_hints(&mut labels);
-        self.follow_supplied(&mut labels, rng);
-        let mut model = self.estimate(&labels, blur, chain_blur, rng);
-        // Labels of single rows change often even where the true states last, so every other start
-        // from such labels is given a chain that mostly stays.
         let by_single_rows = matches!(recipe, Recipe::Random | Recipe::Clusters(_, 1));
-        if by_single_rows && (index + index / 12) % 2 == 1 {
-            model.chain.edit_moves(|moves| {
-                *moves = moves.map(|probability| 0.2 * probability);
-                (0..states).for_each(|state| moves[state][state] += 0.8);
-            });
-            self.blanks.restore(&mut model, self.model);
-        }
-        model
-    }
+        let stay = if by_single_rows { 0.8 * f64::from(sticky) } else { stay };
 
-    /// A start like the model that drew `path`, with the rows of state `parent` shared between it
-    /// and the unused state `spare`.
-    pub fn split(&self, path: &[u16], parent: u16, spare: u16, rng: &mut Rng) -> Hmm {
-        let mut stays = Vec::new();
-        for rows in self.data.sequences() {
-            let mut first = rows.start;
-            for stay in path[rows].chunk_by(|a, b| a == b) {
-                stays.extend((stay[0] == parent).then_some(first..first + stay.len()));
-                first += stay.len();
+        let data = self.data.select(&labelled.blocks)?;
+        let hints = hints(&data, states);
+        if let Some(hints) = &hints {
+            labelled.follow_hints(hints);
+        } else if blanks.kinds(|_| true).intersects(blanks.held_kinds() - Params::CHAIN) {
+            let all =
+                Freedom::new(&Hmm { fixed: Vec::new(), ..model.clone() }, Params::all(), &[])?;
+            let mut clusters = model.clone();
+            self.estimate(
+                &mut clusters,
+                &all,
+                &data,
+                &labelled.shares(states, 0.0, None, rng),
+                rng,
+            );
+            labelled.follow_supplied(&clusters, model, blanks);
+        }
+        let mut start = model.clone();
+        self.estimate(
+            &mut start,
+            blanks,
+            &data,
+            &labelled.shares(states, blur, hints.as_ref(), rng),
+            rng,
+        );
+        start.chain.start.fill(1.0 / states as f64);
+        start.chain.edit_moves(|moves| {
+            let (spread, ending) = (
+                if matches!(recipe, Recipe::Random) { 0.1 } else { 2.0 },
+                self.data.n_sequences() as f64 / rows as f64,
+            );
+            for (state, row) in moves.rows_mut().enumerate() {
+                random_shares(&mut row[..states], spread, rng);
+                row.iter_mut().for_each(|weight| *weight *= 1.0 - stay);
+                row[match recipe {
+                    Recipe::Cycle(length) if state < length => (state + 1) % length,
+                    _ => state,
+                }] += stay;
+                row[states..].fill(ending);
+                normalise(row);
             }
+        });
+        if !blanks.held_kinds().is_empty() {
+            blanks.restore(&mut start, model);
         }
-        let mean_stay = stays.iter().map(Range::len).sum::<usize>() / stays.len().max(1);
-        let span = rng.random_range(mean_stay / 3..=mean_stay).max(1);
-        let ways = [
-            (View::Level, span),
-            (View::Level, 1),
-            (View::Level, span),
-            (View::Spread, span),
-            (View::Neighbours, 1),
-        ];
-        let way = *ways.choose(rng).unwrap_or(&ways[0]);
-        let mut labels = path.to_vec();
-        self.cluster(&stays, way, &[parent, spare], true, &mut labels, rng);
-        if way.1 == 1 && self.features.has_symbols() {
-            for label in labels.iter_mut().filter(|label| [parent, spare].contains(label)) {
-                *label = if rng.random_bool(0.15) { parent + spare - *label } else { *label };
-            }
-        }
-        self.estimate(&labels, 0.0, 0.002, rng)
+        Ok(start)
     }
 
-    /// A start like the model that drew `path`, with these `rows` in the unused state `spare`.
-    pub fn seed(&self, path: &[u16], rows: &[usize], spare: u16, rng: &mut Rng) -> Hmm {
-        let mut labels = path.to_vec();
-        rows.iter().for_each(|&row| labels[row] = spare);
-        self.estimate(&labels, 0.0, 0.002, rng)
+    /// Up to `count` blocks of `span` rows, spread over the data, and some among the hinted rows.
+    fn blocks(&self, span: usize, count: usize, rng: &mut Rng) -> Vec<Range<usize>> {
+        let (rows, count) = (self.data.n_rows(), count.min(self.data.n_rows().div_ceil(span)));
+        let anywhere = (0..count).map(|index| index * rows / count..(index + 1) * rows / count);
+        let hinted = self
+            .hinted
+            .iter()
+            .cycle()
+            .step_by(self.hinted.len().div_ceil(count).max(1))
+            .take(count)
+            .cloned();
+        let block = |within: Range<usize>| {
+            let first = within.start + rng.random_range(0..=within.len().saturating_sub(span));
+            first..(first + span).min(if span > 1 {
+                self.data.rows(self.data.locate(first).0).end
+            } else {
+                rows
+            })
+        };
+        anywhere.chain(hinted).map(block).collect()
     }
 
-    /// Cuts `runs` of rows into blocks of `span`, and labels each with the name of its cluster.
     fn cluster(
         &self,
-        runs: &[Range<usize>],
-        (view, span): (View, usize),
-        names: &[u16],
+        blocks: Vec<Range<usize>>,
+        view: View,
+        states: usize,
         tight: bool,
-        labels: &mut [u16],
+        rng: &mut Rng,
+    ) -> Labelled {
+        let mut points = Points::zeros(blocks.len(), self.features.width(view));
+        blocks
+            .iter()
+            .enumerate()
+            .for_each(|(index, block)| self.features.describe(block, view, points.at_mut(index)));
+        let some = points
+            .coordinates
+            .chunks_exact(points.width)
+            .step_by((blocks.len() / (CLUSTERED * states)).max(1));
+        let centres = cluster_centres(
+            &Points { width: points.width, coordinates: some.flatten().copied().collect() },
+            states,
+            tight,
+            rng,
+        );
+        Labelled {
+            labels: (0..blocks.len()).map(|index| nearest(&centres, points.at(index))).collect(),
+            blocks,
+        }
+    }
+
+    /// Initialises the blank emissions from the rows of `data` and their `shares` in the states.
+    fn estimate(
+        &self,
+        model: &mut Hmm,
+        blanks: &Freedom,
+        data: &Dataset,
+        shares: &Matrix,
         rng: &mut Rng,
     ) {
-        let blocks = runs.iter().flat_map(|run| {
-            let count = run.len().div_ceil(span);
-            let edge = move |index| run.start + index * run.len() / count;
-            (0..count).map(move |index| edge(index)..edge(index + 1))
-        });
-        let blocks: Vec<Range<usize>> = blocks.collect();
-        if blocks.is_empty() {
-            return;
-        }
-        let count = blocks.len().min(256 + 48 * names.len());
-        let mut points = Points::zeros(count, self.features.width(view));
-        for (index, block) in blocks.sample(rng, count).enumerate() {
-            self.features.describe(block, view, points.at_mut(index));
-        }
-        let centres = cluster_centres(&points, names.len(), tight, rng);
-        let mut point = vec![0.0; points.width];
-        for block in blocks {
-            self.features.describe(&block, view, &mut point);
-            labels[block].fill(names[nearest(&centres, &point)]);
+        for (index, (emission, rows)) in model.emissions.iter_mut().zip(data.parts()).enumerate() {
+            let (which, isa) = (blanks.kinds(|emission| emission == Some(index)), self.isa);
+            if which.intersects(Params::LOCATIONS) {
+                emission.family_mut().initialise(Weighted { isa, rows, shares }, which, rng);
+            } else if !which.is_empty() {
+                // The labels know nothing of supplied means, so every state gets the whole spread.
+                let shares = &shares.map(|_| 1.0 / shares.n_columns() as f64);
+                emission.family_mut().initialise(Weighted { isa, rows, shares }, which, rng);
+            }
         }
     }
+}
 
-    /// Renames clusters after the states that the hints favour in them.
-    fn follow_hints(&self, labels: &mut [u16]) {
-        let Some(hints) = &self.hints else { return };
+impl Labelled {
+    fn of_each_row(&self) -> impl Iterator<Item = usize> {
+        self.blocks
+            .iter()
+            .zip(&self.labels)
+            .flat_map(|(block, &label)| block.clone().map(move |_| label))
+    }
+
+    /// Rows × states: each row belongs to its label, but for a share `blur` that is spread at
+    /// random. That keeps every state alive, and no two alike.
+    fn shares(&self, states: usize, blur: f64, hints: Option<&Matrix>, rng: &mut Rng) -> Matrix {
+        let mut is_used = vec![false; states];
+        self.labels.iter().for_each(|&label| is_used[label] = true);
+        let mut by_label = Matrix::filled(states, states, 0.0);
+        for (label, shares) in by_label.rows_mut().enumerate().filter(|&(label, _)| is_used[label])
+        {
+            random_shares(shares, 0.1, rng);
+            // Far rows would widen a state and mislead its mixture, so only empty states need them.
+            let blur = |state: usize| {
+                if blur == 0.0 && hints.is_none() && is_used[state] {
+                    0.0
+                } else {
+                    blur.max(LEAST_BLUR)
+                }
+            };
+            shares.iter_mut().enumerate().for_each(|(state, share)| *share *= blur(state));
+            shares[label] += 1.0 - total(shares);
+        }
+        let mut shares = Matrix::filled(self.blocks.iter().map(Range::len).sum(), states, 0.0);
+        for (row, (shares, label)) in shares.rows_mut().zip(self.of_each_row()).enumerate() {
+            shares.copy_from_slice(&by_label[label]);
+            if let Some(hints) = hints {
+                shares.iter_mut().zip(&hints[row]).for_each(|(share, hint)| *share *= hint);
+                normalise(shares);
+            }
+        }
+        shares
+    }
+
+    /// Renames the clusters after the states that the hints favour in them.
+    fn follow_hints(&mut self, hints: &Matrix) {
         let states = hints.n_columns();
         let mut agreement = Matrix::filled(states, states, 0.0);
-        for (&label, hint) in labels.iter().zip(hints.rows()) {
-            let sums = agreement[usize::from(label)].iter_mut().zip(hint);
-            sums.for_each(|(sum, hint)| *sum += hint - 1.0 / states as f64);
+        for (label, hint) in self.of_each_row().zip(hints.rows()) {
+            agreement[label]
+                .iter_mut()
+                .zip(hint)
+                .for_each(|(sum, hint)| *sum += hint - 1.0 / states as f64);
         }
-        rename(labels, &agreement);
+        self.rename(&agreement);
     }
 
-    /// Where only some states or emissions are supplied, renames the clusters after the states whose
-    /// supplied parameters they resemble.
-    fn follow_supplied(&self, labels: &mut [u16], rng: &mut Rng) {
-        let (held, states) = (self.blanks.held_kinds() - Params::CHAIN, self.model.n_states());
-        let free =
-            Freedom::new(&Hmm { fixed: Vec::new(), ..self.model.clone() }, Params::all(), &[]);
-        let (Ok(free), None, true) =
-            (free, &self.hints, self.blanks.kinds(|_| true).intersects(held))
-        else {
-            return;
-        };
-        let clusters = self.estimate_where(&free, labels, (0.0, 0.1), rng);
+    /// Renames the clusters after the states whose supplied parameters are nearest to their own.
+    fn follow_supplied(&mut self, clusters: &Hmm, model: &Hmm, blanks: &Freedom) {
+        let states = model.n_states();
         let mut likeness = Matrix::filled(states, states, 0.0);
         for (table, (found, given)) in
-            clusters.parameters().iter().zip(self.model.parameters()).enumerate()
+            clusters.parameters().iter().zip(model.parameters()).enumerate()
         {
-            let (values, run) = (found.values.transposed(), found.values.n_rows() / states);
-            let ranges: Vec<f64> = values
-                .rows()
-                .map(|it| it.iter().fold(0.0, |range, value| (value - it[0]).abs().max(range)))
-                .collect();
-            for row in self
-                .blanks
-                .held_rows(table)
-                .into_iter()
-                .filter(|_| found.emission.is_some() && run > 0)
+            let run = found.values.n_rows() / states;
+            let range = |column: &[f64]| {
+                column.iter().fold(f64::MIN_POSITIVE, |range, it| (it - column[0]).abs().max(range))
+            };
+            let ranges: Vec<f64> = found.values.transposed().rows().map(range).collect();
+            for row in
+                blanks.held_rows(table).into_iter().filter(|_| found.emission.is_some() && run > 0)
             {
                 for cluster in 0..states {
                     let pairs = found.values[cluster * run + row % run]
                         .iter()
                         .zip(&given.values[row])
                         .zip(&ranges);
-                    let distances = pairs
-                        .filter(|(_, range)| **range > 0.0)
-                        .map(|((found, given), range)| ((found - given) / range).powi(2));
-                    likeness[cluster][row / run] -= distances.sum::<f64>();
+                    likeness[cluster][row / run] -= pairs
+                        .map(|((found, given), range)| ((found - given) / range).powi(2).min(1e6))
+                        .sum::<f64>();
                 }
             }
         }
         // States with supplied parameters choose first.
-        likeness = likeness.map(|likeness| if likeness == 0.0 { f64::MIN } else { likeness });
-        rename(labels, &likeness);
+        self.rename(&likeness.map(|likeness| if likeness == 0.0 { f64::MIN } else { likeness }));
     }
 
-    /// The model under which rows have these labels, but for a share `blur` that is spread at
-    /// random. That keeps every state alive, and no two alike.
-    fn estimate(&self, labels: &[u16], blur: f64, chain_blur: f64, rng: &mut Rng) -> Hmm {
-        self.estimate_where(self.blanks, labels, (blur, chain_blur), rng)
-    }
-
-    fn estimate_where(
-        &self,
-        blanks: &Freedom,
-        labels: &[u16],
-        (blur, chain_blur): (f64, f64),
-        rng: &mut Rng,
-    ) -> Hmm {
-        let mut model = self.model.clone();
-        let states = model.n_states();
-        let mut by_label = Matrix::from_fn(states, states, |i, j| f64::from(i == j));
-        blur_rows(&mut by_label, blur.max(LEAST_BLUR), rng);
-        if blur == 0.0 && self.hints.is_none() {
-            // Far rows would widen a state and mislead its mixture, so only empty states get them.
-            let mut is_used = vec![false; states];
-            labels.iter().for_each(|&label| is_used[usize::from(label)] = true);
-            let share = |i, j| if i != j && is_used[j] { 0.0 } else { by_label[i][j] };
-            by_label = Matrix::from_fn(states, states, share);
-        }
-        let mut shares = Matrix::filled(labels.len(), states, 0.0);
-        for (row, (shares, &label)) in shares.rows_mut().zip(labels).enumerate() {
-            shares.copy_from_slice(&by_label[usize::from(label)]);
-            if let Some(hints) = &self.hints {
-                shares.iter_mut().zip(&hints[row]).for_each(|(share, hint)| *share *= hint);
-                normalise(shares);
+    /// Gives each cluster the name of a state, taking the pairs in order of `affinity[cluster][state]`.
+    fn rename(&mut self, affinity: &Matrix) {
+        let states = affinity.n_rows();
+        let mut pairs: Vec<usize> = (0..states * states).collect();
+        pairs.sort_by(|&a, &b| affinity.values()[b].total_cmp(&affinity.values()[a]));
+        let (mut names, mut taken) = (vec![None; states], vec![false; states]);
+        for (cluster, state) in pairs.into_iter().map(|pair| (pair / states, pair % states)) {
+            if names[cluster].is_none() && !taken[state] {
+                (names[cluster], taken[state]) = (Some(state), true);
             }
         }
-        for (index, (emission, rows)) in
-            model.emissions.iter_mut().zip(self.data.parts()).enumerate()
-        {
-            let (which, isa) = (blanks.kinds(|emission| emission == Some(index)), self.isa);
-            if which.intersects(Params::LOCATIONS) {
-                emission.family_mut().initialise(
-                    Weighted { isa, rows, shares: &shares },
-                    which,
-                    rng,
-                );
-            } else if !which.is_empty() {
-                // The labels know nothing of supplied means, so every state gets the whole spread.
-                let shares = &Matrix::filled(labels.len(), states, 1.0 / states as f64);
-                emission.family_mut().initialise(Weighted { isa, rows, shares }, which, rng);
-            }
-        }
-
-        model.chain.start.fill(1.0 / states as f64);
-        model.chain.edit_moves(|moves| {
-            moves.values_mut().fill(0.0);
-            for path in self.data.sequences().map(|rows| &labels[rows]) {
-                for pair in path.windows(2) {
-                    moves[usize::from(pair[0])][usize::from(pair[1])] += 1.0;
-                }
-                if let Some(end) = moves[usize::from(path[path.len() - 1])].get_mut(states) {
-                    *end += 1.0;
-                }
-            }
-            blur_rows(moves, chain_blur, rng);
-        });
-        blanks.restore(&mut model, self.model);
-        model
+        self.labels.iter_mut().for_each(|label| *label = names[*label].unwrap_or(*label));
     }
 }
 
-/// Gives each cluster the name of a state, taking the pairs in order of `affinity[cluster][state]`.
-fn rename(labels: &mut [u16], affinity: &Matrix) {
-    let states = affinity.n_rows();
-    let mut pairs: Vec<usize> = (0..states * states).collect();
-    pairs.sort_by(|&a, &b| affinity.values()[b].total_cmp(&affinity.values()[a]));
-    let (mut names, mut taken) = (vec![None; states], vec![false; states]);
-    for (cluster, state) in pairs.into_iter().map(|pair| (pair / states, pair % states)) {
-        if names[cluster].is_none() && !taken[state] {
-            (names[cluster], taken[state]) = (Some(state as u16), true);
-        }
-    }
-    labels.iter_mut().for_each(|label| *label = names[usize::from(*label)].unwrap_or(*label));
+/// A random distribution. The larger `evenness` is, the less its shares differ.
+fn random_shares(shares: &mut [f64], evenness: f64, rng: &mut Rng) {
+    shares.fill_with(|| evenness + rng.sample::<f64, _>(Exp1));
+    normalise(shares);
 }
 
-/// Turns each row of counts into a distribution, a share `blur` of which is random.
-fn blur_rows(counts: &mut Matrix, blur: f64, rng: &mut Rng) {
-    let mut noise = vec![0.0; counts.n_columns()];
-    for row in counts.rows_mut() {
-        noise.fill_with(|| 0.1 + rng.sample::<f64, _>(Exp1));
-        normalise(&mut noise);
-        normalise(row);
-        row.iter_mut().zip(&noise).for_each(|(share, noise)| *share += blur * (noise - *share));
-        normalise(row);
-    }
-}
-
+/// Rows × states: what any known states and state priors say of each row, as a distribution.
 fn hints(data: &Dataset, states: usize) -> Option<Matrix> {
-    data.channels().first_key_value()?;
-    let mut hints = Matrix::filled(data.n_rows(), states, 1.0);
-    for (row, hint) in hints.rows_mut().enumerate() {
-        if let Some(priors) = data.channels().get(&Channel::StatePriors) {
-            priors.read_row(row, hint);
-            hint.iter_mut().filter(|weight| weight.is_nan()).for_each(|weight| *weight = 1.0);
+    let [known, priors] = [Channel::KnownStates, Channel::StatePriors]
+        .map(|it| data.channels().get(&it).map(Observations::to_matrix));
+    known.as_ref().or(priors.as_ref())?;
+    let mut hints = Matrix::from_fn(data.n_rows(), states, |row, state| {
+        match known.as_ref().map(|known| known[row][0]) {
+            Some(known) if !known.is_nan() => f64::from(known == state as f64),
+            _ => priors
+                .as_ref()
+                .map(|priors| priors[row][state])
+                .filter(|prior| !prior.is_nan())
+                .unwrap_or(1.0),
         }
-        let mut known = [f64::NAN];
-        data.channels()
-            .get(&Channel::KnownStates)
-            .inspect(|states| states.read_row(row, &mut known));
-        if !known[0].is_nan() {
-            hint.fill(0.0);
-            hint[known[0] as usize] = 1.0;
-        }
-        normalise(hint);
-    }
+    });
+    hints.rows_mut().for_each(normalise);
     Some(hints)
-}
-
-impl Training {
-    /// One start from clusters of the rows, with no search and no iterations.
-    pub fn first_start(&self, engine: &Engine, model: Hmm, data: &Dataset) -> Result<Hmm> {
-        self.one_start(engine, &model, data, |starter, rng| starter.start(0, rng))
-    }
-
-    /// One random start, with no search and no iterations.
-    pub fn random_start(&self, engine: &Engine, model: Hmm, data: &Dataset) -> Result<Hmm> {
-        self.one_start(engine, &model, data, |starter, rng| {
-            starter.by_recipe(Recipe::Random, 0, rng)
-        })
-    }
-
-    fn one_start(
-        &self,
-        engine: &Engine,
-        model: &Hmm,
-        data: &Dataset,
-        make: impl Fn(&Starter, &mut Rng) -> Hmm,
-    ) -> Result<Hmm> {
-        model.validate()?;
-        data.check(model, engine)?;
-        let sample = self.trial_sample(model).of(data)?;
-        let mut rng = Rng::seed_from_u64(self.seed);
-        let blanks = self.blanks(model)?;
-        let starter =
-            Starter::new(engine, model, sample.as_ref().unwrap_or(data), &blanks, &mut rng);
-        Ok(make(&starter, &mut rng))
-    }
-
-    /// The smaller sample on which starts are made and first tried.
-    pub(crate) fn trial_sample(&self, model: &Hmm) -> Subsample {
-        // Sticky states that emit much the same need many rows; a start takes rows × states numbers.
-        let states = model.n_states();
-        let rows = (8192 * states).min(1 << 15).min((1 << 25) / states);
-        Subsample::of_size(self, model, rows.max(1 << 12))
-    }
 }

@@ -1,0 +1,455 @@
+//! EM with momentum on sixteen models at once.
+//!
+//! Each pass extrapolates along the last step, as in Nesterov's method, and a lane whose objective
+//! falls begins again from its last safe point. A window takes β at its end, and a task α at its
+//! beginning, from the pass before. That makes them independent, and is exact at a fixed point.
+
+use std::ops::Range;
+
+use super::blocks::{ROW_TILE, keep_positive, maximise_distributions, normalise_rows};
+use super::rows::EnsembleRows;
+use crate::engine::{LN_LEAST_RATIO, Recursions, Window, lattice_length};
+use crate::error::Result;
+use crate::exec::{Engine, Recycled, Reusable, dispatch};
+use crate::math::*;
+use crate::model::Hmm;
+use crate::params::Spec;
+use crate::train::search::population::Population;
+
+/// The vectors in a window's α, which with its likelihoods fit the second-level cache.
+const WINDOW_VECTORS: usize = 2048;
+/// Rows whose cells are read together, within the first-level cache.
+const BLOCK_ROWS: usize = 32;
+/// The least work, in vector operations, worth waking a thread for, and the most tasks.
+const TASK_COST: usize = 80_000;
+const MOST_TASKS: usize = 8;
+
+/// A window of a sequence.
+struct Span {
+    rows: Range<usize>,
+    opens: bool,
+    closes: bool,
+    weight: f32,
+}
+
+/// Consecutive windows, with their sums in the latest pass.
+struct Task {
+    spans: Vec<Span>,
+    /// α before the first window, and after the last.
+    entry: Vec<Singles>,
+    exit: Vec<Singles>,
+    /// For each window, β at the row before it; and last, β at the last row.
+    betas: Vec<Singles>,
+    /// The starts, the moves, each block's sums, and the posteriors of each code.
+    sums: Vec<Singles>,
+    log_likelihoods: [f64; SINGLE_LANES],
+}
+
+/// A thread's buffers.
+#[derive(Default)]
+struct Buffers {
+    lattice: Vec<Singles>,
+    likelihoods: Vec<Singles>,
+}
+
+impl Reusable for Buffers {}
+
+/// Sixteen models of one shape, and their training.
+pub(crate) struct Ensemble<'a> {
+    engine: &'a Engine,
+    rows: &'a EnsembleRows<'a>,
+    /// The models that it was made from.
+    starts: Vec<Hmm>,
+    states: usize,
+    /// For each block: where its parameters lie, and where its coefficients and sums do.
+    places: Vec<(Range<usize>, Range<usize>)>,
+    /// Laid out like a model's tables: where the next pass is taken, and the last M-step's result.
+    ahead: Vec<Singles>,
+    safe: Vec<Singles>,
+    /// Laid out like the sums: nothing, the transposed moves, each block's coefficients, and the
+    /// likelihoods of each code.
+    coefficients: Vec<Singles>,
+    tasks: Vec<Task>,
+    /// The codes of rows that are not coded.
+    identity: Vec<u32>,
+    /// For each lane: the objective that `safe` is not below, and the passes since it last fell.
+    heights: [f64; SINGLE_LANES],
+    streaks: [f32; SINGLE_LANES],
+    visits: Vec<Singles>,
+}
+
+impl<'a> Ensemble<'a> {
+    /// From up to sixteen models. Spare lanes repeat them.
+    pub fn new(engine: &'a Engine, rows: &'a EnsembleRows<'a>, starts: Vec<Hmm>) -> Self {
+        let states = starts[0].n_states();
+        let (mut places, mut ends) =
+            (Vec::new(), (states + states * states, states + states * states));
+        for (parameters, sums) in rows.blocks.iter().map(|block| block.sizes(states)) {
+            places.push((ends.0..ends.0 + parameters, ends.1..ends.1 + sums));
+            ends = (ends.0 + parameters, ends.1 + sums);
+        }
+        let n_sums = ends.1
+            + rows
+                .coded
+                .as_ref()
+                .map_or(0, |(_, counts)| counts.len().next_multiple_of(ROW_TILE) * states);
+        let (mut safe, units) = (vec![Singles::ZERO; ends.0], entry_units(rows, &starts[0]));
+        for (lane, start) in starts.iter().enumerate() {
+            let tables = start.parameters();
+            for ((out, value), (origin, unit)) in
+                safe.iter_mut().zip(tables.iter().flat_map(|it| it.values.values())).zip(&units)
+            {
+                out.0[lane..].fill(((value - origin) / unit) as f32);
+            }
+        }
+        let window = WINDOW_VECTORS / states;
+        let mut ensemble = Self {
+            engine,
+            rows,
+            starts,
+            states,
+            places,
+            ahead: safe.clone(),
+            safe,
+            coefficients: vec![Singles::ZERO; n_sums],
+            tasks: tasks(rows, states, window, n_sums),
+            identity: (0..window.min(rows.data.n_rows()) as u32).collect(),
+            heights: [f64::NEG_INFINITY; SINGLE_LANES],
+            streaks: [0.0; SINGLE_LANES],
+            visits: vec![Singles::ZERO; states],
+        };
+        dispatch!(engine.isa(), simd => ensemble.constrain(simd));
+        ensemble
+    }
+
+    /// Where the likelihoods and the posteriors of the codes begin.
+    fn first_code(&self) -> usize {
+        self.places[self.places.len() - 1].1.end
+    }
+
+    /// One pass and one M-step.
+    fn iterate(&mut self) {
+        let (isa, states, mut tasks) =
+            (self.engine.isa(), self.states, std::mem::take(&mut self.tasks));
+        let mut objectives = dispatch!(isa, simd => self.prepare(simd));
+        self.engine.map(&mut tasks, |task| self.run(task));
+        for next in 1..tasks.len() {
+            let (before, after) = tasks.split_at_mut(next);
+            let (before, after) = (&mut before[next - 1], &mut after[0]);
+            after.entry.copy_from_slice(&before.exit);
+            before.betas[before.spans.len() * states..].copy_from_slice(&after.betas[..states]);
+        }
+        tasks.iter().for_each(|task| add(&mut objectives, &task.log_likelihoods));
+        let (first, others) = tasks.split_at_mut(1);
+        dispatch!(isa, simd => {
+            for other in &*others {
+                for (sum, term) in first[0].sums.iter_mut().zip(&other.sums) {
+                    sum.add(simd, term.load(simd));
+                }
+            }
+            self.maximise(simd, &mut first[0].sums);
+            self.extrapolate(simd, objectives);
+        });
+        self.tasks = tasks;
+    }
+
+    /// Derives the coefficients, and returns the part of each objective that no task finds.
+    #[inline(always)]
+    fn prepare<S: Simd>(&mut self, simd: S) -> [f64; SINGLE_LANES] {
+        let (states, first_code, mut objectives) =
+            (self.states, self.first_code(), [0.0; SINGLE_LANES]);
+        for index in 0..states * states {
+            self.coefficients[states + index] =
+                self.ahead[states + index % states * states + index / states];
+        }
+        for (block, (parameters, place)) in self.rows.blocks.iter().zip(&self.places) {
+            let penalty = block.prepare(
+                simd,
+                &self.ahead[parameters.clone()],
+                &mut self.coefficients[place.clone()],
+            );
+            add_singles(&mut objectives, -1.0, penalty.to_array());
+        }
+        if let Some((_, counts)) = &self.rows.coded {
+            let (coefficients, table) = self.coefficients.split_at_mut(first_code);
+            add_logs(simd, self.rows, &self.places, coefficients, 0..counts.len(), table);
+            for (logs, &count) in table.chunks_exact_mut(states).zip(counts) {
+                add_singles(&mut objectives, count, exponentiate(simd, logs).to_array());
+            }
+        }
+        objectives
+    }
+
+    /// The E-step on one task's windows.
+    fn run(&self, task: &mut Task) {
+        let (isa, states, first_code) = (self.engine.isa(), self.states, self.first_code());
+        let Buffers { lattice, likelihoods } = &mut *Recycled::take();
+        for (buffer, length) in [
+            (&mut *lattice, lattice_length(self.identity.len(), states)),
+            (&mut *likelihoods, (self.identity.len() + ROW_TILE) * states),
+        ] {
+            buffer.resize(buffer.len().max(length), Singles::ZERO);
+        }
+        let Task { spans, entry, exit: alpha, betas, sums, log_likelihoods } = task;
+        sums.fill(Singles::ZERO);
+        alpha.copy_from_slice(entry);
+        *log_likelihoods = [0.0; SINGLE_LANES];
+        for (index, Span { rows, opens, closes, weight }) in spans.iter().enumerate() {
+            let (beta, later) = betas[index * states..][..2 * states].split_at_mut(states);
+            if *closes {
+                beta.fill(Singles::ONE)
+            } else {
+                beta.copy_from_slice(later)
+            }
+            if *opens {
+                alpha.copy_from_slice(&self.ahead[..states]);
+            }
+            let (likelihoods, codes) = match &self.rows.coded {
+                Some((codes, _)) => (&self.coefficients[first_code..], &codes[rows.clone()]),
+                None => {
+                    let shifts = dispatch!(isa, simd => self.fill(simd, rows.clone(), likelihoods).to_array());
+                    add_singles(log_likelihoods, *weight, shifts);
+                    (&likelihoods[..], &self.identity[..rows.len()])
+                }
+            };
+            let moves = states..states + states * states;
+            let recursions = Recursions {
+                moves: [&self.ahead[moves.clone()], &self.coefficients[moves.clone()]],
+                alpha,
+                beta,
+                move_sums: &mut sums[moves],
+            };
+            let (log_likelihood, posteriors) = recursions.smooth(
+                isa,
+                &Window { likelihoods, codes, opens: *opens, weight: *weight },
+                lattice,
+            );
+            add_singles(log_likelihoods, *weight, log_likelihood.0);
+            dispatch!(isa, simd => self.count(simd, &spans[index], posteriors, sums));
+        }
+    }
+
+    /// Writes the scaled likelihoods of some rows, and returns the logarithm of their scales.
+    #[inline(always)]
+    fn fill<S: Simd>(&self, simd: S, rows: Range<usize>, out: &mut [Singles]) -> Single<S> {
+        let mut shifts = single(simd, 0.0);
+        for (first, out) in
+            rows.clone().step_by(BLOCK_ROWS).zip(out.chunks_mut(BLOCK_ROWS * self.states))
+        {
+            let (rows, mut shift) = (first..rows.end.min(first + BLOCK_ROWS), single(simd, 0.0));
+            add_logs(simd, self.rows, &self.places, &self.coefficients, rows.clone(), out);
+            with_states!(self.states, [2, 3, 4, 5], states => for logs in out[..rows.len() * states].chunks_exact_mut(states) {
+                shift += exponentiate(simd, logs);
+            });
+            shifts += shift;
+        }
+        shifts
+    }
+
+    /// Adds a window's start and emissions to `sums`.
+    #[inline(always)]
+    fn count<S: Simd>(&self, simd: S, span: &Span, posteriors: &[Singles], sums: &mut [Singles]) {
+        if span.opens {
+            for (sum, posterior) in sums.iter_mut().zip(&posteriors[..self.states]) {
+                sum.add(simd, posterior.load(simd));
+            }
+        }
+        let Some((codes, _)) = &self.rows.coded else {
+            return self.accumulate(simd, span.rows.start, posteriors, sums);
+        };
+        let by_code = &mut sums[self.first_code()..];
+        with_states!(self.states, [2, 3, 4, 5, 6, 7, 8], states => for (&code, posteriors) in codes[span.rows.clone()].iter().zip(posteriors.chunks_exact(states)) {
+            for (sum, posterior) in by_code[code as usize * states..][..states].iter_mut().zip(posteriors) {
+                sum.add(simd, posterior.load(simd));
+            }
+        });
+    }
+
+    /// Adds to each block's sums the rows, or codes, from `first` on.
+    #[inline(always)]
+    fn accumulate<S: Simd>(
+        &self,
+        simd: S,
+        first: usize,
+        weights: &[Singles],
+        sums: &mut [Singles],
+    ) {
+        for (first, weights) in
+            (first..).step_by(BLOCK_ROWS).zip(weights.chunks(BLOCK_ROWS * self.states))
+        {
+            let cells = self.rows.cells(first..first + weights.len() / self.states);
+            for (block, (parameters, place)) in self.rows.blocks.iter().zip(&self.places) {
+                block.accumulate(
+                    simd,
+                    &self.ahead[parameters.clone()],
+                    cells,
+                    weights,
+                    &mut sums[place.clone()],
+                );
+            }
+        }
+    }
+
+    /// Replaces `ahead` by the result of its M-step.
+    #[inline(always)]
+    fn maximise<S: Simd>(&mut self, simd: S, sums: &mut [Singles]) {
+        let (states, (sums, by_code)) = (self.states, sums.split_at_mut(self.first_code()));
+        if let Some((_, counts)) = &self.rows.coded {
+            self.accumulate(simd, 0, &by_code[..counts.len() * states], sums);
+        }
+        self.visits.copy_from_slice(&sums[..states]);
+        for index in states..states + states * states {
+            sums[index].store(sums[index].load(simd) * self.ahead[index].load(simd));
+            self.visits[index % states].add(simd, sums[index].load(simd));
+        }
+        maximise_distributions(simd, sums, states, &mut self.ahead[..states + states * states]);
+        for (block, (parameters, place)) in self.rows.blocks.iter().zip(&self.places) {
+            block.maximise(simd, &sums[place.clone()], &mut self.ahead[parameters.clone()]);
+        }
+    }
+
+    /// Adopts the M-step in each lane whose objective has not fallen, and looks further along it.
+    #[inline(always)]
+    fn extrapolate<S: Simd>(&mut self, simd: S, objectives: [f64; SINGLE_LANES]) {
+        let mut momentum = Singles::ZERO;
+        for (lane, objective) in objectives.into_iter().enumerate() {
+            // A pass that was not extrapolated can fall only by rounding.
+            let rose = objective >= self.heights[lane] - 1e-3
+                || (self.streaks[lane] <= 1.0 && objective.is_finite());
+            (self.heights[lane], self.streaks[lane]) = if rose {
+                (objective, self.streaks[lane] + 1.0)
+            } else {
+                (self.heights[lane], 0.0)
+            };
+            momentum.0[lane] = ((self.streaks[lane] - 1.0) / (self.streaks[lane] + 2.0)).max(0.0);
+        }
+        let (rose, momentum) = (Singles(self.streaks).load(simd).simd_gt(0.0), momentum.load(simd));
+        for (ahead, safe) in self.ahead.iter_mut().zip(&mut self.safe) {
+            let new = rose.select(ahead.load(simd), safe.load(simd));
+            ahead.store((new - safe.load(simd)).mul_add(momentum, new));
+            safe.store(new);
+        }
+        self.constrain(simd);
+    }
+
+    #[inline(always)]
+    fn constrain<S: Simd>(&mut self, simd: S) {
+        let chain = &mut self.ahead[..self.states + self.states * self.states];
+        keep_positive(simd, &self.safe, chain);
+        normalise_rows(simd, self.states, chain);
+        for (block, (place, _)) in self.rows.blocks.iter().zip(&self.places) {
+            block.constrain(simd, &self.safe[place.clone()], &mut self.ahead[place.clone()]);
+        }
+    }
+}
+
+impl Population for Ensemble<'_> {
+    fn advance(&mut self, _: &[bool], passes: usize) -> Result<()> {
+        (0..passes).try_for_each(|_| self.engine.check_interrupt().map(|()| self.iterate()))
+    }
+
+    fn heights(&self) -> Vec<f64> {
+        self.heights[..self.starts.len()].to_vec()
+    }
+
+    fn finish(self: Box<Self>) -> Vec<(Hmm, Vec<f64>)> {
+        let units = entry_units(self.rows, &self.starts[0]);
+        let of_lane = |(lane, mut model): (usize, Hmm)| {
+            let mut entries = self
+                .safe
+                .iter()
+                .zip(&units)
+                .map(|(value, (origin, unit))| origin + unit * f64::from(value.0[lane]));
+            model.edit(|_, Spec { domain, .. }, table| {
+                let outcomes = domain.outcomes(table.values().len(), table.n_columns());
+                table
+                    .values_mut()
+                    .iter_mut()
+                    .zip(&mut entries)
+                    .for_each(|(value, new)| *value = domain.accept(*value, new));
+                outcomes.inspect(|&outcomes| {
+                    table.values_mut().chunks_mut(outcomes).for_each(normalise)
+                });
+            });
+            (model, self.visits.iter().map(|visits| visits.0[lane].into()).collect())
+        };
+        self.starts.into_iter().enumerate().map(of_lane).collect()
+    }
+}
+
+/// The origin and the unit in which each entry of a model's tables is stored.
+fn entry_units(rows: &EnsembleRows, model: &Hmm) -> Vec<(f64, f64)> {
+    let mut units = vec![(0.0, 1.0); model.n_states() * (model.n_states() + 1)];
+    for (block, emission) in rows.blocks.iter().zip(&model.emissions) {
+        for (table, (_, values)) in emission.tables().parameters().into_iter().enumerate() {
+            units.extend((0..values.values().len()).map(|entry| block.units(table, entry)));
+        }
+    }
+    units
+}
+
+/// Cuts the sequences into windows of at most `window` rows, and deals those into tasks.
+fn tasks(rows: &EnsembleRows, states: usize, window: usize, n_sums: usize) -> Vec<Task> {
+    let data = rows.data;
+    let count = 1
+        << (data.n_rows() * rows.cost(states) / TASK_COST.max(20 * n_sums))
+            .clamp(1, MOST_TASKS)
+            .ilog2();
+    let task = |_| Task {
+        spans: Vec::new(),
+        entry: vec![Singles([1.0 / states as f32; SINGLE_LANES]); states],
+        exit: vec![Singles::ZERO; states],
+        betas: vec![Singles::ONE; states],
+        sums: vec![Singles::ZERO; n_sums],
+        log_likelihoods: [0.0; SINGLE_LANES],
+    };
+    let mut tasks: Vec<Task> = (0..count).map(task).collect();
+    for (sequence, whole) in data.sequences().enumerate() {
+        let windows = whole.len().div_ceil(window);
+        let edge = |index: usize| whole.start + index * whole.len() / windows;
+        for index in 0..windows {
+            let (rows, weight) = (edge(index)..edge(index + 1), data.weight(sequence) as f32);
+            let task = &mut tasks[rows.start.midpoint(rows.end) * count / data.n_rows()];
+            task.spans.push(Span { rows, opens: index == 0, closes: index + 1 == windows, weight });
+            task.betas.extend(std::iter::repeat_n(Singles::ONE, states));
+        }
+    }
+    tasks.retain(|task| !task.spans.is_empty());
+    tasks
+}
+
+/// Sets `out[row][state]` to the log-likelihoods of some rows, or codes.
+#[inline(always)]
+fn add_logs<S: Simd>(
+    simd: S,
+    all: &EnsembleRows,
+    places: &[(Range<usize>, Range<usize>)],
+    coefficients: &[Singles],
+    rows: Range<usize>,
+    out: &mut [Singles],
+) {
+    // The chain's K + K² places come first.
+    let out = &mut out[..rows.len().next_multiple_of(ROW_TILE) * places[0].0.start.isqrt()];
+    out.fill(Singles::ZERO);
+    for (block, (_, place)) in all.blocks.iter().zip(places) {
+        block.add_logs(simd, &coefficients[place.clone()], all.cells(rows.clone()), out);
+    }
+}
+
+/// Turns one row's log-likelihoods into likelihoods over the largest, and returns its logarithm.
+#[inline(always)]
+fn exponentiate<S: Simd>(simd: S, logs: &mut [Singles]) -> Single<S> {
+    let mut largest = logs[0].load(simd);
+    for log in &logs[1..] {
+        largest = largest.max(log.load(simd));
+    }
+    for log in logs {
+        log.store(exp_single(simd, (log.load(simd) - largest).max(LN_LEAST_RATIO)));
+    }
+    largest
+}
+
+#[inline(always)]
+fn add_singles(sums: &mut [f64; SINGLE_LANES], factor: f32, terms: [f32; SINGLE_LANES]) {
+    sums.iter_mut().zip(terms).for_each(|(sum, term)| *sum += f64::from(factor) * f64::from(term));
+}

@@ -1,0 +1,85 @@
+//! New starts from the leaders: split some states, train briefly, and merge as many again.
+
+use rand::seq::IndexedRandom;
+
+use super::arena::Arena;
+use super::population::{Contender, Finish};
+use super::resize::{merge, soften, split};
+use crate::emission::Weighted;
+use crate::error::Result;
+use crate::math::Rng;
+use crate::model::Hmm;
+use crate::params::Params;
+
+/// The share of the states that is split, round after round.
+const SHARES_SPLIT: [f64; 3] = [0.5, 0.5, 0.25];
+
+/// The variations of this `round` on `leaders`, in the shape of `model`.
+pub(crate) fn variations(
+    arena: &Arena,
+    model: &Hmm,
+    leaders: &[Contender],
+    round: usize,
+    rng: &mut Rng,
+) -> Result<Vec<Hmm>> {
+    let (states, is_wide) = (model.n_states(), arena.has_ensembles());
+    let count = if is_wide { arena.width() } else { arena.width().div_ceil(2) };
+    let extra = (states as f64 * SHARES_SPLIT[round % SHARES_SPLIT.len()]).ceil() as usize;
+
+    // The first variations take the first leader's states in turn, so that they miss none.
+    let turns = busiest_first(&leaders[0], extra, rng);
+    let larger = arena.make(count, rng, |index, rng| {
+        let leader =
+            &leaders[if is_wide && 2 * index >= count { index % leaders.len().min(4) } else { 0 }];
+        let order =
+            if index * extra < states { turns.clone() } else { busiest_first(leader, extra, rng) };
+        let skipped = if index * extra < states { index * extra } else { 0 };
+        let parents: Vec<usize> = order.into_iter().cycle().skip(skipped).take(extra).collect();
+        let mut larger = split(&leader.model, &parents, rng)?;
+        soften(&mut larger, 1.0);
+        Ok(larger)
+    })?;
+    let larger = arena.race(larger, Finish::after(8 + states.min(30) / 3))?;
+
+    // An ensemble merges each of its better half in two ways.
+    arena.make(count, rng, |index, rng| {
+        let (larger, noise) =
+            if is_wide { (&larger[index / 2], (index % 2) as f64) } else { (&larger[index], 0.5) };
+        let mut smaller = model.clone();
+        merge(&larger.model, &larger.visits, &mut smaller, noise, rng).map(|()| smaller)
+    })
+}
+
+/// Copies of `leader` whose mixtures are drawn afresh from the rows that it gives each state. A
+/// component that began on another state's rows would never leave them.
+pub(crate) fn with_new_components(arena: &Arena, leader: &Hmm, rng: &mut Rng) -> Result<Vec<Hmm>> {
+    let (isa, parts) = (arena.engine.isa(), arena.data.parts());
+    let shares = &arena
+        .engine
+        .posteriors(leader, arena.data)?
+        .map(|share| if share < 0.1 { 0.0 } else { share });
+    arena.make(arena.width().div_ceil(2), rng, |_, rng| {
+        let mut model = leader.clone();
+        for (emission, rows) in model.emissions.iter_mut().zip(parts) {
+            if emission.tables().parameters().iter().any(|(spec, _)| spec.kind == Params::WEIGHTS) {
+                emission.family_mut().initialise(
+                    Weighted { isa, rows, shares },
+                    Params::all(),
+                    rng,
+                );
+            }
+        }
+        Ok(model)
+    })
+}
+
+/// The states in random groups of `size`. Those with more rows tend to come first.
+fn busiest_first(leader: &Contender, size: usize, rng: &mut Rng) -> Vec<usize> {
+    let (mut rest, mut order) = (Vec::from_iter(0..leader.visits.len()), Vec::new());
+    while !rest.is_empty() {
+        let weight = |&state: &usize| leader.visits[state].max(1e-9).sqrt();
+        order.extend(rest.sample_weighted(rng, size, weight).into_iter().flatten());
+        rest.retain(|state| !order.contains(state));
+    }
+    order
+}
