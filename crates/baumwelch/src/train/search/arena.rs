@@ -151,3 +151,58 @@ fn exact_cost(model: &Hmm, data: &Dataset) -> f64 {
         as f64
         / LANES as f64
 }
+
+#[cfg(test)]
+mod tests {
+    use rand::RngExt;
+
+    use super::*;
+    use crate::data::Observations;
+    use crate::dynamics::Chain;
+    use crate::emission::{Bernoulli, Categorical, CovarianceType, Gaussian, Poisson};
+    use crate::exec::Isa;
+    use crate::model::Smoothing;
+    use crate::train::settings::Training;
+
+    #[test]
+    fn an_ensemble_climbs_to_the_optimum_of_exact_em() {
+        let rng = &mut Rng::seed_from_u64(1);
+        // The emission, and a cell in regime 0, 1 or 2 from a uniform number.
+        type Draw = fn(f64, usize, f64) -> f64;
+        let cases: [(Emission, Draw); 4] = [
+            (Categorical::blank(3, 7).unwrap().into(), |regime, _, u| {
+                (2.0 * regime + 3.0 * u).floor()
+            }),
+            (Poisson::blank(3, 2).unwrap().into(), |regime, _, u| (6.0 * regime + 5.0 * u).floor()),
+            (Bernoulli::blank(3, 3).unwrap().into(), |regime, column, u| {
+                f64::from((u < 0.1) != (regime as usize == column))
+            }),
+            (Gaussian::blank(3, 2, CovarianceType::Diagonal).unwrap().into(), |regime, _, u| {
+                1e4 + regime + 1.5 * u
+            }),
+        ];
+        for (emission, draw) in cases {
+            let width = emission.width();
+            let cells = (0..3000 * width)
+                .map(|at| draw((at / width / 37 % 3) as f64, at % width, rng.random()));
+            let data =
+                Dataset::new(Observations::narrowest(cells.collect(), width).unwrap()).unwrap();
+            let blank = Hmm::new(Chain::uniform(3).unwrap(), emission).unwrap();
+            for isa in Isa::available() {
+                let engine = &Engine::new().with_isa(isa);
+                let start = Training::default().first_start(engine, blank.clone(), &data).unwrap();
+                let smoothing = Smoothing::new(engine, &blank, &data);
+                let objective = &Objective::new(&blank, Params::all(), Some(&smoothing)).unwrap();
+                let exact = || Arena::exact(engine, &blank, &data, objective);
+                let arenas = [exact(), exact().with_ensembles()];
+                assert!(arenas[1].has_ensembles());
+                let [want, found] = arenas.map(|arena| {
+                    let trained = arena.race(vec![start.clone()], Finish::after(100)).unwrap();
+                    engine.score(&trained[0].model, &data).unwrap()
+                });
+                assert!(want > engine.score(&start, &data).unwrap() + 100.0);
+                assert!((found - want).abs() < 0.02, "{isa:?}: {found}, not {want}");
+            }
+        }
+    }
+}

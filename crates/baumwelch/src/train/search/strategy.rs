@@ -110,40 +110,21 @@ impl Training {
             if !search.record.best().is_finite() {
                 return Ok(());
             }
-            let (whole, is_larger) =
-                (Arena::exact(engine, &model, sample, objective), trial.n_rows() < sample.n_rows());
+            let whole = Arena::exact(engine, &model, sample, objective);
             if outcome == Outcome::NeedsRows {
                 let larger = arena_on(sample);
                 search.move_to(&larger, &arena)?;
                 search.explore(&larger, 0, false)?;
-            } else if is_larger {
+            } else if trial.n_rows() < sample.n_rows() {
                 search.move_to(&whole, &arena)?;
             }
-            let is_sampled = Subsample::new(self, &model).may_be_partial(sample.n_rows());
-            if is_sampled && outcome != Outcome::Agreed {
-                search.consult(source, &whole)?;
-            }
-            if is_free && model.n_states() >= MANY_STATES {
-                search.revive(&whole)?;
-            }
-            let tolerance = self
-                .tolerance
-                .filter(|&it| it > 0.0)
-                .unwrap_or(Self::default_tolerance(sample.n_rows() as f64));
-            let passes = POLISHING_PASSES.min(self.max_iterations.saturating_mul(4));
-            search.polish(&whole, tolerance, passes)?;
-            let is_partial = is_larger || trial_sample.may_be_partial(sample.n_rows());
-            let is_unsure = outcome != Outcome::Agreed && model.n_states() >= SEVERAL_STATES;
-            if can_resize && (is_partial || is_unsure) && search.record.best().is_finite() {
-                let leader = &mut search.record.leaders[0].model;
-                // Polishing on a part of the data could lose the new regime again.
-                if add_rare_regimes(&arena, objective, leader, source, &mut search.rng)?
-                    && !is_sampled
-                {
-                    search.polish(&whole, tolerance, passes)?;
-                }
-            }
-            Ok(())
+            self.conclude(
+                &mut search,
+                [&arena, &whole],
+                source,
+                outcome == Outcome::Agreed,
+                is_free,
+            )
         };
         let (outcome, Record { mut leaders, start, control, .. }) = (run(), search.record);
         let cancelled = match outcome {
@@ -163,6 +144,43 @@ impl Training {
         objective.constrain(&mut found);
         blanks.restore(&mut found, &model);
         Ok(Found { model: found, trained, cancelled })
+    }
+
+    /// Chooses the winner, trains it on the whole sample, and looks for what the sample lacks.
+    fn conclude(
+        &self,
+        search: &mut Search,
+        [trial, whole]: [&Arena; 2],
+        source: &mut dyn Source,
+        agreed: bool,
+        is_free: bool,
+    ) -> Result<()> {
+        let (model, rows) = (search.model, whole.data.n_rows());
+        let is_sampled = Subsample::new(self, model).may_be_partial(rows);
+        if is_sampled && !agreed {
+            search.consult(source, whole)?;
+        }
+        if is_free && model.n_states() >= MANY_STATES {
+            search.revive(whole)?;
+        }
+        let tolerance = self.tolerance.filter(|&it| it > 0.0);
+        let tolerance = tolerance.unwrap_or(Self::default_tolerance(rows as f64));
+        let passes = POLISHING_PASSES.min(self.max_iterations.saturating_mul(4));
+        search.polish(whole, tolerance, passes)?;
+
+        let is_partial =
+            trial.data.n_rows() < rows || self.trial_sample(model).may_be_partial(rows);
+        let is_unsure = !agreed && model.n_states() >= SEVERAL_STATES;
+        if search.can_resize && (is_partial || is_unsure) && search.record.best().is_finite() {
+            let leader = &mut search.record.leaders[0].model;
+            let changed =
+                add_rare_regimes(trial, search.objective, leader, source, &mut search.rng)?;
+            // Polishing on a part of the data could lose the new regime again.
+            if changed && !is_sampled {
+                search.polish(whole, tolerance, passes)?;
+            }
+        }
+        Ok(())
     }
 
     /// One start from clusters of the rows, with no search and no iterations.

@@ -298,9 +298,10 @@ impl<'a> Ensemble<'a> {
             self.accumulate(simd, 0, &by_code[..counts.len() * states], sums);
         }
         self.visits.copy_from_slice(&sums[..states]);
-        for index in states..states + states * states {
-            sums[index].store(sums[index].load(simd) * self.ahead[index].load(simd));
-            self.visits[index % states].add(simd, sums[index].load(simd));
+        let moves = sums[states..].iter_mut().zip(&self.ahead[states..][..states * states]);
+        for (index, (sum, weight)) in moves.enumerate() {
+            sum.store(sum.load(simd) * weight.load(simd));
+            self.visits[index % states].add(simd, sum.load(simd));
         }
         maximise_distributions(simd, sums, states, &mut self.ahead[..states + states * states]);
         for (block, (parameters, place)) in self.rows.blocks.iter().zip(&self.places) {
