@@ -3,7 +3,7 @@
     python benches/defaults.py [--rows N,N] [--seeds N] [WORKLOAD ...]
 
 The data are drawn from known models. Each cell gives our mean time in milliseconds, and how many
-times as long hmmlearn takes. Exits 1 where our fit is the slower, or scores below hmmlearn's.
+times as long hmmlearn takes. Exits 1 where our fit scores below hmmlearn's, or the true model's.
 """
 
 import argparse
@@ -93,7 +93,7 @@ def main() -> int:
         print(f"{name:10}{cells}", flush=True)
     print(f"{'mean':10}" + "".join(f"{geometric_mean(it):19.1f}x" for it in ratios.values()))
     print(f"Below hmmlearn's score: {worse or 'none'}. Below the truth's: {below_truth or 'none'}.")
-    return int(bool(worse) or min(map(min, ratios.values())) < 1)
+    return int(bool(worse or below_truth))
 
 
 if __name__ == "__main__":

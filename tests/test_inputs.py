@@ -72,9 +72,9 @@ def test_a_list_of_sequences(family, lengths):
 
 def test_one_column_may_be_flat():
     x = np.random.default_rng(0).normal(size=50)
-    expected = hmm.GaussianHMM().fit(x[:, None])
+    expected = hmm.GaussianHMM(random_state=0).fit(x[:, None])
     for form in (x, x.tolist(), pd.Series(x, name="x")):
-        assert_same_parameters(hmm.GaussianHMM().fit(form), expected, 0)
+        assert_same_parameters(hmm.GaussianHMM(random_state=0).fit(form), expected, 0)
 
 
 def test_symbols_may_be_text():

@@ -50,8 +50,8 @@ class Trainable(BuiltIn):
         stay as they were. Afterwards ``unvisited_states_`` lists the states that no observation
         fell to, and ``collapsed_states_`` those that sit on tied values with no smoothing.
 
-        These arguments of the constructor shape the fit. ``n_init`` is how many starts the search
-        tries; None suits the number to the model and the data. ``accelerate`` extrapolates
+        These arguments of the constructor shape the fit. ``n_init`` is the least number of starts
+        to try; None suits the number to the model and the data. ``accelerate`` extrapolates
         between iterations, which saves passes and never lowers the objective. ``smoothing`` gives
         a weak prior to the parameters that have none, so that new data stay possible and no
         variance collapses; a fit that initialises nothing is never smoothed.

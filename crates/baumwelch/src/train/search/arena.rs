@@ -23,7 +23,7 @@ const COPIES: usize = 6;
 const EXACT_WIDTH: usize = 4;
 /// The budget, in exact passes of one model, and its limits in vector operations.
 const BUDGET_PASSES: f64 = 2000.0;
-const BUDGET_LIMITS: [f64; 2] = [1e9, 3e10];
+const BUDGET_LIMITS: [f64; 2] = [5e7, 3e10];
 
 /// Races models that differ from `model` at most in their number of states.
 pub(crate) struct Arena<'a> {

@@ -8,6 +8,7 @@ use super::population::{Contender, Finish, rank};
 use super::resize::soften;
 use super::starts::Starter;
 use super::variation::{variations, with_new_components};
+use crate::emission::Emission;
 use crate::error::{Error, Result};
 use crate::math::Rng;
 use crate::model::{Freedom, Hmm, Objective};
@@ -104,9 +105,13 @@ impl Search<'_> {
     /// it turns out to need more rows, if there are `more_rows`.
     pub fn explore(&mut self, arena: &Arena, starts: usize, more_rows: bool) -> Result<Outcome> {
         let states = self.model.n_states();
-        // The fresh starts whose agreement settles it, and what the agreement of a whole round of
-        // variations is worth. They share a parent, and exact rounds have only two.
-        let (quorum, variations_worth) = if arena.has_ensembles() { (4, 1.0) } else { (2, 0.1) };
+        // The fresh starts whose agreement settles it.
+        let quorum = if arena.has_ensembles() { 4 } else { 2 };
+        // What exact variations that all return to the leader add. States of symbols may differ
+        // only in their moves, which a split finds by luck, so there a return says nothing.
+        let has_symbols =
+            self.model.emissions.iter().any(|it| matches!(it, Emission::Categorical(_)));
+        let return_worth = if has_symbols { 0.0 } else { 0.2 };
         // The fruitless rounds that settle it.
         let patience = (0.4 * states as f64).clamp(1.0, 8.0);
         let (mut confidence, mut is_fresh) = (0.0, starts > 0);
@@ -124,12 +129,14 @@ impl Search<'_> {
                 (false, true) => confidence,
                 (false, false) => confidence + 1.0 / patience,
             };
-            confidence += near as f64
-                * if is_fresh {
-                    1.0 / quorum as f64
-                } else {
-                    variations_worth / contenders.len() as f64
-                };
+            // Variations share a parent, so their agreement says less, and exact rounds have only two.
+            confidence += match (is_fresh, arena.has_ensembles()) {
+                (true, _) => near as f64 / quorum as f64,
+                (false, true) => near as f64 / contenders.len() as f64,
+                (false, false) => {
+                    (0.1 * near as f64 + return_worth * identical as f64) / contenders.len() as f64
+                }
+            };
             self.admit(arena, contenders)?;
             if self.record.starts < starts {
                 continue;
