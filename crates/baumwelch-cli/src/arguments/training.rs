@@ -100,7 +100,7 @@ pub struct Effort {
     /// One seed gives one result
     #[arg(long, value_name = "N", default_value_t = 0)]
     pub seed: u64,
-    /// How many starts to try [default: chosen from the data]
+    /// The least number of starts to try [default: chosen from the data]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
     pub starts: Option<u16>,
     /// The most iterations after the search for a start [default: 1000]

@@ -70,6 +70,11 @@ impl Record {
         self.leaders.first().map_or(f64::NEG_INFINITY, |leader| leader.standing)
     }
 
+    /// Keeps the best of each run of leaders that are the same model.
+    fn drop_repeats(&mut self, arena: &Arena) {
+        self.leaders.dedup_by(|next, better| next.standing >= better.standing - arena.margin());
+    }
+
     /// The leaders that more rows than those of `arena` might prefer.
     fn close(&self, arena: &Arena) -> impl Iterator<Item = &Contender> {
         let least = self.best() - MOST_BEHIND * arena.data.n_rows() as f64;
@@ -181,12 +186,13 @@ impl Search<'_> {
 
     /// Puts first the leader that does best on all the data, after two iterations there.
     pub fn consult(&mut self, source: &mut dyn Source, from: &Arena) -> Result<()> {
-        self.record
-            .leaders
-            .dedup_by(|next, better| next.standing >= better.standing - from.margin());
+        self.record.drop_repeats(from);
         let finalists: Vec<_> = self.record.close(from).collect();
+        if finalists.len() < 2 {
+            return Ok(());
+        }
         let mut best = (f64::NEG_INFINITY, 0);
-        for (index, finalist) in finalists.iter().enumerate().filter(|_| finalists.len() > 1) {
+        for (index, finalist) in finalists.iter().enumerate() {
             let mut run = EmRun::new(finalist.model.clone(), self.objective, false, Vec::new())?;
             for _ in 0..2 {
                 let statistics = run.expect(source)?;
@@ -250,11 +256,10 @@ impl Search<'_> {
     }
 
     fn admit(&mut self, arena: &Arena, contenders: Vec<Contender>) -> Result<()> {
-        let leaders = &mut self.record.leaders;
-        leaders.extend(contenders);
-        rank(leaders);
-        leaders.dedup_by(|next, better| next.standing >= better.standing - arena.margin());
-        leaders.truncate(LEADERS);
+        self.record.leaders.extend(contenders);
+        rank(&mut self.record.leaders);
+        self.record.drop_repeats(arena);
+        self.record.leaders.truncate(LEADERS);
         self.report(arena)
     }
 

@@ -31,9 +31,10 @@ pub(crate) fn variations(
     let larger = arena.make(count, rng, |index, rng| {
         let leader =
             &leaders[if is_wide && 2 * index >= count { index % leaders.len().min(4) } else { 0 }];
-        let order =
-            if index * extra < states { turns.clone() } else { busiest_first(leader, extra, rng) };
-        let skipped = if index * extra < states { index * extra } else { 0 };
+        let (order, skipped) = match index * extra {
+            skipped if skipped < states => (turns.clone(), skipped),
+            _ => (busiest_first(leader, extra, rng), 0),
+        };
         let parents: Vec<usize> = order.into_iter().cycle().skip(skipped).take(extra).collect();
         let mut larger = split(&leader.model, &parents, rng)?;
         soften(&mut larger, 1.0);
