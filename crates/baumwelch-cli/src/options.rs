@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::{Args, ValueEnum};
 use serde::{Deserialize, Serialize};
 
-#[derive(Args, Clone)]
+#[derive(Args, Clone, Default)]
 #[command(next_help_heading = "Input")]
 pub struct Reading {
     /// CSV, TSV, Parquet, .npy, FASTA or text, gzipped or not; - is standard input
@@ -149,13 +149,14 @@ pub enum Order {
     Reverse,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, ValueEnum)]
 pub enum Unknown {
+    #[default]
     Error,
     Missing,
 }
 
-fn trimmed(name: &str) -> Result<String, &'static str> {
+pub fn trimmed(name: &str) -> Result<String, &'static str> {
     Ok(name.trim().to_owned())
 }
 

@@ -82,9 +82,11 @@ pub(crate) fn read_model(fields: &Fields) -> PyResult<Hmm> {
     fields.read_prior("transition_prior", &mut chain.transition_prior)?;
     let emissions: Vec<Fields> = fields.get("emissions")?.unwrap_or_default();
     let metadata = fields.get::<String>("metadata")?.map(|text| from_json(&text));
+    let covariates = fields.get::<String>("covariates")?.map(|text| from_json(&text));
     Ok(Hmm {
         state_names: fields.get("state_names")?.unwrap_or_default(),
         column_names: fields.get("column_names")?.unwrap_or_default(),
+        covariates: covariates.transpose()?.unwrap_or_default(),
         chain,
         emissions: emissions.iter().map(read_emission).collect::<PyResult<_>>()?,
         fixed: fields.get::<Selectors>("fixed")?.unwrap_or_default().0,
@@ -113,6 +115,9 @@ pub(crate) fn write_model<'py>(py: Python<'py>, model: &Hmm) -> PyResult<Bound<'
     ];
     for (name, list) in lists.into_iter().filter(|(_, list)| !list.is_empty()) {
         fields.set_item(name, list)?;
+    }
+    if !model.covariates.is_empty() {
+        fields.set_item("covariates", to_json(&model.covariates)?)?;
     }
     if !model.metadata.is_empty() {
         fields.set_item("metadata", to_json(&model.metadata)?)?;

@@ -2,10 +2,10 @@
 
 use std::ops::Range;
 
-use baumwelch::{Control, Dataset, Hmm, Progress, Source, Stage, Stop, Subsample};
+use baumwelch::{Control, CovariateSpread, Dataset, Hmm, Progress, Source, Stage, Stop, Subsample};
 use pyo3::prelude::*;
 
-use crate::call::{Call, detached};
+use crate::call::{Call, detached, from_json};
 use crate::data::{Data, Lengths, Piece};
 use crate::model::{Model, copy};
 use crate::names::{Letters, Selectors};
@@ -67,6 +67,18 @@ impl Source for Shards<'_> {
             .python(|py| self.1.call_method1(py, "worst_stretches", (model,))?.extract(py))?;
         let owned = |data: &Py<Data>| Dataset::concat(std::slice::from_ref(data.get().dataset()));
         found.iter().map(owned).collect()
+    }
+
+    fn covariate_spread(&mut self, model: &Hmm) -> baumwelch::Result<Option<CovariateSpread>> {
+        let model = Model(copy(model)?);
+        let spreads: Vec<CovariateSpread> = self.0.python(|py| {
+            let texts = self.1.call_method1(py, "covariate_spreads", (model,))?;
+            texts.extract::<Vec<String>>(py)?.iter().map(|text| from_json(text)).collect()
+        })?;
+        Ok(spreads.into_iter().reduce(|mut total, spread| {
+            total.add(&spread);
+            total
+        }))
     }
 }
 

@@ -40,6 +40,8 @@ pub enum Error {
         value: f64,
         expected: String,
     },
+    #[error("sequence {sequence}, position {position}: the covariate {name:?} {reason}")]
+    InvalidCovariate { sequence: usize, position: usize, name: String, reason: String },
     #[error("sequence {sequence} is impossible under the model from position {position} on")]
     Impossible { sequence: usize, position: usize },
     #[error("{name}: {reason}")]

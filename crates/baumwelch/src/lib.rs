@@ -40,7 +40,9 @@ pub mod plain;
 mod train;
 
 pub use atomic::write_atomically;
-pub use data::{Channel, Dataset, Integers, Narrow, Observations};
+pub use data::{
+    Channel, Covariate, CovariateSpread, Dataset, Design, Integers, Narrow, Observations, Term,
+};
 pub use dynamics::Chain;
 pub use emission::Emission;
 pub use engine::{StateIndex, Statistics};

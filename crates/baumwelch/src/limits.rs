@@ -10,6 +10,8 @@ pub const MAX_SYMBOLS: usize = 10_000_000;
 pub const MAX_FEATURES: usize = 100_000;
 /// The most entries in one table of parameters, such as states × symbols.
 pub const MAX_PARAMETERS: usize = 200_000_000;
+/// The most numbers and indicators that the covariates of one model may make.
+pub const MAX_TERMS: usize = 100;
 
 fn at_most(what: &'static str, size: usize, limit: usize) -> Result<()> {
     if size > limit { Err(Error::TooLarge { what, size, limit }) } else { Ok(()) }

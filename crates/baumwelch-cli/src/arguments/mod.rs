@@ -133,10 +133,13 @@ pub enum Method {
 
 #[derive(Args)]
 pub struct Forecast {
-    /// How many steps ahead
-    #[arg(long, value_name = "H", default_value_t = 10)]
+    /// How many steps ahead [default: 10, or as many as --future has]
+    #[arg(long, value_name = "H")]
     #[arg(value_parser = clap::value_parser!(u32).range(1..=1_000_000))]
-    pub steps: u32,
+    pub steps: Option<u32>,
+    /// A table of the model's covariates at those steps, for all sequences or for each by name
+    #[arg(long, value_name = "FILE")]
+    pub future: Option<PathBuf>,
     /// Print the rows as JSON, one object a line
     #[arg(long)]
     pub json: bool,
@@ -150,7 +153,11 @@ pub struct Sample {
     pub model: PathBuf,
     /// The steps in each sequence
     #[arg(short = 'n', long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
-    pub length: u64,
+    #[arg(required_unless_present = "future")]
+    pub length: Option<u64>,
+    /// A table of the model's covariates; a step is drawn for each of its rows
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["length", "sequences"])]
+    pub future: Option<PathBuf>,
     /// How many sequences
     #[arg(long, value_name = "N", default_value_t = 1)]
     #[arg(value_parser = clap::value_parser!(u64).range(1..))]

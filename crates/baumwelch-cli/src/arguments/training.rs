@@ -65,6 +65,20 @@ pub struct Shape {
     pub shared: Vec<Selector>,
 }
 
+impl Shape {
+    /// Every column that an option names as a covariate, once.
+    pub fn covariate_columns(&self) -> Vec<String> {
+        let lists: [&Vec<String>; 0] = [];
+        let mut names = Vec::new();
+        for name in lists.into_iter().flatten() {
+            if !names.contains(name) {
+                names.push(name.clone());
+            }
+        }
+        names
+    }
+}
+
 #[derive(Args)]
 #[command(group(ArgGroup::new("imagined").args(["mean_prior", "sd_prior"]).multiple(true)))]
 #[command(next_help_heading = "Priors (C adds C - 1 to every count, so 1 is none)")]

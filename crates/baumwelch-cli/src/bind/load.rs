@@ -1,12 +1,16 @@
 //! Reads the input for a model that is given, or for one that the data will shape.
 
-use anyhow::{Context, Result, bail, ensure};
-use baumwelch::{Emission, Hmm};
+use std::path::Path;
 
-use super::{Binder, Data, Family, Part, Spelling};
+use anyhow::{Context, Result, bail, ensure};
+use baumwelch::{Covariate, Emission, Hmm, Matrix};
+
+use super::covariates::wanted_by;
+use super::{Binder, Covariates, Data, Family, Part, Spelling};
 use crate::options::{InputNotes, Kind, Reading};
 use crate::output::text::{counted, quoted, quoted_list};
 use crate::read::input::{Column, Input, Request, Values};
+use crate::read::rows::Sequences;
 use crate::read::table::same_name;
 use crate::saved::{Notes, names_or_numbers, state_names};
 use crate::session::Session;
@@ -46,14 +50,17 @@ pub fn for_model(
     let own = reading.columns.is_empty()
         || (reading.columns.len() == model.column_names.len()
             && model.column_names.iter().all(has_name));
-    let only_symbols =
-        matches!(families[..], [only] if only.reads_labels()) && model.column_names.is_empty();
+    let only_symbols = matches!(families[..], [only] if only.reads_labels())
+        && model.column_names.is_empty()
+        && model.covariates.is_empty();
     notes.format = notes.format.or((!only_symbols).then_some(Kind::Table));
     let request = Request {
         reading,
         usual: &notes,
         columns: if own { &model.column_names } else { &reading.columns },
         cell_kind: &|position, _| families.get(position).map(|family| family.cell_kind()),
+        covariates: &wanted_by(model),
+        only_covariates: false,
         keep_rows,
     };
     let (input, binder) = read(session, &request)?;
@@ -74,16 +81,62 @@ pub fn for_model(
     for (column, name) in parts.iter_mut().flat_map(|part| &mut part.columns).zip(names) {
         *column = name;
     }
-    Data::new(input, parts, &state_names(model), &binder)
+    Data::new(input, parts, model.covariates.clone(), &state_names(model), &binder)
+}
+
+/// The covariates of steps that have no observations.
+pub struct Future {
+    pub sequences: Sequences,
+    /// Whether a column names the sequences.
+    pub is_grouped: bool,
+    /// Steps × covariates.
+    pub rows: Matrix,
+}
+
+/// Reads the file of `--future`, which a model needs if and only if it has covariates.
+/// `sequence_column` stands in for the model's.
+pub fn future(
+    session: &Session,
+    model: &Hmm,
+    path: Option<&Path>,
+    sequence_column: Option<&String>,
+) -> Result<Option<Future>> {
+    let names: Vec<_> = model.covariates.iter().map(|it| &it.name).collect();
+    let Some(path) = path else {
+        ensure!(
+            names.is_empty(),
+            "the model needs {} for each step; give a table of them with --future",
+            quoted_list(&names)
+        );
+        return Ok(None);
+    };
+    ensure!(!names.is_empty(), "--future is for covariates, and the model has none");
+    let notes = InputNotes::of(model).unwrap_or_default();
+    let sequence_column = sequence_column.cloned().or(notes.sequence_column);
+    let request = Request {
+        reading: &Reading { files: vec![path.into()], ..Reading::default() },
+        usual: &InputNotes { format: Some(Kind::Table), sequence_column, ..notes },
+        columns: &[],
+        cell_kind: &|_, _| None,
+        covariates: &wanted_by(model),
+        only_covariates: true,
+        keep_rows: false,
+    };
+    let (Input { sequences, sequence_column, covariates, .. }, binder) = read(session, &request)?;
+    let read = Covariates::new(model.covariates.clone(), &covariates, sequences.steps(), &binder)?;
+    let cells = read.map_or_else(Vec::new, |it| it.cells.to_vec());
+    let rows = Matrix::new(sequences.steps(), names.len(), cells)?;
+    Ok(Some(Future { sequences, is_grouped: sequence_column.is_some(), rows }))
 }
 
 /// Reads the columns to train on. Also gives the names of the known states.
 ///
-/// `asked` holds the `--family` options.
+/// `asked` holds the `--family` options, and `covariates` every column that an option names as one.
 pub fn for_new_model(
     session: &Session,
     reading: &Reading,
     asked: &[(Option<String>, Family)],
+    covariates: &[String],
 ) -> Result<(Data, Vec<String>)> {
     let named: Vec<_> = asked.iter().filter_map(|(name, _)| name.clone()).collect();
     let unnamed: Vec<_> =
@@ -98,7 +151,9 @@ pub fn for_new_model(
             .find(|(name, _)| name.as_ref().is_some_and(|name| same_name(name, column)));
         own.map(|pair| pair.1).or(unnamed.get(position).or(unnamed.first()).copied())
     };
-    let needs_table = !named.is_empty() || unnamed.iter().any(|family| !family.reads_labels());
+    let needs_table = !named.is_empty()
+        || !covariates.is_empty()
+        || unnamed.iter().any(|family| !family.reads_labels());
     let request = Request {
         reading,
         usual: &InputNotes { format: needs_table.then_some(Kind::Table), ..InputNotes::default() },
@@ -108,6 +163,8 @@ pub fn for_new_model(
             &reading.columns
         },
         cell_kind: &|position, column| family_of(position, column).map(Family::cell_kind),
+        covariates: &Vec::from_iter(covariates.iter().map(|name| (name.clone(), None))),
+        only_covariates: false,
         keep_rows: false,
     };
     let (mut input, binder) = read(session, &request)?;
@@ -151,7 +208,11 @@ pub fn for_new_model(
     input.features = columns.into_iter().flatten().collect();
     let states =
         input.states.as_ref().map_or(Ok(Vec::new()), |column| binder.vocabulary(column))?;
-    Ok((Data::new(input, parts, &states, &binder)?, states))
+    // A covariate keeps the spelling of the options, by which the chain and the emissions pick it.
+    let covariate = |(name, column)| Ok(Covariate::text(name, binder.vocabulary(column)?));
+    let covariates =
+        covariates.iter().zip(&input.covariates).map(covariate).collect::<Result<_>>()?;
+    Ok((Data::new(input, parts, covariates, &states, &binder)?, states))
 }
 
 fn read(session: &Session, request: &Request) -> Result<(Input, Binder)> {

@@ -1,26 +1,26 @@
 //! Turns the columns that were read into the blocks of observations that a model reads.
 
+mod binder;
+mod covariates;
 mod family;
 pub mod load;
 mod symbols;
 
 use std::hash::{Hash, Hasher};
 use std::ops::Range;
-use std::sync::Arc;
 
-use anyhow::{Result, anyhow, bail, ensure};
-use baumwelch::{Dataset, Error, Observations};
+use anyhow::{Result, anyhow, bail};
+use baumwelch::{Covariate, Dataset, Error, Observations};
 
+use self::binder::{Binder, Block};
+pub use self::covariates::Covariates;
 pub use self::family::Family;
 use self::symbols::Spelling;
-use crate::options::{Kind, Unknown};
-use crate::output::text::{counted, plain, quoted, quoted_list};
+use crate::options::Kind;
+use crate::output::text::{counted, quoted};
 use crate::read::input::{Column, Input, Values};
-use crate::read::labels::{Codes, CodesBuilder, Labels, MISSING, Symbol};
-use crate::read::numbers::{LARGEST, Numbers, fill_column};
+use crate::read::labels::{Codes, Labels};
 use crate::read::rows::{Rows, Sequences};
-use crate::read::source::Place;
-use crate::store::{Store, batches};
 
 /// What one emission reads.
 #[derive(Clone)]
@@ -29,12 +29,6 @@ pub struct Part {
     pub columns: Vec<String>,
     /// Those of a categorical column; otherwise none.
     pub symbols: Vec<String>,
-}
-
-/// Steps × columns.
-enum Block {
-    Integers(Codes),
-    Reals(Arc<Store<f64>>),
 }
 
 /// The input, ready for one model.
@@ -48,13 +42,20 @@ pub struct Data {
     pub parts: Vec<Part>,
     /// One for each part.
     blocks: Vec<Block>,
+    pub covariates: Option<Covariates>,
     known_states: Option<Codes>,
     weights: Option<Vec<f64>>,
 }
 
 impl Data {
     /// `input.features` are the columns of the `parts`, in order.
-    fn new(input: Input, parts: Vec<Part>, states: &[String], binder: &Binder) -> Result<Self> {
+    fn new(
+        input: Input,
+        parts: Vec<Part>,
+        covariates: Vec<Covariate>,
+        states: &[String],
+        binder: &Binder,
+    ) -> Result<Self> {
         let (mut columns, mut blocks, mut spelt) = (input.features.into_iter(), Vec::new(), None);
         for part in &parts {
             let mut own: Vec<_> = columns.by_ref().take(part.columns.len()).collect();
@@ -69,6 +70,8 @@ impl Data {
                 spelt = Some(labels);
             }
         }
+        let covariates =
+            Covariates::new(covariates, &input.covariates, input.sequences.steps(), binder)?;
         let known_states =
             input.states.map(|column| binder.codes(&column, states, "states")).transpose()?;
         let weights = input.weights.map(|column| weights(&column, &input.sequences)).transpose()?;
@@ -81,6 +84,7 @@ impl Data {
             spelt,
             parts,
             blocks,
+            covariates,
             known_states,
             weights,
         })
@@ -99,6 +103,9 @@ impl Data {
         if let Some(states) = &self.known_states {
             dataset = dataset.with_known_states(states.view())?;
         }
+        if let Some(Covariates { all, cells }) = &self.covariates {
+            dataset = dataset.with_covariates(Observations::reals(&cells[..], all.len())?)?;
+        }
         Ok(dataset)
     }
 
@@ -107,6 +114,7 @@ impl Data {
         self.sequences.lengths.hash(hasher);
         self.weights.as_deref().map(bytemuck::cast_slice::<_, u8>).hash(hasher);
         self.known_states.as_ref().map(Codes::bytes).hash(hasher);
+        self.covariates.as_ref().map(|it| bytemuck::cast_slice::<_, u8>(&it.cells)).hash(hasher);
         for block in &self.blocks {
             hasher.write(match block {
                 Block::Integers(codes) => codes.bytes(),
@@ -137,109 +145,11 @@ impl Data {
                 let name = quoted(name.map_or("", |name| name));
                 anyhow!("{}, column {name}: {value} is not {expected}", at(sequence, position))
             }
+            Error::InvalidCovariate { sequence, position, name, reason } => {
+                anyhow!("{}: the covariate {} {reason}", at(sequence, position), quoted(&name))
+            }
             other => other.into(),
         }
-    }
-}
-
-/// Checks columns against what a model reads, and says where in the files they fail.
-struct Binder {
-    files: Vec<String>,
-    spelling: Spelling,
-    unknown: Unknown,
-    keep_rows: bool,
-}
-
-impl Binder {
-    fn at(&self, place: Place, column: &str) -> String {
-        let file = plain(&self.files[place.file]);
-        match self.spelling.kind {
-            Kind::Table => format!("{file}: line {}, column {}", place.line, quoted(column)),
-            Kind::Fasta | Kind::Text => format!("{file}: line {}", place.line),
-        }
-    }
-
-    fn vocabulary(&self, column: &Column) -> Result<Vec<String>> {
-        match &column.values {
-            Values::Labels(labels) => {
-                self.spelling.vocabulary(labels, |place| self.at(place, &column.name))
-            }
-            Values::Numbers(_) => Ok(Vec::new()),
-        }
-    }
-
-    fn block(&self, family: Family, columns: Vec<Column>) -> Result<Block> {
-        let check = |column| self.numbers(column, family);
-        let columns = columns.into_iter().map(check).collect::<Result<Vec<_>>>()?;
-        let (first, width) = (&columns[0], columns.len());
-        let greatest =
-            columns.iter().map(|column| column.profile.greatest_count).fold(0.0, f64::max);
-        let all_counts = columns.iter().all(|column| column.profile.no_count.is_none());
-        if family.support.is_discrete() && all_counts && greatest < MISSING.into() {
-            let (mut codes, mut block) = (CodesBuilder::default(), Vec::new());
-            for steps in batches(first.steps(), width) {
-                let code = |value: f64| if value.is_nan() { MISSING } else { value as u32 };
-                fill_rows(&mut block, &columns, steps, code);
-                codes.extend(&block, greatest as usize + 1)?;
-            }
-            return Ok(Block::Integers(codes.finish()?));
-        }
-        if columns.iter().map(|column| column.index).eq(0..first.width) {
-            return Ok(Block::Reals(first.table.clone()));
-        }
-        let fill = |steps, block: &mut Vec<f64>| fill_rows(block, &columns, steps, |value| value);
-        Ok(Block::Reals(Store::build(first.steps(), width, fill)?.into()))
-    }
-
-    fn numbers(&self, column: Column, family: Family) -> Result<Numbers> {
-        let Values::Numbers(numbers) = column.values else {
-            bail!("{family} emissions need a table of numbers; FASTA and text are categorical")
-        };
-        if let Some((value, place)) = numbers.profile.too_large {
-            bail!(
-                "{}: {value:e} is too large; the limit is {LARGEST:e} (write NA for a missing value)",
-                self.at(place, &column.name)
-            );
-        }
-        // The reader knows the lines of these values. The library checks all the others.
-        let mut unusual = numbers.profile.no_flag.into_iter().chain(numbers.profile.no_count);
-        if let Some((value, place)) = unusual.find(|(value, _)| !family.support.contains(*value)) {
-            let expected = family.support.description();
-            let place = self.at(place, &column.name);
-            bail!("{place}: {value} is not {expected}, as {family} emissions need");
-        }
-        Ok(numbers)
-    }
-
-    /// The column as codes into `vocabulary`, which holds the model's `what`.
-    fn codes(&self, column: &Column, vocabulary: &[String], what: &str) -> Result<Codes> {
-        let Values::Labels(labels) = &column.values else {
-            bail!("{} holds no labels", quoted(&column.name))
-        };
-        let unknown = |symbol: &Symbol| {
-            ensure!(
-                self.unknown == Unknown::Missing,
-                "{}: {} is not among the model's {what}, {} (--unknown missing skips it)",
-                self.at(symbol.first, &column.name),
-                quoted(&symbol.text),
-                quoted_list(vocabulary)
-            );
-            Ok(())
-        };
-        labels.codes.recode(&self.spelling.codes(&labels.symbols, vocabulary, unknown)?)
-    }
-}
-
-/// Makes `block` the rows of `columns` at some steps.
-fn fill_rows<T: Clone + Default>(
-    block: &mut Vec<T>,
-    columns: &[Numbers],
-    steps: Range<usize>,
-    convert: impl Fn(f64) -> T,
-) {
-    block.resize(steps.len() * columns.len(), T::default());
-    for (index, column) in columns.iter().enumerate() {
-        fill_column(block, columns.len(), index, column.values(steps.clone()).map(&convert));
     }
 }
 

@@ -1,22 +1,33 @@
 //! `baumwelch forecast`.
 
-use anyhow::Result;
+use std::collections::HashMap;
+
+use anyhow::{Context, Result, ensure};
 use baumwelch::emission::Categorical;
 use baumwelch::{Emission, Filter, Matrix};
 use serde_json::{Map, Value};
 
 use super::decode::{extend_header, probability_columns};
 use crate::arguments::Forecast;
-use crate::bind::Part;
+use crate::bind::load::{self, Future};
+use crate::bind::{Data, Part};
 use crate::output::csv::{Dialect, end_row};
-use crate::output::{Sink, write_json, write_to};
+use crate::output::text::{counted, quoted};
+use crate::output::{Sink, check_target, write_json, write_to};
 use crate::session::Session;
 
 /// A column with more symbols than this gets only its likeliest one.
 const MOST_SYMBOLS: usize = 32;
+const DEFAULT_STEPS: u32 = 10;
 
 pub fn run(session: &Session, options: &Forecast) -> Result<()> {
     let (mut model, data) = super::apply::load(session, &options.apply, false)?;
+    if let Some(path) = &options.apply.output {
+        check_target(path, &options.future)?;
+    }
+    let future =
+        load::future(session, &model, options.future.as_deref(), data.sequence_column.as_ref())?;
+    let futures = future.map(|future| by_sequence(&future, &data, options.steps)).transpose()?;
     let filtered = session.engine.last_log_filter(&model, &data.dataset()?);
     let filtered = filtered.map_err(|error| data.explain(error))?;
     let mut header = vec!["sequence".to_owned(), "ahead".to_owned()];
@@ -38,9 +49,14 @@ pub fn run(session: &Session, options: &Forecast) -> Result<()> {
         if !options.json {
             output.write_all(&Dialect::CSV.header(&header))?;
         }
-        for ((name, steps), logs) in data.sequences.iter().zip(filtered.rows()) {
+        for (sequence, ((name, steps), logs)) in
+            data.sequences.iter().zip(filtered.rows()).enumerate()
+        {
             filter.restore(logs, steps.len(), 0.0)?;
-            let forecast = filter.forecast(options.steps as usize)?;
+            let forecast = match &futures {
+                Some(futures) => filter.forecast_given(&futures[sequence % futures.len()])?,
+                None => filter.forecast(options.steps.unwrap_or(DEFAULT_STEPS) as usize)?,
+            };
             for (step, states) in forecast.states.rows().enumerate() {
                 let mut row = vec![Value::from(name), (step + 1).into()];
                 row.extend(states.iter().copied().map(Value::from));
@@ -56,6 +72,30 @@ pub fn run(session: &Session, options: &Forecast) -> Result<()> {
         }
         Ok(())
     })
+}
+
+/// The covariates of the steps after each sequence of `data`, or else one table for all of them.
+fn by_sequence(future: &Future, data: &Data, steps: Option<u32>) -> Result<Vec<Matrix>> {
+    let first_steps = |rows: std::ops::Range<usize>| {
+        let steps = steps.map_or(rows.len(), |steps| steps as usize);
+        ensure!(
+            steps <= rows.len(),
+            "--future has {}, too few for --steps {steps}",
+            counted(rows.len(), "row")
+        );
+        Ok(Matrix::from_fn(steps, future.rows.n_columns(), |step, at| {
+            future.rows[rows.start + step][at]
+        }))
+    };
+    if !future.is_grouped {
+        return Ok(vec![first_steps(0..future.rows.n_rows())?]);
+    }
+    let named: HashMap<_, _> = future.sequences.iter().collect();
+    let own = |name: &String| {
+        let rows = named.get(&name[..]).context("--future has no rows for it");
+        rows.cloned().and_then(first_steps).with_context(|| format!("sequence {}", quoted(name)))
+    };
+    data.sequences.names.iter().map(own).collect()
 }
 
 /// The probabilities of many symbols.

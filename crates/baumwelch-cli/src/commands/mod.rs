@@ -31,7 +31,7 @@ pub fn run(arguments: Arguments) -> Result<u8> {
             Command::Decode(options) => decode::decode(&session, &options),
             Command::Filter(options) => decode::filter(&session, &options),
             Command::Forecast(options) => forecast::run(&session, &options),
-            Command::Sample(options) => sample::run(&options),
+            Command::Sample(options) => sample::run(&session, &options),
             Command::Show(options) => show(&options),
             Command::Report(options) => report(&session, &options),
             Command::Completions { shell } => completions(shell),

@@ -6,28 +6,42 @@ use baumwelch::{Hmm, Simulation};
 use super::decode::extend_header;
 use crate::arguments::Sample;
 use crate::bind::Part;
+use crate::bind::load::{self, Future};
 use crate::options::{InputNotes, Kind, Unit};
 use crate::output::csv::{Dialect, end_row};
 use crate::output::text::plain;
 use crate::output::{Sink, check_target, write_to};
 use crate::saved::{Notes, state_names};
+use crate::session::Session;
 
 const FASTA_LINE: u64 = 80;
 
-pub fn run(options: &Sample) -> Result<()> {
+pub fn run(session: &Session, options: &Sample) -> Result<()> {
     if let Some(path) = &options.output {
-        check_target(path, [&options.model])?;
+        check_target(path, options.future.iter().chain([&options.model]))?;
     }
     let model = Hmm::load(&options.model)?;
     let (notes, parts) = (InputNotes::of(&model).unwrap_or_default(), Part::all(&model)?);
-    let mut simulation = Simulation::new(&model, options.seed)?;
+    let future = load::future(session, &model, options.future.as_deref(), None)?;
+    let mut simulation = match &future {
+        Some(future) => Simulation::given(&model, &future.rows, options.seed)?,
+        None => Simulation::new(&model, options.seed)?,
+    };
     write_to(options.output.as_deref(), |output| match (&parts[..], notes.format) {
         ([part], Some(Kind::Fasta | Kind::Text))
-            if part.family.reads_labels() && !options.with_states =>
+            if part.family.reads_labels() && !options.with_states && future.is_none() =>
         {
             write_symbols(output, &mut simulation, options, &notes, &part.symbols)
         }
-        _ => write_table(output, &mut simulation, options, &model, &parts, notes.sequence_column),
+        _ => write_table(
+            output,
+            &mut simulation,
+            options,
+            &model,
+            &parts,
+            notes.sequence_column,
+            future.as_ref(),
+        ),
     })
 }
 
@@ -46,7 +60,7 @@ fn write_symbols(
         if fasta {
             writeln!(output, ">sample{sequence}")?;
         }
-        for step in 0..options.length {
+        for step in 0..options.length.unwrap_or(0) {
             let Some((_, row)) = simulation.next_row() else { break };
             text.extend((step > 0 && words).then_some(b' '));
             text.extend((step > 0 && fasta && step % FASTA_LINE == 0).then_some(b'\n'));
@@ -70,11 +84,13 @@ fn write_table(
     model: &Hmm,
     parts: &[Part],
     sequence_column: Option<String>,
+    future: Option<&Future>,
 ) -> Result<()> {
     let dialect = Dialect::CSV;
     let sequence_column = sequence_column.or((options.sequences > 1).then(|| "sequence".into()));
     let numbered = sequence_column.is_some();
     let mut header: Vec<_> = parts.iter().flat_map(|part| part.columns.clone()).collect();
+    header.extend(model.covariates.iter().map(|covariate| covariate.name.clone()));
     extend_header(&mut header, sequence_column);
     header.rotate_right(numbered.into());
     extend_header(&mut header, options.with_states.then(|| "state".into()));
@@ -83,15 +99,22 @@ fn write_table(
     let states = dialect.cells(&state_names(model));
     let symbols =
         parts.iter().flat_map(|part| vec![dialect.cells(&part.symbols); part.columns.len()]);
-    let (symbols, mut row): (Vec<_>, _) = (symbols.collect(), Vec::new());
-    for sequence in 1..=options.sequences {
-        for _ in 0..options.length {
+    let levels = model.covariates.iter().map(|covariate| dialect.cells(&covariate.levels));
+    let (symbols, mut row): (Vec<_>, _) = (symbols.chain(levels).collect(), Vec::new());
+    let mut covariates = future.iter().flat_map(|future| future.rows.rows());
+    for sequence in 0..future.map_or(options.sequences as usize, |it| it.sequences.lengths.len()) {
+        let given = future.map(|it| it.sequences.lengths[sequence] as u64);
+        let name = future.filter(|it| it.is_grouped).map(|it| &it.sequences.names[sequence]);
+        for _ in 0..given.or(options.length).unwrap_or(0) {
             let Some((state, values)) = simulation.next_row() else { break };
             row.clear();
-            if numbered {
-                dialect.push_count(&mut row, sequence as usize);
+            if let Some(name) = name {
+                dialect.push_text(&mut row, name.as_bytes());
+            } else if numbered {
+                dialect.push_count(&mut row, sequence + 1);
             }
-            for (&value, symbols) in values.iter().zip(&symbols) {
+            let values = values.iter().chain(covariates.next().unwrap_or_default());
+            for (&value, symbols) in values.zip(&symbols) {
                 match symbols.get(value as usize) {
                     Some(symbol) => row.extend_from_slice(symbol),
                     None => dialect.push_number(&mut row, value),

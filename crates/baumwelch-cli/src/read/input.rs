@@ -20,11 +20,20 @@ pub struct Request<'a> {
     pub reading: &'a Reading,
     /// How the model's training data were read. It applies where `reading` is silent.
     pub usual: &'a InputNotes,
-    /// The features; inferred if there are none.
+    /// The features; inferred if there are none, unless the covariates are all that is wanted.
     pub columns: &'a [String],
+    /// The covariates, and how to read each; inferred if `None`.
+    pub covariates: &'a [(String, Option<CellKind>)],
+    pub only_covariates: bool,
     /// How to read a feature, from its position and name; inferred if `None`.
     pub cell_kind: &'a dyn Fn(usize, &str) -> Option<CellKind>,
     pub keep_rows: bool,
+}
+
+impl Request<'_> {
+    pub fn infers_features(&self) -> bool {
+        self.columns.is_empty() && !self.only_covariates
+    }
 }
 
 pub struct Column {
@@ -51,6 +60,7 @@ pub struct Input {
     pub sequences: Sequences,
     pub sequence_column: Option<String>,
     pub features: Vec<Column>,
+    pub covariates: Vec<Column>,
     pub states: Option<Column>,
     pub weights: Option<Column>,
     /// A table's rows, if they were asked for.

@@ -59,7 +59,7 @@ pub fn read(request: &Request) -> Result<Input> {
         let prefix = if files.len() > 1 { format!("{}:", files[file]) } else { String::new() };
         let (before, unit) = (sequences.lengths.len(), reading.by.or(request.usual.by));
         match kind {
-            _ if reading.names_columns() => {
+            _ if reading.names_columns() || !request.covariates.is_empty() => {
                 bail!("only a table has columns and rows; see --format")
             }
             _ if source.format != Format::Text => bail!("a Parquet or NumPy file is a table"),

@@ -1,6 +1,7 @@
 //! Runs the `baumwelch` command as a user would.
 
 mod columns;
+mod covariates;
 mod damaged;
 mod formats;
 mod order;

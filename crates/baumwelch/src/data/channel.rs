@@ -2,7 +2,7 @@
 
 use super::support::Support;
 
-/// A block of columns that no emission models. Its cells may be missing.
+/// A block of columns that no emission models. Its cells may be missing, unless they are covariates.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 #[non_exhaustive]
 pub enum Channel {
@@ -10,25 +10,30 @@ pub enum Channel {
     KnownStates,
     /// A column for each state: the weight that multiplies its likelihood.
     StatePriors,
+    /// A column for each of the model's [`covariates`](crate::Hmm::covariates), in their order.
+    Covariates,
 }
 
 impl Channel {
     /// Every channel.
-    pub const ALL: [Self; 2] = [Self::KnownStates, Self::StatePriors];
+    pub const ALL: [Self; 3] = [Self::KnownStates, Self::StatePriors, Self::Covariates];
 
     /// Its name in messages, and as a keyword in Python.
     pub fn name(self) -> &'static str {
         match self {
             Self::KnownStates => "known_states",
             Self::StatePriors => "state_priors",
+            Self::Covariates => "covariates",
         }
     }
 
     /// Its number of columns, its values, and what a message calls one, for this many states.
-    pub(crate) fn form(self, states: usize) -> (usize, Support, &'static str) {
+    /// `None` where those do not follow from the states.
+    pub(crate) fn form(self, states: usize) -> Option<(usize, Support, &'static str)> {
         match self {
-            Self::KnownStates => (1, Support::Symbols(states), "a known state: "),
-            Self::StatePriors => (states, Support::NonNegative, "a state prior: "),
+            Self::KnownStates => Some((1, Support::Symbols(states), "a known state: ")),
+            Self::StatePriors => Some((states, Support::NonNegative, "a state prior: ")),
+            Self::Covariates => None,
         }
     }
 
@@ -37,6 +42,7 @@ impl Channel {
         match self {
             Self::KnownStates => !cells[0].is_nan(),
             Self::StatePriors => cells.iter().any(|prior| prior.total_cmp(&cells[0]).is_ne()),
+            Self::Covariates => false,
         }
     }
 }

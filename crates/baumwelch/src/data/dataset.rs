@@ -5,6 +5,7 @@ use std::collections::btree_map::{BTreeMap, Entry};
 use std::ops::Range;
 
 use super::channel::Channel;
+use super::covariates::Covariate;
 use super::integers::Integers;
 use super::memo::Memo;
 use super::observations::Observations;
@@ -82,6 +83,7 @@ impl<'a> Dataset<'a> {
     pub fn with_channel(mut self, channel: Channel, rows: Observations<'a>) -> Result<Self> {
         expect_size(format_args!("rows of {}", channel.name()), self.n_rows(), rows.n_rows())?;
         self.channels.insert(channel, rows);
+        self.memo = Memo::default();
         Ok(self)
     }
 
@@ -96,6 +98,11 @@ impl<'a> Dataset<'a> {
         let priors = priors.into();
         let states = (priors.len() / self.n_rows()).max(1);
         self.with_channel(Channel::StatePriors, Observations::reals(priors, states)?)
+    }
+
+    /// Gives each row its covariates: a column for each of the model's, in their order.
+    pub fn with_covariates(self, rows: Observations<'a>) -> Result<Self> {
+        self.with_channel(Channel::Covariates, rows)
     }
 
     /// The number of rows in all sequences together.
@@ -128,6 +135,23 @@ impl<'a> Dataset<'a> {
         &self.channels
     }
 
+    /// The channel of covariates, if the rows have one.
+    pub fn covariates(&self) -> Option<&Observations<'a>> {
+        self.channels.get(&Channel::Covariates)
+    }
+
+    /// Copies the covariates of a row into `cells`, which are none for a model without any.
+    pub(crate) fn read_covariates(&self, row: usize, cells: &mut [f64]) {
+        if let Some(covariates) = self.covariates().filter(|_| !cells.is_empty()) {
+            covariates.read_row(row, cells);
+        }
+    }
+
+    /// Whether the rows have known states or state priors.
+    pub fn has_hints(&self) -> bool {
+        self.channels.keys().any(|&channel| channel != Channel::Covariates)
+    }
+
     /// The runs of rows, among these, whose channels favour some states over others.
     pub fn hinted_runs(&self, rows: Range<usize>) -> impl Iterator<Item = Range<usize>> {
         let mut cells = Vec::new();
@@ -138,7 +162,7 @@ impl<'a> Dataset<'a> {
                 channel.favours_states(&cells)
             })
         };
-        let (end, mut rows) = (rows.end, if self.channels.is_empty() { 0..0 } else { rows });
+        let (end, mut rows) = (rows.end, if self.has_hints() { rows } else { 0..0 });
         std::iter::from_fn(move || {
             let start = rows.find(|&row| is_hinted(row))?;
             Some(start..rows.find(|&row| !is_hinted(row)).unwrap_or(end))
@@ -254,10 +278,33 @@ impl<'a> Dataset<'a> {
             first_column += width;
         }
         self.channels.iter().try_for_each(|(channel, rows)| {
-            let (width, support, role) = channel.form(states);
+            let Some((width, support, role)) = channel.form(states) else { return Ok(()) };
             expect_size(format_args!("columns of {}", channel.name()), width, rows.width())?;
             self.check_support(rows, support, 0, role, engine)
         })
+    }
+
+    /// Fails at the first cell that is no value of its covariate. Only the first call scans the data.
+    pub(crate) fn check_covariates(&self, all: &[Covariate]) -> Result<()> {
+        /// The first row that is not valid, given this many levels of each covariate.
+        struct FirstInvalid(Vec<usize>, Option<usize>);
+        let Some(first) = all.first() else { return Ok(()) };
+        let lacking = || format!("the model needs {:?}, and the data have none", first.name);
+        let block = self.covariates().ok_or_else(|| Error::invalid("covariates", lacking()))?;
+        expect_size("columns of covariates", all.len(), block.width())?;
+        let (levels, mut cells) = (all.iter().map(|it| it.levels.len()), vec![0.0; all.len()]);
+        let is_invalid = |&row: &usize| {
+            block.read_row(row, &mut cells);
+            !all.iter().zip(&cells).all(|(covariate, &cell)| covariate.accepts(cell))
+        };
+        let found = self.memo.get(
+            |FirstInvalid(kept, _)| kept.iter().copied().eq(levels.clone()),
+            || FirstInvalid(levels.clone().collect(), (0..self.n_rows()).find(is_invalid)),
+        );
+        let Some(row) = found.1 else { return Ok(()) };
+        let (sequence, position) = self.locate(row);
+        block.read_row(row, &mut cells);
+        Covariate::check_row(all, &cells, sequence, position)
     }
 
     fn check_support(

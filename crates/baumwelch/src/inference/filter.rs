@@ -1,7 +1,7 @@
 //! Following a sequence as it arrives, and looking ahead.
 
 use super::belief::Belief;
-use crate::data::{Batch, Dataset};
+use crate::data::{Batch, Covariate, Dataset};
 use crate::emission::Evaluator;
 use crate::error::{Error, Result, expect_size};
 use crate::exec::{Engine, Isa};
@@ -99,7 +99,13 @@ impl Filter {
 
     /// Takes in the next row, NaN where a cell is missing, and returns the new
     /// [`probabilities`](Self::probabilities). An invalid or impossible row changes nothing.
+    ///
+    /// Any covariates of the model follow the observations in the row.
     pub fn update(&mut self, row: &[f64]) -> Result<&[f64]> {
+        let model = self.model.borrow_owner();
+        let columns = model.width() + model.covariates.len();
+        expect_size("columns of the observation", columns, row.len())?;
+        Covariate::check_row(&model.covariates, &row[model.width()..], 0, self.rows)?;
         let constant = self.evaluate(row)?;
         let transitions = (self.rows > 0).then_some(&self.model.borrow_owner().chain.transitions);
         let gain = (self.belief.advance(transitions, &self.evidence))
@@ -112,7 +118,6 @@ impl Filter {
     /// Sets `evidence` to the row's log-likelihoods, less the constant that it returns.
     fn evaluate(&mut self, row: &[f64]) -> Result<f64> {
         let model = self.model.borrow_owner();
-        expect_size("columns of the observation", model.width(), row.len())?;
         let [values, out, scratch] = &mut self.lanes;
         out.resize(model.n_states(), Lanes::ZERO);
         self.evidence.fill(0.0);
@@ -168,6 +173,23 @@ impl Filter {
 
     /// The distribution of the next `steps` rows, given that the sequence lasts that long.
     pub fn forecast(&self, steps: usize) -> Result<Forecast> {
+        if let Some(Covariate { name, .. }) = self.model().covariates.first() {
+            let reason = format!("a forecast needs the future values of {name:?}");
+            return Err(Error::invalid("covariates", reason));
+        }
+        self.look_ahead(steps, &[])
+    }
+
+    /// The [`forecast`](Self::forecast) of a model with covariates, given steps × covariates.
+    pub fn forecast_given(&self, future: &Matrix) -> Result<Forecast> {
+        for (position, cells) in (self.rows..).zip(future.rows()) {
+            Covariate::check_row(&self.model().covariates, cells, 0, position)?;
+        }
+        self.look_ahead(future.n_rows(), future.values())
+    }
+
+    /// `future` has the covariates of each step, end to end.
+    fn look_ahead(&self, steps: usize, _future: &[f64]) -> Result<Forecast> {
         let model = self.model();
         limits::check_parameters(&[steps, model.n_states()])?;
         let (mut belief, no_evidence) = (self.belief.clone(), vec![0.0; model.n_states()]);

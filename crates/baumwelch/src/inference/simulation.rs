@@ -1,9 +1,11 @@
 //! Drawing sequences from a model.
 
+use std::slice::ChunksExact;
+
 use rand::SeedableRng;
 
 use super::draw::{draw, running_totals};
-use crate::data::{Dataset, Observations};
+use crate::data::{Covariate, Dataset, Observations};
 use crate::emission::Sampler;
 use crate::error::{Error, Result};
 use crate::math::Rng;
@@ -44,11 +46,30 @@ pub struct Simulation<'a> {
     /// The state of the next row; the number of states once the sequence has ended.
     next: usize,
     row: Vec<f64>,
+    /// The covariates of the rows that are still to come, if the model has any.
+    given: Option<ChunksExact<'a, f64>>,
 }
 
 impl<'a> Simulation<'a> {
     /// A simulation at the beginning of a sequence.
     pub fn new(model: &'a Hmm, seed: u64) -> Result<Self> {
+        if let Some(Covariate { name, .. }) = model.covariates.first() {
+            let reason = format!("a sample needs the values of {name:?}");
+            return Err(Error::invalid("covariates", reason));
+        }
+        Self::begin(model, None, seed)
+    }
+
+    /// A simulation of a model with covariates, given rows × covariates. It draws one row for each
+    /// of those, and a [`restart`](Self::restart) goes on with the next.
+    pub fn given(model: &'a Hmm, covariates: &'a Matrix, seed: u64) -> Result<Self> {
+        for (position, cells) in covariates.rows().enumerate() {
+            Covariate::check_row(&model.covariates, cells, 0, position)?;
+        }
+        Self::begin(model, Some(covariates.rows()), seed)
+    }
+
+    fn begin(model: &'a Hmm, given: Option<ChunksExact<'a, f64>>, seed: u64) -> Result<Self> {
         model.validate()?;
         let (mut start, mut moves) = (model.chain.start.clone(), model.chain.moves().into_owned());
         running_totals(&mut start);
@@ -62,6 +83,7 @@ impl<'a> Simulation<'a> {
             emitters: emitters.collect::<Result<_>>()?,
             rng,
             row: vec![0.0; model.width()],
+            given,
         })
     }
 
@@ -79,12 +101,14 @@ impl<'a> Simulation<'a> {
         Ok(())
     }
 
-    /// The next state and what it emits, or `None` once end probabilities have ended the sequence.
+    /// The next state and what it emits, or `None` once end probabilities have ended the sequence
+    /// or the covariates have run out.
     pub fn next_row(&mut self) -> Option<(usize, &[f64])> {
         let state = self.next;
         if state == self.start.len() {
             return None;
         }
+        let _covariates = self.given.as_mut().map_or(Some(&[][..]), Iterator::next)?;
         let mut first = 0;
         for (emit, width) in &self.emitters {
             emit(state, &mut self.rng, &mut self.row[first..first + width]);

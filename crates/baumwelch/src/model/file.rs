@@ -11,8 +11,8 @@ use crate::atomic::write_atomically;
 use crate::error::{Error, Result};
 
 const FORMAT: &str = "baumwelch-hmm";
-/// The newest format. Version 2 adds `fixed` and `shared`; a model without them is saved as 1.
-const VERSION: u64 = 2;
+/// The newest format.
+const VERSION: u64 = 3;
 
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -88,10 +88,21 @@ impl Hmm {
             .map_err(|source| Error::ModelFile { path: path.into(), source: source.into() })
     }
 
+    /// The lowest version of the format that can hold the model.
+    fn version(&self) -> u64 {
+        if !self.covariates.is_empty() {
+            3
+        } else if !self.fixed.is_empty() || !self.shared.is_empty() {
+            2
+        } else {
+            1
+        }
+    }
+
     fn write_json(&self, writer: &mut impl Write) -> io::Result<()> {
         let mut serializer = serde_json::Serializer::with_formatter(&mut *writer, Rows::default());
-        let version = if self.fixed.is_empty() && self.shared.is_empty() { 1 } else { VERSION };
-        Document { format: FORMAT, version, model: self }.serialize(&mut serializer)?;
+        Document { format: FORMAT, version: self.version(), model: self }
+            .serialize(&mut serializer)?;
         writeln!(writer)
     }
 }

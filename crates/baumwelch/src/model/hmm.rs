@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use serde::{Deserialize, Serialize};
 
+use crate::data::Covariate;
 use crate::dynamics::Chain;
 use crate::emission::Emission;
 use crate::error::{Error, Result, expect_size};
@@ -22,6 +23,9 @@ pub struct Hmm {
     /// A name for each column that the emissions read, in order, or none.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub column_names: Vec<String>,
+    /// The inputs that each row comes with. The chain and each emission pick theirs by name.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub covariates: Vec<Covariate>,
     /// How the hidden state moves.
     pub chain: Chain,
     /// One distribution for each block of columns; blocks are independent given the state.
@@ -71,8 +75,8 @@ impl Hmm {
 
     /// [`from_parts`](Self::from_parts), but validation is left to the calls that use the model.
     pub fn unchecked(chain: Chain, emissions: Vec<Emission>) -> Self {
-        let (state_names, column_names, fixed, shared, metadata) = Default::default();
-        Self { state_names, column_names, chain, emissions, fixed, shared, metadata }
+        let (state_names, column_names, covariates, fixed, shared, metadata) = Default::default();
+        Self { state_names, column_names, covariates, chain, emissions, fixed, shared, metadata }
     }
 
     /// The number of hidden states.
@@ -88,6 +92,7 @@ impl Hmm {
     /// Fails at the first size, parameter, prior or selector that is not valid.
     pub fn validate(&self) -> Result<()> {
         self.chain.validate()?;
+        Covariate::validate_all(&self.covariates)?;
         if self.emissions.is_empty() {
             return Err(Error::invalid("emissions", "a model needs at least one"));
         }

@@ -53,7 +53,8 @@ impl Dataset<'_> {
     /// Fails at the first value that `model` cannot read. Only the first call scans the data.
     pub fn check(&self, model: &Hmm, engine: &Engine) -> Result<()> {
         let blocks = model.emissions.iter().map(|emission| (emission.width(), emission.support()));
-        self.check_supports(blocks, model.n_states(), engine)
+        self.check_supports(blocks, model.n_states(), engine)?;
+        self.check_covariates(&model.covariates)
     }
 }
 

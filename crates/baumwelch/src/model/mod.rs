@@ -1,6 +1,7 @@
 //! A hidden Markov model: its parameters, its file, its M-step, and the engine's calls on it.
 
 mod calls;
+mod covariates;
 mod file;
 mod freedom;
 mod from_posteriors;

@@ -52,9 +52,10 @@ impl Alphabets {
         let compact = Hmm {
             state_names: model.state_names.clone(),
             column_names: model.column_names.clone(),
+            covariates: model.covariates.clone(),
             fixed: model.fixed.clone(),
             shared: model.shared.clone(),
-            ..Hmm::from_parts(model.chain.clone(), emissions)?
+            ..Hmm::unchecked(model.chain.clone(), emissions)
         };
         Ok(Some((Self(alphabets), compact, data.with_parts(parts))))
     }
@@ -62,6 +63,7 @@ impl Alphabets {
     /// Gives `whole` the parameters of `compact`. The symbols that do not occur share evenly.
     pub fn expand(&self, compact: &Hmm, whole: &mut Hmm) {
         whole.chain.clone_from(&compact.chain);
+        whole.covariates.clone_from(&compact.covariates);
         for (index, (compact, whole)) in
             compact.emissions.iter().zip(&mut whole.emissions).enumerate()
         {

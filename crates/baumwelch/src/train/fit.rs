@@ -105,6 +105,13 @@ impl Training {
         self.validate()?;
         model.validate()?;
         limits::check_memory(ITERATION_COPIES * model.bytes())?;
+        if !model.covariates.is_empty() {
+            let of_sample = || sample.map(|it| engine.covariate_spread(&model, it));
+            let spread = source.covariate_spread(&model)?.map(Ok).or_else(of_sample).transpose()?;
+            if let Some(spread) = spread {
+                model.adapt_to(&spread, self.initialises(&model)?)?;
+            }
+        }
         let mut objective = Objective::new(&model, self.update, None)?;
         let (mut trained, mut cancelled, mut sorted) = (false, false, None);
         if self.initialises(&model)? {

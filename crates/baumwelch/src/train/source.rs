@@ -1,6 +1,6 @@
 //! Where the training loop gets its statistics.
 
-use crate::data::Dataset;
+use crate::data::{CovariateSpread, Dataset};
 use crate::engine::Statistics;
 use crate::error::{Error, Result};
 use crate::exec::Engine;
@@ -22,6 +22,12 @@ pub trait Source {
     /// worst. Without any, a regime that the search's sample lacks may be missed.
     fn worst_stretches(&mut self, _model: &Hmm) -> Result<Vec<Dataset<'static>>> {
         Ok(Vec::new())
+    }
+
+    /// The [spread](Engine::covariate_spread) of the model's covariates in all the data. Without
+    /// it, that in the search's sample stands in.
+    fn covariate_spread(&mut self, _model: &Hmm) -> Result<Option<CovariateSpread>> {
+        Ok(None)
     }
 }
 
@@ -50,6 +56,10 @@ impl Source for InMemory<'_> {
     fn worst_stretches(&mut self, model: &Hmm) -> Result<Vec<Dataset<'static>>> {
         Ok(vec![self.engine.worst_stretches(model, self.data)?])
     }
+
+    fn covariate_spread(&mut self, model: &Hmm) -> Result<Option<CovariateSpread>> {
+        self.engine.covariate_spread(model, self.data).map(Some)
+    }
 }
 
 /// Batches that a closure yields again for every pass.
@@ -68,6 +78,19 @@ impl<'d, B: IntoIterator<Item = Result<Dataset<'d>>>, F: FnMut() -> B> Source fo
             Ok(())
         })?;
         Ok(worst)
+    }
+
+    fn covariate_spread(&mut self, model: &Hmm) -> Result<Option<CovariateSpread>> {
+        let mut total: Option<CovariateSpread> = None;
+        for_each_batch(self.1(), |batch| {
+            let spread = self.0.covariate_spread(model, batch)?;
+            match &mut total {
+                Some(total) => total.add(&spread),
+                None => total = Some(spread),
+            }
+            Ok(())
+        })?;
+        Ok(total)
     }
 }
 
@@ -95,8 +118,9 @@ pub(crate) fn for_each_batch<'a>(
     for batch in batches {
         let batch = batch?;
         visit(&batch).map_err(|mut error| {
-            if let Error::InvalidObservation { sequence, .. } | Error::Impossible { sequence, .. } =
-                &mut error
+            if let Error::InvalidObservation { sequence, .. }
+            | Error::InvalidCovariate { sequence, .. }
+            | Error::Impossible { sequence, .. } = &mut error
             {
                 *sequence += seen;
             }

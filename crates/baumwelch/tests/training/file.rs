@@ -53,7 +53,7 @@ fn errors_name_the_file_and_the_place() {
         (text.replace("0.8", "NaN"), "line 6 column"),
         (text.replace("\"start\"", "\"strat\""), "unknown field `strat`"),
         (text.replace("categorical", "cauchy"), "\"cauchy\" is not one of categorical, "),
-        (text.replace("\"version\": 1", "\"version\": 3, \"new\": 0"), "version 3"),
+        (text.replace("\"version\": 1", "\"version\": 99, \"new\": 0"), "version 99"),
         (text[..100].into(), "EOF"),
         ("{}".into(), "lacks \"format\""),
     ];

@@ -29,7 +29,9 @@ pub fn blank(states: usize, known: &[String], data: &Data, shape: &Shape) -> Res
     let blocks = data.parts.iter().zip(dataset.parts());
     let emissions = blocks.map(|(part, block)| emission(states, part, block, shape));
     let emissions = emissions.collect::<Result<_>>()?;
-    let mut model = Hmm::from_parts(Chain::blank(states, shape.end)?, emissions)?;
+    let mut model = Hmm::unchecked(Chain::blank(states, shape.end)?, emissions);
+    model.covariates = data.covariates.as_ref().map_or_else(Vec::new, |it| it.all.clone());
+    model.validate()?;
     if !known.is_empty() {
         let spare =
             (known.len()..).map(|number| number.to_string()).filter(|name| !known.contains(name));

@@ -35,7 +35,12 @@ impl<'a> Plan<'a> {
             Some(model) => {
                 (bind::load::for_model(session, model, &options.reading, false)?, Vec::new())
             }
-            None => bind::load::for_new_model(session, &options.reading, &options.shape.family)?,
+            None => bind::load::for_new_model(
+                session,
+                &options.reading,
+                &options.shape.family,
+                &options.shape.covariate_columns(),
+            )?,
         };
         let implied = given.as_ref().map_or(known_states.len(), Hmm::n_states);
         let states = options.states.clone().unwrap_or(implied..=implied);

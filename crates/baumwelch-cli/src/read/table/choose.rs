@@ -16,7 +16,7 @@ use crate::read::input::{CellKind, Column, Input, Request, Values};
 /// The columns to read, as the first file has them.
 pub struct Selection {
     sample: Sample,
-    /// The features, then those of the state, weight and sequence columns that there are.
+    /// The features, the covariates, and those of the state, weight and sequence columns that there are.
     pub fields: Vec<Field>,
     /// How many of the fields are features that the user did not name.
     pub candidates: usize,
@@ -36,6 +36,20 @@ impl Selection {
             require(&reading.weight_column)?.map(|index| (index, Reader::Number)),
             sequence.map(|index| (index, Reader::Name)),
         ];
+        let mut covariates = Vec::new();
+        for (name, kind) in request.covariates {
+            let index = sample.require(name)?;
+            ensure!(
+                sample.dates[index].is_empty()
+                    || kind.is_some()
+                    || sample.kind(index) == CellKind::Number,
+                "the covariate {} holds dates or times; give it as a number, such as the hour or the day",
+                quoted(name)
+            );
+            covariates.push((index, Reader::of(kind.unwrap_or_else(|| sample.kind(index)))));
+        }
+        let others: Vec<_> =
+            covariates.iter().copied().chain(others.into_iter().flatten()).collect();
         let mut features = Vec::new();
         for (position, name) in request.columns.iter().enumerate() {
             let index = sample.require(name)?;
@@ -44,8 +58,8 @@ impl Selection {
         // Where numbers may be meant as labels, a word among them is no error.
         let as_text =
             (0..names.len()).any(|at| (request.cell_kind)(at, &names[at]) == Some(CellKind::Label));
-        let is_free = |&index: &usize| others.iter().flatten().all(|other| other.0 != index);
-        for index in (0..names.len()).filter(is_free).filter(|_| request.columns.is_empty()) {
+        let is_free = |&index: &usize| others.iter().all(|other| other.0 != index);
+        for index in (0..names.len()).filter(is_free).filter(|_| request.infers_features()) {
             features.push(match sample.kind(index) {
                 _ if !sample.dates[index].is_empty() => (index, Reader::Dates),
                 CellKind::Number if !as_text => (index, Reader::Number),
@@ -55,13 +69,14 @@ impl Selection {
         baumwelch::limits::check_features(features.len().max(1))?;
         let candidates = if request.columns.is_empty() { features.len() } else { 0 };
         let (mut fields, mut used) = (Vec::new(), vec![false; names.len()]);
-        for (index, reader) in features.into_iter().chain(others.into_iter().flatten()) {
+        for (index, reader) in features.into_iter().chain(others) {
             let twice = std::mem::replace(&mut used[index], true);
             ensure!(!twice, "column {} is asked for twice", quoted(&names[index]));
             fields.push(Field {
                 name: names[index].clone(),
                 index,
                 is_absent: false,
+                is_covariate: covariates.contains(&(index, reader)),
                 reader,
                 surplus: 0,
             });
@@ -170,16 +185,16 @@ impl Selection {
 /// How to read the column at `index` as the feature at `position`.
 fn feature_reader(sample: &Sample, index: usize, position: usize, request: &Request) -> Reader {
     let asked = (request.cell_kind)(position, &sample.heading.names[index]);
-    match asked.unwrap_or_else(|| sample.kind(index)) {
-        CellKind::Number => Reader::Number,
-        CellKind::Label => Reader::Label,
-    }
+    Reader::of(asked.unwrap_or_else(|| sample.kind(index)))
 }
 
-/// Fails at the first word of a feature that starts with words and goes on with numbers.
+/// Fails at the first word of a feature or a covariate that starts with words and goes on with numbers.
 pub fn refuse_numbers_as_labels(input: &Input, files: &[String], request: &Request) -> Result<()> {
-    for (position, Column { name, values }) in input.features.iter().enumerate() {
-        let (Values::Labels(labels), None) = (values, (request.cell_kind)(position, name)) else {
+    let features = input.features.iter().enumerate();
+    let features = features.map(|(at, column)| (column, (request.cell_kind)(at, &column.name)));
+    let covariates = input.covariates.iter().zip(request.covariates.iter().map(|it| it.1));
+    for (Column { name, values }, asked) in features.chain(covariates) {
+        let (Values::Labels(labels), None) = (values, asked) else {
             continue;
         };
         let (numbers, words) = cell::count_numbers(labels.symbols.iter().map(|it| &it.text[..]));

@@ -49,7 +49,7 @@ pub fn read(each_file: EachFile, files: &[String], request: &Request) -> Result<
         tables.finish(request)
     };
     let (mut input, mut selection) = read(None)?;
-    if request.columns.is_empty() {
+    if request.infers_features() {
         let (note, as_read) = selection.choose(&mut input, request)?;
         if !as_read {
             (input, _) = read(Some(selection))?;
@@ -80,6 +80,9 @@ impl Tables {
     ) -> Result<()> {
         let names = match &self.selection {
             Some(first) if file > 0 => first.fields.iter().map(|it| it.name.clone()).collect(),
+            _ if request.only_covariates => {
+                request.covariates.iter().map(|it| it.0.clone()).collect()
+            }
             _ => request.columns.to_vec(),
         };
         let table: &mut dyn Table = match source.format {
@@ -208,6 +211,7 @@ impl Tables {
             sequence_column: named.map(|field| field.name.clone()),
             weights: request.reading.weight_column.as_ref().and_then(|_| features.pop()),
             states: request.reading.state_column.as_ref().and_then(|_| features.pop()),
+            covariates: features.split_off(features.len() - request.covariates.len()),
             features,
             rows: self.rows.map(|rows| rows.finish(order.as_deref())).transpose()?,
             notes: self.notes,

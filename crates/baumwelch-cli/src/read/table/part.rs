@@ -10,7 +10,7 @@ use super::sample::Sample;
 use super::scan::{Batch, Cell};
 use crate::options::Decimal;
 use crate::output::text::quoted;
-use crate::read::input::{Column, Values};
+use crate::read::input::{CellKind, Column, Values};
 use crate::read::labels::{Dictionary, LabelsBuilder, MISSING, translate};
 use crate::read::numbers::{Numbers, Profile};
 use crate::read::source::Place;
@@ -29,6 +29,17 @@ pub enum Reader {
     Name,
 }
 
+impl Reader {
+    pub fn of(kind: CellKind) -> Self {
+        match kind {
+            CellKind::Number => Self::Number,
+            CellKind::Label => Self::Label,
+        }
+    }
+}
+
+const NO_COVARIATE: &str = "the covariate is missing; fill it in, or leave the row out";
+
 /// A column to read.
 #[derive(Clone)]
 pub struct Field {
@@ -37,6 +48,8 @@ pub struct Field {
     pub index: usize,
     /// A later file may lack a column that is only to be judged.
     pub is_absent: bool,
+    /// A covariate may not be missing.
+    pub is_covariate: bool,
     pub reader: Reader,
     /// For [`Reader::Dates`], how many more dates than other texts there have been.
     pub surplus: i64,
@@ -98,6 +111,12 @@ impl Plan {
                 profile.observe(value, place);
                 part.numbers[row * numbers.len() + position] = value;
             }
+            let mut values = part.numbers.iter().skip(position).step_by(numbers.len());
+            if field.is_covariate
+                && let Some(row) = values.position(|value| value.is_nan())
+            {
+                bail!("{}: {NO_COVARIATE}", self.at(field, batch, row));
+            }
             part.profiles.push(profile);
         }
         for field in self.fields.iter().filter(|it| it.is_text()) {
@@ -105,6 +124,9 @@ impl Plan {
             let mut code = |cell: &[u8], place| match field.reader {
                 Reader::Name if cell.is_empty() => {
                     bail!("the cell is empty, so the row belongs to no sequence")
+                }
+                Reader::Label if field.is_covariate && cell::is_missing(cell) => {
+                    bail!(NO_COVARIATE)
                 }
                 Reader::Label if cell::is_missing(cell) => Ok(MISSING),
                 _ => dictionary.code(cell, place),

@@ -81,9 +81,10 @@ impl<'a> Likelihoods<'a> {
                 None => Factor::Direct(part, evaluator, emission.n_sums),
             });
         }
-        factors.extend(data.channels().iter().map(|(channel, rows)| match channel {
-            Channel::KnownStates => Factor::KnownStates(rows),
-            Channel::StatePriors => Factor::StatePriors(rows),
+        factors.extend(data.channels().iter().filter_map(|(channel, rows)| match channel {
+            Channel::KnownStates => Some(Factor::KnownStates(rows)),
+            Channel::StatePriors => Some(Factor::StatePriors(rows)),
+            Channel::Covariates => None,
         }));
         let has_shifts = |factor: &Factor| matches!(factor, Factor::Tabulated(table, ..) if !table.shifts.is_empty());
         let shifted = if multiplied { factors.iter().any(has_shifts) } else { scaled };

@@ -51,6 +51,7 @@ fn with_states_of(model: &Hmm, sources: &[usize]) -> Result<Hmm> {
     Ok(Hmm {
         shared: model.shared.clone(),
         column_names: model.column_names.clone(),
+        covariates: model.covariates.clone(),
         ..Hmm::unchecked(chain, emissions)
     })
 }

@@ -39,7 +39,7 @@ impl<'a> EnsembleRows<'a> {
             && chain.start_prior.is_one()
             && chain.transition_prior.is_one()
             && model.shared.is_empty()
-            && data.channels().is_empty();
+            && !data.has_hints();
         if !is_plain
             || !(2..=MOST_STATES).contains(&states)
             || !Params::START.contains(objective.free.held_kinds())
