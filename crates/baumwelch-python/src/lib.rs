@@ -10,6 +10,7 @@ mod model;
 mod names;
 mod online;
 mod statistics;
+mod ties;
 mod training;
 
 use pyo3::prelude::*;
@@ -28,6 +29,7 @@ mod _core {
         names::{describe, parse_selector},
         online::Online,
         statistics::Statistics,
+        ties::sequential_viterbi,
         training::{Fit, Training},
     };
 

@@ -229,6 +229,13 @@ impl Model {
         Ok(Statistics(baumwelch::Statistics::zero(&self.0)))
     }
 
+    /// The same statistics, with their moments taken about this model's means.
+    fn recentred(&self, statistics: &Statistics) -> PyResult<Statistics> {
+        let mut moved = statistics.copy()?;
+        moved.recentre(&self.0).map_err(raised)?;
+        Ok(Statistics(moved))
+    }
+
     /// The emissions' statistics where the states have these posteriors; the chain's are zero.
     fn emission_statistics(
         &self,

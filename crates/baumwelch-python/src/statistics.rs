@@ -107,4 +107,16 @@ impl Statistics {
         statistics.end = end.0.into_values();
         Ok(Self(statistics))
     }
+
+    /// Each emission's sums, as its family lays them out.
+    fn _sums<'py>(&self, py: Python<'py>) -> Vec<Vector<'py>> {
+        self.0.emissions.iter().map(|sums| vector(py, sums)).collect()
+    }
+
+    /// The same counts for the chain, with other sums for each emission, about the same centres.
+    fn _with_sums(&self, sums: Vec<Numbers>) -> PyResult<Self> {
+        let mut statistics = self.copy()?;
+        statistics.emissions = sums.into_iter().map(|it| it.0.into_values()).collect();
+        Ok(Self(statistics))
+    }
 }
