@@ -8,7 +8,7 @@ from sklearn.base import clone
 
 import baumwelch
 from baumwelch import hmm
-from baumwelch.emissions import Gaussian, Poisson
+from baumwelch.emissions import Categorical, Gaussian, Poisson
 from models import FAMILIES, assert_same_parameters, blank, draw, make, tables
 
 NAN = np.nan
@@ -99,6 +99,21 @@ def test_constraints_survive_files_clones_and_later_fits(tmp_path):
     assert loaded.bic(X) == model.bic(X)
     for again in (clone(model), loaded.set_params(random_state=0), loaded):
         assert_same_parameters(again.fit(X), model, 0)
+
+
+def test_a_clone_of_a_loaded_mixed_model_keeps_only_its_fixed_values(tmp_path):
+    X = pd.DataFrame({"level": levels().ravel(), "mode": np.array(list("abc"))[LEVELS]})
+    emissions = [
+        Gaussian("level", means=[[0.25], [NAN], [NAN]]),
+        Categorical("mode", emissionprob=0.1 + 0.7 * np.eye(3), symbols=list("abc")),
+    ]
+    model = hmm.MixedHMM(3, emissions, fixed=["means:0", "emissionprob"], random_state=0).fit(X)
+    model.save(tmp_path / "model.json")
+    again = clone(baumwelch.load(tmp_path / "model.json").set_params(random_state=0))
+    assert again.emissions_[0].covars is None
+    assert again.fit(X).emissions_[0].means[0] == 0.25
+    assert_array_equal(again.emissions_[1].emissionprob, emissions[1].emissionprob)
+    assert again.score(X) == pytest.approx(model.score(X))
 
 
 @pytest.mark.parametrize("way", ["batches", "online", "m_step", "hook"])

@@ -125,3 +125,21 @@ def test_signatures_begin_as_in_hmmlearn(name):
         ]
         # `fit` and `score` call their second argument `y`, so that a pipeline can name `lengths`.
         assert ["lengths" if name == "y" else name for name in positional[0]] == positional[1]
+
+
+@pytest.mark.parametrize("family", [*COVARIANCE_TYPES, "mixture-diag"])
+def test_writing_to_the_private_covariances_works_or_raises(family):
+    X, _ = draw(family, [50])
+    ours, theirs = make(family), make(family, module=peer)
+    name = "covars_" if family in MIXTURES else "_covars_"
+    assert_array_equal(ours._covars_, getattr(theirs, name))
+    ours._covars_ = ours._covars_ * 2
+    setattr(theirs, name, getattr(theirs, name) * 2)
+    assert ours.score(X) == pytest.approx(theirs.score(X))
+    if family in ("spherical", "tied"):
+        with pytest.raises(ValueError, match="read-only"):
+            ours._covars_[...] *= 3
+    else:
+        ours._covars_[0] *= 3
+        getattr(theirs, name)[0] *= 3
+    assert ours.score(X) == pytest.approx(theirs.score(X))

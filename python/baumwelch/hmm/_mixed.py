@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 from .._reader import Reader, columns_of
+from .._selectors import fixed_tables
 from .._types import Floats
-from ..emissions import Emission
+from ..emissions import Categorical, Emission
 from ._training import ByKeyword
 
 
@@ -63,6 +64,20 @@ class MixedHMM(ByKeyword, _MixedArguments):
         fitted = getattr(self, "emissions_", [])
         is_alike = [type(each) for each in fitted] == [type(each) for each in self.emissions]
         return getattr(fitted[index], field) if is_alike else None
+
+    def _fixed_attributes(self) -> dict[str, Any]:
+        attributes = super()._fixed_attributes()
+        if self.fixed is None or "emissions_" not in self.__dict__:
+            return attributes
+        emissions, holds_values = self._declared(), False
+        for table, name in fixed_tables(self.fixed, emissions).items():
+            place = table.rpartition(".")[0]
+            if place and (value := self._current(int(place), name)) is not None:
+                emission, holds_values = emissions[int(place)], True
+                setattr(emission, name, value)
+                if isinstance(emission, Categorical):
+                    emission.symbols = self._current(int(place), "symbols")
+        return attributes | {"emissions_": emissions} if holds_values else attributes
 
     def _emissions(self) -> list[Emission]:
         return list(getattr(self, "emissions_", self.emissions))

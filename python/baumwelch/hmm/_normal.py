@@ -87,6 +87,19 @@ class GaussianHMM(OneFamily, _GaussianArguments, emission=Gaussian):
     def covars_(self) -> None:
         del self.__dict__["covars_"]
 
+    @property
+    def _covars_(self) -> Floats:
+        """`covars_` in the compact shape of its type, under hmmlearn's private name."""
+        matrices, kind = self.covars_, self.covariance_type
+        compact = compact_covars(matrices, kind, *matrices.shape[:2]).view()
+        # One spherical or tied entry stands for several of `covars_`, so writing to it must raise.
+        compact.flags.writeable = kind in ("diag", "full")
+        return compact
+
+    @_covars_.setter
+    def _covars_(self, value: ArrayLike) -> None:
+        self.covars_ = value
+
 
 @dataclass(eq=False, repr=False)
 class _MixtureArguments:
@@ -145,3 +158,12 @@ class GMMHMM(OneFamily, _MixtureArguments, emission=GaussianMixture):
     weights_: Floats = field(init=False)
     means_: Floats = field(init=False)
     covars_: Floats = field(init=False)
+
+    @property
+    def _covars_(self) -> Floats:
+        """The name that scripts for `GaussianHMM` use for covariances in their compact shape."""
+        return self.covars_
+
+    @_covars_.setter
+    def _covars_(self, value: Floats) -> None:
+        self.covars_ = value
