@@ -1,5 +1,6 @@
 """Telling whether a subclass has replaced some of the documented hooks."""
 
+from collections.abc import Iterable
 from functools import cache
 from operator import attrgetter
 
@@ -17,6 +18,16 @@ class Hooks:
         if self._of(type(estimator)) != self._of_base(base):
             return True
         return not estimator.__dict__.keys().isdisjoint(self.names)
+
+
+def overrides(estimator: object, names: Iterable[str]) -> bool:
+    """Say whether any of these methods comes from outside this package, as a patch may."""
+    for name in names:
+        if (method := getattr(estimator, name, None)) is not None:
+            home = getattr(method, "__globals__", {}).get("__name__", "")
+            if not home.startswith("baumwelch."):
+                return True
+    return False
 
 
 INIT = Hooks("_init")

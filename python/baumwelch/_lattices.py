@@ -17,11 +17,19 @@ class Pass:
         self.statistics, self.posteriors = model.e_step_of_sequence(data, sequence)
         self._model, self._data, self._scaled = model, data, scaled
 
+    @property
+    def transitions(self) -> Floats:
+        """The expected number of moves from each state to each."""
+        return self.statistics.transitions
+
+    def log_lattice(self, backward: bool) -> Floats:
+        """Return log alpha or log beta."""
+        return self._model.log_lattice(self._data, backward)
+
     @cached_property
     def lattices(self) -> tuple[Floats, Floats]:
         """Log alpha and log beta, or their exponentials scaled so that alpha's rows sum to 1."""
-        forward = self._model.log_lattice(self._data, backward=False)
-        backward = self._model.log_lattice(self._data, backward=True)
+        forward, backward = self.log_lattice(backward=False), self.log_lattice(backward=True)
         if not self._scaled:
             return forward, backward
         with np.errstate(under="ignore"):
@@ -55,3 +63,14 @@ class Lattice(NDArrayOperatorsMixin):
 
     def __len__(self) -> int:
         return len(self.source.posteriors)
+
+
+def log_pair_sums(forward: Floats, moves: Floats, backward: Floats, logs: Floats) -> Floats:
+    """Return the weight of the paths that make each move, summed over the steps, all in logarithms.
+
+    It serves hooks that bring lattices of their own, so that no pass has counted their moves.
+    """
+    behind, ahead = np.asarray(forward)[:-1], np.add(logs, backward)[1:]
+    with np.errstate(under="ignore"):
+        sums = [np.logaddexp.reduce(state[:, None] + ahead) for state in behind.T]
+    return np.add(sums, moves)

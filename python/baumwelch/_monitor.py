@@ -37,6 +37,7 @@ class ConvergenceMonitor:
         The number of iterations so far.
     """
 
+    _template = "{iter:10d} {log_prob:16.8f} {delta:+16.8f}"
     #: The settings that an estimator last gave it. While they hold, it follows that estimator.
     _followed: tuple[float, int, bool] | None = None
 
@@ -57,7 +58,12 @@ class ConvergenceMonitor:
         self.history.append(log_prob)
         self.iter += 1
         if self.verbose:
-            print(f"{self.iter:10d} {log_prob:16.8f} {gain:+16.8f}", file=sys.stderr)
+            line = self._template.format(iter=self.iter, log_prob=log_prob, delta=gain)
+            print(line, file=sys.stderr)
+
+    def _reset(self) -> None:
+        self.history.clear()
+        self.iter = 0
 
     @property
     def converged(self) -> bool:
@@ -94,8 +100,7 @@ class Stopping:
         verbose: bool,
         n_rows: float,
     ) -> None:
-        monitor.history.clear()
-        monitor.iter = 0
+        monitor._reset()
         follows = (monitor.tol, monitor.n_iter, monitor.verbose) == monitor._followed
         limit = None if n_iter is None else count("n_iter", n_iter, least=0)
         if follows:

@@ -1,0 +1,10 @@
+"""hmmlearn's base classes, for emissions of your own, and its convergence monitor."""
+
+from .._inference import DECODER_ALGORITHMS
+from ._em import BaseHMM
+from ._estimator import _AbstractHMM
+from ._monitor import ConvergenceMonitor
+
+__all__ = ["DECODER_ALGORITHMS", "BaseHMM", "ConvergenceMonitor", "_AbstractHMM", "_BaseHMM"]
+
+_BaseHMM = BaseHMM

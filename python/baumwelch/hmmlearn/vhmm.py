@@ -1,0 +1,1 @@
+"""hmmlearn's variational estimators."""
