@@ -4,7 +4,7 @@
 //! and a table is the blank one of the size given under `blank`.
 
 use baumwelch::emission::{CovarianceType, Gaussian, GaussianMixture, Shape};
-use baumwelch::{Chain, Emission, Hmm, Hyperparameter, Matrix, Selector};
+use baumwelch::{Chain, Emission, Hmm, Hyperparameter, Hyperparameters, Matrix, Selector};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedStr;
@@ -83,7 +83,7 @@ pub(crate) fn read_model(fields: &Fields) -> PyResult<Hmm> {
     let emissions: Vec<Fields> = fields.get("emissions")?.unwrap_or_default();
     let metadata = fields.get::<String>("metadata")?.map(|text| from_json(&text));
     let covariates = fields.get::<String>("covariates")?.map(|text| from_json(&text));
-    Ok(Hmm {
+    let model = Hmm {
         state_names: fields.get("state_names")?.unwrap_or_default(),
         column_names: fields.get("column_names")?.unwrap_or_default(),
         covariates: covariates.transpose()?.unwrap_or_default(),
@@ -91,8 +91,44 @@ pub(crate) fn read_model(fields: &Fields) -> PyResult<Hmm> {
         emissions: emissions.iter().map(read_emission).collect::<PyResult<_>>()?,
         fixed: fields.get::<Selectors>("fixed")?.unwrap_or_default().0,
         shared: fields.get::<Selectors>("shared")?.unwrap_or_default().0,
+        variational: None,
         metadata: metadata.transpose()?.unwrap_or_default(),
-    })
+    };
+    let Some(given) = fields.get::<Fields>("variational")? else { return Ok(model) };
+    let mut model = model.into_variational().map_err(raised)?;
+    if let Some(variational) = &mut model.variational {
+        variational.wishart_variances = given.get("wishart_variances")?.unwrap_or_default();
+        read_hyperparameters(given.get("prior")?, &mut variational.prior)?;
+        read_hyperparameters(given.get("posterior")?, &mut variational.posterior)?;
+    }
+    Ok(model)
+}
+
+/// Reads a variational prior or posterior. A table that is left out stays unset.
+fn read_hyperparameters(fields: Option<Fields>, tables: &mut Hyperparameters) -> PyResult<()> {
+    let Some(fields) = fields else { return Ok(()) };
+    fields.read_table("start", &mut tables.start)?;
+    fields.read_table("transitions", &mut tables.transitions)?;
+    let emissions: Vec<Fields> = fields.get("emissions")?.unwrap_or_default();
+    for (fields, emission) in emissions.iter().zip(&mut tables.emissions) {
+        emission.tables_mut().into_iter().try_for_each(|(name, it)| fields.read_table(name, it))?;
+    }
+    Ok(())
+}
+
+fn write_hyperparameters<'py>(
+    py: Python<'py>,
+    tables: &Hyperparameters,
+) -> PyResult<Bound<'py, PyDict>> {
+    let write = |tables: Vec<(&str, &Matrix)>| {
+        let fields = PyDict::new(py);
+        let mut set = tables.into_iter().filter(|(_, table)| table.n_rows() > 0);
+        set.try_for_each(|(name, table)| fields.set_item(name, rows(py, table)?)).map(|()| fields)
+    };
+    let fields = write(vec![("start", &tables.start), ("transitions", &tables.transitions)])?;
+    let emissions = tables.emissions.iter().map(|emission| write(emission.tables()));
+    fields.set_item("emissions", emissions.collect::<PyResult<Vec<_>>>()?)?;
+    Ok(fields)
 }
 
 pub(crate) fn write_model<'py>(py: Python<'py>, model: &Hmm) -> PyResult<Bound<'py, PyDict>> {
@@ -118,6 +154,13 @@ pub(crate) fn write_model<'py>(py: Python<'py>, model: &Hmm) -> PyResult<Bound<'
     }
     if !model.covariates.is_empty() {
         fields.set_item("covariates", to_json(&model.covariates)?)?;
+    }
+    if let Some(variational) = &model.variational {
+        let own = PyDict::new(py);
+        own.set_item("prior", write_hyperparameters(py, &variational.prior)?)?;
+        own.set_item("posterior", write_hyperparameters(py, &variational.posterior)?)?;
+        own.set_item("wishart_variances", variational.wishart_variances)?;
+        fields.set_item("variational", own)?;
     }
     if !model.metadata.is_empty() {
         fields.set_item("metadata", to_json(&model.metadata)?)?;

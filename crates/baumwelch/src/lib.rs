@@ -50,7 +50,7 @@ pub use error::{Error, Result};
 pub use exec::{Engine, Isa};
 pub use inference::{Filter, Forecast, Sample, Simulation};
 pub use matrix::Matrix;
-pub use model::{Hmm, MStep, Parameter, Smoothing};
+pub use model::{Hmm, Hyperparameters, MStep, Parameter, Smoothing, Variational};
 pub use params::{Domain, Hyperparameter, Params, Selector, Setting, Spec};
 #[doc(hidden)]
 pub use serde;

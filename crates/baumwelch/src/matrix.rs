@@ -99,6 +99,13 @@ impl Matrix {
         Self::from_fn(self.columns, self.rows, |i, j| self.values[j * self.columns + i])
     }
 
+    /// Becomes what `make` gives, if it has no entries.
+    pub(crate) fn fill_if_empty(&mut self, make: impl FnOnce() -> Self) {
+        if self.values.is_empty() {
+            *self = make();
+        }
+    }
+
     /// Fails, naming the table, unless it is `rows × columns`.
     pub(crate) fn expect_shape(&self, name: &str, rows: usize, columns: usize) -> Result<()> {
         expect_size(format_args!("rows of {name}"), rows, self.rows)?;

@@ -1,8 +1,10 @@
 //! What the states emit. [`Law`] is the way to add a family.
 
 mod categorical;
+mod conjugate;
 mod covariances;
 mod custom;
+mod digamma;
 mod evaluator;
 mod family;
 mod linear;
@@ -15,6 +17,8 @@ mod scalar;
 pub use crate::data::Support;
 pub use crate::math::{Rng, Vector};
 pub use crate::params::{Hyperparameter, Tables, is_default};
+pub use conjugate::Conjugate;
+pub(crate) use conjugate::dirichlet;
 pub use covariances::{CovarianceType, Covariances};
 pub use custom::Custom;
 pub(crate) use evaluator::{Evaluator, Weighted};
@@ -24,6 +28,7 @@ pub use fearless_simd::prelude as simd;
 pub use linear::Feature;
 pub use normal::prior::NormalPrior;
 pub(crate) use normal::shrinkage::IMAGINED_ROWS;
+pub use normal::wishart::NormalWishart;
 pub use registry::*;
 pub use scalar::independent::blank_law;
 pub use scalar::law::{Law, MOST_REMAINDER_SUMS, Remainder};

@@ -23,7 +23,8 @@ impl Engine {
         Ok(Pass::new(&self.problem(model, data)?).score()?.scores)
     }
 
-    /// The E-step: the expected counts of `data` under `model`.
+    /// The E-step: the expected counts of `data` under `model`. If that is variational, they are
+    /// those under its posterior, and their `log_likelihood` is the log normaliser.
     pub fn e_step(&self, model: &Hmm, data: &Dataset) -> Result<Statistics> {
         Valid::new(model)?.e_step(self, data)
     }
@@ -35,7 +36,8 @@ impl Engine {
         data: &Dataset,
         out: &mut [f64],
     ) -> Result<Statistics> {
-        if (0..data.n_sequences()).any(|sequence| data.weight(sequence) != 1.0) {
+        let is_weighted = (0..data.n_sequences()).any(|sequence| data.weight(sequence) != 1.0);
+        if is_weighted || model.variational.is_some() {
             self.posteriors_into(model, data, out)?;
             return self.e_step(model, data);
         }

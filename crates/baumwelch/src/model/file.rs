@@ -90,7 +90,7 @@ impl Hmm {
 
     /// The lowest version of the format that can hold the model.
     fn version(&self) -> u64 {
-        if !self.covariates.is_empty() {
+        if !self.covariates.is_empty() || self.variational.is_some() {
             3
         } else if !self.fixed.is_empty() || !self.shared.is_empty() {
             2

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use serde::{Deserialize, Serialize};
 
+use super::hyperparameters::Variational;
 use crate::data::Covariate;
 use crate::dynamics::Chain;
 use crate::emission::Emission;
@@ -37,6 +38,9 @@ pub struct Hmm {
     /// Training begins from their average.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub shared: Vec<Selector>,
+    /// The prior and the posterior, if the model is [variational](Self::into_variational).
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub variational: Option<Variational>,
     /// Whatever else a program wants saved with the model. The library never reads it.
     #[serde(default, skip_serializing_if = "serde_json::Map::is_empty")]
     pub metadata: serde_json::Map<String, serde_json::Value>,
@@ -76,7 +80,17 @@ impl Hmm {
     /// [`from_parts`](Self::from_parts), but validation is left to the calls that use the model.
     pub fn unchecked(chain: Chain, emissions: Vec<Emission>) -> Self {
         let (state_names, column_names, covariates, fixed, shared, metadata) = Default::default();
-        Self { state_names, column_names, covariates, chain, emissions, fixed, shared, metadata }
+        Self {
+            state_names,
+            column_names,
+            covariates,
+            chain,
+            emissions,
+            fixed,
+            shared,
+            variational: None,
+            metadata,
+        }
     }
 
     /// The number of hidden states.
@@ -111,7 +125,7 @@ impl Hmm {
                 return Err(self.no_such_table(selector, None));
             }
         }
-        Ok(())
+        self.variational.as_ref().map_or(Ok(()), |it| self.validate_variational(it))
     }
 
     /// Every table of a valid model: the start, the transitions, and then each emission's.

@@ -44,6 +44,9 @@ impl<'a> Valid<'a> {
     }
 
     pub fn e_step(self, engine: &'a Engine, data: &'a Dataset<'a>) -> Result<Statistics> {
+        if self.0.variational.is_some() {
+            return self.0.variational_e_step(engine, data);
+        }
         let problem = self.lower(engine, data)?;
         Ok(self.lift(Pass::new(&problem).weighted().count(Output::Discard)?))
     }

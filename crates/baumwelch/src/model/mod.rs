@@ -6,14 +6,17 @@ mod file;
 mod freedom;
 mod from_posteriors;
 mod hmm;
+mod hyperparameters;
 mod lower;
 mod objective;
 mod rearrange;
 mod score_table;
 mod supply;
+mod variational;
 
 pub(crate) use freedom::Freedom;
 pub use hmm::{Hmm, Parameter};
+pub use hyperparameters::{Hyperparameters, Variational};
 pub(crate) use lower::Valid;
 pub(crate) use objective::Objective;
 pub use objective::{MStep, Smoothing};

@@ -75,7 +75,11 @@ impl<'a> EmRun<'a> {
         if let Some(accelerator) = &mut self.accelerator {
             accelerator.remember(&self.model);
         }
-        self.latest = Some((self.objective.m_step(&mut self.model, &statistics)?, statistics));
+        let step = match self.model.variational {
+            Some(_) => self.objective.variational_m_step(&mut self.model, &statistics)?,
+            None => self.objective.m_step(&mut self.model, &statistics)?,
+        };
+        self.latest = Some((step, statistics));
         self.iterations += 1;
         self.log_likelihood = None;
         Ok(())
@@ -83,12 +87,20 @@ impl<'a> EmRun<'a> {
 
     /// Ends the history with the model's objective.
     pub fn score(&mut self, source: &mut dyn Source) -> Result<()> {
-        self.record(source.score(&self.model)?)
+        if self.model.variational.is_none() {
+            return self.record(source.score(&self.model)?);
+        }
+        self.record(source.e_step(&self.model)?.log_likelihood)?;
+        self.log_likelihood = Some(source.score(&Hmm { variational: None, ..self.model.clone() })?);
+        Ok(())
     }
 
     fn record(&mut self, log_likelihood: f64) -> Result<()> {
-        let (before, after) =
-            (self.height(), log_likelihood + self.objective.log_prior(&self.model));
+        let prior = match self.model.variational {
+            Some(_) => -self.model.divergence(),
+            None => self.objective.log_prior(&self.model),
+        };
+        let (before, after) = (self.height(), log_likelihood + prior);
         if let Some((_, statistics)) = &self.latest
             && after < before - LARGEST_ROUNDING * (before.abs() + statistics.n_rows())
         {

@@ -38,6 +38,7 @@ impl Training {
         model.validate()?;
         data.check(&model, engine)?;
         if self.initialises(&model)?
+            && model.variational.is_none()
             && !self.blanks(&model)?.held_kinds().contains(Params::PROBABILITIES)
             && let Some((alphabets, compact, data)) = Alphabets::compact(&model, data)?
         {
@@ -60,7 +61,7 @@ impl Training {
         progress: &mut dyn FnMut(&Progress) -> Control,
     ) -> Result<Fit> {
         let sample =
-            if self.initialises(&model)? { Subsample::new(self, &model).of(data)? } else { None };
+            if self.needs_sample(&model)? { Subsample::new(self, &model).of(data)? } else { None };
         let source = InMemory { engine, data: &data.laid_out() };
         let mut fit =
             self.fit_from(engine, model, Some(sample.as_ref().unwrap_or(data)), source, progress)?;
@@ -81,7 +82,7 @@ impl Training {
     ) -> Result<Fit> {
         model.validate()?;
         let mut sample = None;
-        if self.initialises(&model)? {
+        if self.needs_sample(&model)? {
             let mut subsample = Subsample::new(self, &model);
             for_each_batch(batches(), |batch| {
                 batch.check(&model, engine)?;
@@ -93,7 +94,8 @@ impl Training {
     }
 
     /// Searches for a start on `sample`, then iterates on the statistics of `source`.
-    /// The sample, such as a [`Subsample`], is needed only if something is initialised.
+    /// The sample, such as a [`Subsample`], is needed only if something is initialised, or if a
+    /// variational prior has tables that are unset.
     pub fn fit_from(
         &self,
         engine: &Engine,
@@ -112,6 +114,10 @@ impl Training {
                 model.adapt_to(&spread, self.initialises(&model)?)?;
             }
         }
+        let is_variational = model.variational.is_some();
+        if is_variational {
+            self.prepare_variational(engine, &mut model, sample)?;
+        }
         let mut objective = Objective::new(&model, self.update, None)?;
         let (mut trained, mut cancelled, mut sorted) = (false, false, None);
         if self.initialises(&model)? {
@@ -120,11 +126,15 @@ impl Training {
             let (blanks, trial) = (self.blanks(&model)?, self.trial_data(&model, sample)?);
             // Starts cannot be ranked on an unbounded likelihood, so the search always smooths.
             objective.smoothing = Some(Smoothing::new(engine, &model, &trial));
-            let sorts = !has_labels(&model, sample);
+            let sorts = !is_variational && !has_labels(&model, sample);
             if self.resume.is_none() {
                 let data = SearchData { trial: &trial, sample, source: &mut source };
-                Found { model, trained, cancelled } =
-                    self.search(engine, model, data, &objective, &mut progress)?;
+                Found { model, trained, cancelled } = match is_variational {
+                    true => {
+                        self.search_variational(engine, &model, data, &objective, &mut progress)?
+                    }
+                    false => self.search(engine, model, data, &objective, &mut progress)?,
+                };
                 if sorts {
                     model.sort_states(&blanks);
                 }
@@ -132,6 +142,7 @@ impl Training {
             sorted = (sorts && blanks.held_kinds().is_empty()).then_some(blanks);
             objective.smoothing.take_if(|_| !self.smoothing);
         }
+        objective.constrain_posterior(&mut model);
         let mut run = EmRun::new(
             model,
             &objective,

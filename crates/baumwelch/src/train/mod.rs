@@ -13,6 +13,7 @@ mod settings;
 mod source;
 mod stretches;
 mod subsample;
+mod variational;
 
 pub use online::Online;
 pub use report::{Control, Fit, Progress, Stage, Stop};

@@ -133,6 +133,9 @@ impl Online {
     /// The model before the first step keeps the weight of one row, so that a symbol or move
     /// which the early batches lack stays possible. A failure changes nothing.
     pub fn step(&mut self, model: &mut Hmm, batch: &Statistics, update: Params) -> Result<MStep> {
+        if model.variational.is_some() {
+            return Err(Error::invalid("variational Bayes", "it has no online form"));
+        }
         let size = batch.n_rows();
         let mut average = batch.clone();
         average.recentre(model)?;

@@ -22,11 +22,12 @@ pub struct Progress<'a> {
     pub stage: Stage,
     /// The iterations that led to `model`, or the round of the search; from 0.
     pub iteration: usize,
-    /// The log-likelihood plus the log prior of `model`.
+    /// The log-likelihood plus the log prior of `model`, or the lower bound if it is variational.
     pub objective: f64,
-    /// Its log-likelihood alone.
+    /// Its log-likelihood alone, or the log normaliser if it is variational.
     pub log_likelihood: f64,
-    /// The best model so far.
+    /// The best model so far. The search for a variational start reports plain models, which may
+    /// have fewer states.
     pub model: &'a Hmm,
     /// The objectives of the iterations before this one; empty during the search.
     pub earlier: &'a [f64],
@@ -63,7 +64,8 @@ pub struct Fit {
     /// The model's log-likelihood, unless an interruption or `score_last` left it out.
     pub log_likelihood: Option<f64>,
     /// The log-likelihood plus the log prior after each number of iterations, from 0. The
-    /// returned model's entry is last; it is absent where `log_likelihood` is.
+    /// returned model's entry is last; it is absent where `log_likelihood` is. For a variational
+    /// model, these are lower bounds on the log evidence.
     pub history: Vec<f64>,
     /// The iterations after the search.
     pub iterations: usize,
@@ -71,7 +73,7 @@ pub struct Fit {
     pub passes: usize,
     /// Why training ended.
     pub stop: Stop,
-    /// States with no expected visits.
+    /// States with no expected visits or, in a variational fit, with under half a row.
     pub unvisited: Vec<usize>,
     /// States that collapsed onto tied values, so that only rounding limits their likelihood.
     /// Smoothing prevents that, unless every column is constant.
@@ -127,6 +129,11 @@ impl Fit {
             smoothing,
             last_state,
         }
+    }
+
+    /// The lower bound on the log evidence, if the model is variational and has a `log_likelihood`.
+    pub fn lower_bound(&self) -> Option<f64> {
+        self.model.variational.as_ref().and(self.log_likelihood).and(self.history.last().copied())
     }
 
     /// Follows a renumbering of the model's states, given as each one's former number.

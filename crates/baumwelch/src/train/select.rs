@@ -62,6 +62,8 @@ pub enum Criterion<'a> {
     Aic,
     /// The highest log-likelihood of these other data.
     HeldOut(&'a Dataset<'a>),
+    /// The highest [`Fit::lower_bound`], among variational models.
+    LowerBound,
 }
 
 /// One of the fits in a [`Comparison`].
@@ -100,6 +102,9 @@ impl Comparison {
         let loss = |candidate: &Candidate| match (criterion, candidate.held_out) {
             (_, Some(held_out)) => -held_out,
             (Criterion::Aic, _) => candidate.aic,
+            (Criterion::LowerBound, _) => {
+                candidate.fit.lower_bound().map_or(f64::INFINITY, |it| -it)
+            }
             _ => candidate.bic,
         };
         let best = best_fit(candidates.iter().map(|it| (!it.fit.collapsed.is_empty(), loss(it))))?;
@@ -147,7 +152,13 @@ impl Training {
     ) -> Result<Candidate> {
         let held_out = match criterion {
             Criterion::HeldOut(held_out) => Some(held_out),
-            Criterion::Aic | Criterion::Bic => None,
+            Criterion::LowerBound if model.variational.is_none() => {
+                return Err(Error::invalid(
+                    "criterion",
+                    "the lower bound needs variational models",
+                ));
+            }
+            Criterion::Aic | Criterion::Bic | Criterion::LowerBound => None,
         };
         model.validate()?;
         held_out.map(|held_out| held_out.check(&model, engine)).transpose()?;

@@ -94,6 +94,12 @@ impl Training {
         Freedom::new(model, self.initialise, &self.supplied)
     }
 
+    /// Whether a start or a prior is to be chosen from some of the data.
+    pub(crate) fn needs_sample(&self, model: &Hmm) -> Result<bool> {
+        let lacks_prior = model.variational.as_ref().is_some_and(|it| !it.prior.is_complete());
+        Ok(lacks_prior || self.initialises(model)?)
+    }
+
     pub(crate) fn initialises(&self, model: &Hmm) -> Result<bool> {
         Ok(!self.initialise.is_empty() && !self.blanks(model)?.kinds(|_| true).is_empty())
     }

@@ -10,3 +10,4 @@ mod models;
 mod predict;
 mod real_data;
 mod sources;
+mod variational;

@@ -78,6 +78,7 @@ fn table(comparison: &Comparison, criterion: Criterion) -> String {
     let name = match criterion {
         Criterion::Aic => "AIC",
         Criterion::Bic => "BIC",
+        Criterion::LowerBound => "the lower bound",
         Criterion::HeldOut(_) => {
             header.push("held-out");
             "held-out log-likelihood"

@@ -47,7 +47,7 @@ impl Gaussian {
         Ok(Self::new(Matrix::filled(states, columns, 0.0), covariances))
     }
 
-    fn components(&self) -> Components<'_> {
+    pub(super) fn components(&self) -> Components<'_> {
         let Self { means, covariances, prior, min_variance } = self;
         Components { means, covariances, prior, min_variance: *min_variance }
     }

@@ -14,3 +14,4 @@ pub(super) mod prior;
 pub(super) mod shrinkage;
 mod start;
 mod update;
+pub(super) mod wishart;

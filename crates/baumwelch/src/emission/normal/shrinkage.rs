@@ -32,23 +32,34 @@ pub(crate) struct Scales<'a> {
 impl Components<'_> {
     /// The units in which to smooth a fit to these rows.
     pub fn units(self, isa: Isa, rows: &Observations) -> Units {
-        let (columns, width) = (Resolution::of_columns(rows), self.width());
+        let columns = Resolution::of_columns(rows);
         let scale = |it: &Resolution| it.change * if it.tied { 1.0 } else { UNTIED_SCALE };
         let squares: Vec<f64> = columns.iter().map(|it| scale(it).powi(2).min(f64::MAX)).collect();
-        let scales = match self.covariances.kind {
+        Units { scales: self.scales_within(isa, rows, &columns, squares), columns }
+    }
+
+    /// A covariance with these `squares` as variances, cut back where the rows spread less.
+    pub fn scales_within(
+        self,
+        isa: Isa,
+        rows: &Observations,
+        columns: &[Resolution],
+        squares: Vec<f64>,
+    ) -> Vec<f64> {
+        let width = self.width();
+        match self.covariances.kind {
             CovarianceType::Spherical => vec![squares.iter().map(|it| it / width as f64).sum()],
             CovarianceType::Diagonal => squares,
             // In a direction in which all the data are narrow, as between duplicated columns, a
             // penalty would only favour large states. So the scales never exceed the data's spread.
             CovarianceType::Full | CovarianceType::Tied => {
                 let scales = diagonal_matrix(width, |j| squares[j]);
-                let total = total_covariance(isa, rows, &columns);
+                let total = total_covariance(isa, rows, columns);
                 let padding = |j: usize| (PADDING * total[j * (width + 1)]).max(f64::MIN_POSITIVE);
                 let excess = excess_over(&scales, &total, &diagonal_matrix(width, padding));
                 excess.map_or(vec![0.0; width * width], |excess| combine(&scales, -1.0, &excess))
             }
-        };
-        Units { columns, scales }
+        }
     }
 
     /// The units, if the covariances are smoothed. A prior scatter replaces that.
