@@ -160,6 +160,7 @@ pub(crate) fn write_model<'py>(py: Python<'py>, model: &Hmm) -> PyResult<Bound<'
         own.set_item("prior", write_hyperparameters(py, &variational.prior)?)?;
         own.set_item("posterior", write_hyperparameters(py, &variational.posterior)?)?;
         own.set_item("wishart_variances", variational.wishart_variances)?;
+        own.set_item("empty_states", model.empty_states())?;
         fields.set_item("variational", own)?;
     }
     if !model.metadata.is_empty() {
