@@ -31,6 +31,11 @@ impl Isa {
     pub fn name(self) -> &'static str {
         self.name
     }
+
+    /// Whether a vector of eight numbers fits one register.
+    pub(crate) fn is_wide(self) -> bool {
+        self.name == "avx512"
+    }
 }
 
 impl Default for Isa {

@@ -1,15 +1,18 @@
 //! Spreading tasks over the calling thread and a pool of helpers.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use rayon::{ThreadPool, ThreadPoolBuilder};
+use rayon::{ThreadPool, ThreadPoolBuilder, Yield};
 
 /// How long the caller waits for the helpers before it sleeps. Waking costs a tenth of this.
 const SPIN: Duration = Duration::from_micros(500);
+/// How long a helper looks for more work before it sleeps. A short pass often follows another,
+/// and could be over before a sleeping helper woke.
+const LINGER: Duration = Duration::from_micros(200);
 
 struct Helpers {
     process: u32,
@@ -19,6 +22,8 @@ struct Helpers {
 thread_local! {
     /// Each calling thread owns its pool, so there is no lock for `fork` to copy while held.
     static HELPERS: RefCell<Option<Helpers>> = const { RefCell::new(None) };
+    /// Whether this thread is a helper inside [`linger`].
+    static LINGERING: Cell<bool> = const { Cell::new(false) };
 }
 
 /// This thread's pool, with at least `count` threads, unless the system refuses them.
@@ -37,6 +42,21 @@ fn helpers(count: usize) -> Option<Rc<ThreadPool>> {
     })
 }
 
+/// Takes up any jobs of this helper's pool, until none has come for a while.
+fn linger() {
+    if LINGERING.replace(true) {
+        return;
+    }
+    let mut latest = Instant::now();
+    while latest.elapsed() < LINGER {
+        match rayon::yield_now() {
+            Some(Yield::Executed) => latest = Instant::now(),
+            _ => std::thread::yield_now(),
+        }
+    }
+    LINGERING.set(false);
+}
+
 /// Runs `work` once on each of up to `threads` threads, the calling one among them.
 fn broadcast(threads: usize, work: &(dyn Fn() + Sync)) {
     let Some(pool) = (threads > 1).then(|| helpers(threads - 1)).flatten() else { return work() };
@@ -45,6 +65,9 @@ fn broadcast(threads: usize, work: &(dyn Fn() + Sync)) {
         for _ in 1..threads {
             scope.spawn(|_| {
                 work();
+                if !LINGERING.get() {
+                    rayon::spawn(linger);
+                }
                 busy.fetch_sub(1, Ordering::Relaxed);
             });
         }

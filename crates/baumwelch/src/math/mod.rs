@@ -23,7 +23,7 @@ pub(crate) use products::{
     transpose_partial,
 };
 pub use rising_factorial::RisingFactorial;
-pub(crate) use row_matrix::RowMatrix;
+pub(crate) use row_matrix::{RowMatrices, RowMatrix};
 pub use scalars::Rng;
 pub(crate) use scalars::{add, bisect, climb, ln_factorials, normalise, sum_of_logs, total};
 pub(crate) use single::{SINGLE_LANES, Single, Singles, exp_single, ln_single, single};

@@ -1,7 +1,8 @@
 //! The engine equals the plain recursions on ordinary models of every size and length.
 
+use baumwelch::emission::Categorical;
 use baumwelch::emission::LogLikelihoods;
-use baumwelch::{Dataset, Engine, Hmm, Matrix, Observations};
+use baumwelch::{Dataset, Engine, Error, Hmm, Matrix, Observations};
 use rand::RngExt;
 
 use crate::cases::*;
@@ -125,6 +126,28 @@ fn one_dominant_symbol() {
         };
         let data = dataset((0..lengths.iter().sum()).map(|_| symbol()).collect(), lengths);
         check(&format!("runs, {states} states"), &model, &data);
+    }
+}
+
+#[test]
+fn words_of_a_small_alphabet() {
+    for (states, symbols) in [(2, 2), (3, 4), (4, 3), (7, 2), (9, 5), (20, 2), (35, 3)] {
+        let model = dense(states, symbols, 40);
+        let rows = 300_000 / states;
+        let data = dataset(emitted(&model, rows, 41), &[1, 2, rows - 1004, 1001]);
+        check(&format!("words, {states} states"), &model, &data);
+    }
+}
+
+#[test]
+fn an_impossible_symbol_is_found_at_any_place_in_a_word() {
+    let emissions = Matrix::from_rows(&[[0.7, 0.3, 0.0], [0.4, 0.6, 0.0]]).unwrap();
+    let model = Hmm::new(dense(2, 3, 42).chain, Categorical::new(emissions)).unwrap();
+    for position in 500..508 {
+        let mut symbols = emitted(&model, 1500, 43);
+        symbols[position] = 2;
+        let error = Engine::new().e_step(&model, &dataset(symbols, &[1500])).unwrap_err();
+        assert!(matches!(error, Error::Impossible { position: at, .. } if at == position));
     }
 }
 

@@ -1,11 +1,9 @@
 //! From log-likelihoods to scaled likelihoods.
 
+use super::small_table::has_registers;
 use crate::engine::arithmetic::{LN_LEAST_LIKELIHOOD, LOWEST};
 use crate::exec::{Isa, dispatch};
 use crate::math::*;
-
-/// The `exp`s that run side by side.
-const BATCH: usize = 6;
 
 /// Takes `shift` off log-likelihoods, and holds them up at the floor of scaled arithmetic.
 #[inline(always)]
@@ -28,7 +26,15 @@ pub(crate) fn largest_log<S: Simd>(simd: S, logs: &[Lanes]) -> Vector<S> {
 /// Turns `block[step][state]` into likelihoods over each step's largest, whose logarithm goes to `shifts`.
 pub(crate) fn exponentiate(isa: Isa, states: usize, block: &mut [Lanes], shifts: &mut [Lanes]) {
     dispatch!(isa, simd => {
-        let done = with_states!(states, [2, 3, 4], states => all_but_the_largest(simd, states, block, shifts));
+        let done = match (states, has_registers(simd)) {
+            (2, true) => all_but_the_largest::<_, 6>(simd, 2, block, shifts),
+            (3, true) => all_but_the_largest::<_, 6>(simd, 3, block, shifts),
+            (4, true) => all_but_the_largest::<_, 6>(simd, 4, block, shifts),
+            (2, false) => all_but_the_largest::<_, 2>(simd, 2, block, shifts),
+            (3, false) => all_but_the_largest::<_, 2>(simd, 3, block, shifts),
+            (4, false) => all_but_the_largest::<_, 3>(simd, 4, block, shifts),
+            _ => 0,
+        };
         let block = &mut block[done * states..];
         for (logs, shift) in block.chunks_exact_mut(states).zip(&mut shifts[done..]) {
             shift.store(largest_log(simd, logs));
@@ -39,17 +45,14 @@ pub(crate) fn exponentiate(isa: Isa, states: usize, block: &mut [Lanes], shifts:
 }
 
 /// With few states it pays to find the largest, which becomes 1, and to spare it the `exp`.
-/// Returns the number of steps done.
+/// `BATCH` of those run side by side. Returns the number of steps done.
 #[inline(always)]
-fn all_but_the_largest<S: Simd>(
+fn all_but_the_largest<S: Simd, const BATCH: usize>(
     simd: S,
     states: usize,
     block: &mut [Lanes],
     shifts: &mut [Lanes],
 ) -> usize {
-    if !is_wide::<S>() || !(2..=4).contains(&states) {
-        return 0;
-    }
     let (rest, zero) = (states - 1, splat(simd, 0.0));
     let steps = BATCH / rest;
     for (block, shifts) in

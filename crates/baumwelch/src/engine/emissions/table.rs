@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::exponentiate::{largest_log, lower};
-use super::small_table::{SmallTable, has_registers};
+use super::small_table::SmallTable;
 use crate::data::{Integers, LaneRows, MAX_STEPS, Unsigned, with_integers};
 use crate::engine::arithmetic::LEAST_LIKELIHOOD;
 use crate::exec::{Isa, dispatch};
@@ -68,8 +68,7 @@ impl<'a> LikelihoodTable<'a> {
 
     /// Whether the whole table fits a few registers, and they are wide enough for that to pay.
     fn is_small(&self, isa: Isa) -> bool {
-        let fits = self.last < LANES && self.states <= LANES && self.shifts.is_empty();
-        fits && dispatch!(isa, simd => has_registers(simd))
+        isa.is_wide() && self.last < LANES && self.states <= LANES && self.shifts.is_empty()
     }
 
     fn as_small(&self) -> SmallTable<'_> {

@@ -3,21 +3,29 @@
 //! - The lane kernel can do everything, and is the default. It runs eight pieces at once.
 //! - A sweep over one or two pieces would leave most lanes idle. With dense transitions and more
 //!   states than lanes, it runs state-parallel instead.
-//! - An E-step on one coded column in which one code dominates uses the run kernel, if that is
-//!   estimated to be cheaper. It crosses each run of that code in one step.
+//! - An E-step on one coded column uses the word kernel, if that is estimated to be cheaper. It
+//!   crosses several rows in one step: a run of the commonest code, or any few of a small alphabet.
 
 use crate::engine::arithmetic::Arithmetic;
 use crate::engine::direction::Direction;
 use crate::engine::kernels::lanes::kernel::LaneKernel;
-use crate::engine::kernels::state_parallel::runs::{RunKernel, run_step_cost};
-use crate::engine::kernels::state_parallel::steps::{RUN_LENGTHS, Steps};
+use crate::engine::kernels::state_parallel::steps::{Majority, Steps, Vocabulary};
+use crate::engine::kernels::state_parallel::words::{WordKernel, word_step_cost};
 use crate::engine::output::{Output, Sink};
 use crate::engine::schedule::plan::{Costs, Exit, Kernel, Leg};
 use crate::error::Result;
 use crate::math::LANES;
 
-/// Data with fewer rows are not examined for runs.
-const LEAST_ROWS_FOR_RUNS: usize = 4096;
+/// Data with fewer rows are not examined for words.
+const LEAST_ROWS_FOR_WORDS: usize = 512;
+/// What beginning and ending a sequence costs the word kernel, in steps.
+const STEPS_PER_SEQUENCE: usize = 12;
+/// The rows beyond which seams cost no more.
+const SEAM_ROWS: usize = 2048;
+/// The most steps that are stored for words other than runs, since they weigh as much as the data.
+const MOST_STEPS: usize = 1 << 22;
+/// The bytes of a vocabulary's matrices that fit the second-level cache beside a window.
+const VOCABULARY_BYTES: usize = 128 << 10;
 
 /// [`Kernel::sweep`], which can also pass each row's filtered probabilities to a sink.
 pub(crate) fn sweep_by_best_kernel(
@@ -37,26 +45,50 @@ pub(crate) fn sweep_by_best_kernel(
     lanes.sweep_in_lanes(direction, legs, entries, filtered)
 }
 
-/// The run kernel, if it would beat `lanes` at an E-step that writes this `output`.
-pub(crate) fn run_kernel_if_faster<'a>(
+/// The word kernel, if it would beat `lanes` at an E-step that writes this `output`.
+pub(crate) fn word_kernel_if_faster<'a>(
     lanes: &'a LaneKernel<'a>,
     output: Output,
-) -> Option<RunKernel<'a>> {
+) -> Option<WordKernel<'a>> {
     let (data, states) = (lanes.problem.data, lanes.states);
     let applies = matches!(output, Output::Discard) && lanes.arithmetic.is_scaled();
     let table = lanes
         .likelihoods
         .sole_table()
-        .filter(|_| applies && data.n_rows() >= LEAST_ROWS_FOR_RUNS)?;
-    let costs = lanes.costs();
-    let by_lanes = data.n_rows() / LANES * (2 * costs.likelihoods + 4 * costs.recursion);
-    let pays =
-        |steps: usize| 3 * (steps + RUN_LENGTHS * states) * run_step_cost(states) <= by_lanes;
-    if !pays(data.n_rows() / RUN_LENGTHS) {
-        return None;
-    }
-    let steps = data.memo.get(|_| true, || Steps::new(lanes.engine, data, table));
-    (steps.dominates() && pays(steps.steps.len())).then(|| RunKernel::new(lanes, table, steps))
+        .filter(|_| applies && data.n_rows() >= LEAST_ROWS_FOR_WORDS)?;
+    let majority = data.memo.get(|_| true, || Majority::new(data, table));
+    let matrix_bytes = states * states.next_multiple_of(LANES) * size_of::<f64>();
+    let fits = |vocabulary: &Vocabulary| {
+        vocabulary.n_words() * matrix_bytes <= VOCABULARY_BYTES
+            && data.n_rows() <= MOST_STEPS * (vocabulary.longest + 1)
+    };
+    let with_cost = |(vocabulary, rows_in_step): (Vocabulary, f64)| {
+        let steps = (data.n_rows() as f64 / rows_in_step) as usize
+            + STEPS_PER_SEQUENCE * data.n_sequences()
+            + states * vocabulary.n_words();
+        // Both recursions and the counts.
+        (3 * steps * word_step_cost(states), vocabulary)
+    };
+    let (by_words, vocabulary) = Vocabulary::candidates(table.last + 1, &majority)
+        .filter(|(vocabulary, _)| vocabulary.letters.len() == 1 || fits(vocabulary))
+        .map(with_cost)
+        .min_by_key(|(cost, _)| *cost)?;
+    (by_words <= e_step_cost(lanes)).then(|| {
+        let derive = || Steps::new(lanes.engine, data, table, vocabulary.clone());
+        let steps = data.memo.get(|steps: &Steps| steps.vocabulary == vocabulary, derive);
+        WordKernel::new(lanes, table, steps)
+    })
+}
+
+/// Roughly the vector operations in an E-step of the lane kernel.
+fn e_step_cost(lanes: &LaneKernel) -> usize {
+    let (data, costs) = (lanes.problem.data, lanes.costs());
+    // Few sequences fill the lanes only as pieces, whose seams cost up to two sweeps from each state.
+    let seam_rows = if data.n_sequences() < LANES { data.n_rows().min(SEAM_ROWS) } else { 0 };
+    let by_row = 2 * costs.likelihoods + 4 * costs.recursion;
+    let cost = (data.n_rows() * by_row + 2 * seam_rows * lanes.states * costs.recursion) / LANES;
+    // Narrow registers slow the lanes down, but hardly the words, which mostly wait.
+    if lanes.engine.isa().is_wide() { cost } else { cost * 3 / 2 }
 }
 
 impl Kernel for LaneKernel<'_> {
@@ -70,7 +102,12 @@ impl Kernel for LaneKernel<'_> {
 
     fn costs(&self) -> Costs {
         let recursion = self.transitions.cost() + 6 * self.states + 32;
-        Costs { likelihoods: self.likelihoods.cost(), recursion, window: self.window }
+        Costs {
+            likelihoods: self.likelihoods.cost(),
+            recursion,
+            window: self.window,
+            fills_lanes: true,
+        }
     }
 
     fn log_end(&self) -> Vec<f64> {

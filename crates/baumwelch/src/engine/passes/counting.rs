@@ -3,7 +3,7 @@
 use super::pass::Pass;
 use crate::engine::arithmetic::invented_visits;
 use crate::engine::direction::Direction::{Backward, Forward};
-use crate::engine::kernels::choice::run_kernel_if_faster;
+use crate::engine::kernels::choice::word_kernel_if_faster;
 use crate::engine::kernels::lanes::kernel::LaneKernel;
 use crate::engine::kernels::tally::Tally;
 use crate::engine::output::Output;
@@ -37,7 +37,7 @@ impl Pass<'_> {
         Ok(statistics)
     }
 
-    /// Counts with the run kernel where it applies and pays, and otherwise with `lanes`.
+    /// Counts with the word kernel where it applies and pays, and otherwise with `lanes`.
     fn add_counts(
         &mut self,
         lanes: &LaneKernel,
@@ -45,13 +45,13 @@ impl Pass<'_> {
         output: Output,
         statistics: &mut Statistics,
     ) -> Result<()> {
-        let tally = if let Some(runs) = run_kernel_if_faster(lanes, output) {
-            pieces.iter_mut().for_each(|piece| piece.rows = runs.steps.of(piece.sequence));
+        let tally = if let Some(words) = word_kernel_if_faster(lanes, output) {
+            pieces.iter_mut().for_each(|piece| piece.rows = words.steps.of(piece.sequence));
             let smooth = |group: &mut [Piece], tally: &mut Tally| {
-                group.iter_mut().try_for_each(|piece| runs.smooth(piece, tally))
+                group.iter_mut().try_for_each(|piece| words.smooth(piece, tally))
             };
-            let mut tally = self.tally(lanes, &runs, pieces, runs.n_sums(), smooth)?;
-            runs.add_counts(&mut tally, &mut statistics.transitions);
+            let mut tally = self.tally(lanes, &words, pieces, words.n_sums(), smooth)?;
+            words.add_counts(&mut tally, &mut statistics.transitions);
             tally
         } else {
             let smooth =

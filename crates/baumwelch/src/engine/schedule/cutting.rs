@@ -10,10 +10,12 @@ use crate::error::Result;
 use crate::math::LANES;
 
 const MAX_TASKS: usize = 64;
-/// The least work, in vector operations, worth waking a thread for.
-const TASK_COST: usize = 150_000;
+/// The least work, in vector operations, worth handing to a thread.
+const TASK_COST: usize = 60_000;
 /// A task does at least this much work for each number in its tally.
 const COST_PER_SUM: usize = 128;
+/// The same in the word kernel, whose tallies are large enough to fault their pages in.
+const COST_PER_WORD_SUM: usize = 512;
 /// The most numbers in all tallies, and in all seam vectors, together.
 const MAX_SUMS: usize = 1 << 24;
 const MAX_SEAM_VALUES: usize = 1 << 23;
@@ -27,9 +29,10 @@ const FEW_GROUPS: usize = 4;
 const WARM_UPS_PER_PIECE: usize = 12;
 /// A sequence that costs less than this is not worth cutting.
 const LEAST_CUT_COST: usize = 60_000;
-
+/// The same where only threads would gain.
+const LEAST_SPREAD_COST: usize = 20_000_000;
 /// Where exact seams cost less than this, probing and warming up would cost more.
-const LEAST_PROBED_COST: usize = 150_000;
+const LEAST_PROBED_COST: usize = 400_000;
 
 pub(crate) struct Cutting {
     /// The most rows in a piece.
@@ -51,7 +54,8 @@ impl Cutting {
         let step_cost = recursions * (costs.likelihoods + costs.recursion * recursions);
         // The steps of the whole pass if every lane were busy.
         let steps = sequences.iter().map(|whole| whole.rows.len()).sum::<usize>().div_ceil(LANES);
-        let affordable = steps * step_cost / TASK_COST.max(tally * COST_PER_SUM);
+        let per_sum = if costs.fills_lanes { COST_PER_SUM } else { COST_PER_WORD_SUM };
+        let affordable = steps * step_cost / TASK_COST.max(tally * per_sum);
         let tasks = power_of_two(affordable.min(MAX_TASKS).min((MAX_SUMS / tally.max(1)).max(2)));
         let uncut = Self { length: usize::MAX, tasks, warm_up: None };
 
@@ -61,7 +65,8 @@ impl Cutting {
             sequences.iter().map(|whole| whole.rows.clone()).max_by_key(Range::len).unwrap_or(0..0);
         let fair_share = 2 * steps.div_ceil(tasks.min(THREADS_TO_BALANCE));
         let is_balanced = longest.len() <= steps.min(fair_share).min(window.unwrap_or(steps));
-        if is_balanced || longest.len() * step_cost <= LEAST_CUT_COST {
+        let least_cost = if costs.fills_lanes { LEAST_CUT_COST } else { LEAST_SPREAD_COST };
+        if is_balanced || longest.len() * step_cost <= least_cost {
             return Ok(uncut);
         }
 

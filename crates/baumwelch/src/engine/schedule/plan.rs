@@ -1,7 +1,7 @@
 //! Cutting sequences into pieces, and dealing the pieces into tasks.
 //!
-//! The plan depends on the data and the model, never on the number of threads or the kernel's
-//! instruction set, and tasks are reduced in order: that is why results have the same bits.
+//! The plan depends on the data and the model, never on the number of threads, and
+//! tasks are reduced in order: that is why results have the same bits.
 
 use std::ops::Range;
 
@@ -70,6 +70,8 @@ pub(crate) struct Costs {
     pub recursion: usize,
     /// The longest piece that smoothing need not compute twice.
     pub window: usize,
+    /// Whether the pieces of a group run side by side. If not, only threads gain from cutting.
+    pub fills_lanes: bool,
 }
 
 /// What planning and seam repair need of a kernel.

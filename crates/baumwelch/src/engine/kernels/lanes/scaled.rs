@@ -203,8 +203,9 @@ pub(crate) fn weigh<S: Simd>(simd: S, share: Vector<S>, alpha: &mut [Lanes], joi
     let (zero, lifted) = (splat(simd, 0.0), share * (UNIT * UNIT));
     for (alpha, joint) in alpha.iter_mut().zip(joint) {
         let counts = joint.load(simd).simd_ge(UNIT * UNIT * NEGLIGIBLE);
-        joint.store(counts.select(joint.load(simd) * share, zero));
-        alpha.store(counts.select(alpha.load(simd) * lifted, zero));
+        // Multiplying first could give subnormals, which are slow even if they are then dropped.
+        joint.store(counts.select(joint.load(simd), zero) * share);
+        alpha.store(counts.select(alpha.load(simd), zero) * lifted);
     }
 }
 

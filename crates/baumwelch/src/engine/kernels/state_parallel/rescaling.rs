@@ -28,6 +28,12 @@ impl Rescaling {
         self.exponent += (exponent >> 52) as i64 - (1023 + UNIT_EXPONENT);
     }
 
+    /// The same if it is `due`. Otherwise the next step is left unscaled.
+    #[inline(always)]
+    pub fn update_if<S: Simd>(&mut self, due: bool, sum: Vector<S>) {
+        if due { self.update(sum) } else { self.scale = 1.0 }
+    }
+
     pub fn log(&self) -> f64 {
         self.exponent as f64 * std::f64::consts::LN_2
     }

@@ -47,7 +47,8 @@ impl RowRecursion {
 
     #[inline(always)]
     fn propagate<S: Simd>(&mut self, simd: S, scaled: bool, moves: &RowMatrix) {
-        let (blocks, last, pending) = (self.last.len(), scalars(&self.last), &mut self.pending[..]);
+        let (blocks, last, pending) =
+            (self.last.len(), &scalars(&self.last)[..moves.size()], &mut self.pending[..]);
         if scaled {
             let mut least = self.least.load(simd);
             moves.apply::<_, SumProduct>(

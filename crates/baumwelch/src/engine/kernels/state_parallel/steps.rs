@@ -1,4 +1,4 @@
-//! A coded column rewritten as steps that each cross a run of its commonest code.
+//! A coded column rewritten as steps that each cross several rows.
 
 use std::ops::Range;
 
@@ -6,77 +6,129 @@ use crate::data::{Dataset, Unsigned, with_integers};
 use crate::engine::emissions::table::LikelihoodTable;
 use crate::exec::Engine;
 
-/// One more than the longest run that a step crosses.
-pub(crate) const RUN_LENGTHS: usize = 64;
-/// Rows that decide whether a code dominates, and the share of them that it must have.
+/// The most words in a vocabulary.
+const MOST_WORDS: usize = 2048;
+/// The longest run that a step crosses.
+const LONGEST_RUN: usize = 63;
+/// The most rows from which the commonest code is estimated.
 const SAMPLE: usize = 1024;
-const DOMINANT_SHARE: f64 = 0.6;
 
-/// `run` rows of the dominant code, and then one row of any code.
+/// Every string of up to `longest` codes from `letters`. With one letter, the words are its runs.
+///
+/// Word 0 is empty. Any other has the number 1 + its first letter's + the letters × the rest's.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Vocabulary {
+    pub letters: Range<usize>,
+    pub longest: usize,
+}
+
+/// The commonest code of a column and its share of the rows, if it has over half of them.
+pub(crate) struct Majority {
+    code: usize,
+    share: f64,
+}
+
+impl Majority {
+    pub fn new(data: &Dataset, table: &LikelihoodTable) -> Self {
+        let code =
+            |row: usize| with_integers!(table.codes, codes => codes[row].index().min(table.last));
+        // Multiples of the golden ratio fall in step with no period in the data.
+        let size = SAMPLE.min(data.n_rows().div_ceil(16));
+        let place = |index: usize| {
+            ((index as f64 * 0.618_033_988_749_895).fract() * data.n_rows() as f64) as usize
+        };
+        let mut sample: Vec<usize> = (0..size).map(|index| code(place(index))).collect();
+        let code = *sample.select_nth_unstable(size / 2).1;
+        Self { code, share: sample.iter().filter(|&&it| it == code).count() as f64 / size as f64 }
+    }
+}
+
+impl Vocabulary {
+    /// Those worth considering for a column of `codes` codes, each with about the rows in a step.
+    pub fn candidates(codes: usize, majority: &Majority) -> impl Iterator<Item = (Self, f64)> {
+        let runs = Self { letters: majority.code..majority.code + 1, longest: LONGEST_RUN };
+        let rows_in_run = 1.0 / (1.0 - majority.share + 1.0 / (LONGEST_RUN + 1) as f64);
+        let all = (0..LONGEST_RUN).map(move |longest| Self { letters: 0..codes, longest });
+        all.take_while(|it| it.n_words() <= MOST_WORDS)
+            .map(|it| (it.clone(), (it.longest + 1) as f64))
+            .chain([(runs, rows_in_run)])
+    }
+
+    pub fn n_words(&self) -> usize {
+        (0..self.longest).fold(1, |shorter, _| 1 + self.letters.len() * shorter)
+    }
+
+    /// The index of the first letter of a word that is not empty, and the rest of it.
+    pub fn split(&self, word: usize) -> (usize, usize) {
+        ((word - 1) % self.letters.len(), (word - 1) / self.letters.len())
+    }
+
+    /// The steps of one sequence, whose codes are at most `last`.
+    fn steps<T: Unsigned>(&self, codes: &[T], last: usize) -> Vec<Step> {
+        let code = |row: usize| codes[row].index().min(last);
+        let mut steps = Vec::with_capacity(codes.len() / (self.longest + 1) + 2);
+        steps.push(Step::new(0, code(0)));
+        let mut row = 1;
+        while row < codes.len() {
+            let (mut word, mut place, end) = (0, 1, (row + self.longest).min(codes.len() - 1));
+            while row < end && self.letters.contains(&code(row)) {
+                word += place * (1 + code(row) - self.letters.start);
+                (place, row) = (place * self.letters.len(), row + 1);
+            }
+            steps.push(Step::new(word, code(row)));
+            row += 1;
+        }
+        steps
+    }
+}
+
+/// The rows of a word, and then one row of any code.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Step(u32);
 
 impl Step {
+    fn new(word: usize, code: usize) -> Self {
+        Self((code * MOST_WORDS + word) as u32)
+    }
+
     #[inline(always)]
-    pub fn run(self) -> usize {
-        self.0 as usize % RUN_LENGTHS
+    pub fn word(self) -> usize {
+        self.0 as usize % MOST_WORDS
     }
 
     #[inline(always)]
     pub fn code(self) -> usize {
-        self.0 as usize / RUN_LENGTHS
+        self.0 as usize / MOST_WORDS
     }
 }
 
-/// A sequence's first step has no run, and its last step ends on its last row.
-#[derive(Clone, Debug, Default)]
+/// A sequence's first step has the empty word, and its last step ends on its last row.
+#[derive(Clone, Debug)]
 pub(crate) struct Steps {
-    pub(crate) dominant: usize,
+    pub(crate) vocabulary: Vocabulary,
     pub(crate) steps: Vec<Step>,
     offsets: Vec<usize>,
 }
 
 impl Steps {
-    /// There are none unless one code dominates.
-    pub fn new(engine: &Engine, data: &Dataset, table: &LikelihoodTable) -> Self {
-        let code =
-            |row: usize| with_integers!(table.codes, codes => codes[row].index().min(table.last));
-        // Multiples of the golden ratio fall in step with no period in the data.
-        let place = |index: usize| {
-            ((index as f64 * 0.618_033_988_749_895).fract() * data.n_rows() as f64) as usize
-        };
-        let mut sample: Vec<usize> = (0..SAMPLE).map(|index| code(place(index))).collect();
-        let dominant = *sample.select_nth_unstable(SAMPLE / 2).1;
-        if (sample.iter().filter(|&&code| code == dominant).count() as f64)
-            < DOMINANT_SHARE * SAMPLE as f64
-        {
-            return Self::default();
-        }
-        let sequences = engine.map(data.sequences(), |rows| with_integers!(table.codes, codes => compress(&codes[rows], table.last, dominant)));
+    pub fn new(
+        engine: &Engine,
+        data: &Dataset,
+        table: &LikelihoodTable,
+        vocabulary: Vocabulary,
+    ) -> Self {
+        let mut sequences = engine.map(
+            data.sequences(),
+            |rows| with_integers!(table.codes, codes => vocabulary.steps(&codes[rows], table.last)),
+        );
         let mut offsets = vec![0];
         sequences.iter().for_each(|steps| offsets.push(offsets[offsets.len() - 1] + steps.len()));
-        Self { dominant, steps: sequences.concat(), offsets }
-    }
-
-    pub fn dominates(&self) -> bool {
-        !self.steps.is_empty()
+        let steps = if sequences.len() == 1 { sequences.remove(0) } else { sequences.concat() };
+        Self { vocabulary, steps, offsets }
     }
 
     /// The steps of one sequence.
     pub fn of(&self, sequence: usize) -> Range<usize> {
         self.offsets[sequence]..self.offsets[sequence + 1]
     }
-}
-
-fn compress<T: Unsigned>(codes: &[T], last: usize, dominant: usize) -> Vec<Step> {
-    let (mut steps, mut run) = (Vec::new(), 0);
-    for (row, code) in codes.iter().enumerate() {
-        let code = code.index().min(last);
-        if code == dominant && run + 1 < RUN_LENGTHS && row > 0 && row + 1 < codes.len() {
-            run += 1;
-        } else {
-            steps.push(Step((code * RUN_LENGTHS + std::mem::take(&mut run)) as u32));
-        }
-    }
-    steps
 }

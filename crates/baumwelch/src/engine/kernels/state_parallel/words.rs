@@ -1,10 +1,11 @@
-//! The E-step over [`Steps`], for data in which one code dominates. Its pieces count steps, not rows.
+//! The E-step over [`Steps`], each of which crosses a word of several rows. Its pieces count steps, not rows.
 
+use super::crossings::Crossings;
 use super::outer::add_row_products;
-use super::powers::Powers;
+use super::recursions::{BackwardRows, ForwardRows, Recursions};
 use super::rescaling::Rescaling;
-use super::steps::{RUN_LENGTHS, Step, Steps};
-use crate::engine::arithmetic::{Arithmetic, FLOOR, LEAST_OVERLAP, UNIT};
+use super::steps::{Step, Steps};
+use crate::engine::arithmetic::{Arithmetic, LEAST_OVERLAP, UNIT};
 use crate::engine::direction::Direction;
 use crate::engine::direction::Direction::{Backward, Forward};
 use crate::engine::emissions::table::LikelihoodTable;
@@ -21,59 +22,51 @@ use crate::matrix::Matrix;
 /// The bytes of one window's three lattices.
 const WINDOW_BYTES: usize = 768 << 10;
 
-pub(crate) struct RunKernel<'a> {
+pub(crate) struct WordKernel<'a> {
     lanes: &'a LaneKernel<'a>,
     table: &'a LikelihoodTable<'a>,
     pub steps: std::sync::Arc<Steps>,
-    powers: Powers,
-    /// The logarithm of what the powers leave out of each row in a run.
-    run_shift: f64,
+    crossings: Crossings,
     blocks: usize,
     window: usize,
 }
 
 /// Roughly the vector operations that one step of one recursion takes, waiting included.
-pub(crate) fn run_step_cost(states: usize) -> usize {
+pub(crate) fn word_step_cost(states: usize) -> usize {
     70 + 2 * states * states.div_ceil(LANES)
 }
 
-impl<'a> RunKernel<'a> {
+impl<'a> WordKernel<'a> {
     /// `lanes` is a scaled kernel whose only likelihoods are `table`, and `steps` are its codes.
     pub fn new(
         lanes: &'a LaneKernel<'a>,
         table: &'a LikelihoodTable<'a>,
         steps: std::sync::Arc<Steps>,
     ) -> Self {
-        let (states, blocks) = (lanes.states, lanes.states.div_ceil(LANES));
-        let dominant = &scalars(&table.rows[steps.dominant * blocks..])[..states];
-        let largest = dominant.iter().copied().fold(0.0, f64::max);
-        let dominant: Vec<f64> = dominant.iter().map(|likelihood| likelihood / largest).collect();
-        let powers = Powers::new(lanes.engine.isa(), lanes.problem.transitions, &dominant);
-        let run_shift = largest.ln() + table.shifts.get(steps.dominant).unwrap_or(&0.0);
+        let (isa, blocks) = (lanes.engine.isa(), lanes.states.div_ceil(LANES));
+        let crossings =
+            Crossings::new(isa, lanes.problem.transitions, table, steps.vocabulary.clone());
         let window = (WINDOW_BYTES / (3 * blocks * size_of::<Lanes>())).max(1024);
-        Self { lanes, table, steps, powers, run_shift, blocks, window }
+        Self { lanes, table, steps, crossings, blocks, window }
     }
 
     /// The length of a tally's moves.
     pub fn n_sums(&self) -> usize {
-        RUN_LENGTHS * Powers::sums_per_run(self.lanes.states)
+        self.steps.vocabulary.n_words() * Crossings::sums_per_word(self.lanes.states)
     }
 
-    /// Adds the expected transitions, and completes the tally's counts of the dominant code.
+    /// Adds the expected transitions, and completes the tally's counts of the codes.
     pub fn add_counts(&self, tally: &mut Tally, transitions: &mut Matrix) {
-        let visits = scalars_mut(&mut tally.emissions[0][self.steps.dominant * self.blocks..]);
-        self.powers.add_counts(scalars(&tally.moves), transitions, visits);
+        self.crossings.add_counts(scalars(&tally.moves), transitions, &mut tally.emissions[0]);
     }
 
-    /// The logarithm of all that the table and the powers leave out of some steps.
+    /// The logarithm of all that the table and the crossings leave out of some steps.
     fn shift(&self, steps: &[Step]) -> f64 {
-        let within_runs =
-            steps.iter().map(|step| step.run()).sum::<usize>() as f64 * self.run_shift;
-        if self.table.shifts.is_empty() {
-            within_runs
-        } else {
-            within_runs + steps.iter().map(|step| self.table.shifts[step.code()]).sum::<f64>()
-        }
+        let of_step = |step: &Step| {
+            self.crossings.shifts[step.word()] + self.table.shifts.get(step.code()).unwrap_or(&0.0)
+        };
+        // Short sums keep the rounding small.
+        steps.chunks(64).map(|steps| steps.iter().map(of_step).sum::<f64>()).sum()
     }
 
     fn finish(
@@ -87,68 +80,14 @@ impl<'a> RunKernel<'a> {
         self.lanes.finish(weights, rescaling.scale, rescaling.log() + self.shift(steps), closes)
     }
 
-    /// Writes α after each step to `lattice`, whose first row is α before them, or with `opens`
-    /// the start weights.
-    fn advance(
+    fn recurse(
         &self,
         steps: &[Step],
-        opens: bool,
-        rescaling: &mut Rescaling,
-        lattice: &mut [Lanes],
+        forward: Option<ForwardRows>,
+        backward: Option<BackwardRows>,
     ) {
-        let (crossing, table) = (&self.powers.crossing[Forward], &self.table.rows[..]);
-        dispatch!(self.lanes.engine.isa(), simd => with_states!(self.blocks, [1, 2, 3, 4], blocks => {
-            let mut running = *rescaling;
-            for (index, step) in steps.iter().enumerate() {
-                let (before, after) = lattice[index * blocks..][..2 * blocks].split_at_mut(blocks);
-                let (likelihoods, mut sum) = (&table[step.code() * blocks..][..blocks], splat(simd, -0.0));
-                let mut emit = named(#[inline(always)] |block: usize, predicted| {
-                    let weights = running.emit(predicted, likelihoods[block].load(simd));
-                    after[block].store(weights);
-                    sum += weights;
-                });
-                if opens && index == 0 {
-                    for (block, start) in before.iter().enumerate() {
-                        emit(block, start.load(simd));
-                    }
-                } else {
-                    crossing[step.run()].apply::<_, SumProduct>(simd, blocks, FLOOR, scalars(before), emit);
-                }
-                running.update(sum);
-            }
-            *rescaling = running;
-        }));
-    }
-
-    /// Moves `beta` back over `steps`. Row `i` of `ahead` becomes step `i`'s β times its
-    /// likelihoods, and row `i` of `behind` β before that step.
-    fn backward(
-        &self,
-        steps: &[Step],
-        beta: &mut [Lanes],
-        rescaling: &mut Rescaling,
-        ahead: &mut [Lanes],
-        behind: &mut [Lanes],
-    ) {
-        let (crossing, table) = (&self.powers.crossing[Backward], &self.table.rows[..]);
-        behind[steps.len() * self.blocks..][..self.blocks].copy_from_slice(beta);
-        dispatch!(self.lanes.engine.isa(), simd => with_states!(self.blocks, [1, 2, 3, 4], blocks => {
-            let mut running = *rescaling;
-            for (index, step) in steps.iter().enumerate().rev() {
-                let (before, after) = behind[index * blocks..][..2 * blocks].split_at_mut(blocks);
-                let (likelihoods, ahead) = (&table[step.code() * blocks..][..blocks], &mut ahead[index * blocks..][..blocks]);
-                let mut sum = splat(simd, -0.0);
-                for block in 0..blocks {
-                    let weights = running.emit(after[block].load(simd), likelihoods[block].load(simd));
-                    ahead[block].store(weights);
-                    sum += weights;
-                }
-                running.update(sum);
-                crossing[step.run()].apply::<_, SumProduct>(simd, blocks, FLOOR, scalars(ahead), #[inline(always)] |block, beta| before[block].store(beta));
-            }
-            *rescaling = running;
-        }));
-        beta.copy_from_slice(&behind[..self.blocks]);
+        let recursions = Recursions { crossings: &self.crossings, table: &self.table.rows, steps };
+        recursions.run(self.lanes.engine.isa(), self.lanes.states, forward, backward);
     }
 
     /// Turns each row of `betas` into the weighted posterior and each row of `alphas` into α times
@@ -181,7 +120,7 @@ impl<'a> RunKernel<'a> {
         }))
     }
 
-    /// Adds each step's posterior to its code's counts and, from step `first` on, its outer product to its run's sums.
+    /// Adds each step's posterior to its code's counts and, from step `first` on, its outer product to its word's sums.
     fn count(
         &self,
         steps: &[Step],
@@ -190,18 +129,19 @@ impl<'a> RunKernel<'a> {
         order: &mut Vec<u32>,
         tally: &mut Tally,
     ) {
-        // Steps are sorted by run, so that each run's sums can stay in registers.
-        let mut starts = [0; RUN_LENGTHS + 1];
-        steps[first..].iter().for_each(|step| starts[step.run()] += 1);
-        (1..=RUN_LENGTHS).for_each(|run| starts[run] += starts[run - 1]);
+        // Steps are sorted by word, so that each word's sums can stay in registers.
+        let mut starts = vec![0; self.steps.vocabulary.n_words() + 1];
+        steps[first..].iter().for_each(|step| starts[step.word()] += 1);
+        (1..starts.len()).for_each(|word| starts[word] += starts[word - 1]);
         order.resize(steps.len() - first, 0);
         for (index, step) in steps.iter().enumerate().skip(first).rev() {
-            starts[step.run()] -= 1;
-            order[starts[step.run()]] = index as u32;
+            starts[step.word()] -= 1;
+            order[starts[step.word()]] = index as u32;
         }
         let (counts, sums) = (
             &mut tally.emissions[0][..],
-            scalars_mut(&mut tally.moves).chunks_exact_mut(Powers::sums_per_run(self.lanes.states)),
+            scalars_mut(&mut tally.moves)
+                .chunks_exact_mut(Crossings::sums_per_word(self.lanes.states)),
         );
         dispatch!(self.lanes.engine.isa(), simd => with_states!(self.blocks, [1, 2, 3, 4], blocks => {
             for (step, posterior) in steps.iter().zip(posteriors.chunks_exact(blocks)) {
@@ -230,27 +170,35 @@ impl<'a> RunKernel<'a> {
         let cells = (self.window.min(steps.len()) + 1) * blocks;
         let (lattice, ahead, posteriors) =
             (reserve(lattice, cells), reserve(ahead, cells), reserve(posteriors, cells));
+        let windows = steps.len().div_ceil(self.window);
         let mut checkpoints = Vec::new();
         for (index, window) in steps.chunks(self.window).enumerate() {
-            self.lanes.engine.check_interrupt()?;
-            lattice[..blocks].copy_from_slice(&alpha);
-            checkpoints.push((alpha, forward));
-            self.advance(window, opens && index == 0, &mut forward, lattice);
-            alpha = lattice[window.len() * blocks..][..blocks].to_vec();
+            checkpoints.push((alpha.clone(), forward));
+            if index + 1 < windows {
+                self.lanes.engine.check_interrupt()?;
+                lattice[..blocks].copy_from_slice(&alpha);
+                let (opens, rescaling) = (opens && index == 0, &mut forward);
+                self.recurse(window, Some(ForwardRows { lattice, opens, rescaling }), None);
+                alpha.copy_from_slice(&lattice[window.len() * blocks..][..blocks]);
+            }
         }
-        let exit = self.finish(&alpha, forward, steps, closes);
-        (piece.exit[Forward], piece.log_weight) = (exit.vector, exit.log_weight);
-        let windows = checkpoints.len();
         for (index, (window, (alpha, mut rescaling))) in
             steps.chunks(self.window).zip(checkpoints).enumerate().rev()
         {
             self.lanes.engine.check_interrupt()?;
-            let opens = opens && index == 0;
-            if index + 1 < windows {
-                lattice[..blocks].copy_from_slice(&alpha);
-                self.advance(window, opens, &mut rescaling, lattice);
+            let (opens, last) = (opens && index == 0, window.len() * blocks);
+            lattice[..blocks].copy_from_slice(&alpha);
+            posteriors[last..][..blocks].copy_from_slice(&beta);
+            self.recurse(
+                window,
+                Some(ForwardRows { lattice, opens, rescaling: &mut rescaling }),
+                Some(BackwardRows { behind: posteriors, ahead, rescaling: &mut backward }),
+            );
+            beta.copy_from_slice(&posteriors[..blocks]);
+            if index + 1 == windows {
+                let exit = self.finish(&lattice[last..], rescaling, steps, closes);
+                (piece.exit[Forward], piece.log_weight) = (exit.vector, exit.log_weight);
             }
-            self.backward(window, &mut beta, &mut backward, ahead, posteriors);
             // No row lies before a sequence's first step.
             let rows = usize::from(opens) * blocks..(window.len() + 1) * blocks;
             least = least.min(self.weigh(
@@ -294,25 +242,22 @@ impl<'a> RunKernel<'a> {
         );
         for (index, (first, last)) in steps.chunks(CHUNK).zip(steps.rchunks(CHUNK)).enumerate() {
             self.lanes.engine.check_interrupt()?;
+            let (rescaling, opens) = (&mut rescaling, entry.is_none() && index == 0);
+            let ends = [0, first.len() * blocks];
+            let [from, to] = if direction == Forward { ends } else { [ends[1], ends[0]] };
+            lattice[from..][..blocks].copy_from_slice(&weights);
             if direction == Forward {
-                lattice[..blocks].copy_from_slice(&weights);
-                self.advance(first, entry.is_none() && index == 0, &mut rescaling, lattice);
-                weights.copy_from_slice(&lattice[first.len() * blocks..][..blocks]);
+                self.recurse(first, Some(ForwardRows { lattice, opens, rescaling }), None);
             } else {
-                self.backward(last, &mut weights, &mut rescaling, ahead, lattice);
+                self.recurse(last, None, Some(BackwardRows { behind: lattice, ahead, rescaling }));
             }
+            weights.copy_from_slice(&lattice[to..][..blocks]);
         }
         Ok(self.finish(&weights, rescaling, steps, leg.closes))
     }
 }
 
-/// Lets a closure with an attribute be bound to a name.
-#[inline(always)]
-fn named<S: Simd, F: FnMut(usize, Vector<S>)>(closure: F) -> F {
-    closure
-}
-
-impl Kernel for RunKernel<'_> {
+impl Kernel for WordKernel<'_> {
     fn arithmetic(&self) -> Arithmetic {
         Arithmetic::Scaled
     }
@@ -324,8 +269,9 @@ impl Kernel for RunKernel<'_> {
     fn costs(&self) -> Costs {
         Costs {
             likelihoods: 0,
-            recursion: LANES * run_step_cost(self.lanes.states),
+            recursion: LANES * word_step_cost(self.lanes.states),
             window: self.window,
+            fills_lanes: false,
         }
     }
 
