@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from ._core import Statistics, __version__
 
 if TYPE_CHECKING:
+    from ._covariates import Covariate
     from ._files import load
     from ._functions import DiscreteModel, backward, baum_welch, forward, viterbi
     from ._many import FailedFit, fit_each, score_table
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     from ._streaming import Forecast, LiveFilter
 
 __all__ = [
+    "Covariate",
     "DiscreteModel",
     "FailedFit",
     "Forecast",
@@ -36,6 +38,7 @@ __all__ = [
 # Everything is imported on first use, so that the command starts without NumPy or scikit-learn.
 _MODULES = ("base", "distributed", "emissions", "hmm", "plot", "utils")
 _HOMES = {
+    "Covariate": "_covariates",
     "DiscreteModel": "_functions",
     "FailedFit": "_many",
     "Forecast": "_streaming",

@@ -30,7 +30,8 @@ def load(path: str | os.PathLike[str]) -> Trainable:
     positions, ends = metadata.pop(POSITIONS_KEY, None), "end" in fields
     names = fields.get("column_names")
     estimator: Trainable
-    if len(emissions) == 1 and not ends and not positions and type(emissions[0]) in ESTIMATORS:
+    is_plain = not ends and not positions and "covariates" not in fields
+    if len(emissions) == 1 and is_plain and type(emissions[0]) in ESTIMATORS:
         single = ESTIMATORS[type(emissions[0])]
         arguments = (name for name in single._arguments if name not in single._inferred)
         estimator = single(**{name: getattr(emissions[0], name) for name in arguments})
@@ -43,6 +44,7 @@ def load(path: str | os.PathLike[str]) -> Trainable:
     estimator.transmat_prior = fields["transition_prior"]
     estimator.fixed, estimator.shared = fields.get("fixed"), fields.get("shared")
     estimator._keep_chain(fields, "st")
+    estimator._keep_covariates(fields)
     estimator._keep_emissions(emissions, "emcw")
     estimator._keep_names(names)
     estimator.n_features_in_ = estimator._reader().width()

@@ -1,5 +1,6 @@
 """What every estimator can do once it has parameters."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
@@ -7,6 +8,8 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 
 from . import _core
+from ._covariates import Covariate, of_future
+from ._grouping import by_row
 from ._parameters import Inferred, count, seed
 from ._streaming import Forecast, LiveFilter
 from ._types import Array, Evidence, Floats, Observations, Seed, States
@@ -18,8 +21,9 @@ class Inference(BaseEstimator):
     """The calls that use a model. They all take observations in the same way.
 
     ``X`` is an array or a table of shape (n_samples, n_features), with ``lengths`` to divide
-    its rows into sequences, or else a list of sequences. NaN, None and masked cells are missing.
-    The keywords ``known_states``, ``state_priors`` and ``sequence_weights`` add what else is known.
+    its rows into sequences, or else a list of sequences. In a table, the column that ``sequence``
+    names can divide them instead. NaN, None and masked cells are missing. The keywords
+    ``known_states``, ``state_priors`` and ``sequence_weights`` add what else is known.
     """
 
     algorithm: str
@@ -33,8 +37,13 @@ class Inference(BaseEstimator):
         ) -> tuple[_core.Model, _core.Data]: ...
         def _chain(self) -> _core.Model: ...
         def _count_parameters(self) -> int: ...
-        def _simulate(self, length: int, random_state: Seed, first: int | None) -> Any: ...
+        def _simulate(
+            self, length: int, random_state: Seed, first: int | None, covariates: Floats | None
+        ) -> Any: ...
         def _live_filter(self, X: Observations, lengths: Any, evidence: Evidence) -> LiveFilter: ...
+
+    def _covariates(self) -> Sequence[Covariate]:
+        return ()
 
     def _source_of_draw(self, random_state: Seed) -> Seed:
         """Return the source for one sample. The estimator's number seeds a series of them."""
@@ -73,7 +82,8 @@ class Inference(BaseEstimator):
     ) -> tuple[float, Floats]:
         """Return what `score` and `predict_proba` do, in one pass."""
         model, data = self._prepare(X, lengths, evidence)
-        return model.posteriors(data)
+        log_likelihood, posteriors = model.posteriors(data)
+        return log_likelihood, by_row(posteriors, X, evidence)
 
     def predict_proba(
         self, X: Observations, lengths: ArrayLike | None = None, **evidence: Unpack[Evidence]
@@ -101,7 +111,8 @@ class Inference(BaseEstimator):
         if algorithm not in DECODER_ALGORITHMS:
             raise ValueError(f"algorithm must be 'viterbi' or 'map', not {algorithm!r}")
         model, data = self._prepare(X, lengths, evidence)
-        return model.viterbi(data) if algorithm == "viterbi" else model.likeliest_states(data)
+        log, path = model.viterbi(data) if algorithm == "viterbi" else model.likeliest_states(data)
+        return log, by_row(path, X, evidence)
 
     def predict(
         self, X: Observations, lengths: ArrayLike | None = None, **evidence: Unpack[Evidence]
@@ -114,14 +125,15 @@ class Inference(BaseEstimator):
     ) -> Floats:
         """Return the probability of each state (column) at each step, with no look-ahead."""
         model, data = self._prepare(X, lengths, evidence)
-        return model.filter(data)[1]
+        return by_row(model.filter(data)[1], X, evidence)
 
     def log_lattices(
         self, X: Observations, lengths: ArrayLike | None = None, **evidence: Unpack[Evidence]
     ) -> tuple[Floats, Floats]:
         """Return log alpha and log beta for each step (row) and state, by the plain recursions."""
         model, data = self._prepare(X, lengths, evidence)
-        return model.log_lattice(data, backward=False), model.log_lattice(data, backward=True)
+        alpha, beta = (model.log_lattice(data, backward) for backward in (False, True))
+        return by_row(alpha, X, evidence), by_row(beta, X, evidence)
 
     def live_filter(
         self, X: Observations = None, lengths: ArrayLike | None = None, **evidence: Unpack[Evidence]
@@ -137,30 +149,45 @@ class Inference(BaseEstimator):
         X: Observations,
         lengths: ArrayLike | None = None,
         *,
-        steps: int = 1,
+        steps: int | None = None,
+        future: Observations = None,
         **evidence: Unpack[Evidence],
     ) -> Forecast:
-        """Return what to expect of the ``steps`` steps after the last sequence of ``X``."""
-        return self._live_filter(X, lengths, evidence).forecast(steps)
+        """Return what to expect of the ``steps`` steps after the last sequence of ``X``.
+
+        A model with covariates needs them for each step, in the table ``future``. The default is
+        a step for each of its rows, or else one.
+        """
+        return self._live_filter(X, lengths, evidence).forecast(steps, future=future)
 
     def sample(
-        self, n_samples: int = 1, random_state: Seed = None, currstate: int | None = None
+        self,
+        n_samples: int | None = None,
+        random_state: Seed = None,
+        currstate: int | None = None,
+        *,
+        future: Observations = None,
     ) -> tuple[Array, States]:
         """Draw one sequence, and return its observations and its states.
 
         Parameters
         ----------
-        n_samples : int
-            The number of steps. End probabilities may stop the sequence sooner.
+        n_samples : int, optional
+            The number of steps: by default 1, or one for each row of ``future``. End
+            probabilities may stop the sequence sooner.
         random_state : int, RandomState or Generator, optional
             A number always gives the same sample. By default successive calls differ, and the
             estimator's ``random_state`` repeats the whole series after each fit.
         currstate : int, optional
             The first state. By default it is drawn from ``startprob_``.
+        future : table, optional
+            For a model with covariates, their values at each step.
         """
+        steps = None if n_samples is None else count("n_samples", n_samples)
+        steps, covariates = of_future(future, steps, self._covariates())
         first = None if currstate is None else count("currstate", currstate, least=0)
         source = self._source_of_draw(random_state)
-        observations, states = self._simulate(count("n_samples", n_samples), source, first)
+        observations, states = self._simulate(steps, source, first, covariates)
         return observations, states
 
     def sample_paths(
@@ -175,7 +202,8 @@ class Inference(BaseEstimator):
         """Draw paths in proportion to their posterior probability: shape (n_paths, n_samples)."""
         model, data = self._prepare(X, lengths, evidence)
         source = self._source_of_draw(random_state)
-        return model.sample_paths(data, count("n_paths", n_paths), seed(source))
+        paths = model.sample_paths(data, count("n_paths", n_paths), seed(source))
+        return by_row(paths.T, X, evidence).T
 
     def aic(
         self, X: Observations, lengths: ArrayLike | None = None, **evidence: Unpack[Evidence]

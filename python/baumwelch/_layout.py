@@ -1,6 +1,7 @@
 """Which columns of a table a model reads, and in what order."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from ._tables import Frame, column_names, pick
 from ._types import Table
@@ -14,6 +15,14 @@ class Layout:
 
     def width(self) -> int | None:
         """Return the number of columns in a row of the observations, if it is known."""
+        return None
+
+    def covariate_names(self) -> list[str]:
+        """Return the columns that the model is given and does not explain."""
+        return []
+
+    def columns(self) -> list[Any] | None:
+        """Return the columns that the emissions read, in order, or None if one reads them all."""
         return None
 
     def aligned(self, table: Table) -> Table:

@@ -7,8 +7,9 @@ from typing import Any, Self
 import numpy as np
 
 from . import _core
+from ._covariates import Covariate, encoded, levels_in
 from ._layout import Layout
-from ._sequences import Sequences
+from ._sequences import Sequences, split_off_inputs
 from ._tables import Frame, column_names, name_of, pick
 from ._types import Array, Floats, Table
 from .emissions import Emission
@@ -23,6 +24,8 @@ class Survey:
     #: For each emission, its number of columns and what it found in them.
     widths: list[int]
     seen: list[frozenset[Any]]
+    #: For each covariate, its distinct texts.
+    levels: list[frozenset[str]]
 
     def __add__(self, other: Self) -> Self:
         if other.widths != self.widths:
@@ -30,7 +33,9 @@ class Survey:
         if len(self.widths) > 1 and self.names and other.names not in (None, self.names):
             raise ValueError(f"its columns are {other.names}, and those of the first {self.names}")
         seen = [ours | theirs for ours, theirs in zip(self.seen, other.seen, strict=True)]
-        return type(self)(self.n_rows + other.n_rows, self.names or other.names, self.widths, seen)
+        levels = [ours | theirs for ours, theirs in zip(self.levels, other.levels, strict=True)]
+        names = self.names or other.names
+        return type(self)(self.n_rows + other.n_rows, names, self.widths, seen, levels)
 
 
 @dataclass(slots=True)
@@ -38,6 +43,11 @@ class Reader(Layout):
     """Emissions, and the names of the columns that they read, in the order that they read them."""
 
     emissions: Sequence[Emission]
+    covariates: Sequence[Covariate] = ()
+
+    def covariate_names(self) -> list[str]:
+        """Return the columns that the model is given and does not explain."""
+        return [covariate.name for covariate in self.covariates]
 
     def width(self) -> int | None:
         """Return the number of columns in a row of the observations, if it is known."""
@@ -64,13 +74,14 @@ class Reader(Layout):
     def reading(self) -> Hashable:
         """Return a value that is equal for readers that make the same data of any observations."""
         emissions = tuple((each._width(), *each._reading()) for each in self.emissions)
-        return tuple(self.names or ()), tuple(self.columns() or ()), emissions
+        covariates = tuple((each.name, *each.levels) for each in self.covariates)
+        return tuple(self.names or ()), tuple(self.columns() or ()), emissions, covariates
 
     def reads_numbers(self) -> bool:
         """Say whether a row of numbers is already what the emissions read."""
         named = any(getattr(each, "symbols", None) is not None for each in self.emissions)
         lenient = any(getattr(each, "unknown", "error") != "error" for each in self.emissions)
-        return self.reads_in_order() and not named and not lenient
+        return self.reads_in_order() and not named and not lenient and not self.covariates
 
     def aligned(self, table: Table) -> Table:
         """Return a table with the model's columns where an array would hold them."""
@@ -98,13 +109,15 @@ class Reader(Layout):
         remaining = iter(positions)
         return [pick(table, [next(remaining) for _ in columns_of(each)]) for each in self.emissions]
 
-    def survey(self, table: Table) -> Survey:
+    def survey(self, sequences: Sequences) -> Survey:
         """Look over some of the training data."""
+        table = sequences.table
         blocks = self.blocks(table)
         names = self.names
         if names is None and column_names(table):
             names = [name for block in blocks for name in block.names]
-        survey = Survey(len(table), names, [], [])
+        levels = [] if sequences.covariates is None else levels_in(sequences.covariates)
+        survey = Survey(len(table), names, [], [], levels)
         for index, emission in enumerate(self.emissions):
             survey.widths.append(blocks[index].shape[1])
             survey.seen.append(emission._survey(blocks[index]))
@@ -118,12 +131,16 @@ class Reader(Layout):
             # Narrowing a mapped array would bring it into memory.
             narrow = emission._discrete and (type(cells) is np.ndarray or cells.dtype.kind != "f")
             blocks[index] = cells, narrow
-        return sequences.data(blocks, threads)
+        if sequences.covariates is None:
+            return sequences.data(blocks, threads)
+        return sequences.data(blocks, threads, encoded(sequences.covariates, self.covariates))
 
     def row(self, table: Table) -> Array:
-        """Return the one row of a table as the numbers that the emissions read, end to end."""
+        """Return the one row of a table as numbers: those of the emissions, then covariates."""
+        table, given = split_off_inputs(table, self) if self.covariates else (table, None)
+        covariates = [] if given is None else [encoded(given, self.covariates)]
         pairs = zip(self.emissions, self.blocks(table), strict=True)
-        return np.hstack([emission._encode(block) for emission, block in pairs])
+        return np.hstack([emission._encode(block) for emission, block in pairs] + covariates)
 
     def table(self, rows: Floats) -> Array:
         """Return sampled rows as the observations that they stand for."""

@@ -1,6 +1,6 @@
 """Sequences as one table, with their lengths and whatever else is known of them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -9,9 +9,11 @@ from numpy.typing import ArrayLike
 
 from . import _core
 from ._columns import numbers
+from ._covariates import named_columns
+from ._grouping import grouped, reordered
 from ._layout import Layout
 from ._observations import depth_of, one_sequence, table_and_lengths
-from ._tables import adopt
+from ._tables import Frame, adopt, name_of, pick, stack
 from ._types import Array, Evidence, Observations, Table
 
 #: For each channel, whether it is one column of states rather than a row of numbers.
@@ -29,6 +31,10 @@ class Sequences:
     #: The inputs that each row has besides its observations, by their keywords.
     channels: dict[str, Array] | None = None
     weights: Array | None = None
+    #: The columns of the model's covariates, if it has any, with the rows as the user gave them.
+    covariates: Frame | None = None
+    #: The user's row for each step, where the two differ.
+    order: Array | None = None
 
     def sizes(self) -> Array:
         """Return the length of each sequence, if together they make up the table."""
@@ -50,12 +56,22 @@ class Sequences:
             if weight:
                 yield index, (start, end), weight, type(self)(None, None, channels)
 
-    def data(self, blocks: list[tuple[Array, bool]], threads: int) -> _core.Data:
-        """Return these sequences with ``blocks`` as their rows, each marked if discrete."""
-        channels = None
+    def data(
+        self, blocks: list[tuple[Array, bool]], threads: int, covariates: Array | None = None
+    ) -> _core.Data:
+        """Return these sequences with ``blocks`` as their rows, each marked if discrete.
+
+        ``covariates`` are the numbers that those of these sequences stand for.
+        """
+        channels = {}
         if self.channels:
             channels = {name: (cells, _CHANNELS[name]) for name, cells in self.channels.items()}
-        return _core.Data(blocks, threads, self.lengths, channels, self.weights)
+        if covariates is not None:
+            channels["covariates"] = (
+                covariates if self.order is None else covariates[self.order],
+                False,
+            )
+        return _core.Data(blocks, threads, self.lengths, channels or None, self.weights)
 
     def without_observations(self) -> _core.Data:
         """Return the lengths, weights and channels, with rows that stand in for the real ones."""
@@ -66,6 +82,15 @@ def gather(
     X: Observations, lengths: ArrayLike | None, evidence: Evidence, layout: Layout
 ) -> Sequences:
     """Read the arguments of a call. ``layout`` settles whether a list has rows or sequences."""
+    covariates = order = None
+    sequence = evidence.get("sequence") if evidence else None
+    if sequence is not None:
+        if lengths is not None or isinstance(X, list | tuple):
+            raise ValueError("sequence divides one table into sequences, in place of lengths")
+        X = adopt(X)
+        lengths, order = grouped(X, sequence)
+    if layout.covariate_names() or sequence is not None:
+        X, covariates = split_off_inputs(X, layout, sequence)
     if type(X) is not np.ndarray or X.ndim != 2:
         n_sequences = _count_sequences(evidence) if evidence and lengths is None else None
         X, found = table_and_lengths(X, layout, n_sequences)
@@ -76,9 +101,31 @@ def gather(
     if not X.size:
         raise ValueError("there are no observations")
     sequences = Sequences(X, None if lengths is None else _lengths(lengths))
+    sequences.covariates, sequences.order = covariates, order
     if evidence:
         _add_evidence(sequences, evidence)
+    if order is not None:
+        sequences.table = reordered(X, order)
+        sequences.channels = {name: it[order] for name, it in (sequences.channels or {}).items()}
     return sequences
+
+
+def split_off_inputs(
+    X: Observations, layout: Layout, sequence: Hashable | None = None
+) -> tuple[Observations, Frame | None]:
+    """Return the observations of a table, or of a list of tables, and the model's covariates."""
+    X, names = adopt(X), layout.covariate_names()
+    if isinstance(X, list | tuple) and X and depth_of(X[0]) == 2:
+        tables, inputs = zip(*(split_off_inputs(table, layout) for table in X), strict=True)
+        return list(tables), stack(inputs)
+    table = X if type(X) is Frame else table_and_lengths(X, Layout(None))[0]
+    positions = named_columns(table, names, "the covariate") if names else []
+    covariates = pick(table, positions) if names else None
+    if layout.columns() is None:
+        if sequence is not None:
+            positions = positions + named_columns(table, [name_of(sequence)], "the sequence column")
+        table = pick(table, [at for at in range(table.shape[1]) if at not in positions])
+    return table, covariates
 
 
 def _count_sequences(evidence: Evidence) -> int | None:

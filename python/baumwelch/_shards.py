@@ -59,6 +59,10 @@ class Shards(ABC):
         """Return the few stretches of each shard that the model explains worst."""
         return list(self._each(partial(unnumbered, model.worst_stretches)))
 
+    def covariate_spreads(self, model: _core.Model) -> list[str]:
+        """Return how the model's covariates vary in each shard."""
+        return list(self._each(partial(unnumbered, model.covariate_spread)))
+
     def survey(self, reader: Reader) -> Summary:
         """Look over all the shards."""
         summaries = self._summaries(reader)
@@ -155,7 +159,7 @@ def summarise(shard: Any, reader: Reader) -> Summary | None:
     """Look over one shard."""
     if (sequences := read(shard, reader)) is None:
         return None
-    return Summary(reader.survey(sequences.table), *sequences.without_observations().outline())
+    return Summary(reader.survey(sequences), *sequences.without_observations().outline())
 
 
 def unnumbered(call: Callable[[_core.Data], Result], index: int, data: _core.Data) -> Result:

@@ -1,14 +1,15 @@
 """Following a sequence as it arrives, and looking ahead."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from . import _core
+from ._covariates import Covariate, of_future
 from ._observations import one_row
 from ._parameters import count
-from ._types import Array, Floats, Table
+from ._types import Array, Floats, Observations, Table
 
 _NUMBERS = (float, int, np.floating, np.integer)
 
@@ -44,17 +45,19 @@ class LiveFilter:
         *,
         reads_numbers: bool = False,
         lists_emissions: bool = False,
+        covariates: Sequence[Covariate] = (),
     ) -> None:
         self._compiled = compiled
         self._encode = encode
         self._reads_numbers = reads_numbers
         self._lists_emissions = lists_emissions
+        self._covariates = covariates
 
     def update(self, observation: Any) -> Floats:
         """Take in the next observation, and return the new `probabilities`.
 
         It is one value, one row, or cells by name; NaN or None is missing. A row that is invalid
-        or impossible raises ValueError and changes nothing.
+        or impossible raises ValueError and changes nothing. Any covariates come with it, by name.
         """
         is_plain = isinstance(observation, _NUMBERS) or (
             type(observation) is np.ndarray and observation.dtype.kind in "fiu"
@@ -63,9 +66,16 @@ class LiveFilter:
             observation = self._encode(one_row(observation))
         return self._compiled.update(observation)
 
-    def forecast(self, steps: int = 1) -> Forecast:
-        """Return what to expect of the next ``steps`` steps, if the sequence lasts that long."""
-        states, means, variances = self._compiled.forecast(count("steps", steps))
+    def forecast(self, steps: int | None = None, *, future: Observations = None) -> Forecast:
+        """Return what to expect of the next ``steps`` steps, if the sequence lasts that long.
+
+        A model with covariates needs them for each step, in the table ``future``. The default is
+        a step for each of its rows, or else one.
+        """
+        steps = None if steps is None else count("steps", steps)
+        states, means, variances = self._compiled.forecast(
+            *of_future(future, steps, self._covariates)
+        )
         if self._lists_emissions:
             return Forecast(states, means, variances)
         return Forecast(states, means[0], variances[0])

@@ -1,5 +1,6 @@
 """Names for the types that the package takes and returns."""
 
+from collections.abc import Hashable
 from typing import Any, TypeAlias, TypedDict
 
 import numpy as np
@@ -22,6 +23,9 @@ class Evidence(TypedDict, total=False):
 
     Attributes
     ----------
+    sequence : str
+        In place of lengths, the column of a table that says which sequence a row belongs to.
+        Sequences count in order of appearance, and results follow the rows of the table.
     known_states : array-like, shape (n_samples,)
         The state of each step. -1, NaN, None or a masked entry marks one that is unknown.
     state_priors : array-like, shape (n_samples, n_components)
@@ -30,6 +34,7 @@ class Evidence(TypedDict, total=False):
         Each sequence counts as if it had been seen this many times.
     """
 
+    sequence: Hashable | None
     known_states: ArrayLike | None
     state_priors: ArrayLike | None
     sequence_weights: ArrayLike | None

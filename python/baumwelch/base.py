@@ -379,7 +379,9 @@ class BaseHMM(Inference):
             raise NotImplementedError("define _get_n_fit_scalars_per_param to use aic and bic")
         return int(sum(counts.values()))
 
-    def _simulate(self, length: int, random_state: Seed, first: int | None) -> tuple[Array, Array]:
+    def _simulate(
+        self, length: int, random_state: Seed, first: int | None, covariates: Floats | None
+    ) -> tuple[Array, Array]:
         self._check()
         # The library draws the states, with an emission of one symbol as a placeholder.
         placeholder, drawn = (

@@ -32,7 +32,12 @@ _INKS = ("#1a1a1a", "#b2182b", "#2166ac", "#1b7837", "#762a83", "#8c510a")
 
 
 def states(
-    model: BaseHMM, X: Observations, lengths: ArrayLike | None = None, *, ax: Axes | None = None
+    model: BaseHMM,
+    X: Observations,
+    lengths: ArrayLike | None = None,
+    *,
+    sequence: str | None = None,
+    ax: Axes | None = None,
 ) -> Axes:
     """Draw each column that the model reads over the colour of the decoded state.
 
@@ -40,8 +45,9 @@ def states(
     drawn against its index. A long column of symbols is drawn as their running shares.
     """
     ax = ax or pyplot.subplots(figsize=(10, 3.5), layout="constrained")[1]
-    path = model.predict(X, lengths)
-    sequences = gather(X, lengths, {}, model._layout())
+    path = model.predict(X, lengths, sequence=sequence)
+    sequences = gather(X, lengths, {"sequence": sequence}, model._layout())
+    path = path if sequences.order is None else path[sequences.order]
     table, bounds = sequences.table, sequences.bounds()
     index: Any = getattr(table, "index", None)
     ordered = index is not None and index.dtype.kind in "iufM" and index.is_monotonic_increasing

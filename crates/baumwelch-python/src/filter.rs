@@ -77,10 +77,15 @@ impl Filter {
         &self,
         py: Python<'py>,
         steps: usize,
+        future: Option<Numbers>,
     ) -> PyResult<(Rows<'py>, Vec<Rows<'py>>, Vec<Rows<'py>>)> {
         let forecast = {
             let filter = &*self.lock(py);
-            py.detach(|| filter.forecast(steps)).map_err(raised)?
+            let forecast = || match &future {
+                Some(Numbers(future)) => filter.forecast_given(future),
+                None => filter.forecast(steps),
+            };
+            py.detach(forecast).map_err(raised)?
         };
         let each =
             |tables: &[_]| tables.iter().map(|table| rows(py, table)).collect::<PyResult<_>>();

@@ -10,7 +10,7 @@ use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
 use crate::arrays::{Numbers, Rows, Vector, copied, filled, rows, vector};
-use crate::call::{detached, raised};
+use crate::call::{detached, raised, to_json};
 use crate::data::Data;
 use crate::fields::{Fields, read_model, write_model};
 use crate::names::{Letters, Selectors};
@@ -85,6 +85,11 @@ impl Model {
         data.derive(py, |engine, data| engine.worst_stretches(&self.0, data))
     }
 
+    /// As JSON.
+    fn covariate_spread(&self, py: Python<'_>, data: &Data) -> PyResult<String> {
+        to_json(&data.run(py, |engine, data| engine.covariate_spread(&self.0, data))?)
+    }
+
     fn stationary<'py>(&self, py: Python<'py>) -> PyResult<Vector<'py>> {
         Ok(vector(py, &py.detach(|| self.0.chain.stationary()).map_err(raised)?))
     }
@@ -150,12 +155,14 @@ impl Model {
     }
 
     /// The rows and the states of one sequence.
+    #[pyo3(signature = (length, seed, first_state, covariates=None))]
     fn sample<'py>(
         &self,
         py: Python<'py>,
         length: usize,
         seed: u64,
         first_state: Option<usize>,
+        covariates: Option<Numbers>,
     ) -> PyResult<(Rows<'py>, Vector<'py, i64>)> {
         /// Rows between checks for Ctrl-C.
         const BLOCK: usize = 1 << 16;
@@ -166,7 +173,10 @@ impl Model {
         }
         detached(py, 1, |_, call| {
             check_room(&self.0, WORKING_COPIES)?;
-            let mut simulation = Simulation::new(&self.0, seed)?;
+            let mut simulation = match &covariates {
+                Some(Numbers(covariates)) => Simulation::given(&self.0, covariates, seed)?,
+                None => Simulation::new(&self.0, seed)?,
+            };
             if first_state.is_some() {
                 simulation.restart(first_state)?;
             }

@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .. import _core, _hooks
+from .. import _core, _covariates, _hooks
 from .._parameters import seed
 from .._reader import Reader
 from .._selectors import selectors
@@ -67,6 +67,8 @@ class BuiltIn(BaseHMM):
         for emission in reader.emissions:
             emissions.append(emission._fields(self.n_components))
         fields = self._fields(emissions)
+        if reader.covariates:
+            fields["covariates"] = _covariates.to_json(reader.covariates)
         return _core.Model(fields | labels if labels else fields)
 
     def _labels(self, column_names: list[str] | None) -> Fields:
@@ -151,9 +153,13 @@ class BuiltIn(BaseHMM):
         """
         fields = model.fields()
         self._keep_chain(fields, letters)
+        self._keep_covariates(fields)
         for index, emission in enumerate(emissions):
             emission.__dict__.update(emission._parameters(fields["emissions"][index]))
         self._keep_emissions(emissions, letters)
+
+    def _keep_covariates(self, fields: Fields) -> None:
+        """Store the covariates of a model, if this class can have any."""
 
     def _keep_emissions(self, emissions: Sequence[Emission], letters: str) -> None:
         """Store the kinds of parameter in ``letters``, and the options that were inferred."""
@@ -185,16 +191,20 @@ class BuiltIn(BaseHMM):
             return super()._count_parameters()
         return self._constrained().n_parameters(self._kinds(self.params))
 
-    def _simulate(self, length: int, random_state: Seed, first: int | None) -> tuple[Array, Array]:
+    def _simulate(
+        self, length: int, random_state: Seed, first: int | None, covariates: Floats | None
+    ) -> tuple[Array, Array]:
         if _hooks.SAMPLING.replaced(self, BuiltIn):
-            return super()._simulate(length, random_state, first)
+            return super()._simulate(length, random_state, first, covariates)
         if _hooks.CHECK.replaced(self, BuiltIn):
             self._check()
-        return self._sampled(length, random_state, first)
+        return self._sampled(length, random_state, first, covariates)
 
-    def _sampled(self, length: int, random_state: Seed, first: int | None) -> tuple[Array, Array]:
+    def _sampled(
+        self, length: int, random_state: Seed, first: int | None, covariates: Floats | None = None
+    ) -> tuple[Array, Array]:
         reader = self._reader()
-        rows, states = self._compiled(reader).sample(length, seed(random_state), first)
+        rows, states = self._compiled(reader).sample(length, seed(random_state), first, covariates)
         return reader.table(rows), states
 
     def _live_filter(self, X: Observations, lengths: Any, evidence: Evidence) -> LiveFilter:
@@ -207,4 +217,5 @@ class BuiltIn(BaseHMM):
             reader.row,
             reads_numbers=reader.reads_numbers(),
             lists_emissions=self._lists_emissions,
+            covariates=reader.covariates,
         )

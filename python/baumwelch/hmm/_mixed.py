@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
+from .._covariates import Covariate, from_json
 from .._reader import Reader, columns_of
 from .._selectors import fixed_tables
-from .._types import Floats
+from .._types import Fields, Floats
 from ..emissions import Categorical, Emission
 from ._training import ByKeyword
 
@@ -41,6 +42,8 @@ class MixedHMM(ByKeyword, _MixedArguments):
     endprob_ : array, shape (n_components,)
         With ``end``, the probability of ending after each state. It and the state's row of
         ``transmat_`` sum to 1 together.
+    covariates_ : list of baumwelch.Covariate
+        Each covariate that the model reads, with its levels or its centre.
 
     Examples
     --------
@@ -54,6 +57,7 @@ class MixedHMM(ByKeyword, _MixedArguments):
 
     emissions_: list[Emission] = field(init=False)
     endprob_: Floats = field(init=False)
+    covariates_: list[Covariate] = field(init=False)
 
     _lists_emissions: ClassVar = True
 
@@ -83,7 +87,19 @@ class MixedHMM(ByKeyword, _MixedArguments):
         return list(getattr(self, "emissions_", self.emissions))
 
     def _reader(self) -> Reader:
-        return self._reader_of(self._emissions(), self._column_names())
+        reader = self._reader_of(self._emissions(), self._column_names())
+        reader.covariates = self._covariates()
+        return reader
+
+    def _covariate_names(self) -> list[str]:
+        return []
+
+    def _covariates(self) -> list[Covariate]:
+        known = getattr(self, "covariates_", None)
+        return known or [Covariate(name) for name in self._covariate_names()]
+
+    def _keep_covariates(self, fields: Fields) -> None:
+        self.covariates_ = from_json(fields.get("covariates", "[]"))
 
     def _reader_of(self, emissions: list[Emission], fitted_names: list[str] | None) -> Reader:
         if not emissions or not all(isinstance(emission, Emission) for emission in emissions):

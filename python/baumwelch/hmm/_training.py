@@ -8,7 +8,8 @@ from typing import Any, Self, Unpack
 
 from numpy.typing import ArrayLike
 
-from .. import _core, _hooks
+from .. import _core, _covariates, _hooks
+from .._covariates import Covariate
 from .._monitor import Stopping
 from .._parameters import Inferred, count, seed
 from .._reader import Reader, Survey
@@ -158,6 +159,10 @@ class Trainable(BuiltIn):
     def _reader_of(self, emissions: list[Emission], fitted_names: list[str] | None) -> Reader:
         return Reader(fitted_names, emissions)
 
+    def _covariate_names(self) -> list[str]:
+        """Return the covariates that the constructor's arguments name, each once."""
+        return []
+
     def _fixed_attributes(self) -> dict[str, Any]:
         """Return the attributes that ``fixed`` and ``shared`` rely on, which a clone keeps."""
         if not self._is_constrained():
@@ -186,6 +191,10 @@ class Trainable(BuiltIn):
                         symbols = self._current(index, "symbols")
                         emission.symbols = emission.symbols if symbols is None else symbols
         start.reader = self._reader_of(emissions, names)
+        # Slopes that are kept still belong to the levels and the centres that they had.
+        kept = {it.name: it for it in self._covariates()} if start.supplied else {}
+        wanted = self._covariate_names()
+        start.reader.covariates = [kept.get(name, Covariate(name)) for name in wanted]
         return start
 
     def _shape(self, start: Start, survey: Survey) -> None:
@@ -193,6 +202,12 @@ class Trainable(BuiltIn):
         states, reader = self._n_states(), start.reader
         reader.names = survey.names
         labels = self._labels(reader.names) if self._is_constrained() else {}
+        if reader.covariates:
+            reader.covariates = [
+                Covariate(it.name, sorted(levels)) if it == Covariate(it.name) else it
+                for it, levels in zip(reader.covariates, survey.levels, strict=True)
+            ]
+            labels["covariates"] = _covariates.to_json(reader.covariates)
         if not start.blank and not any(survey.seen):
             start.model = self._compiled(reader, labels)
             return
@@ -217,7 +232,7 @@ class Trainable(BuiltIn):
 
     def _data_to_fit(self, start: Start, sequences: Sequences) -> _core.Data:
         """Shape the model for sequences in memory, and return them as it reads them."""
-        self._shape(start, start.reader.survey(sequences.table))
+        self._shape(start, start.reader.survey(sequences))
         update, table = start.update, sequences.table
         free, values = start.model.n_parameters(update), len(table) * start.model.width
         if free > values and "e" in update:
@@ -259,9 +274,11 @@ class Trainable(BuiltIn):
         self._keep_fit(start, fit, stopping)
 
     def _fit_with_hooks(self, start: Start, sequences: Sequences) -> None:
+        if start.reader.covariates:
+            self._require_trainable("training with covariates")
         if _hooks.INIT.replaced(self, Trainable):
             # The hook is given an array, so the names of the columns are stored around it.
-            names = start.reader.survey(sequences.table).names
+            names = start.reader.survey(sequences).names
             self._keep_names(names)
             self._call_init(sequences)
             self._keep_names(names)
