@@ -22,6 +22,24 @@ EXCEPTIONS = {
     "TestGMMHMM_MultiSequence::test_chunked[tied]",
     "TestGMMHMM_MultiSequence::test_chunked[full]",
 }
+#: These expect a variational fit to gain likelihood after its first iteration, or one state in
+#: particular to empty. test_variational.py runs the former with a check on the bound instead.
+EXCEPTIONS |= {
+    f"{case}::test_{name}[{mode}]"
+    for cases, names in [
+        (
+            ["TestVariationalCategorical"],
+            "n_features init_incorrect_priors fit_and_compare_with_em fit_length_1_sequences",
+        ),
+        (
+            ["TestFull", "TestTied", "TestSpherical", "TestDiagonal"],
+            "random_fit initialization",
+        ),
+    ]
+    for case in cases
+    for name in names.split()
+    for mode in ("log", "scaling")
+}
 
 
 def run(script, *arguments):

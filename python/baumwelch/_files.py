@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections.abc import Mapping
 from typing import Any
 
 from . import _core
@@ -10,6 +11,8 @@ from .hmm._builtin import POSITIONS_KEY
 from .hmm._mixed import MixedHMM
 from .hmm._single import ESTIMATORS
 from .hmm._training import Trainable
+from .vhmm import _estimators as vhmm
+from .vhmm._base import Variational
 
 
 def load(path: str | os.PathLike[str]) -> Trainable:
@@ -17,7 +20,8 @@ def load(path: str | os.PathLike[str]) -> Trainable:
 
     A model of one family comes back as that family's estimator, if it has one; any other, or one
     with end probabilities, as a `MixedHMM`. Names are in ``state_names_``, ``feature_names_in_``
-    and ``symbols_``, and anything else that the file keeps is in ``metadata_``.
+    and ``symbols_``, and anything else that the file keeps is in ``metadata_``. A file with a
+    posterior comes back as the matching estimator of `baumwelch.vhmm`.
     """
     model = _core.Model.load(path)
     fields = model.fields()
@@ -30,23 +34,29 @@ def load(path: str | os.PathLike[str]) -> Trainable:
     positions, ends = metadata.pop(POSITIONS_KEY, None), "end" in fields
     names = fields.get("column_names")
     estimator: Trainable
+    is_variational = "variational" in fields
+    singles: Mapping[type[Emission], Any] = vhmm.ESTIMATORS if is_variational else ESTIMATORS
     is_plain = not ends and not positions and "covariates" not in fields
-    if len(emissions) == 1 and is_plain and type(emissions[0]) in ESTIMATORS:
-        single = ESTIMATORS[type(emissions[0])]
+    if len(emissions) == 1 and is_plain and type(emissions[0]) in singles:
+        single = singles[type(emissions[0])]
         arguments = (name for name in single._arguments if name not in single._inferred)
         estimator = single(**{name: getattr(emissions[0], name) for name in arguments})
     else:
         _give_columns(emissions, positions or names or range(model.width))
-        estimator = MixedHMM(emissions=[each._without_tables() for each in emissions], end=ends)
-    start_prior = fields["start_prior"]
+        mixed = vhmm.VariationalMixedHMM if is_variational else MixedHMM
+        estimator = mixed(emissions=[each._without_tables() for each in emissions], end=ends)
     estimator.n_components = len(fields["start"])
-    estimator.startprob_prior = start_prior if isinstance(start_prior, float) else start_prior[0]
-    estimator.transmat_prior = fields["transition_prior"]
     estimator.fixed, estimator.shared = fields.get("fixed"), fields.get("shared")
     estimator._keep_chain(fields, "st")
     estimator._keep_covariates(fields)
     estimator._keep_emissions(emissions, "emcw")
     estimator._keep_names(names)
+    if isinstance(estimator, Variational):
+        estimator._keep_distributions(model)
+    else:
+        prior = fields["start_prior"]
+        estimator.startprob_prior = prior if isinstance(prior, float) else prior[0]
+        estimator.transmat_prior = fields["transition_prior"]
     estimator.n_features_in_ = estimator._reader().width()
     estimator._learned["online"] = _core.Online().after(*_training_size(metadata))
     for name, value in (("state_names_", fields.get("state_names")), ("metadata_", metadata)):

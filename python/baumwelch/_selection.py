@@ -28,7 +28,7 @@ class Selection(Generic[Estimator]):
         Every fit, in the order of the candidates.
     table : list of dict
         For each fit: ``n_components``, ``log_likelihood``, ``aic``, ``bic``, ``collapsed``, and
-        ``held_out`` if there are such data. ``pandas.DataFrame`` takes it as it is.
+        any ``held_out`` and ``lower_bound``. ``pandas.DataFrame`` takes it as it is.
     """
 
     best: Estimator
@@ -52,14 +52,20 @@ def select_states(
 
     Parameters
     ----------
-    criterion : {"bic", "aic", "held_out"}, optional
-        The default is "held_out" if there are such data, and otherwise "bic".
+    criterion : {"bic", "aic", "held_out", "lower_bound"}, optional
+        The default is "held_out" if there are such data, "lower_bound" for an estimator of
+        `baumwelch.vhmm`, and otherwise "bic".
     held_out : X or (X, lengths), optional
         Other sequences, to compare the fits by their log-likelihood.
     """
-    criterion = criterion or ("bic" if held_out is None else "held_out")
-    if criterion not in ("bic", "aic", *["held_out"] * (held_out is not None)):
-        raise ValueError(f"criterion must be bic, aic or, given such data, held_out: {criterion!r}")
+    maximised = ["held_out"] * (held_out is not None)
+    maximised += ["lower_bound"] * hasattr(estimator, "lower_bound")
+    criterion = criterion or [*maximised, "bic"][0]
+    if criterion not in ("bic", "aic", *maximised):
+        raise ValueError(
+            "criterion must be bic, aic or, given such data, held_out, or for a variational "
+            f"estimator lower_bound: {criterion!r}"
+        )
     models, table = [], []
     for states in candidates:
         model = clone(estimator).set_params(n_components=states).fit(X, lengths, **evidence)
@@ -72,7 +78,7 @@ def select_states(
         table.append(row)
     if not models:
         raise ValueError("there are no candidates")
-    sign = -1 if criterion == "held_out" else 1
+    sign = -1 if criterion in maximised else 1
     losses = [(row["collapsed"], sign * row[criterion]) for row in table]
     if all(loss == math.inf for _, loss in losses):
         raise ValueError("the held-out data are impossible under every fit; give it a prior")

@@ -278,11 +278,15 @@ class BaseHMM(Inference):
             if ends:
                 fields["end"] = table("endprob_", getattr(self, "endprob_", None), (states,))
         # A prior that is left out is flat.
-        if type(prior := self.startprob_prior) is not float or prior != 1:
-            fields["start_prior"] = setting("startprob_prior", prior, (states,))
-        if type(prior := self.transmat_prior) is not float or prior != 1:
-            fields["transition_prior"] = setting("transmat_prior", prior, (states, states + ends))
+        start, moves = self._chain_priors()
+        if type(start) is not float or start != 1:
+            fields["start_prior"] = setting("startprob_prior", start, (states,))
+        if type(moves) is not float or moves != 1:
+            fields["transition_prior"] = setting("transmat_prior", moves, (states, states + ends))
         return fields
+
+    def _chain_priors(self) -> tuple[ArrayLike, ArrayLike]:
+        return self.startprob_prior, self.transmat_prior
 
     def _chain(self) -> _core.Model:
         """Return the chain, as a model of a table of log-likelihoods."""

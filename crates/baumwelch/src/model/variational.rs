@@ -60,6 +60,9 @@ impl Hmm {
         if !self.fixed.is_empty() || !self.shared.is_empty() {
             return Err(refusal("it cannot fix or share parameters"));
         }
+        if !self.covariates.is_empty() {
+            return Err(refusal("it takes no covariates"));
+        }
         let mut settings = self.emissions.iter().flat_map(|it| it.tables().priors());
         if !(self.chain.start_prior.is_one() && self.chain.transition_prior.is_one())
             || settings.any(|(setting, value)| *value != Hyperparameter::Same(setting.flat))

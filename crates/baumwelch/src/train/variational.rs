@@ -23,9 +23,11 @@ const PATIENCE: usize = 3;
 /// Beyond this many states, each size is larger than the last by that share of it.
 const GROWTH: usize = 5;
 /// The most passes over all the data that a start gets before it is judged.
-const JUDGING_PASSES: usize = 20;
-/// A gain in the bound below this ends those passes, and does not justify more states.
+const JUDGING_PASSES: usize = 100;
+/// A gain in the bound below this does not justify more states, and ends those passes.
 const LEAST_GAIN: f64 = 0.01;
+/// On large data, so does a gain below this for each row.
+const LEAST_GAIN_A_ROW: f64 = 1e-6;
 
 /// One search's fixed parts, and its best start so far.
 struct Ladder<'a> {
@@ -195,7 +197,11 @@ impl Ladder<'_> {
         let source: &mut dyn Source = self.data.source;
         let mut statistics = run.expect(source)?;
         let passes = JUDGING_PASSES.min(self.training.max_iterations);
-        while run.passes < passes && !run.gained_less_than(LEAST_GAIN) {
+        let tolerance = LEAST_GAIN.max(LEAST_GAIN_A_ROW * statistics.n_rows());
+        let to_beat = self.best.as_ref().map_or(f64::NEG_INFINITY, |best| best.bound);
+        // It also stops where its latest gain, in every pass that is left, would not catch up.
+        let needed = |run: &EmRun| (to_beat - run.height()) / (passes - run.passes) as f64;
+        while run.passes < passes && !run.gained_less_than(tolerance.max(needed(&run))) {
             run.maximise(statistics)?;
             statistics = run.expect(source)?;
         }
