@@ -65,10 +65,10 @@ def make(family, states=3, seed=0, module=hmm, **options):
     return model
 
 
-def blank(family, states=3, **options):
+def blank(family, states=3, module=hmm, **options):
     """An estimator with no parameters."""
     name, settings, _ = recipe(family, states, np.random.default_rng(0))
-    return getattr(hmm, name)(states, **{"random_state": 0, **settings, **options})
+    return getattr(module, name)(states, **{"random_state": 0, **settings, **options})
 
 
 def draw(family, lengths, states=3, seed=0):
@@ -87,6 +87,24 @@ def assert_same_parameters(ours, theirs, tolerance):
     assert tables(ours).keys() == expected.keys()
     for name, value in tables(ours).items():
         np.testing.assert_allclose(value, expected[name], tolerance, tolerance, err_msg=name)
+
+
+def assert_same_attributes(ours, theirs):
+    """Both hold the same things under the same names, down to their monitors and generators."""
+    if isinstance(theirs, np.random.RandomState):
+        np.testing.assert_equal(ours.get_state(), theirs.get_state())
+    elif isinstance(theirs, dict) or hasattr(theirs, "__dict__"):
+        ours, theirs = (getattr(each, "__dict__", each) for each in (ours, theirs))
+        assert ours.keys() == theirs.keys()
+        for name, value in theirs.items():
+            assert_same_attributes(ours[name], value)
+    elif isinstance(theirs, tuple):
+        assert_same_attributes(*(dict(enumerate(each)) for each in (ours, theirs)))
+    elif theirs is None or isinstance(theirs, str):
+        assert ours == theirs
+    else:
+        assert np.shape(ours) == np.shape(theirs)
+        np.testing.assert_allclose(ours, theirs, rtol=1e-7, atol=1e-9, equal_nan=False)
 
 
 def normal_log_density(row, mean, covariance):

@@ -73,17 +73,23 @@ class GaussianHMM(BaseGaussianHMM, BaseHMM):
             return
         kind, means = self.covariance_type, np.asarray(self.means_)
         rows, second, covars = stats["post"], np.array(stats[second_key(self)]), self._covars_
-        # The prior's squares go in with the data's, so that they also hold up a constant column.
-        # In the library's own prior they would lie under that column's floor.
-        second[rows.argmax() if kind == "tied" else ...] += self.covars_prior
-        weight = self.covars_weight
+        # The library gives a constant column a floor that can exceed what the prior gives it. With
+        # one state's prior among the data's own squares, no column counts as constant.
+        scatter, busiest = np.full(second.shape, self.covars_prior, np.float64), rows.argmax()
+        second[busiest] += scatter[busiest]
+        scatter[busiest] = 0
+        priors = {
+            "means_prior": self.means_prior,
+            "means_weight": self.means_weight,
+            "covars_prior": None if kind == "tied" else scatter,
+            "covars_weight": self.covars_weight,
+        }
         if kind not in MATRICES and rows.min() < _LEAST_ROWS:
-            least = 1 + np.where(rows > 0, _LEAST_ROWS - rows, 0)
-            weight = np.maximum(weight, least if kind == "spherical" else least[:, None])
+            least = np.maximum(self.covars_weight, 1 + np.where(rows > 0, _LEAST_ROWS - rows, 0))
+            priors["covars_weight"] = least if kind == "spherical" else least[:, None]
         if kind == "spherical":
             covars = np.reshape(covars, (len(means), -1))[:, 0]
-        priors = {"means_prior": self.means_prior, "means_weight": self.means_weight}
-        model = emitter(gaussian(means, covars, kind, covars_weight=weight, **priors), len(means))
+        model = emitter(gaussian(means, covars, kind, **priors), len(means))
         about = model if "centred" in stats else at_origin(means.shape, kind)
         counts = Moments(rows, stats["obs"], second).statistics(about)
         updated = Gaussian._parameters(maximised(model, counts, letters))
