@@ -1,6 +1,7 @@
 """Hidden Markov models, trained with Baum-Welch.
 
-The estimators are in `baumwelch.hmm`, and follow hmmlearn's API.
+The estimators are in `baumwelch.hmm`, and follow hmmlearn's API. Those of `baumwelch.hmmlearn`
+give hmmlearn's own numbers, and `replace_hmmlearn` puts them under any program that imports it.
 """
 
 from importlib import import_module
@@ -13,8 +14,10 @@ if TYPE_CHECKING:
     from ._files import load
     from ._functions import DiscreteModel, backward, baum_welch, forward, viterbi
     from ._many import FailedFit, fit_each, score_table
+    from ._replacement import replace_hmmlearn
     from ._selection import Selection, select_states
     from ._streaming import Forecast, LiveFilter
+    from .hmmlearn._conversion import from_hmmlearn
 
 __all__ = [
     "Covariate",
@@ -29,14 +32,16 @@ __all__ = [
     "baum_welch",
     "fit_each",
     "forward",
+    "from_hmmlearn",
     "load",
+    "replace_hmmlearn",
     "score_table",
     "select_states",
     "viterbi",
 ]
 
 # Everything is imported on first use, so that the command starts without NumPy or scikit-learn.
-_MODULES = ("base", "distributed", "emissions", "hmm", "plot", "utils")
+_MODULES = ("base", "distributed", "emissions", "hmm", "hmmlearn", "plot", "utils")
 _HOMES = {
     "Covariate": "_covariates",
     "DiscreteModel": "_functions",
@@ -48,7 +53,9 @@ _HOMES = {
     "baum_welch": "_functions",
     "fit_each": "_many",
     "forward": "_functions",
+    "from_hmmlearn": "hmmlearn._conversion",
     "load": "_files",
+    "replace_hmmlearn": "_replacement",
     "score_table": "_many",
     "select_states": "_selection",
     "viterbi": "_functions",
