@@ -75,7 +75,9 @@ def test_a_likelihood_that_builds_on_the_built_in_one(family):
     assert_same_attributes(ours, theirs)
     X, _ = draw(family, LENGTHS)
     for call in ("score_samples", "decode"):
-        for given, wanted in zip(*(getattr(it, call)(X, LENGTHS) for it in (ours, theirs)), strict=True):
+        for given, wanted in zip(
+            *(getattr(it, call)(X, LENGTHS) for it in (ours, theirs)), strict=True
+        ):
             assert_allclose(given, wanted, atol=1e-9)
 
 

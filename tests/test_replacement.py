@@ -79,7 +79,9 @@ def test_the_interpreter_keeps_its_options_and_nothing_is_imported_early():
     assert printed("-Om", RUNNER[1], "--better-fits", "-c", code) == "1 False"
 
 
-@pytest.mark.parametrize(("words", "message"), [([], "name a script"), (["absent.py"], "absent.py")])
+@pytest.mark.parametrize(
+    ("words", "message"), [([], "name a script"), (["absent.py"], "absent.py")]
+)
 def test_a_missing_program_is_named(words, message):
     result = python(*RUNNER, *words)
     assert result.returncode == 2

@@ -140,6 +140,16 @@ impl Model {
         rows(py, &data.run(py, |engine, data| engine.log_likelihoods(&self.0, data))?)
     }
 
+    fn expected_log_likelihoods<'py>(&self, py: Python<'py>, data: &Data) -> PyResult<Rows<'py>> {
+        rows(py, &data.run(py, |engine, data| engine.expected_log_likelihoods(&self.0, data))?)
+    }
+
+    /// The start and transition weights of a variational E-step.
+    fn expected_chain<'py>(&self, py: Python<'py>) -> PyResult<(Vector<'py>, Rows<'py>)> {
+        let chain = self.0.expected_chain().map_err(raised)?;
+        Ok((vector(py, &chain.start), rows(py, &chain.transitions)?))
+    }
+
     /// Log α, or log β, of each row, by the plain recursions.
     fn log_lattice<'py>(
         &self,

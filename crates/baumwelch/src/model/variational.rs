@@ -11,7 +11,7 @@ use super::objective::{MStep, Objective};
 use crate::data::Dataset;
 use crate::dynamics::Chain;
 use crate::emission::{Conjugate, Emission, dirichlet};
-use crate::engine::{Output, Pass, Statistics};
+use crate::engine::{Output, Pass, Problem, Statistics};
 use crate::error::{Error, Result};
 use crate::exec::Engine;
 use crate::matrix::Matrix;
@@ -101,11 +101,30 @@ impl Hmm {
         posterior.emissions.iter().zip(&mut self.emissions).for_each(|(it, own)| it.summarise(own));
     }
 
+    /// The chain of the variational E-step, whose rows sum to less than 1: each weight is the
+    /// exponential of a probability's expected logarithm.
+    pub fn expected_chain(&self) -> Result<Chain> {
+        self.validate()?;
+        self.complete_variational().map(|it| expected_chain(&self.chain, &it.posterior))
+    }
+
     /// The E-step of a valid model. Its `log_likelihood` is the log normaliser.
     pub(super) fn variational_e_step(&self, engine: &Engine, data: &Dataset) -> Result<Statistics> {
+        self.with_expected_problem(engine, data, |valid, problem| {
+            Ok(valid.lift(Pass::new(problem).weighted().count(Output::Discard)?))
+        })
+    }
+
+    /// Runs `pass` on the problem in which each weight has its expected logarithm.
+    fn with_expected_problem<T>(
+        &self,
+        engine: &Engine,
+        data: &Dataset,
+        pass: impl FnOnce(Valid, &Problem) -> Result<T>,
+    ) -> Result<T> {
         let Variational { posterior, wishart_variances, .. } = self.complete_variational()?;
-        let mut weights = Self::unchecked(self.chain.clone(), self.emissions.clone());
-        fill_chain(&mut weights.chain, posterior, |it| dirichlet::expected_logs(it).map(f64::exp));
+        let mut weights =
+            Self::unchecked(expected_chain(&self.chain, posterior), self.emissions.clone());
         posterior
             .emissions
             .iter()
@@ -121,7 +140,7 @@ impl Hmm {
             kernels.evaluator = posterior.evaluator(summary, *wishart_variances, kernels.evaluator);
             problem.emissions.push(kernels);
         }
-        Ok(valid.lift(Pass::new(&problem).weighted().count(Output::Discard)?))
+        pass(valid, &problem)
     }
 
     /// The posterior's Kullback-Leibler divergence from the prior, in a valid model.
@@ -141,6 +160,12 @@ impl Hmm {
             + dirichlet::divergence(&posterior.transitions, &prior.transitions)
             + self.emissions.iter().enumerate().map(of_emission).sum::<f64>()
     }
+}
+
+fn expected_chain(chain: &Chain, posterior: &Hyperparameters) -> Chain {
+    let mut weights = chain.clone();
+    fill_chain(&mut weights, posterior, |it| dirichlet::expected_logs(it).map(f64::exp));
+    weights
 }
 
 /// Sets the chain's weights to `function` of their concentrations.
@@ -202,6 +227,12 @@ impl Objective {
 }
 
 impl Engine {
+    /// Rows × states: each row's expected log-likelihood under a variational model's posterior.
+    pub fn expected_log_likelihoods(&self, model: &Hmm, data: &Dataset) -> Result<Matrix> {
+        model.validate()?;
+        model.with_expected_problem(self, data, |_, problem| Ok(problem.log_likelihoods()))
+    }
+
     /// The lower bound on the log evidence for `data` that a variational model's posterior gives.
     /// No constant is left out, so it compares models of any size and family.
     pub fn lower_bound(&self, model: &Hmm, data: &Dataset) -> Result<f64> {
