@@ -204,6 +204,13 @@ def test_real_data_leave_states_empty_in_any_units(shared, file, columns):
     assert fits[0].lower_bound_ >= bound
 
 
+def test_no_state_collapses_onto_the_ties_of_rounded_columns(shared):
+    X = pd.read_csv(shared / "data/signs.csv").filter(like="d_")[:3000]
+    model = vhmm.VariationalGaussianHMM(25, n_init=1, random_state=4).fit(X)
+    assert np.diff(model.monitor_.history).min() > -1e-8
+    assert np.linalg.eigvalsh(model.covars_).min() > 0.1
+
+
 def test_a_prior_that_tells_states_apart_keeps_them_in_place():
     model = vhmm.VariationalGaussianHMM(2, means_prior=[[3], [0]], beta_prior=5, random_state=0)
     assert model.fit(normal(1)).means_.ravel() == pytest.approx([3, 0], abs=0.2)

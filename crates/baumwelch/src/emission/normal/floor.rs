@@ -257,7 +257,12 @@ fn settle_smoothed(
         Factor::new(matrix, width)
             .map(|it| count * it.misfit(1.0, best) + 2.0 * scales.penalty(matrix))
     };
-    if held > 0 && widened.is_some() && misfit(covariance) > misfit(&old) {
+    let may_miss = match widened {
+        Some(_) => held > 0,
+        // A widening by less than the floor is left out, although the penalty still counts.
+        None => scales.penalty(covariance) > scales.penalty(&old),
+    };
+    if may_miss && misfit(covariance) > misfit(&old) {
         covariance.copy_from_slice(&old);
     }
     held
