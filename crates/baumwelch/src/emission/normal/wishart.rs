@@ -13,7 +13,7 @@ use crate::emission::covariances::{CovarianceType, Covariances};
 use crate::emission::digamma::{digamma, shape_divergence};
 use crate::error::{Error, Result};
 use crate::exec::Isa;
-use crate::math::{Factor, add, combine};
+use crate::math::{Factor, add};
 use crate::matrix::Matrix;
 use crate::params::{Domain, Update, is_default};
 
@@ -156,9 +156,11 @@ impl NormalWishart {
         let dof = if form.is_joint { width as f64 } else { 1.0 };
         self.dof.fill_if_empty(|| Matrix::filled(groups, 1, dof));
         self.scales.fill_if_empty(|| {
-            let padding = laid_out(components, |i, j| if i == j { noise[i] } else { 0.0 });
-            let scales = components.scales_within(isa, rows, &columns, noise);
-            let scales = combine(&scales, LEAST_SHARE, &padding);
+            // A matrix is cut back where the rows do not spread, but for a constant column.
+            let is_cut = |column: usize| components.is_matrix() && own(&columns[column]).is_none();
+            let padding = |column| noise[column] * if is_cut(column) { 1.0 } else { LEAST_SHARE };
+            let mut scales = laid_out(components, |i, j| if i == j { padding(i) } else { 0.0 });
+            add(&mut scales, &components.scales_within(isa, rows, &columns, noise));
             Matrix::from_fn(groups, scales.len(), |group, at| self.dof[group][0] * scales[at])
         });
     }
