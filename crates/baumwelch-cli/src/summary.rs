@@ -138,14 +138,21 @@ fn number_tables(emission: &Emission, part: &Part, states: &[String]) -> Vec<Sta
     let mut tables = Vec::new();
     if parameters.len() > 1 {
         let (means, variances) = (emission.means(), emission.variances());
-        let title = format!("Emissions ({}): mean ± standard deviation", part.family);
+        let what = match part.family.support {
+            Support::Angles => "mean direction ± circular standard deviation, in radians",
+            _ => "mean ± standard deviation",
+        };
+        let title = format!("Emissions ({}): {what}", part.family);
         tables.push(StateTable::new(title, states, &part.columns, |state, column| {
             spread(means[state][column], variances[state][column].sqrt())
         }));
         let shows = |moments: &Matrix, table: &Matrix| {
             moments.rows().zip(table.rows()).all(|(shown, row)| shown.starts_with(row))
         };
-        parameters.retain(|(_, table)| !shows(&means, table) && !shows(&variances, table));
+        let moments = [&means, &variances, &variances.map(f64::sqrt)];
+        parameters.retain(|(_, table)| {
+            table.values().iter().any(|&it| it != 0.0) && !moments.iter().any(|it| shows(it, table))
+        });
     }
     tables.extend(parameters.iter().map(|&(spec, it)| parameter_table(spec, it, part, states)));
     tables
@@ -155,7 +162,7 @@ fn parameter_table(spec: Spec, values: &Matrix, part: &Part, states: &[String]) 
     let name = match (spec.kind, spec.domain, part.family.support) {
         (Params::PROBABILITIES, Domain::Probability, Support::Marks) => "probability of 1",
         (Params::PROBABILITIES, Domain::Distribution, _) => "share of the counts",
-        _ => spec.name,
+        _ => &spec.name.replace('_', " "),
     };
     // A mixture has a row for each component of each state, and a tied matrix is one row in all.
     let rows = match values.n_rows() / states.len() {

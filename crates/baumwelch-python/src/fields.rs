@@ -191,6 +191,7 @@ fn read_emission(fields: &Fields) -> PyResult<Emission> {
     }
     match &mut emission {
         Emission::Categorical(it) => it.symbols = fields.get("symbols")?.unwrap_or_default(),
+        Emission::Binomial(it) => it.trials = fields.get("trials")?.unwrap_or_default(),
         Emission::Multinomial(it) => it.trials = fields.get("trials")?,
         Emission::Gaussian(Gaussian { covariances, min_variance, .. })
         | Emission::GaussianMixture(GaussianMixture { covariances, min_variance, .. }) => {
@@ -212,6 +213,7 @@ fn write_emission<'py>(py: Python<'py>, emission: &Emission) -> PyResult<Bound<'
     }
     match emission {
         Emission::Categorical(it) => fields.set_item("symbols", &it.symbols)?,
+        Emission::Binomial(it) => fields.set_item("trials", it.trials)?,
         Emission::Multinomial(it) => fields.set_item("trials", it.trials)?,
         Emission::Gaussian(Gaussian { covariances, min_variance, .. })
         | Emission::GaussianMixture(GaussianMixture { covariances, min_variance, .. }) => {

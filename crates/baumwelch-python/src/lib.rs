@@ -7,6 +7,7 @@ mod fields;
 mod filter;
 mod many;
 mod model;
+mod movement;
 mod names;
 mod online;
 mod statistics;
@@ -26,6 +27,7 @@ mod _core {
         filter::Filter,
         many::{fit_each, score_table},
         model::Model,
+        movement::steps_and_angles,
         names::{describe, parse_selector},
         online::Online,
         statistics::Statistics,

@@ -1,6 +1,5 @@
 //! How Python names parameters: kinds by letters, and single tables and states by selectors.
 
-use baumwelch::emission::Support;
 use baumwelch::{Emission, Params, Selector};
 use pyo3::prelude::*;
 
@@ -64,6 +63,6 @@ pub(crate) fn describe(family: &str) -> PyResult<(Named<String>, Named<f64>, boo
     Ok((
         tables.iter().map(|(spec, _)| (spec.name, letters(spec.kind))).collect(),
         priors.iter().map(|(setting, _)| (setting.name, setting.flat)).collect(),
-        matches!(emission.support(), Support::Symbols(_) | Support::Marks | Support::Counts),
+        emission.support().is_discrete(),
     ))
 }

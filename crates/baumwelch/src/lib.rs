@@ -41,7 +41,8 @@ mod train;
 
 pub use atomic::write_atomically;
 pub use data::{
-    Channel, Covariate, CovariateSpread, Dataset, Design, Integers, Narrow, Observations, Term,
+    Channel, Coordinates, Covariate, CovariateSpread, Dataset, Design, Integers, Narrow,
+    Observations, Term, steps_and_angles,
 };
 pub use dynamics::Chain;
 pub use emission::Emission;

@@ -64,6 +64,12 @@ Examples:
     /// Draw new data from a model
     #[command(after_help = "Example:\n  baumwelch sample model.json --length 1000 --seed 7")]
     Sample(Sample),
+    /// Add the steps and turning angles of tracks to a table of their positions
+    #[command(after_help = "\
+Examples:
+  baumwelch steps elk.csv --columns x,y --sequence-column id -o moves.csv
+  baumwelch steps seals.csv --columns lon,lat --lonlat")]
+    Steps(Steps),
     /// Print a summary of a model
     #[command(after_help = "Example:\n  baumwelch show model.json")]
     Show(Show),
@@ -129,6 +135,18 @@ pub enum Method {
     Viterbi,
     /// The likeliest state at each step on its own
     Posterior,
+}
+
+#[derive(Args)]
+pub struct Steps {
+    /// The two --columns are longitude and latitude, and steps are in kilometres
+    #[arg(long)]
+    pub lonlat: bool,
+    /// Write here instead of to standard output
+    #[arg(short, long, value_name = "FILE")]
+    pub output: Option<PathBuf>,
+    #[command(flatten)]
+    pub reading: Reading,
 }
 
 #[derive(Args)]

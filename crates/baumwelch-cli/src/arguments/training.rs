@@ -49,12 +49,15 @@ pub struct Shape {
     /// The number of Gaussians in each state's mixture [default: 2]
     #[arg(long, value_name = "M", value_parser = clap::value_parser!(u16).range(1..))]
     pub components: Option<u16>,
+    /// The number of trials behind each binomial count
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    pub trials: Option<u32>,
     /// Also learn the probability that a sequence ends in each state
     #[arg(long)]
     pub end: bool,
     /// Start from this model, with its states, columns and families, and do not search
     #[arg(long, value_name = "MODEL")]
-    #[arg(conflicts_with_all = ["family", "covariance", "components", "end", "starts"])]
+    #[arg(conflicts_with_all = ["family", "covariance", "components", "trials", "end", "starts"])]
     pub init: Option<PathBuf>,
     /// Leave these parameters as the model of --init has them, such as transitions or means:0
     /// [form: [EMISSION.]NAME[:STATE+STATE]]
@@ -66,6 +69,14 @@ pub struct Shape {
 }
 
 impl Shape {
+    /// The options of `--family`, each with the values that it can read.
+    pub fn families(&self) -> anyhow::Result<Vec<ByColumn<Family>>> {
+        let complete = |(column, family): &ByColumn<Family>| {
+            Ok((column.clone(), family.with_trials(self.trials)?))
+        };
+        self.family.iter().map(complete).collect()
+    }
+
     /// Every column that an option names as a covariate, once.
     pub fn covariate_columns(&self) -> Vec<String> {
         let lists: [&Vec<String>; 0] = [];
@@ -92,7 +103,7 @@ pub struct Priors {
     /// On the transitions
     #[arg(long, value_name = "C", value_parser = concentration)]
     pub transition_prior: Option<f64>,
-    /// On categorical, Bernoulli and multinomial probabilities, and mixture weights
+    /// On the probabilities of symbols, marks, successes and extra zeros, and on mixture weights
     #[arg(long, value_name = "C", value_parser = concentration)]
     pub emission_prior: Option<f64>,
     /// Draw means and rates towards this: one number, or COLUMN=MEAN,...

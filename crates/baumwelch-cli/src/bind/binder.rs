@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use anyhow::{Result, bail, ensure};
+use baumwelch::emission::Support;
 
 use super::family::Family;
 use super::symbols::Spelling;
@@ -80,11 +81,13 @@ impl Binder {
                 self.at(place, &column.name)
             );
         }
-        // The reader knows the lines of these values. The library checks all the others.
-        let mut unusual = numbers.profile.no_flag.into_iter().chain(numbers.profile.no_count);
+        let mut unusual = numbers.profile.telltales();
         if let Some((value, place)) = unusual.find(|(value, _)| !family.support.contains(*value)) {
             let expected = family.support.description();
             let place = self.at(place, &column.name);
+            if family.support == Support::Positive && value == 0.0 {
+                bail!("{place}: the model gives 0 no probability, as its training data held none");
+            }
             bail!("{place}: {value} is not {expected}, as {family} emissions need");
         }
         Ok(numbers)

@@ -32,6 +32,11 @@ impl FromStr for Family {
         let name = match &name[..] {
             "normal" => "gaussian",
             "gmm" | "mixture" => "gaussian_mixture",
+            "t" | "student" => "student_t",
+            "lognormal" => "log_normal",
+            "vonmises" => "von_mises",
+            "zip" => "zero_inflated_poisson",
+            "zinb" => "zero_inflated_negative_binomial",
             name => name,
         };
         Self::named(name).ok_or_else(|| format!("the families are {}", Self::names()))
@@ -41,7 +46,10 @@ impl FromStr for Family {
 impl Family {
     /// Those that read data, rather than a table of log-likelihoods.
     fn all() -> impl Iterator<Item = Self> {
-        let all = Emission::families().map(|it| Self { name: it.name(), support: it.support() });
+        // A new model of sizes takes zeros too.
+        let widest = |it| if it == Support::Positive { Support::NonNegative } else { it };
+        let all = Emission::families()
+            .map(move |it| Self { name: it.name(), support: widest(it.support()) });
         all.filter(|family| family.support != Support::Logarithms)
     }
 
@@ -58,6 +66,17 @@ impl Family {
         let name = emission.name();
         Self::named(name)
             .with_context(|| format!("the command cannot read data for {name} emissions"))
+            .map(|family| Self { support: emission.support(), ..family })
+    }
+
+    /// The same family, with the number of `trials` if it needs one.
+    pub fn with_trials(self, trials: Option<u32>) -> Result<Self> {
+        let Support::Successes(_) = self.support else { return Ok(self) };
+        let trials = trials.context(
+            "binomial emissions need --trials N; where the trials vary from row to row, give \
+             columns of successes and of failures the family multinomial",
+        )?;
+        Ok(Self { support: Support::Successes(trials), ..self })
     }
 
     /// `None` for ratings and codes, which may be modelled in several ways.

@@ -3,13 +3,14 @@
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
-use baumwelch::{Covariate, Emission, Hmm, Matrix};
+use baumwelch::{Coordinates, Covariate, Emission, Hmm, Matrix};
 
 use super::covariates::wanted_by;
 use super::{Binder, Covariates, Data, Family, Part, Spelling};
 use crate::options::{InputNotes, Kind, Reading};
 use crate::output::text::{counted, quoted, quoted_list};
-use crate::read::input::{Column, Input, Request, Values};
+use crate::read::input::{CellKind, Column, Input, Request, Values};
+use crate::read::numbers::fill_column;
 use crate::read::rows::Sequences;
 use crate::read::table::same_name;
 use crate::saved::{Notes, names_or_numbers, state_names};
@@ -127,6 +128,36 @@ pub fn future(
     let cells = read.map_or_else(Vec::new, |it| it.cells.to_vec());
     let rows = Matrix::new(sequences.steps(), names.len(), cells)?;
     Ok(Some(Future { sequences, is_grouped: sequence_column.is_some(), rows }))
+}
+
+/// Reads a table with its rows, and the two columns that hold positions.
+pub fn positions(
+    session: &Session,
+    reading: &Reading,
+    coordinates: Coordinates,
+) -> Result<(Input, Matrix)> {
+    ensure!(reading.columns.len() == 2, "name the two columns of positions, as in --columns x,y");
+    let request = Request {
+        reading,
+        usual: &InputNotes { format: Some(Kind::Table), ..InputNotes::default() },
+        columns: &reading.columns,
+        cell_kind: &|_, _| Some(CellKind::Number),
+        covariates: &[],
+        only_covariates: false,
+        keep_rows: true,
+    };
+    let (input, binder) = read(session, &request)?;
+    let mut positions = Matrix::filled(input.sequences.steps(), 2, f64::NAN);
+    for (index, Column { name, values }) in input.features.iter().enumerate() {
+        let Values::Numbers(numbers) = values else { bail!("the positions must be in a table") };
+        for (value, place) in numbers.profile.telltales() {
+            if let Some(expected) = coordinates.fault(index, value) {
+                bail!("{}: {value} is not {expected}", binder.at(place, name));
+            }
+        }
+        fill_column(positions.values_mut(), 2, index, numbers.values(0..numbers.steps()));
+    }
+    Ok((input, positions))
 }
 
 /// Reads the columns to train on. Also gives the names of the known states.

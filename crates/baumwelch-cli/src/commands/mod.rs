@@ -6,6 +6,7 @@ mod decode;
 mod forecast;
 mod sample;
 mod score;
+mod steps;
 mod train;
 
 use anyhow::Result;
@@ -32,6 +33,7 @@ pub fn run(arguments: Arguments) -> Result<u8> {
             Command::Filter(options) => decode::filter(&session, &options),
             Command::Forecast(options) => forecast::run(&session, &options),
             Command::Sample(options) => sample::run(&session, &options),
+            Command::Steps(options) => steps::run(&session, &options),
             Command::Show(options) => show(&options),
             Command::Report(options) => report(&session, &options),
             Command::Completions { shell } => completions(shell),

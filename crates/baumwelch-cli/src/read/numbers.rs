@@ -45,6 +45,9 @@ pub struct Profile {
     pub no_flag: Option<(f64, Place)>,
     /// The first value whose size is past [`LARGEST`].
     pub too_large: Option<(f64, Place)>,
+    /// The least value and the greatest, each where it first occurs.
+    pub least: Option<(f64, Place)>,
+    pub greatest: Option<(f64, Place)>,
     /// Whether any value is not missing.
     pub observed: bool,
     /// The greatest value, if all are counts.
@@ -54,10 +57,14 @@ pub struct Profile {
 impl Profile {
     #[inline]
     pub fn observe(&mut self, value: f64, place: Place) {
+        if value.is_nan() {
+            return;
+        }
         if value.abs() > LARGEST {
             self.too_large.get_or_insert((value, place));
         }
-        if self.no_count.is_some() || value.is_nan() {
+        self.widen((value, place));
+        if self.no_count.is_some() {
             return;
         }
         self.observed = true;
@@ -70,11 +77,27 @@ impl Profile {
         }
     }
 
+    #[inline]
+    fn widen(&mut self, (value, place): (f64, Place)) {
+        if self.least.is_none_or(|(least, _)| value < least) {
+            self.least = Some((value, place));
+        }
+        if self.greatest.is_none_or(|(greatest, _)| value > greatest) {
+            self.greatest = Some((value, place));
+        }
+    }
+
+    /// Values with their places, of which one is outside any support that the column is not within.
+    pub fn telltales(self) -> impl Iterator<Item = (f64, Place)> {
+        [self.no_flag, self.no_count, self.least, self.greatest].into_iter().flatten()
+    }
+
     /// Takes in the profile of the values that follow.
     pub fn extend(&mut self, later: Self) {
         self.no_count = self.no_count.or(later.no_count);
         self.no_flag = self.no_flag.or(later.no_flag);
         self.too_large = self.too_large.or(later.too_large);
+        later.least.into_iter().chain(later.greatest).for_each(|it| self.widen(it));
         self.observed |= later.observed;
         self.greatest_count = self.greatest_count.max(later.greatest_count);
     }

@@ -25,6 +25,9 @@ pub(crate) struct Resolution {
     pub tied: bool,
     /// The variance below which a normal would fit the rounding of the values and not their spread.
     pub rounding_variance: f64,
+    /// Whether any value is 0. Only a family with a mass there looks.
+    #[serde(default)]
+    pub has_zero: bool,
 }
 
 /// The units in which one emission is smoothed.
@@ -79,7 +82,7 @@ impl Resolution {
         // A series that alternates between two regimes shows its noise only two rows apart.
         let change =
             small_change(&mut changes).min(small_change(&mut differences(values, 2, error)));
-        Self { mean, change, tied, rounding_variance }
+        Self { mean, change, tied, rounding_variance, has_zero: false }
     }
 }
 

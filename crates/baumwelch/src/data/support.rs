@@ -2,6 +2,9 @@
 
 use crate::math::*;
 
+/// 2π, with room for its rounding to one decimal.
+const WIDEST_ANGLE: f64 = 6.3 + 1e-6;
+
 /// The values that a family accepts, besides missing ones.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
@@ -12,12 +15,18 @@ pub enum Support {
     Marks,
     /// Non-negative integers.
     Counts,
+    /// Integers from 0 to this number of trials.
+    Successes(u32),
     /// Finite numbers.
     Reals,
     /// Finite numbers that are not negative.
     NonNegative,
     /// Finite numbers above 0.
     Positive,
+    /// Numbers between 0 and 1, without either.
+    Proportions,
+    /// Radians, within a turn of 0 either way. That rules out most angles in degrees.
+    Angles,
     /// Finite numbers and -∞. None may be missing.
     Logarithms,
 }
@@ -83,6 +92,11 @@ impl Support {
             Self::Reals => extent.least > f64::NEG_INFINITY && extent.largest < f64::INFINITY,
             Self::NonNegative => not_negative,
             Self::Positive => not_negative && extent.least > 0.0,
+            Self::Successes(trials) => {
+                Self::Counts.covers(extent) && extent.largest <= trials.into()
+            }
+            Self::Proportions => extent.least > 0.0 && extent.largest < 1.0,
+            Self::Angles => extent.least >= -WIDEST_ANGLE && extent.largest <= WIDEST_ANGLE,
             Self::Marks => Self::Symbols(2).covers(extent),
             Self::Logarithms => extent.largest < f64::INFINITY && !extent.any_missing,
         }
@@ -95,7 +109,7 @@ impl Support {
 
     /// Whether its values are whole numbers, which take less memory as [`Integers`](crate::Integers).
     pub fn is_discrete(self) -> bool {
-        matches!(self, Self::Symbols(_) | Self::Marks | Self::Counts)
+        matches!(self, Self::Symbols(_) | Self::Marks | Self::Counts | Self::Successes(_))
     }
 
     /// One of its values in words, such as "a finite number".
@@ -106,6 +120,9 @@ impl Support {
             Self::Reals => "a finite number".into(),
             Self::NonNegative => "a finite number, 0 or more".into(),
             Self::Positive => "a finite number above 0".into(),
+            Self::Successes(trials) => format!("a whole number from 0 to {trials} (the trials)"),
+            Self::Proportions => "a number above 0 and below 1".into(),
+            Self::Angles => "an angle in radians (from -2π to 2π)".into(),
             Self::Marks => "0 or 1".into(),
             Self::Logarithms => "a log-likelihood (finite or -inf)".into(),
         }

@@ -78,6 +78,10 @@ pub(crate) trait Family: Tables + Any + Send + Sync {
     /// The M-step. A state without weight keeps its parameters. Returns the collapsed states.
     fn maximise(&mut self, sums: &[f64], update: Update) -> Vec<usize>;
 
+    /// Removes any free parameters that a start has to be safe, and that the `sums` of all the data
+    /// show no need for. The last M-step has made them too small to matter.
+    fn prune(&mut self, _sums: &[f64], _update: Update) {}
+
     /// Raises the updated parameters to any floor from the user or from smoothing. `maximise`
     /// leaves one that is below it there, so code that moves parameters itself must call this.
     fn constrain(&mut self, _update: Update) {}
@@ -93,6 +97,16 @@ pub(crate) trait Family: Tables + Any + Send + Sync {
     /// the family has such a prior.
     fn imagine(&mut self, _means: &[f64], _rows: f64) -> bool {
         false
+    }
+
+    /// Gives its probabilities or weights a prior with this concentration. Says whether it has one.
+    fn concentrate(&mut self, concentration: f64) -> bool {
+        let kinds = Params::PROBABILITIES | Params::WEIGHTS;
+        let has_shares = self.parameters().iter().any(|(spec, _)| kinds.contains(spec.kind));
+        let mut settings = self.priors_mut();
+        settings.retain(|(setting, _)| has_shares && setting.flat == 1.0);
+        settings.iter_mut().for_each(|(_, value)| **value = concentration.into());
+        !settings.is_empty()
     }
 
     /// If its one table holds means, and a cell x has the log density x × slope + offset but for a
@@ -114,6 +128,17 @@ pub(crate) trait Family: Tables + Any + Send + Sync {
 
     /// The means and the variances: states × columns, or states × symbols for a categorical column.
     fn moments(&self) -> (Matrix, Matrix);
+
+    /// The centre and the variance of most of the cells, which are finite however heavy the tails.
+    fn bulk(&self) -> (Matrix, Matrix) {
+        self.moments()
+    }
+
+    /// For a table of real numbers, the change in each entry that moves the cells by about their
+    /// standard deviation, unless it is that deviation itself.
+    fn unit(&self, _table: usize) -> Option<Matrix> {
+        None
+    }
 
     fn sampler(&self) -> Result<Sampler<'_>>;
 }

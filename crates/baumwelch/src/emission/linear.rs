@@ -19,6 +19,12 @@ pub enum Feature {
     Square,
     /// ln x
     Log,
+    /// ln(1 − x)
+    LogComplement,
+    /// cos x
+    Cos,
+    /// sin x
+    Sin,
     /// Any other function. Unlike the rest, it is not vectorised.
     Of(fn(f64) -> f64),
 }
@@ -32,6 +38,9 @@ impl Feature {
             Self::Complement => 1.0 - cell,
             Self::Square => cell * cell,
             Self::Log => cell.ln(),
+            Self::LogComplement => (-cell).ln_1p(),
+            Self::Cos => cell.cos(),
+            Self::Sin => cell.sin(),
             Self::Of(function) => function(cell),
         }
     }
@@ -54,6 +63,13 @@ impl Feature {
                 Self::Complement => splat(simd, 1.0) - x,
                 Self::Square => x * x,
                 Self::Log => ln(simd, x),
+                Self::LogComplement => {
+                    // The last term gives back what rounding took from 1 − x.
+                    let rest = splat(simd, 1.0) - x;
+                    ln(simd, rest) + (splat(simd, 1.0) - rest - x)
+                }
+                Self::Cos => cos(simd, x),
+                Self::Sin => sin(simd, x),
                 Self::Of(function) => Lanes(cells.0.map(function)).load(simd),
             };
             out.store(x.is_nan().select(splat(simd, 0.0), value));
@@ -133,10 +149,23 @@ pub(crate) fn in_short_batches<'a>(
     batch: Batch<'a>,
     out: &'a mut [Lanes],
 ) -> impl Iterator<Item = (Batch<'a>, &'a mut [Lanes])> {
+    let (per_step, batches) = short_batches(batch, out.len());
+    batches.zip(out.chunks_mut(per_step))
+}
+
+/// The same, with their part of `weights`.
+pub(crate) fn in_short_weighted_batches<'a>(
+    batch: Batch<'a>,
+    weights: &'a [Lanes],
+) -> impl Iterator<Item = (Batch<'a>, &'a [Lanes])> {
+    let (per_step, batches) = short_batches(batch, weights.len());
+    batches.zip(weights.chunks(per_step))
+}
+
+/// The part of a `[step][state]` block of this `length` that goes with each, and the batches.
+fn short_batches(batch: Batch, length: usize) -> (usize, impl Iterator<Item = Batch>) {
     const CELLS: usize = 128;
-    let (states, steps) =
-        (out.len() * batch.width / batch.values.len(), CELLS.div_ceil(batch.width));
-    let batches =
-        batch.values.chunks(steps * batch.width).map(move |values| Batch { values, ..batch });
-    batches.zip(out.chunks_mut(steps * states))
+    let (states, steps) = (length * batch.width / batch.values.len(), CELLS.div_ceil(batch.width));
+    let parts = batch.values.chunks(steps * batch.width);
+    (steps * states, parts.map(move |values| Batch { values, ..batch }))
 }

@@ -16,15 +16,15 @@ use crate::matrix::Matrix;
 use crate::params::Tables;
 
 macro_rules! families {
-    ($($family:ident in $($module:ident)::+,)*) => {
-        $(pub use super::$($module)::+::*;)*
+    ($($family:ident($type:ident) $(in $($module:ident)::+)?,)*) => {
+        $($(pub use super::$($module)::+::*;)?)*
 
         /// The distribution of one block of columns in each state.
         #[derive(Clone, Debug, PartialEq, Serialize)]
         #[serde(tag = "family", rename_all = "snake_case")]
         #[non_exhaustive]
         pub enum Emission {
-            $(#[doc = concat!("See [`", stringify!($family), "`].")] $family($family),)*
+            $(#[doc = concat!("See [`", stringify!($type), "`].")] $family($type),)*
             /// A [`Law`] of your own.
             #[serde(untagged)]
             Custom(Custom),
@@ -46,25 +46,36 @@ macro_rules! families {
             }
         }
 
-        $(impl From<$family> for Emission {
-            fn from(family: $family) -> Self {
+        $(impl From<$type> for Emission {
+            fn from(family: $type) -> Self {
                 Self::$family(family)
             }
         })*
 
-        const BUILT_IN: &[Maker] = &[$(|fields| read::<$family>(fields).map(Emission::from),)*];
+        const BUILT_IN: &[Maker] = &[$(|fields| read::<$type>(fields).map(Emission::from),)*];
     };
 }
 
 families! {
-    Categorical in categorical,
-    Bernoulli in scalar::bernoulli,
-    Multinomial in multinomial,
-    Poisson in scalar::poisson,
-    NegativeBinomial in scalar::negative_binomial,
-    Gaussian in normal::gaussian,
-    GaussianMixture in normal::gaussian_mixture,
-    LogLikelihoods in log_likelihoods,
+    Categorical(Categorical) in categorical,
+    Bernoulli(Bernoulli) in scalar::bernoulli,
+    Binomial(Binomial) in scalar::binomial,
+    Multinomial(Multinomial) in multinomial,
+    Poisson(Poisson) in scalar::poisson,
+    ZeroInflatedPoisson(ZeroInflatedPoisson),
+    NegativeBinomial(NegativeBinomial) in scalar::negative_binomial,
+    ZeroInflatedNegativeBinomial(ZeroInflatedNegativeBinomial),
+    Gaussian(Gaussian) in normal::gaussian,
+    GaussianMixture(GaussianMixture) in normal::gaussian_mixture,
+    StudentT(StudentT) in scalar::student_t,
+    Gamma(GammaFamily) in scalar::gamma,
+    Exponential(Exponential) in scalar::exponential,
+    Weibull(Weibull) in scalar::weibull,
+    LogNormal(LogNormal) in scalar::log_normal,
+    Beta(BetaFamily) in scalar::beta,
+    VonMises(VonMises) in scalar::von_mises,
+    WrappedCauchy(WrappedCauchy) in scalar::wrapped_cauchy,
+    LogLikelihoods(LogLikelihoods) in log_likelihoods,
 }
 
 /// Makes an emission of one family from its fields in a model file, or without them an empty one.
@@ -141,6 +152,22 @@ impl Emission {
         self.family().family()
     }
 
+    /// Whether versions 1 and 2 of the model file can hold it.
+    pub(crate) fn is_in_first_format(&self) -> bool {
+        matches!(
+            self,
+            Self::Categorical(_)
+                | Self::Bernoulli(_)
+                | Self::Multinomial(_)
+                | Self::Poisson(_)
+                | Self::NegativeBinomial(_)
+                | Self::Gaussian(_)
+                | Self::GaussianMixture(_)
+                | Self::LogLikelihoods(_)
+                | Self::Custom(_)
+        )
+    }
+
     /// The number of columns that it reads.
     pub fn width(&self) -> usize {
         self.family().width()
@@ -167,13 +194,20 @@ impl Emission {
         means.len() == self.width() && self.family_mut().imagine(means, rows)
     }
 
+    /// Gives its probabilities, or a mixture's weights, a prior with this concentration. Returns
+    /// false, and changes nothing, if the family has no such prior.
+    pub fn concentrate(&mut self, concentration: f64) -> bool {
+        self.family_mut().concentrate(concentration)
+    }
+
     /// What each state of a valid model emits on average: states × columns, or for a
-    /// categorical column states × symbols.
+    /// categorical column states × symbols. For angles it is the mean direction.
     pub fn means(&self) -> Matrix {
         self.family().moments().0
     }
 
-    /// The variance about each entry of [`means`](Self::means).
+    /// The variance about each entry of [`means`](Self::means). For angles it is the square of the
+    /// circular standard deviation.
     pub fn variances(&self) -> Matrix {
         self.family().moments().1
     }

@@ -2,7 +2,7 @@
 
 use super::belief::Belief;
 use crate::data::{Batch, Covariate, Dataset};
-use crate::emission::Evaluator;
+use crate::emission::{Evaluator, mixed_moments};
 use crate::error::{Error, Result, expect_size};
 use crate::exec::{Engine, Isa};
 use crate::limits;
@@ -42,7 +42,7 @@ pub struct Forecast {
     /// Steps × states: the probability of each state.
     pub states: Matrix,
     /// For each emission, steps × columns of expected values; for a categorical column, steps ×
-    /// symbols of probabilities.
+    /// symbols of probabilities. For angles they are mean directions.
     pub means: Vec<Matrix>,
     /// The variance about each of those means.
     pub variances: Vec<Matrix>,
@@ -203,18 +203,19 @@ impl Filter {
         for emission in &model.emissions {
             let (mean, variance) = (emission.means(), emission.variances());
             limits::check_parameters(&[steps, mean.n_columns()])?;
-            let average = |step: usize, of: &dyn Fn(usize) -> f64| -> f64 {
+            let blank = Matrix::filled(steps, mean.n_columns(), 0.0);
+            let (mut expected, mut spread) = (blank.clone(), blank);
+            for (step, column) in
+                (0..steps).flat_map(|step| (0..mean.n_columns()).map(move |it| (step, it)))
+            {
                 let possible = states[step].iter().enumerate().filter(|(_, share)| **share > 0.0);
-                possible.map(|(state, share)| share * of(state)).sum()
-            };
-            let expected = Matrix::from_fn(steps, mean.n_columns(), |step, column| {
-                average(step, &|state| mean[state][column])
-            });
-            variances.push(Matrix::from_fn(steps, mean.n_columns(), |step, column| {
-                let offset = |state: usize| mean[state][column] - expected[step][column];
-                average(step, &|state| variance[state][column] + offset(state).powi(2))
-            }));
+                let parts =
+                    possible.map(|(it, &share)| (share, mean[it][column], variance[it][column]));
+                (expected[step][column], spread[step][column]) =
+                    mixed_moments(emission.support(), parts);
+            }
             means.push(expected);
+            variances.push(spread);
         }
         Ok(Forecast { states, means, variances })
     }

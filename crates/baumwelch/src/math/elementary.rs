@@ -10,7 +10,7 @@ use super::lanes::{Lanes, Vector, is_wide, splat};
 const LN_2_HIGH: f64 = f64::from_bits(0x3FE6_2E42_FEE0_0000);
 const LN_2_LOW: f64 = f64::from_bits(0x3DEA_39EF_3579_3C76);
 /// Adding 1.5 × 2⁵² rounds to an integer and leaves it in the low bits.
-const ROUNDER: f64 = 6_755_399_441_055_744.0;
+pub(super) const ROUNDER: f64 = 6_755_399_441_055_744.0;
 
 /// 1/n! for n = 12 down to 0.
 const EXP_SERIES: [f64; 13] = {

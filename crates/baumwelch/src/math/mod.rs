@@ -1,6 +1,7 @@
 //! Vectors, special functions and small solvers.
 
 mod cholesky;
+mod circle;
 mod elementary;
 mod kmeans;
 mod lanes;
@@ -9,8 +10,10 @@ mod rising_factorial;
 mod row_matrix;
 mod scalars;
 mod single;
+mod special;
 
 pub(crate) use cholesky::{Factor, combine, diagonal_matrix, shortfall};
+pub(crate) use circle::{cos, sin, wrapped};
 pub(crate) use elementary::{exp, exp_all, exp_each, ln};
 pub(crate) use fearless_simd::prelude::*;
 pub(crate) use kmeans::{Points, add_scaled, cluster_centres, nearest};
@@ -27,3 +30,4 @@ pub(crate) use row_matrix::{RowMatrices, RowMatrix};
 pub use scalars::Rng;
 pub(crate) use scalars::{add, bisect, climb, ln_factorials, normalise, sum_of_logs, total};
 pub(crate) use single::{SINGLE_LANES, Single, Singles, exp_single, ln_single, single};
+pub(crate) use special::{moments_about, scaled_bessel, stirling_error};

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::hmm::Hmm;
 use crate::atomic::write_atomically;
+use crate::emission::Emission;
 use crate::error::{Error, Result};
 
 const FORMAT: &str = "baumwelch-hmm";
@@ -90,7 +91,8 @@ impl Hmm {
 
     /// The lowest version of the format that can hold the model.
     fn version(&self) -> u64 {
-        if !self.covariates.is_empty() || self.variational.is_some() {
+        let has_new_family = !self.emissions.iter().all(Emission::is_in_first_format);
+        if !self.covariates.is_empty() || self.variational.is_some() || has_new_family {
             3
         } else if !self.fixed.is_empty() || !self.shared.is_empty() {
             2

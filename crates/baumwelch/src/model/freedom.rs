@@ -74,12 +74,13 @@ impl Freedom {
         if model.shared.is_empty() {
             return;
         }
-        model.edit(|table, _, values| {
+        model.edit(|table, spec, values| {
             for rows in self.tables[table].iter().filter(|rows| rows.len() > 1) {
                 for column in 0..values.n_columns() {
                     // As an offset from the first, so that equal values keep their bits.
-                    let offsets =
-                        rows.iter().map(|&row| values[row][column] - values[rows[0]][column]);
+                    let offsets = rows.iter().map(|&row| {
+                        spec.domain.difference(values[rows[0]][column], values[row][column])
+                    });
                     values[rows[0]][column] += offsets.sum::<f64>() / rows.len() as f64;
                 }
                 values.copy_first_of(rows);

@@ -97,6 +97,13 @@ impl Objective {
         }
     }
 
+    /// Removes what the `statistics` of all the data show no need for.
+    pub fn prune(&self, model: &mut Hmm, statistics: &Statistics) {
+        for (index, emission) in model.emissions.iter_mut().enumerate() {
+            emission.family_mut().prune(&statistics.emissions[index], self.of(Some(index)));
+        }
+    }
+
     /// Moves the free parameters to their posterior mode given `statistics`.
     pub fn m_step(&self, model: &mut Hmm, statistics: &Statistics) -> Result<MStep> {
         statistics.check(Valid::after_m_steps(model))?;

@@ -22,7 +22,7 @@ impl Hmm {
             for (row, values) in table.rows_mut().enumerate() {
                 let share = share(spec, row.checked_div(run));
                 for (value, anchor) in values.iter_mut().zip(&anchors[index].values[row]) {
-                    *value += share * (anchor - *value);
+                    *value += share * spec.domain.difference(*value, *anchor);
                 }
             }
         });
@@ -65,8 +65,12 @@ impl Hmm {
         for emission in &self.emissions {
             // The state that favours the first symbol comes first.
             let sign = if matches!(emission.support(), Support::Symbols(_)) { -1.0 } else { 1.0 };
-            let means = emission.means().transposed();
-            let deviations = emission.variances().map(f64::sqrt).transposed();
+            let (means, variances) = emission.family().bulk();
+            // Angles go by how far they turn, so that -π and π are alike.
+            let size =
+                |mean: f64| if emission.support() == Support::Angles { mean.abs() } else { mean };
+            let (means, deviations) =
+                (means.map(size).transposed(), variances.map(f64::sqrt).transposed());
             for (means, deviations) in means.rows().zip(deviations.rows()) {
                 let least = means.iter().copied().fold(f64::INFINITY, f64::min);
                 let mut widths = deviations.to_vec();

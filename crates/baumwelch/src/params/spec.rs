@@ -1,7 +1,7 @@
 //! The description of a parameter, from which its checks, its count and its coordinates follow.
 
 use crate::error::{Error, Result};
-use crate::math::total;
+use crate::math::{total, wrapped};
 
 bitflags::bitflags! {
     /// A set of kinds of parameter, such as those to update or to initialise.
@@ -47,6 +47,8 @@ pub struct Spec {
 pub enum Domain {
     /// Any finite number.
     Real,
+    /// A direction, in radians. Training keeps it from -π to π.
+    Angle,
     /// Above 0.
     Positive,
     /// 0 or more. A zero is structural: training keeps it, and it is not counted.
@@ -72,7 +74,7 @@ impl Domain {
     /// distribution that does not sum to 1.
     pub(crate) fn check(self, name: &'static str, values: &[f64], columns: usize) -> Result<()> {
         let (range, expected) = match self {
-            Self::Real | Self::Covariance => (f64::MIN..=f64::MAX, "a finite number"),
+            Self::Real | Self::Angle | Self::Covariance => (f64::MIN..=f64::MAX, "a finite number"),
             Self::NonNegative => (0.0..=f64::MAX, "a finite number, 0 or more"),
             Self::Positive => (f64::from_bits(1)..=f64::MAX, "a finite number above 0"),
             Self::Probability => (0.0..=1.0, "a probability"),
@@ -98,7 +100,7 @@ impl Domain {
 
     /// Whether an entry can approach a bound at which it would rule observations out.
     pub(crate) fn can_vanish(self) -> bool {
-        !matches!(self, Self::Real | Self::Positive | Self::Covariance)
+        !matches!(self, Self::Real | Self::Angle | Self::Positive | Self::Covariance)
     }
 
     /// Whether training leaves this value as it is.
@@ -111,6 +113,7 @@ impl Domain {
         match self {
             _ if self.is_structural(old) || !new.is_finite() => old,
             Self::Real | Self::Covariance => new,
+            Self::Angle => wrapped(new),
             Self::Probability => new.clamp(LEAST_POSITIVE.min(old), 1f64.next_down()),
             _ => new.max(LEAST_POSITIVE.min(old)),
         }
@@ -129,18 +132,23 @@ impl Domain {
     /// A valid value for every entry of a row `columns` wide, unless the row is a matrix.
     pub(crate) fn neutral(self, columns: usize) -> f64 {
         match self {
-            Self::Real => 0.0,
+            Self::Real | Self::Angle => 0.0,
             Self::Probability => 0.5,
             Self::Distribution => 1.0 / columns as f64,
             _ => 1.0,
         }
     }
 
+    /// `to` less `from`; for angles, the shorter way round.
+    pub(crate) fn difference(self, from: f64, to: f64) -> f64 {
+        if self == Self::Angle { wrapped(to - from) } else { to - from }
+    }
+
     /// `value` after a move by `distance` on the scale on which it has no bounds: the logarithm,
     /// the logit, or for real numbers that of `unit`.
     pub(crate) fn moved(self, value: f64, distance: f64, unit: f64) -> f64 {
         match self {
-            Self::Real | Self::Covariance => value + distance * unit,
+            Self::Real | Self::Angle | Self::Covariance => value + distance * unit,
             Self::Positive | Self::NonNegative => value * distance.exp(),
             _ => value / (value + (1.0 - value) * (-distance).exp()),
         }

@@ -95,7 +95,7 @@ fn coordinates(model: &Hmm) -> Vec<f64> {
     for Parameter { spec, values, .. } in model.parameters() {
         let values = values.values().iter();
         match spec.domain {
-            Domain::Real | Domain::Covariance => point.extend(values),
+            Domain::Real | Domain::Angle | Domain::Covariance => point.extend(values),
             Domain::Positive => point.extend(values.map(|value| 0.5 * value.ln())),
             _ => point.extend(values.map(|value| value.sqrt())),
         }
@@ -107,7 +107,7 @@ fn coordinates(model: &Hmm) -> Vec<f64> {
 fn from_coordinate(coordinate: f64, current: f64, domain: Domain) -> f64 {
     let squared = || coordinate.max(0.0).powi(2).max(LEAST_KEPT * current);
     let value = match domain {
-        Domain::Real | Domain::Covariance => coordinate,
+        Domain::Real | Domain::Angle | Domain::Covariance => coordinate,
         Domain::Positive => (2.0 * coordinate).exp(),
         Domain::Probability => squared().min(1.0 - LEAST_KEPT * (1.0 - current)),
         _ => squared(),

@@ -157,6 +157,9 @@ impl Training {
             Err(Error::Interrupted) if trained || run.iterations > 0 => Stop::Cancelled,
             outcome => outcome?,
         };
+        if let (true, Some((_, statistics))) = (self.initialises(&run.model)?, &run.latest) {
+            objective.prune(&mut run.model, statistics);
+        }
         let mut fit = Fit::new(run, stop);
         // A cancelled fit is a checkpoint, and so keeps its order.
         if let Some(blanks) = sorted.filter(|_| stop != Stop::Cancelled) {

@@ -17,6 +17,17 @@ pub enum Case {
     Multinomial,
     Poisson,
     NegativeBinomial,
+    Binomial,
+    InflatedPoisson,
+    InflatedNegativeBinomial,
+    StudentT,
+    Gamma,
+    Exponential,
+    Weibull,
+    LogNormal,
+    Beta,
+    VonMises,
+    WrappedCauchy,
     Gaussian(CovarianceType),
     Mixture(CovarianceType),
 }
@@ -38,9 +49,24 @@ pub fn cases() -> Vec<Case> {
         Case::Multinomial,
         Case::Poisson,
         Case::NegativeBinomial,
+        Case::Binomial,
+        Case::InflatedPoisson,
+        Case::InflatedNegativeBinomial,
     ];
-    [&counts[..], &normal_cases()].concat()
+    [&counts[..], &CONTINUOUS, &normal_cases()].concat()
 }
+
+/// The laws of one continuous column.
+pub const CONTINUOUS: [Case; 8] = [
+    Case::StudentT,
+    Case::Gamma,
+    Case::Exponential,
+    Case::Weibull,
+    Case::LogNormal,
+    Case::Beta,
+    Case::VonMises,
+    Case::WrappedCauchy,
+];
 
 pub fn normal_cases() -> Vec<Case> {
     [KINDS.map(Case::Gaussian), KINDS.map(Case::Mixture)].concat()
@@ -79,7 +105,38 @@ impl Case {
     /// Random parameters and a flat prior. `width` is the number of symbols of a categorical.
     pub fn emission(self, states: usize, width: usize, rng: &mut Rng) -> Emission {
         let components = states * COMPONENTS;
+        let mut table = |low, high| uniform(states, width, low, high, rng);
         match self {
+            Self::Binomial => Binomial::new(14, table(0.05, 0.95)).into(),
+            Self::InflatedPoisson => {
+                WithZeros::new(Poisson::new(table(2.0, 9.0)), table(0.1, 0.4)).into()
+            }
+            Self::InflatedNegativeBinomial => {
+                let law = NegativeBinomial::new(table(9.0, 30.0), table(2.0, 5.0));
+                WithZeros::new(law, table(0.1, 0.4)).into()
+            }
+            Self::StudentT => {
+                StudentT::new(table(-2.0, 2.0), table(0.5, 1.5), table(4.5, 6.0)).into()
+            }
+            Self::Gamma => {
+                WithZeros::new(GammaLaw::new(table(1.0, 6.0), table(0.8, 2.0)), table(0.1, 0.3))
+                    .into()
+            }
+            Self::Exponential => {
+                WithZeros::new(ExponentialLaw::new(table(0.2, 6.0)), table(0.1, 0.3)).into()
+            }
+            Self::Weibull => {
+                WithZeros::new(WeibullLaw::new(table(1.0, 4.0), table(0.7, 2.5)), table(0.1, 0.3))
+                    .into()
+            }
+            Self::LogNormal => WithZeros::new(
+                LogNormalLaw::new(table(-1.0, 1.0), table(0.3, 0.8)),
+                table(0.1, 0.3),
+            )
+            .into(),
+            Self::Beta => BetaFamily::new(table(0.2, 0.8), table(3.0, 20.0)).into(),
+            Self::VonMises => VonMises::new(table(-3.1, 3.1), table(0.5, 25.0)).into(),
+            Self::WrappedCauchy => WrappedCauchy::new(table(-3.1, 3.1), table(0.3, 0.9)).into(),
             Self::Categorical => Categorical::new(distributions(states, width, rng)).into(),
             Self::Bernoulli => Bernoulli::new(uniform(states, width, 0.05, 0.95, rng)).into(),
             Self::Multinomial => Multinomial {
@@ -116,7 +173,7 @@ impl Case {
     }
 }
 
-/// Gives the model's emission a random prior with a value for each entry.
+/// Gives the model's emission a random prior with a value for each entry, if its family has one.
 pub fn add_prior(model: &mut Hmm, rng: &mut Rng) {
     let like = |table: &Matrix, least: f64, rng: &mut Rng| {
         table.map(|_| least + rng.random_range(0.5..3.0))
@@ -145,7 +202,8 @@ pub fn add_prior(model: &mut Hmm, rng: &mut Rng) {
         | Emission::Multinomial(Multinomial { probabilities, prior, .. }) => {
             *prior = Hyperparameter::Each(like(probabilities, 1.0, rng));
         }
-        Emission::Bernoulli(Bernoulli { probabilities, prior, .. }) => {
+        Emission::Bernoulli(Bernoulli { probabilities, prior, .. })
+        | Emission::Binomial(Binomial { probabilities, prior, .. }) => {
             *prior = Beta {
                 alpha: like(probabilities, 1.0, rng).into(),
                 beta: like(probabilities, 1.0, rng).into(),
@@ -168,7 +226,12 @@ pub fn add_prior(model: &mut Hmm, rng: &mut Rng) {
             family.prior = normal(&family.means, &family.covariances, rng);
             family.weight_prior = Hyperparameter::Each(like(&family.weights, 1.0, rng));
         }
-        other => unreachable!("{} is not a case", other.name()),
+        other => {
+            let first = other.tables().parameters()[0].1.clone();
+            for (setting, value) in other.tables_mut().priors_mut() {
+                *value = like(&first, setting.flat, rng).into();
+            }
+        }
     }
 }
 

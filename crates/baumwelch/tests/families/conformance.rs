@@ -1,5 +1,6 @@
 //! What every family must do.
 
+use baumwelch::emission::Support;
 use baumwelch::{Dataset, Emission, Engine, Hmm, Isa, Matrix, Observations, Params, Training};
 use serde_json::Value;
 
@@ -37,7 +38,7 @@ fn densities_are_the_textbook_ones() {
 #[test]
 fn integers_read_like_reals() {
     let rng = &mut rng(2);
-    for case in [Case::Bernoulli, Case::Multinomial, Case::Poisson, Case::NegativeBinomial] {
+    for case in cases().into_iter().skip(1).take_while(|case| !CONTINUOUS.contains(case)) {
         for width in [1, 3] {
             let model = case.model(3, width, rng);
             let rows = rows(&model, 3000, 0.1, rng);
@@ -136,7 +137,8 @@ fn with_the_states_known_training_ends_where_no_neighbour_is_better() {
             }
             let context = format!("{case:?}, {missing} missing, prior: {with_prior}");
             let data = dataset(&rows).with_known_states(&sample.states[..]).unwrap();
-            let iterations = if matches!(case, Case::Mixture(_)) { 400 } else { 40 };
+            let iterations =
+                if matches!(case, Case::Mixture(_) | Case::StudentT) { 400 } else { 40 };
             climb(&mut model, &data, Params::all(), iterations, &context);
             let objective = |emission: Emission| {
                 let densities = rows
@@ -228,6 +230,16 @@ fn samples_have_the_stated_moments() {
                     row[column]
                 }
             };
+            if model.emissions[0].support() == Support::Angles {
+                let turns = Vec::from_iter(own.map(|(row, _)| row[column] - means[state][column]));
+                let mean = |of: fn(f64) -> f64| {
+                    turns.iter().map(|&it| of(it)).sum::<f64>() / turns.len() as f64
+                };
+                let want = [(-0.5 * variances[state][column]).exp(), 0.0];
+                let error = 3.0 / (turns.len() as f64).sqrt();
+                assert_close(&[mean(f64::cos), mean(f64::sin)], &want, error, &format!("{case:?}"));
+                continue;
+            }
             let scores: Vec<f64> = own
                 .map(|(row, _)| {
                     (cell(row) - means[state][column]) / variances[state][column].sqrt()
@@ -285,7 +297,12 @@ fn model_files_keep_everything_and_omit_flat_priors() {
 #[test]
 fn free_parameters_are_counted() {
     // Two states, four columns or symbols, and three components in a mixture's state.
-    let want = [6, 8, 6, 8, 16, 8 + 2, 8 + 8, 8 + 20, 8 + 10, 28 + 6, 28 + 24, 28 + 60, 28 + 20];
+    let want = [
+        [6, 8, 6, 8, 16, 8, 16, 24],
+        [24, 24, 16, 24, 24, 16, 16, 16],
+        [8 + 2, 8 + 8, 8 + 20, 8 + 10, 28 + 6, 28 + 24, 28 + 60, 28 + 20],
+    ]
+    .concat();
     let emissions = Params::all() - Params::START - Params::TRANSITIONS;
     let got: Vec<usize> =
         cases().iter().map(|case| case.model(2, 4, &mut rng(0)).n_parameters(emissions)).collect();

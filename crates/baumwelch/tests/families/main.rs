@@ -3,6 +3,7 @@
 mod cases;
 mod conformance;
 mod constraints;
+mod continuous;
 mod degenerate;
 mod oracle;
 mod own_law;

@@ -1,8 +1,8 @@
 //! Textbook densities and path enumeration, sharing no code with the library.
 
-use std::f64::consts::TAU;
+use std::f64::consts::{PI, TAU};
 
-use baumwelch::emission::{CovarianceType, Covariances};
+use baumwelch::emission::{CovarianceType, Covariances, NegativeBinomial, Poisson};
 use baumwelch::{Emission, Hmm, Matrix};
 use libm::lgamma;
 
@@ -15,6 +15,28 @@ pub fn log_sum(logs: impl Iterator<Item = f64>) -> f64 {
     let logs: Vec<f64> = logs.collect();
     let top = logs.iter().copied().fold(f64::MIN, f64::max);
     top + logs.iter().map(|log| (log - top).exp()).sum::<f64>().ln()
+}
+
+fn poisson(family: &Poisson, state: usize, column: usize, x: f64) -> f64 {
+    let rate = family.rates[state][column];
+    x_ln(x, rate) - rate - lgamma(x + 1.0)
+}
+
+fn negative_binomial(family: &NegativeBinomial, state: usize, column: usize, x: f64) -> f64 {
+    let (mean, r) = (family.means[state][column], family.shapes[state][column]);
+    lgamma(x + r) - lgamma(r) - lgamma(x + 1.0)
+        + x_ln(x, mean / (mean + r))
+        + x_ln(r, r / (mean + r))
+}
+
+/// The `log` probability of the count x, after an extra `mass` is put at 0.
+fn inflated(mass: f64, x: f64, log: f64) -> f64 {
+    if x == 0.0 { (mass + (1.0 - mass) * log.exp()).ln() } else { with_mass(mass, x, log) }
+}
+
+/// The same for a density, which has no zeros of its own.
+fn with_mass(mass: f64, x: f64, log: f64) -> f64 {
+    if x == 0.0 { mass.ln() } else { (1.0 - mass).ln() + log }
 }
 
 pub fn log_density(emission: &Emission, state: usize, row: &[f64]) -> f64 {
@@ -31,15 +53,62 @@ pub fn log_density(emission: &Emission, state: usize, row: &[f64]) -> f64 {
             let seen = sum(&|j, _| p[j]).max(f64::MIN_POSITIVE);
             lgamma(sum(&|_, x| x) + 1.0) + sum(&|j, x| x_ln(x, p[j] / seen) - lgamma(x + 1.0))
         }
-        Emission::Poisson(family) => {
-            let rates = &family.rates[state];
-            sum(&|j, x| x_ln(x, rates[j]) - rates[j] - lgamma(x + 1.0))
-        }
-        Emission::NegativeBinomial(family) => sum(&|j, x| {
-            let (mean, r) = (family.means[state][j], family.shapes[state][j]);
-            lgamma(x + r) - lgamma(r) - lgamma(x + 1.0)
-                + x_ln(x, mean / (mean + r))
-                + x_ln(r, r / (mean + r))
+        Emission::Poisson(family) => sum(&|j, x| poisson(family, state, j, x)),
+        Emission::NegativeBinomial(family) => sum(&|j, x| negative_binomial(family, state, j, x)),
+        Emission::ZeroInflatedPoisson(family) => sum(&|j, x| {
+            inflated(family.zero_masses[state][j], x, poisson(&family.law, state, j, x))
+        }),
+        Emission::ZeroInflatedNegativeBinomial(family) => sum(&|j, x| {
+            inflated(family.zero_masses[state][j], x, negative_binomial(&family.law, state, j, x))
+        }),
+        Emission::Binomial(family) => sum(&|j, x| {
+            let (n, p) = (f64::from(family.trials), family.probabilities[state][j]);
+            lgamma(n + 1.0) - lgamma(x + 1.0) - lgamma(n - x + 1.0)
+                + x_ln(x, p)
+                + x_ln(n - x, 1.0 - p)
+        }),
+        Emission::StudentT(family) => sum(&|j, x| {
+            let (scale, v) = (family.scales[state][j], family.degrees[state][j]);
+            let z = (x - family.locations[state][j]) / scale;
+            lgamma((v + 1.0) / 2.0)
+                - lgamma(v / 2.0)
+                - (scale * (v * PI).sqrt()).ln()
+                - (v + 1.0) / 2.0 * (z * z / v).ln_1p()
+        }),
+        Emission::Gamma(family) => sum(&|j, x| {
+            let (mean, sd) = (family.law.means[state][j], family.law.deviations[state][j]);
+            let (k, scale) = (mean * mean / (sd * sd), sd * sd / mean);
+            let log = (k - 1.0) * x.ln() - x / scale - k * scale.ln() - lgamma(k);
+            with_mass(family.zero_masses[state][j], x, log)
+        }),
+        Emission::Exponential(family) => sum(&|j, x| {
+            let mean = family.law.means[state][j];
+            with_mass(family.zero_masses[state][j], x, -x / mean - mean.ln())
+        }),
+        Emission::Weibull(family) => sum(&|j, x| {
+            let (scale, k) = (family.law.scales[state][j], family.law.shapes[state][j]);
+            let log = (k / scale).ln() + (k - 1.0) * (x / scale).ln() - (x / scale).powf(k);
+            with_mass(family.zero_masses[state][j], x, log)
+        }),
+        Emission::LogNormal(family) => sum(&|j, x| {
+            let (mean, sd) = (family.law.log_means[state][j], family.law.log_deviations[state][j]);
+            let log = -0.5 * ((x.ln() - mean) / sd).powi(2) - (x * sd * TAU.sqrt()).ln();
+            with_mass(family.zero_masses[state][j], x, log)
+        }),
+        Emission::Beta(family) => sum(&|j, x| {
+            let (mean, precision) = (family.means[state][j], family.precisions[state][j]);
+            let (a, b) = (mean * precision, (1.0 - mean) * precision);
+            (a - 1.0) * x.ln() + (b - 1.0) * (-x).ln_1p() + lgamma(a + b) - lgamma(a) - lgamma(b)
+        }),
+        Emission::VonMises(family) => sum(&|j, x| {
+            let log = |angle: f64| family.concentrations[state][j] * angle.cos();
+            // The trapezoid rule converges geometrically on a periodic function.
+            let total = log_sum((0..64).map(|step| log(TAU * f64::from(step) / 64.0)));
+            log(x - family.means[state][j]) - total - (TAU / 64.0).ln()
+        }),
+        Emission::WrappedCauchy(family) => sum(&|j, x| {
+            let (r, turn) = (family.concentrations[state][j], x - family.means[state][j]);
+            ((1.0 - r * r) / (TAU * (1.0 + r * r - 2.0 * r * turn.cos()))).ln()
         }),
         Emission::Gaussian(family) => {
             condition(

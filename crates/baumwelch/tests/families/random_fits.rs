@@ -57,17 +57,22 @@ fn rescale(model: &mut Hmm, scale: f64, min_variance: Option<f64>) {
 fn random_fit(seed: u64) {
     let rng = &mut rng(seed);
     let case = pick(&cases(), rng);
-    let is_real = normal_cases().contains(&case);
+    let is_real = normal_cases().contains(&case) || case == Case::StudentT;
     let (states, width) = (pick(&[1, 2, 3, 5, 9], rng), pick(&[1, 2, 3, 6, 11], rng));
     let (length, missing) = (pick(&[1, 2, 7, 40, 300], rng), pick(&[0.0, 0.0, 0.05, 0.5], rng));
     let mut rows = rows(&case.model(3, width, rng), length, 0.0, rng);
     let faults = [spoil(&mut rows, is_real, rng), spoil(&mut rows, is_real, rng)];
+    if case == Case::Beta {
+        rows = rows.map(|cell| if cell == 0.0 { 1e-300 } else { cell });
+    }
     let largest = rows.values().iter().fold(1.0, |largest, cell| cell.abs().max(largest));
     let scale = match case {
+        Case::StudentT => pick(&[1.0, 1e-30, 1e30], rng),
         _ if is_real => {
             pick(&[1.0, 1.0, 1e-150, 1e150 / largest, 10f64.powi(rng.random_range(-140..135))], rng)
         }
-        Case::Categorical | Case::Bernoulli => 1.0,
+        Case::Categorical | Case::Bernoulli | Case::Binomial | Case::Beta => 1.0,
+        Case::VonMises | Case::WrappedCauchy => 1.0,
         _ => pick(&[1.0, 1.0, 100.0], rng),
     };
     let rows = rows.map(|cell| if rng.random_bool(missing) { f64::NAN } else { cell * scale });

@@ -25,6 +25,10 @@ pub fn blank(states: usize, known: &[String], data: &Data, shape: &Shape) -> Res
         shape.components.is_none() || any_has("weights"),
         "--components needs --family gaussian-mixture"
     );
+    ensure!(
+        shape.trials.is_none() || data.parts.iter().any(|part| part.family.name == "binomial"),
+        "--trials needs --family binomial"
+    );
     let dataset = data.dataset()?;
     let blocks = data.parts.iter().zip(dataset.parts());
     let emissions = blocks.map(|(part, block)| emission(states, part, block, shape));
@@ -58,8 +62,10 @@ fn emission(states: usize, part: &Part, block: &Observations, shape: &Shape) -> 
         Covariance::Tied => CovarianceType::Tied,
     };
     let mut blank = Emission::blank(family.name, sizes, Some(block))?;
-    if let Emission::Categorical(categorical) = &mut blank {
-        categorical.symbols = symbols.clone();
+    match (&mut blank, shape.trials) {
+        (Emission::Categorical(categorical), _) => categorical.symbols = symbols.clone(),
+        (Emission::Binomial(binomial), Some(trials)) => binomial.trials = trials,
+        _ => {}
     }
     Ok(blank)
 }

@@ -38,7 +38,7 @@ impl<'a> Plan<'a> {
             None => bind::load::for_new_model(
                 session,
                 &options.reading,
-                &options.shape.family,
+                &options.shape.families()?,
                 &options.shape.covariate_columns(),
             )?,
         };

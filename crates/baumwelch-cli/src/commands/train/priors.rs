@@ -18,9 +18,17 @@ pub fn set(model: &mut Hmm, parts: &[Part], priors: &Priors) -> Result<()> {
         model.chain.transition_prior = concentration.into();
     }
     if let Some(concentration) = priors.emission_prior {
-        set_concentration(model, parts, concentration)?;
+        let emissions = model.emissions.iter_mut();
+        ensure!(
+            emissions.fold(false, |any, emission| any | emission.concentrate(concentration)),
+            "--emission-prior is for probabilities, and these emissions have none; see --mean-prior"
+        );
     }
-    let has_means = |family: Family| family.has(|it| it.kind == Params::MEANS);
+    // Of the laws of one column, only those of counts have a prior.
+    let has_means = |family: Family| {
+        family.has(|it| it.kind == Params::MEANS)
+            && (family.support.is_discrete() || family.has(|it| it.name == "covariances"))
+    };
     let has_covariances = |family: Family| family.has(|it| it.name == "covariances");
     let means = values("--mean-prior", &priors.mean_prior, parts, has_means)?;
     let deviations = values("--sd-prior", &priors.sd_prior, parts, has_covariances)?;
@@ -32,23 +40,6 @@ pub fn set(model: &mut Hmm, parts: &[Part], priors: &Priors) -> Result<()> {
             set_scatter(emission, deviations, priors.prior_rows)?;
         }
     }
-    Ok(())
-}
-
-/// The concentrations of a prior on probabilities are its settings that are flat at 1.
-fn set_concentration(model: &mut Hmm, parts: &[Part], concentration: f64) -> Result<()> {
-    let kinds = Params::PROBABILITIES | Params::WEIGHTS;
-    let emissions = model.emissions.iter_mut().zip(parts);
-    let mut settings = emissions
-        .filter(|(_, part)| part.family.has(|it| kinds.contains(it.kind)))
-        .flat_map(|(emission, _)| emission.tables_mut().priors_mut())
-        .filter(|(setting, _)| setting.flat == 1.0)
-        .peekable();
-    ensure!(
-        settings.peek().is_some(),
-        "--emission-prior is for probabilities, and these emissions have none; see --mean-prior"
-    );
-    settings.for_each(|(_, value)| *value = concentration.into());
     Ok(())
 }
 

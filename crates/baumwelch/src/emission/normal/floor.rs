@@ -9,8 +9,9 @@ use std::ops::Range;
 
 use super::components::{Components, triangle};
 use super::log_prior::Scatter;
-use super::shrinkage::{IMAGINED_ROWS, Scales};
+use super::shrinkage::Scales;
 use crate::emission::covariances::{CovarianceType, Covariances};
+use crate::emission::narrowness::IMAGINED_ROWS;
 use crate::math::{Factor, add, combine, diagonal_matrix, shortfall};
 use crate::params::{Groups, Update};
 

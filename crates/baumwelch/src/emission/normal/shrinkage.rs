@@ -1,26 +1,19 @@
 //! The smoothing of covariances: a penalty on those that are narrower than their column's scale.
 //!
-//! A variance v under the squared scale s² costs ½ (s²/v − 1 − ln(s²/v)) for each of a few imagined
-//! rows at a distance of s. A wider variance costs nothing, so its estimate is exact.
-//! With matrices the same holds in every direction. The penalty bounds the likelihood on tied values.
+//! `narrowness` gives its form. With matrices it holds in every direction.
 
 use super::components::{COVARIANCES, Components};
 use crate::data::{Observations, Resolution, Units};
 use crate::emission::covariances::CovarianceType;
 use crate::emission::evaluator::Weighted;
+use crate::emission::narrowness::{IMAGINED_ROWS, is_starved, luck, penalty, squared_scale};
 use crate::exec::{Isa, dispatch};
 use crate::math::*;
 use crate::matrix::Matrix;
 use crate::params::{Update, is_default};
 
-/// The scale of a column without ties, as a share of its typical change. Only a component on a
-/// row or two gets that narrow.
-const UNTIED_SCALE: f64 = 1.0 / 30.0;
 /// The share of a variance that is too small to matter, yet keeps a matrix positive definite.
 const PADDING: f64 = 1e-10;
-
-/// The imagined rows behind the penalty.
-pub(crate) const IMAGINED_ROWS: f64 = 3.0;
 
 /// The covariance under which the penalty begins, laid out like a component's.
 #[derive(Clone, Copy)]
@@ -33,8 +26,7 @@ impl Components<'_> {
     /// The units in which to smooth a fit to these rows.
     pub fn units(self, isa: Isa, rows: &Observations) -> Units {
         let columns = Resolution::of_columns(rows);
-        let scale = |it: &Resolution| it.change * if it.tied { 1.0 } else { UNTIED_SCALE };
-        let squares: Vec<f64> = columns.iter().map(|it| scale(it).powi(2).min(f64::MAX)).collect();
+        let squares: Vec<f64> = columns.iter().map(squared_scale).collect();
         Units { scales: self.scales_within(isa, rows, &columns, squares), columns }
     }
 
@@ -90,20 +82,15 @@ impl Components<'_> {
         self.columns_per_variance() * free.map(|it| scales.penalty(it)).sum::<f64>()
     }
 
-    /// The log-likelihood that components with only a handful of `rows` may owe to luck: some few
-    /// rows always lie close together, and among many starts one finds them.
+    /// The log-likelihood that components with only a handful of `rows` may owe to luck.
     pub fn luck(self, rows: &[f64], update: Update) -> f64 {
-        let handful = 2.0 * self.width() as f64 + 4.0;
-        // The logarithm of the number of rows that such a component could have settled on.
-        let choice = rows.iter().sum::<f64>().ln_1p();
-        let starved = rows.iter().enumerate().filter(|(_, rows)| **rows < handful);
+        let starved = rows.iter().enumerate().filter(|(_, rows)| is_starved(**rows, self.width()));
+        let all = rows.iter().sum();
         let luck = starved.map(|(component, rows)| {
             let covariance = &self.covariances.values[self.group_of(component)];
             let ratios =
                 self.penalised_scales(update).map(|scales| scales.excess_ratios(covariance));
-            // Each such direction is this much narrower than a typical change, at most.
-            let gains = ratios.iter().flatten().map(|ratio| 0.5 * ratio.ln() - UNTIED_SCALE.ln());
-            2.0 * choice + rows * self.columns_per_variance() * gains.sum::<f64>()
+            luck(rows * self.columns_per_variance(), all, ratios.into_iter().flatten())
         });
         luck.sum()
     }
@@ -189,8 +176,7 @@ impl Scales<'_> {
 
     /// The penalty on one covariance.
     pub fn penalty(self, covariance: &[f64]) -> f64 {
-        let ratios = self.excess_ratios(covariance).into_iter();
-        ratios.map(|ratio| 0.5 * IMAGINED_ROWS * (ratio - 1.0 - ratio.ln())).sum()
+        self.excess_ratios(covariance).into_iter().map(penalty).sum()
     }
 
     /// The best matrix under the penalty, if that is not `best`, the best one for `count` rows

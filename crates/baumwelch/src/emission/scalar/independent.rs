@@ -1,24 +1,20 @@
-//! Any [`Law`] as a family: its columns, its prior, its M-step and its start.
+//! Any [`Law`] as a family: its columns, its prior and its start.
 
 use std::borrow::Cow;
 
 use super::kernels::LawKernels;
 use super::law::{Law, Remainder};
+use super::spread::{self, Guard};
+use super::update::{self, entries, imagined_sums, linear_part, store};
 use crate::data::{Observations, Resolution, Support, Units};
 use crate::emission::evaluator::{Evaluator, Weighted};
 use crate::emission::family::{Family, Sampler, Shape};
 use crate::emission::linear::Feature;
 use crate::error::{Error, Result};
 use crate::exec::Isa;
-use crate::math::{Rng, add, climb};
+use crate::math::Rng;
 use crate::matrix::Matrix;
-use crate::params::{Domain, Hyperparameter, Params, Update};
-
-/// The furthest that a numerical M-step moves a parameter, on the scale on which it has no bounds.
-const LONGEST_MOVE: f64 = 2.0 * std::f64::consts::LN_2;
-
-/// The share of a bound by which rounding may lower it.
-const ROUNDING: f64 = 1e-14;
+use crate::params::{Params, Update};
 
 /// Valid tables of this size, for training to fill.
 #[doc(hidden)]
@@ -27,113 +23,16 @@ pub fn blank_law<L: Law>(states: usize, columns: usize) -> Result<L> {
     law.reset(Shape::new(states, columns)).map(|()| law)
 }
 
-/// The parameters of each state and column.
-fn entries<L: Law>(law: &L) -> Vec<L::Values> {
-    let tables = law.parameters();
-    let mut entries = vec![L::Values::default(); tables[0].1.values().len()];
-    for (parameter, (_, table)) in tables.iter().enumerate() {
-        for (entry, &value) in entries.iter_mut().zip(table.values()) {
-            entry.as_mut()[parameter] = value;
-        }
-    }
-    entries
+/// The kernels of a law.
+pub(super) fn kernels<L: Law>(law: &L, isa: Isa) -> LawKernels<L> {
+    LawKernels::new(&entries(law), law.width(), law.least_likelihood(), isa)
 }
 
-/// Writes the parameters of the kinds in `which`.
-fn store<L: Law>(law: &mut L, entries: &[L::Values], which: Params) {
-    for (parameter, (spec, table)) in law.parameters_mut().into_iter().enumerate() {
-        if which.contains(spec.kind) {
-            for (value, entry) in table.values_mut().iter_mut().zip(entries) {
-                *value = entry.as_ref()[parameter];
-            }
-        }
-    }
-}
-
-/// `[state][column][feature]`: what the prior, or else smoothing, adds to the features' sums.
-fn imagined_sums<L: Law>(law: &L, size: usize, update: Update) -> Matrix {
-    let (priors, width) = (law.priors(), law.width());
-    if priors.iter().any(|(setting, value)| **value != Hyperparameter::Same(setting.flat)) {
-        let excess = |index, feature: usize| {
-            priors.get(feature).map_or(0.0, |(setting, value)| value.at(index) - setting.flat)
-        };
-        return Matrix::from_fn(size, L::FEATURES.len(), excess);
-    }
-    // Smoothing imagines a small fraction of a row, with a mark of ½ or its column's average count.
-    let columns = update.smoothing.map_or(&[][..], |units| &units.columns);
-    Matrix::from_fn(size, L::FEATURES.len(), |index, feature| {
-        match (L::SUPPORT, columns.get(index % width)) {
-            (Support::Marks, _) => update.pseudocount(width) * L::FEATURES[feature].of(0.5),
-            (Support::Counts, Some(column)) => {
-                let count = column.mean.max(1.0);
-                update.pseudocount(width) / count * L::FEATURES[feature].of(count)
-            }
-            _ => 0.0,
-        }
-    })
-}
-
-/// Σ coefficient × sum, without the terms that rule an observation out.
-fn linear_part<L: Law>(values: L::Values, sums: &[f64]) -> f64 {
-    let terms = L::coefficients(values).into_iter().zip(sums);
-    let finite = terms.filter(|(coefficient, _)| *coefficient > f64::NEG_INFINITY);
-    finite.map(|(coefficient, sum)| coefficient * sum).sum()
-}
-
-/// One state and column in an M-step.
-struct Entry<'a, L: Law> {
-    /// The parameters at which the sums were taken, and those so far.
-    before: L::Values,
-    now: L::Values,
-    /// Those of the features, with the prior's, and then those of the remainder.
-    sums: &'a [f64],
-}
-
-impl<L: Law> Entry<'_, L> {
-    fn with(&self, parameter: usize, value: f64) -> L::Values {
-        let mut values = self.now;
-        values.as_mut()[parameter] = value;
-        values
-    }
-
-    /// A lower bound, up to a constant, on the expected log density at these values.
-    fn bound(&self, values: L::Values) -> f64 {
-        let own = &self.sums[L::FEATURES.len()..];
-        let remainder = L::Remainder::gain(self.before.as_ref(), values.as_ref(), own);
-        linear_part::<L>(values, self.sums) + remainder
-    }
-}
-
-/// A value of one parameter, for all the entries that share it, that fits no worse than theirs.
-fn better_value<L: Law>(parameter: usize, domain: Domain, entries: &[Entry<L>]) -> f64 {
-    let (first, old) = (&entries[0], entries[0].now.as_ref()[parameter]);
-    // A formula serves entries that are alike, since they act as one with the total of their sums.
-    let differs = |entry: &Entry<L>| entry.with(parameter, old).as_ref() != first.now.as_ref();
-    let formula = match entries {
-        [only] => L::best(parameter, only.now, only.sums),
-        _ if entries.iter().any(differs) => None,
-        _ => {
-            let mut pooled = vec![0.0; first.sums.len()];
-            entries.iter().for_each(|entry| add(&mut pooled, entry.sums));
-            L::best(parameter, first.now, &pooled)
-        }
-    };
-    let (low, high) = L::bounds(parameter);
-    let bounded = |value: f64| value.clamp(low.min(old), high.max(old));
-    let height =
-        |value| entries.iter().map(|entry| entry.bound(entry.with(parameter, value))).sum::<f64>();
-    let new = match formula.map(bounded) {
-        Some(new) if L::Remainder::SUMS == 0 => new,
-        // A remainder's bound may have several peaks, or be flat for a state without rows.
-        Some(new) if height(new) > height(old) - ROUNDING * height(old).abs() => new,
-        Some(_) => old,
-        None => {
-            let deviation = L::moments(first.now).1.sqrt();
-            let value = |distance| bounded(domain.moved(old, distance, deviation));
-            value(climb(|distance| height(value(distance)), -LONGEST_MOVE..=LONGEST_MOVE))
-        }
-    };
-    domain.accept(old, new)
+/// The two states × columns tables of a pair of numbers for each entry.
+fn tables_of<L: Law>(law: &L, pair: fn(L::Values) -> (f64, f64)) -> (Matrix, Matrix) {
+    let pairs: Vec<[f64; 2]> = entries(law).into_iter().map(|it| pair(it).into()).collect();
+    let (states, width) = (pairs.len() / law.width(), law.width());
+    [0, 1].map(|it| Matrix::from_fn(states, width, |i, j| pairs[i * width + j][it])).into()
 }
 
 impl<L: Law> Family for L {
@@ -146,7 +45,7 @@ impl<L: Law> Family for L {
     }
 
     fn evaluator(&self, isa: Isa) -> Box<dyn Evaluator + '_> {
-        Box::new(LawKernels::<L>::new(&entries(self), self.width(), self.least_likelihood(), isa))
+        Box::new(kernels(self, isa))
     }
 
     fn n_sums(&self) -> usize {
@@ -171,29 +70,17 @@ impl<L: Law> Family for L {
     }
 
     fn maximise(&mut self, sums: &[f64], update: Update) -> Vec<usize> {
-        let (before, width) = (entries(self), self.width());
-        let (mut now, size) = (before.clone(), before.len());
-        let imagined = imagined_sums(self, size, update);
-        let sums = Matrix::from_fn(size, sums.len() / size, |index, sum| {
-            sums[sum * size + index] + imagined[index].get(sum).unwrap_or(&0.0)
-        });
-        let mut sharing = Vec::new();
-        for (parameter, (spec, _)) in self.parameters().into_iter().enumerate() {
-            let columns = |states| (0..width).map(move |column| (states, column));
-            for (states, column) in update.free[parameter].iter().flat_map(columns) {
-                let indices = states.iter().map(|state| state * width + column);
-                let entry = |at: usize| Entry { before: before[at], now: now[at], sums: &sums[at] };
-                sharing.clear();
-                sharing.extend(indices.clone().map(entry));
-                let value = better_value::<L>(parameter, spec.domain, &sharing);
-                indices.for_each(|index| now[index].as_mut()[parameter] = value);
-            }
-        }
-        store(self, &now, Params::all());
-        Vec::new()
+        update::maximise(self, sums, update)
+    }
+
+    fn constrain(&mut self, update: Update) {
+        update::constrain(self, update);
     }
 
     fn initialise(&mut self, rows: Weighted, which: Params, _: &mut Rng) {
+        if !L::SUPPORT.is_discrete() {
+            return store(self, &spread::starts::<L>(rows), which);
+        }
         let (states, width) = (rows.shares.n_columns(), self.width());
         let sums_of = |feature: Feature| {
             rows.sums(states * width, |batch, weights, sums, scratch| {
@@ -223,9 +110,24 @@ impl<L: Law> Family for L {
         }
         let entries = entries(self);
         let imagined = imagined_sums(self, entries.len(), update);
+        let penalties = entries.iter().zip((0..self.width()).cycle());
+        let penalty: f64 =
+            penalties.map(|(&it, j)| Guard::of::<L>(update.smoothing, j).penalty::<L>(it)).sum();
         let entries = entries.into_iter().zip(imagined.rows());
         let with_prior = entries.filter(|(_, sums)| sums.iter().any(|&sum| sum != 0.0));
-        with_prior.map(|(values, sums)| linear_part::<L>(values, sums)).sum()
+        with_prior.map(|(values, sums)| linear_part::<L>(values, sums)).sum::<f64>() - penalty
+    }
+
+    fn luck(&self, visits: &[f64], update: Update) -> f64 {
+        let (width, all) = (self.width(), visits.iter().sum());
+        let luck = |(index, values): (usize, L::Values)| {
+            Guard::of::<L>(update.smoothing, index % width).luck::<L>(
+                values,
+                visits[index / width],
+                all,
+            )
+        };
+        entries(self).into_iter().enumerate().map(luck).sum()
     }
 
     fn imagine(&mut self, means: &[f64], rows: f64) -> bool {
@@ -252,16 +154,24 @@ impl<L: Law> Family for L {
     }
 
     fn units(&self, _: Isa, rows: &Observations) -> Units {
+        if !L::SUPPORT.is_discrete() {
+            return spread::units::<L>(rows);
+        }
         let columns =
             if L::SUPPORT == Support::Counts { Resolution::means_of(rows) } else { Vec::new() };
         Units { columns, scales: Vec::new() }
     }
 
     fn moments(&self) -> (Matrix, Matrix) {
-        let moments: Vec<[f64; 2]> =
-            entries(self).into_iter().map(|it| L::moments(it).into()).collect();
-        let (states, width) = (moments.len() / self.width(), self.width());
-        [0, 1].map(|it| Matrix::from_fn(states, width, |i, j| moments[i * width + j][it])).into()
+        tables_of(self, L::moments)
+    }
+
+    fn bulk(&self) -> (Matrix, Matrix) {
+        tables_of(self, L::bulk)
+    }
+
+    fn unit(&self, _: usize) -> Option<Matrix> {
+        Some(tables_of(self, |values| (L::dispersion(values).sqrt(), 0.0)).0)
     }
 
     fn sampler(&self) -> Result<Sampler<'_>> {

@@ -98,7 +98,7 @@ impl<L: Law> LawKernels<L> {
     }
 }
 
-/// Which cells are missing, and the cells with 1, which is in every support, in their place.
+/// Which cells are missing, and the cells with 1, which every remainder can read, in their place.
 #[inline(always)]
 fn present<S: Simd>(simd: S, cells: &Lanes) -> (fearless_simd::mask64x8<S>, Vector<S>) {
     let cells = cells.load(simd);

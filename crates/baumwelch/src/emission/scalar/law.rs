@@ -2,8 +2,8 @@
 
 use std::fmt::Debug;
 
-use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 
 use crate::data::Support;
 
@@ -12,6 +12,39 @@ use crate::emission::linear::Feature;
 use crate::exec::Isa;
 use crate::math::*;
 use crate::params::Tables;
+
+/// Euler's constant: the mean of -ln x, where x is exponential with mean 1.
+pub(super) const EULER: f64 = 0.577_215_664_901_532_9;
+
+/// The scale on which a continuous [`Law`] is about bell-shaped. Starts and smoothing work on it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Scale {
+    /// x
+    Plain,
+    /// ln x
+    Log,
+    /// ln(x / (1 - x))
+    Logit,
+    /// The direction of the angle x.
+    Circle,
+}
+
+impl Scale {
+    pub(super) fn of(self, cell: f64) -> f64 {
+        match self {
+            Self::Plain => cell,
+            Self::Log => cell.ln(),
+            Self::Logit => (cell / (1.0 - cell)).ln(),
+            Self::Circle => wrapped(cell),
+        }
+    }
+}
+
+/// The prior of a law that has none.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct NoPrior {}
 
 /// The law of each cell in columns that are independent given the state.
 ///
@@ -37,6 +70,11 @@ pub trait Law:
     const FEATURES: &[Feature];
     /// The part of a row's log density that no parameter affects, if any. It must pass over NaN.
     const CONSTANT: Option<fn(&[f64]) -> f64> = None;
+    /// The scale on which [`start`](Self::start) and [`dispersion`](Self::dispersion) speak.
+    const SCALE: Scale = Scale::Plain;
+    /// The parameter that lets the density narrow onto tied values, if there is one. Smoothing then
+    /// holds the law open, and a state that narrows regardless is reported as collapsed.
+    const SPREAD: Option<usize> = None;
 
     /// The coefficient of each feature. It may be -∞.
     fn coefficients(values: Self::Values) -> impl IntoIterator<Item = f64>;
@@ -44,7 +82,24 @@ pub trait Law:
     /// The mean and the variance.
     fn moments(values: Self::Values) -> (f64, f64);
 
-    /// Starting values for cells with this mean and variance.
+    /// The centre and the variance of most of the cells, where heavy tails make the moments a poor
+    /// guide. The search and the order of the states go by them.
+    fn bulk(values: Self::Values) -> (f64, f64) {
+        Self::moments(values)
+    }
+
+    /// About the variance of most of the cells on the law's [`SCALE`](Self::SCALE).
+    fn dispersion(values: Self::Values) -> f64 {
+        Self::bulk(values).1
+    }
+
+    /// The dispersion under which rounding would ruin the density. The default suits a scale
+    /// without units.
+    fn least_dispersion(_values: Self::Values) -> f64 {
+        1e-8
+    }
+
+    /// Starting values for cells with this mean and variance on the law's [`SCALE`](Self::SCALE).
     fn start(mean: f64, variance: f64) -> Self::Values;
 
     /// A function that draws a cell, unless the values are too extreme for that.
@@ -56,8 +111,13 @@ pub trait Law:
         None
     }
 
-    /// The range in which the M-step keeps a parameter. One that lets a density narrow onto tied
-    /// values needs it, or it grows until rounding ruins the likelihood.
+    /// The best values of all the parameters together, given an entry's `sums` that were taken at
+    /// `values`, if there is a formula for them.
+    fn best_of_all(_values: Self::Values, _sums: &[f64]) -> Option<Self::Values> {
+        None
+    }
+
+    /// The range in which the M-step keeps a parameter that could otherwise grow without end.
     fn bounds(_parameter: usize) -> (f64, f64) {
         (f64::MIN, f64::MAX)
     }
@@ -69,7 +129,7 @@ pub trait Law:
 }
 
 /// The most sums that a [`Remainder`] may keep.
-pub const MOST_REMAINDER_SUMS: usize = 4;
+pub const MOST_REMAINDER_SUMS: usize = 5;
 
 /// A term of a log density in which cells and parameters do not separate.
 ///
@@ -114,27 +174,16 @@ impl Remainder for () {
 
 /// Declares the type of a [`Law`]: its name in model files, each table with
 /// its [kind](crate::Params) and [domain](crate::Domain), and each setting of its prior with the
-/// value that is flat. The type gets public fields, `new` and `blank`.
+/// value that is flat. `prior NAME;` uses a type without settings, such as
+/// [`NoPrior`](crate::emission::NoPrior). The type gets public fields, `new` and `blank`.
 #[macro_export]
 macro_rules! parameters {
     (
-        $(#[$about:meta])* $visibility:vis struct $type:ident as $family:literal {
-            $($(#[$about_table:meta])* $table:ident: $kind:ident in $domain:ident,)+
-        }
+        $(#[$about:meta])* $visibility:vis struct $type:ident as $family:literal { $($tables:tt)+ }
         $(#[$about_prior:meta])* prior $prior:ident {
             $($(#[$about_setting:meta])* $setting:ident = $flat:literal,)*
         }
     ) => {
-        $(#[$about])*
-        #[derive(Clone, Debug, Default, PartialEq, $crate::serde::Serialize, $crate::serde::Deserialize)]
-        #[serde(crate = "baumwelch::serde", deny_unknown_fields)]
-        $visibility struct $type {
-            $($(#[$about_table])* pub $table: $crate::Matrix,)+
-            /// The prior on the parameters.
-            #[serde(default, skip_serializing_if = "baumwelch::emission::is_default")]
-            pub prior: $prior,
-        }
-
         $(#[$about_prior])*
         #[derive(Clone, Debug, PartialEq, $crate::serde::Serialize, $crate::serde::Deserialize)]
         #[serde(crate = "baumwelch::serde", default, deny_unknown_fields)]
@@ -146,6 +195,27 @@ macro_rules! parameters {
             fn default() -> Self {
                 Self { $($setting: $flat.into(),)* }
             }
+        }
+
+        $crate::parameters! {
+            $(#[$about])* $visibility struct $type as $family { $($tables)+ }
+            prior $prior $($setting = $flat)*;
+        }
+    };
+    (
+        $(#[$about:meta])* $visibility:vis struct $type:ident as $family:literal {
+            $($(#[$about_table:meta])* $table:ident: $kind:ident in $domain:ident,)+
+        }
+        prior $prior:ident $($setting:ident = $flat:literal)*;
+    ) => {
+        $(#[$about])*
+        #[derive(Clone, Debug, Default, PartialEq, $crate::serde::Serialize, $crate::serde::Deserialize)]
+        #[serde(crate = "baumwelch::serde", deny_unknown_fields)]
+        $visibility struct $type {
+            $($(#[$about_table])* pub $table: $crate::Matrix,)+
+            /// The prior on the parameters.
+            #[serde(default, skip_serializing_if = "baumwelch::emission::is_default")]
+            pub prior: $prior,
         }
 
         #[allow(dead_code, reason = "a private law may not need both")]

@@ -3,6 +3,7 @@
 use rand::distr::Distribution;
 
 use super::law::{Law, Remainder};
+use super::zeros::WithZeros;
 use crate::data::Support;
 use crate::emission::linear::Feature;
 use crate::exec::Isa;
@@ -10,6 +11,9 @@ use crate::math::*;
 
 /// Training takes no shape above this, which is as good as a Poisson, or below its inverse.
 const MAX_SHAPE: f64 = 1e8;
+
+/// Negative binomial counts with an extra probability of 0.
+pub type ZeroInflatedNegativeBinomial = WithZeros<NegativeBinomial>;
 
 crate::parameters! {
     /// Each column is a negative binomial count, independent of the others given the state.

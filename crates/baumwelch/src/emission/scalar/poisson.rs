@@ -3,9 +3,13 @@
 use rand::distr::Distribution;
 
 use super::law::Law;
+use super::zeros::WithZeros;
 use crate::data::Support;
 use crate::emission::linear::Feature;
 use crate::math::{Rng, ln_factorials};
+
+/// Poisson counts with an extra probability of 0.
+pub type ZeroInflatedPoisson = WithZeros<Poisson>;
 
 crate::parameters! {
     /// Each column is a Poisson count, independent of the others given the state.

@@ -40,6 +40,7 @@ impl Features {
         let span = |emission: &Emission| match emission.support() {
             Support::Symbols(symbols) => symbols,
             Support::Logarithms => 0,
+            Support::Angles => 2 * emission.width(),
             _ => emission.width(),
         };
         let width = model.emissions.iter().map(span).sum::<usize>().clamp(1, MOST_COORDINATES);
@@ -62,9 +63,9 @@ impl Features {
                 first_symbols.get_or_insert((symbols, count));
             } else if span(emission) > 0 {
                 let as_shares = emission.tables().parameters()[0].0.domain == Domain::Distribution;
-                let columns = columns(part, as_shares);
-                for (mut column, (place, sign)) in columns.into_iter().zip(&mut places) {
-                    standardise(&mut column);
+                let columns = columns(part, as_shares).into_iter();
+                let columns = columns.flat_map(|column| coordinates(column, emission.support()));
+                for (column, (place, sign)) in columns.zip(&mut places) {
                     for (row, value) in column.into_iter().enumerate() {
                         rows.at_mut(row)[place] += sign * value as f32;
                     }
@@ -151,6 +152,23 @@ fn columns(part: &Observations, as_shares: bool) -> Vec<Vec<f64>> {
         columns.iter_mut().zip(&cells).for_each(|(column, cell)| column[row] = cell / total);
     }
     columns
+}
+
+/// The coordinates of a column's rows. Sizes go by their logarithms, and angles by their points on
+/// a circle.
+fn coordinates(mut column: Vec<f64>, support: Support) -> Vec<Vec<f64>> {
+    if support == Support::Angles {
+        let along = |axis: fn(f64) -> f64| {
+            Vec::from_iter(column.iter().map(|&it| if it.is_nan() { 0.0 } else { axis(it) }))
+        };
+        return vec![along(f64::cos), along(f64::sin)];
+    }
+    if matches!(support, Support::Positive | Support::NonNegative) {
+        let least = column.iter().copied().filter(|&it| it > 0.0).fold(f64::MAX, f64::min);
+        column.iter_mut().for_each(|it| *it = if *it == 0.0 { least.ln() - 1.0 } else { it.ln() });
+    }
+    standardise(&mut column);
+    vec![column]
 }
 
 /// Gives a column mean 0 and variance 1, after pulling in values far from its bulk so that they

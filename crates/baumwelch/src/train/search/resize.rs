@@ -7,6 +7,7 @@
 use rand::RngExt;
 use rand_distr::StandardNormal;
 
+use crate::data::Support;
 use crate::dynamics::Chain;
 use crate::emission::Emission;
 use crate::error::Result;
@@ -116,8 +117,12 @@ pub(crate) fn soften(model: &mut Hmm, strength: f64) {
 pub(crate) fn split(model: &Hmm, parents: &[usize], rng: &mut Rng) -> Result<Hmm> {
     let mut larger = with_twins(model, parents, rng.random_bool(BY_STAYS), rng)?;
     for emission in &mut larger.emissions {
-        let (means, variances) = emission.family().moments();
-        for (Spec { kind, domain, .. }, table) in emission.tables_mut().parameters_mut() {
+        let (means, variances) = emission.family().bulk();
+        let tables = 0..emission.tables().parameters().len();
+        let units = Vec::from_iter(tables.map(|table| emission.family().unit(table)));
+        for ((Spec { kind, domain, .. }, table), units) in
+            emission.tables_mut().parameters_mut().into_iter().zip(units)
+        {
             let run = table.n_rows() / means.n_rows();
             for (twin, &parent) in (model.n_states()..).zip(parents).filter(|_| run > 0) {
                 let common: f64 = rng.sample(StandardNormal);
@@ -127,8 +132,9 @@ pub(crate) fn split(model: &Hmm, parents: &[usize], rng: &mut Rng) -> Result<Hmm
                 {
                     let [mean, variance] =
                         [&means, &variances].map(|it| it[parent][column % it.n_columns()]);
+                    let unit = units.as_ref().map_or(variance.sqrt(), |it| it[parent][column]);
                     let size = match domain {
-                        Domain::Real => NUDGE,
+                        Domain::Real | Domain::Angle => NUDGE,
                         _ if kind.intersects(Params::LOCATIONS) => {
                             (NUDGE * variance.sqrt() / mean).min(LARGEST_NUDGE)
                         }
@@ -145,7 +151,7 @@ pub(crate) fn split(model: &Hmm, parents: &[usize], rng: &mut Rng) -> Result<Hmm
                             if is_matrix {
                                 *value * distance.exp()
                             } else {
-                                domain.moved(*value, distance, variance.sqrt())
+                                domain.moved(*value, distance, unit)
                             },
                         );
                     }
@@ -209,7 +215,13 @@ pub(crate) fn merge(
                 } else {
                     column
                 };
-                table[places[state]][column] += share * value;
+                // Angles are averaged on the heavier state's side of the circle.
+                let near = || source[owners[state]][column];
+                table[places[state]][column] += share
+                    * match spec.domain {
+                        Domain::Angle => near() + spec.domain.difference(near(), *value),
+                        _ => *value,
+                    };
             }
         }
         if spec.domain == Domain::Probability {
@@ -231,7 +243,9 @@ fn distances(model: &Hmm, visits: &[f64]) -> Matrix {
         table[a].iter().zip(&table[b]).map(|(a, b)| (a - b) * (a - b)).sum::<f64>()
     };
     for emission in &model.emissions {
-        let (means, variances) = emission.family().moments();
+        let (means, variances) = emission.family().bulk();
+        let domain =
+            if emission.support() == Support::Angles { Domain::Angle } else { Domain::Real };
         if emission.support().is_discrete() {
             // Twice the square root of a count or a probability has a variance of about 1.
             let roots = means.map(|mean| 2.0 * mean.sqrt());
@@ -246,8 +260,8 @@ fn distances(model: &Hmm, visits: &[f64]) -> Matrix {
                 (visits[a] * variances[a][j] + visits[b] * variances[b][j])
                     / (visits[a] + visits[b])
             };
-            let scores =
-                (0..means.n_columns()).map(|j| (means[a][j] - means[b][j]).powi(2) / pooled(j));
+            let scores = (0..means.n_columns())
+                .map(|j| domain.difference(means[a][j], means[b][j]).powi(2) / pooled(j));
             scores.sum::<f64>() + 0.5 * apart(&logs, a, b)
         });
         for (_, matrices) in emission
