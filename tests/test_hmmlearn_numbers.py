@@ -123,6 +123,15 @@ def test_tied_paths_and_impossible_sequences():
     assert_allclose(posteriors, [[np.nan] * 2, [np.nan] * 2, [0.1, 0.9]])
 
 
+def test_the_last_outcome_of_a_multinomial_takes_what_a_row_lacks():
+    X, ours, theirs = (
+        draw("multinomial", [30])[0],
+        *(make("multinomial", module=it) for it in (hmm, peer)),
+    )
+    ours.emissionprob_, theirs.emissionprob_ = [[0.24] * 4] * 3, [[0.24] * 3 + [0.28]] * 3
+    assert ours.score(X) == pytest.approx(theirs.score(X))
+
+
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")
 def test_symbols_in_rows():
     X = draw("categorical", LENGTHS)[0].reshape(-1, 5)

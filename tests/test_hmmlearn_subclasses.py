@@ -98,6 +98,18 @@ def test_other_hooks():
     assert_same_attributes(*fitted_with(Unusual, "mixture-tied"))
 
 
+@pytest.mark.parametrize("family", ["diag", "poisson"])
+def test_a_subclass_may_replace_the_sums_of_its_base_class(family):
+    class OwnSums:
+        def _accumulate_sufficient_statistics(self, stats, X, lattice, posteriors, *lattices):
+            chain = next(it for it in type(self).__mro__ if it.__name__ == "BaseHMM")
+            chain._accumulate_sufficient_statistics(self, stats, X, lattice, posteriors, *lattices)
+            stats["post"] += posteriors[::2].sum(axis=0)
+            stats["obs"] += posteriors[::2].T @ X[::2]
+
+    assert_same_attributes(*fitted_with(OwnSums, family, params="stm" if family == "diag" else "l"))
+
+
 def test_a_patched_class_is_honoured(monkeypatch):
     model, X = make("poisson", module=hmm), draw("poisson", [5])[0]
     monkeypatch.setattr(hmm.PoissonHMM, "_compute_log_likelihood", lambda _, X: np.ones((5, 3)))

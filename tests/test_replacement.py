@@ -94,7 +94,7 @@ def test_every_kind_of_worker_gets_the_same_choice(tmp_path):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs symbolic links")
-def test_pickles_load_where_hmmlearn_is_not_installed(tmp_path):
+def test_pickles_go_to_where_hmmlearn_is_not_installed_and_come_back(tmp_path):
     (tmp_path / "packages").mkdir()
     for entry in Path(sysconfig.get_path("purelib")).iterdir():
         if not entry.name.startswith("hmmlearn"):
@@ -102,9 +102,10 @@ def test_pickles_load_where_hmmlearn_is_not_installed(tmp_path):
     cases = [(blank(it, module=peer), draw(it, [100])[0]) for it in FAMILIES]
     (tmp_path / "old").write_bytes(pickle.dumps([(it.fit(X), X) for it, X in cases]))
     code = """if True:
-        import importlib.util, pickle, baumwelch
+        import importlib.metadata, importlib.util, pickle, baumwelch
         assert not importlib.util.find_spec("hmmlearn")
         baumwelch.replace_hmmlearn()
+        assert importlib.metadata.version("hmmlearn") == "0.3.3"
         cases = pickle.load(open("old", "rb"))
         scores = [model.score(X) for model, X in cases]
         pickle.dump((scores, [model.fit(X) for model, X in cases]), open("new", "wb"))
@@ -114,16 +115,17 @@ def test_pickles_load_where_hmmlearn_is_not_installed(tmp_path):
     scores, refitted = pickle.loads((tmp_path / "new").read_bytes())
     assert_allclose(scores, [model.score(X) for model, X in cases])
     for ours, (theirs, X) in zip(refitted, cases, strict=True):
-        assert type(ours) is getattr(hmm, type(theirs).__name__)
+        assert type(ours) is type(theirs)
         assert ours.score(X) == pytest.approx(theirs.fit(X).score(X))
 
 
 def test_a_late_replacement_warns_and_a_repeated_one_does_not():
     code = """if True:
-        import hmmlearn, baumwelch
+        import hmmlearn, baumwelch, pickle
         baumwelch.replace_hmmlearn()
         import hmmlearn.stats
         baumwelch.replace_hmmlearn()
+        pickle.dumps(hmmlearn.hmm.GaussianHMM())
         print(hmmlearn is baumwelch.hmmlearn, hmmlearn.__version__)
     """
     result = python("-W", "always", "-c", code)

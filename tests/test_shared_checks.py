@@ -15,8 +15,8 @@ from baumwelch import hmm
 from baumwelch.emissions import Categorical, Gaussian
 
 #: Tests of hmmlearn's that may fail here. docs/hmmlearn.md says why the result here is right.
-EXCEPTIONS = {
-    "TestGaussianHMMWithSphericalCovars::test_underflow_from_scaling[scaling]",
+UNDERFLOW = {"TestGaussianHMMWithSphericalCovars::test_underflow_from_scaling[scaling]"}
+EXCEPTIONS = UNDERFLOW | {
     "TestGMMHMM_MultiSequence::test_chunked[diag]",
     "TestGMMHMM_MultiSequence::test_chunked[spherical]",
     "TestGMMHMM_MultiSequence::test_chunked[tied]",
@@ -42,10 +42,11 @@ EXCEPTIONS |= {
 }
 
 
-def run(script, *arguments):
-    command = [sys.executable, script, "baumwelch", *arguments]
+def run(script, *arguments, package="baumwelch", **environment):
+    command = [sys.executable, script, package, *arguments]
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
-    return subprocess.run(command, env=os.environ | {"PATH": path}, capture_output=True, text=True)
+    environment = os.environ | {"PATH": path} | environment
+    return subprocess.run(command, env=environment, capture_output=True, text=True)
 
 
 @pytest.mark.parametrize(("check", "cases"), [("pitfalls", 20), ("inputs", 21), ("defaults", 16)])
@@ -59,10 +60,21 @@ def test_default_fits_reach_the_best_known_models(shared):
     assert result.returncode == 0, result.stdout + result.stderr
 
 
-def test_hmmlearn_suite(shared):
-    output = run(shared / "checks/hmmlearn_suite.py", "-rfE", "--tb=short").stdout
+def test_programs_give_the_same_numbers_with_hmmlearn_replaced(shared):
+    result = run(shared / "checks/switching.py")
+    assert "10 passed, 0 failed" in result.stdout, result.stdout + result.stderr
+
+
+@pytest.mark.parametrize(
+    ("package", "exceptions"), [("baumwelch", EXCEPTIONS), ("baumwelch.hmmlearn", UNDERFLOW)]
+)
+def test_hmmlearn_suite(shared, package, exceptions):
+    # On a busy machine, the threads of scikit-learn's k-means spend their time waiting.
+    script, options = shared / "checks/hmmlearn_suite.py", ["-rfEp", "--tb=short"]
+    output = run(script, *options, package=package, OMP_NUM_THREADS="1").stdout
     failed = set(re.findall(r"^(?:FAILED|ERROR) \S*?\.py(?:::)?(\S*)", output, re.MULTILINE))
-    assert failed <= EXCEPTIONS, output
+    assert failed <= exceptions, output
+    assert re.search(r"^PASSED \S*test_variational_gaussian", output, re.MULTILINE)
     assert int(re.search(r"(\d+) passed", output)[1]) > 200
 
 

@@ -9,6 +9,7 @@ import sys
 import warnings
 from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 
 _FOLDER = str(Path(__file__).with_name("_import_path"))
 #: The environment variable that tells workers which package stands in.
@@ -18,6 +19,8 @@ _BETTER_FITS = "baumwelch.hmmlearn.better"
 #: The modules that the choice affects, and those that it does not.
 _ESTIMATORS = ("hmm", "vhmm")
 _SHARED = ("base", "stats", "utils", "_emissions", "_hmmc", "_utils")
+#: The module that each class belongs to when it does not stand in for one of hmmlearn's.
+_renamed: dict[type, str] = {}
 
 
 def replace_hmmlearn(*, better_fits: bool = False) -> None:
@@ -46,6 +49,8 @@ def replace_hmmlearn(*, better_fits: bool = False) -> None:
         )
         for name in [name for name in sys.modules if name.partition(".")[0] == "hmmlearn"]:
             del sys.modules[name]
+        for each, home in _renamed.items():
+            each.__module__ = home
 
 
 def stand_in() -> None:
@@ -56,7 +61,16 @@ def stand_in() -> None:
         module = import_module(f".{name}", chosen if name in _ESTIMATORS else _SAME_FITS)
         sys.modules[f"hmmlearn.{name}"] = module
         setattr(package, name, module)
+        for each in _public_classes(module):
+            # Pickles then name hmmlearn's own classes, and so load under hmmlearn too.
+            _renamed.setdefault(each, each.__module__)
+            each.__module__ = f"hmmlearn.{name}"
     sys.modules["hmmlearn"] = package
+
+
+def _public_classes(module: ModuleType) -> list[type]:
+    values = (getattr(module, name) for name in getattr(module, "__all__", ()))
+    return [value for value in values if isinstance(value, type)]
 
 
 def _led_by_folder(entries: list[str]) -> list[str]:

@@ -6,13 +6,18 @@ from typing import Any
 
 import numpy as np
 
-from .. import hmm as own
-from . import hmm
-from ._estimator import LIKELIHOOD_HOOKS
+from .. import hmm as own_hmm
+from .. import vhmm as own_vhmm
+from . import hmm, vhmm
+from ._inference import LIKELIHOOD_HOOKS
 from ._mixture import default_priors
 
 #: For each of hmmlearn's classes by name, the one that stands in for it and the library's own.
-_CLASSES = {name: (getattr(hmm, name), getattr(own, name)) for name in hmm.__all__}
+_CLASSES = {
+    name: (getattr(stand_in, name), getattr(own, name))
+    for stand_in, own in ((hmm, own_hmm), (vhmm, own_vhmm))
+    for name in stand_in.__all__
+}
 _PARAMETERS = ("startprob_", "transmat_", "emissionprob_", "lambdas_", "weights_", "means_")
 _CONCENTRATIONS = ("startprob_prior", "transmat_prior", "emissionprob_prior", "weights_prior")
 
@@ -30,6 +35,9 @@ def from_hmmlearn(model: Any) -> Any:
         if any(hook in vars(each) for each in (model, *subclasses)):
             raise TypeError(f"{type(model).__name__} has its own {hook}, which cannot be converted")
     converted = copy.deepcopy(counterpart(model))
+    if hasattr(converted, "scale_posterior_"):
+        # hmmlearn takes diagonal and spherical scales as those of a Wishart matrix.
+        converted._learned["wishart_variances"] = True
     converted._check()
     converted.n_features_in_ = converted._reader().width()
     return converted
@@ -45,15 +53,16 @@ def counterpart(model: Any) -> Any:
     for name, default in defaults.items():
         value = getattr(model, name, None)
         if value is not None and not np.all(np.asarray(value, object) == default):
-            settings[name] = np.maximum(value, 1) if name in _CONCENTRATIONS else value
+            needs_mode = name in _CONCENTRATIONS and stand_in.__name__ in hmm.__all__
+            settings[name] = np.maximum(value, 1) if needs_mode else value
     if "n_trials" in settings:
         # After a fit, hmmlearn holds the total of each of its rows.
         totals = np.unique(settings["n_trials"])
         settings["n_trials"] = int(totals[0]) if len(totals) == 1 else None
     converted = estimator(**settings)
     stored = vars(model)
-    for name in stored.keys() & _PARAMETERS:
-        setattr(converted, name, np.asarray(stored[name], np.float64))
+    for name in _parameter_names(model):
+        setattr(converted, name, np.asarray(stored[name], np.float64)[()])
     if (covars := stored.get("_covars_", stored.get("covars_"))) is not None:
         converted.covars_ = covars
     return converted
@@ -61,10 +70,16 @@ def counterpart(model: Any) -> Any:
 
 def take_parameters(model: Any, fitted: Any) -> None:
     """Invert `counterpart` for the parameters."""
-    for name in vars(fitted).keys() & _PARAMETERS:
+    for name in _parameter_names(fitted):
         setattr(model, name, getattr(fitted, name))
     if hasattr(fitted, "covars_"):
         model.covars_ = np.array(fitted._covars_)
+
+
+def _parameter_names(model: Any) -> list[str]:
+    return [
+        it for it in vars(model) if it in _PARAMETERS or it.endswith(("_prior_", "_posterior_"))
+    ]
 
 
 def _built_in_class(model: Any) -> type:

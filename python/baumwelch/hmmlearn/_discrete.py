@@ -10,13 +10,15 @@ from .. import _core
 from .._types import Array, Fields, Floats
 from ..emissions import Multinomial, Poisson
 from ..utils import normalize
-from ._em import BaseHMM, require_shape
-from ._emissions import BaseCategoricalHMM, chain_sizes
+from ._em import BaseHMM, require_state_rows
+from ._emissions import BaseCategoricalHMM, BuiltIn, chain_sizes
 from ._estimator import Statistics, configure, log
-from ._library import distributions, emitter, maximised
+from ._library import distributions, emitter, maximised, raw_moments
 
 #: Where hmmlearn's rate falls to 0, the library's stops here.
 _LEAST_RATE = 1e-200
+#: A row of probabilities that lacks no more than this sums to 1.
+_ROUNDING = 1e-12
 
 
 class CategoricalHMM(BaseCategoricalHMM, BaseHMM):
@@ -49,7 +51,7 @@ class CategoricalHMM(BaseCategoricalHMM, BaseHMM):
 
     def _check(self) -> None:
         super()._check()
-        _require_state_rows(self, "emissionprob_")
+        require_state_rows(self, "emissionprob_")
         self._check_sum_1("emissionprob_")
 
     def _do_mstep(self, stats: Statistics) -> None:
@@ -59,13 +61,13 @@ class CategoricalHMM(BaseCategoricalHMM, BaseHMM):
             self.emissionprob_ = distributions(stats["obs"], prior, self.emissionprob_)
 
 
-class MultinomialHMM(BaseHMM):
+class MultinomialHMM(BuiltIn, BaseHMM):
     """`baumwelch.hmm.MultinomialHMM`, with hmmlearn's defaults and its random start."""
 
     n_trials: Any
     emissionprob_: Floats
 
-    _in_library = _reads_integers = True
+    _reads_integers = True
 
     def __init__(
         self,
@@ -105,7 +107,7 @@ class MultinomialHMM(BaseHMM):
 
     def _check(self) -> None:
         super()._check()
-        _require_state_rows(self, "emissionprob_")
+        require_state_rows(self, "emissionprob_")
         if self.n_trials is None:
             raise ValueError("the model has no n_trials: call fit, or set it")
 
@@ -119,11 +121,19 @@ class MultinomialHMM(BaseHMM):
         return super()._initialize_sufficient_statistics() | {"obs": empty}
 
     def _library_emission(self) -> Fields:
-        return Multinomial(emissionprob=self.emissionprob_)._fields(self.n_components)
+        shares = np.array(self.emissionprob_, np.float64)
+        # hmmlearn does not check these rows. SciPy gives the last outcome whatever a row lacks.
+        lacking = 1 - shares.sum(axis=1)
+        shares[:, -1] += np.where(abs(lacking) > _ROUNDING, lacking, 0)
+        return Multinomial(emissionprob=shares)._fields(self.n_components)
 
     def _enter_sums(self, stats: Statistics, counts: _core.Statistics) -> None:
         if "e" in self.params:
             stats["obs"] += _two_tables(self, counts)[0]
+
+    def _enter_rows(self, stats: Statistics, X: Array, posteriors: Floats) -> None:
+        if "e" in self.params:
+            stats["obs"] += raw_moments(X, posteriors).first
 
     def _do_mstep(self, stats: Statistics) -> None:
         super()._do_mstep(stats)
@@ -131,7 +141,7 @@ class MultinomialHMM(BaseHMM):
             self.emissionprob_ = distributions(stats["obs"], 1, self.emissionprob_)
 
 
-class PoissonHMM(BaseHMM):
+class PoissonHMM(BuiltIn, BaseHMM):
     """`baumwelch.hmm.PoissonHMM`, with hmmlearn's defaults and its random start.
 
     The prior is weighed against all the rows, not against those of each state.
@@ -141,7 +151,7 @@ class PoissonHMM(BaseHMM):
     lambdas_weight: Any
     lambdas_: Floats
 
-    _in_library = _reads_integers = True
+    _reads_integers = True
 
     def __init__(
         self,
@@ -177,7 +187,7 @@ class PoissonHMM(BaseHMM):
 
     def _check(self) -> None:
         super()._check()
-        _require_state_rows(self, "lambdas_")
+        require_state_rows(self, "lambdas_")
 
     def _generate_sample_from_state(self, state: int, random_state: Any) -> Any:
         return random_state.poisson(self.lambdas_[state])
@@ -194,6 +204,12 @@ class PoissonHMM(BaseHMM):
             totals, rows = _two_tables(self, counts)
             stats["obs"] += totals
             stats["post"] += rows[:, 0]
+
+    def _enter_rows(self, stats: Statistics, X: Array, posteriors: Floats) -> None:
+        if "l" in self.params:
+            rows, totals, _ = raw_moments(X, posteriors)
+            stats["obs"] += totals
+            stats["post"] += rows
 
     def _do_mstep(self, stats: Statistics) -> None:
         super()._do_mstep(stats)
@@ -217,14 +233,6 @@ def _start_probabilities(model: CategoricalHMM | MultinomialHMM) -> None:
     if model._needs_init("e", "emissionprob_"):
         model.emissionprob_ = source.random_sample((model.n_components, model.n_features))
         normalize(model.emissionprob_, axis=1)
-
-
-def _require_state_rows(model: BaseHMM, name: str) -> None:
-    """Make an attribute a table with a row for each state, and take ``n_features`` from it."""
-    setattr(model, name, table := np.atleast_2d(getattr(model, name)))
-    if getattr(model, "n_features", None) is None:
-        model.n_features = table.shape[1]
-    require_shape(model, name, (model.n_components, model.n_features))
 
 
 def _two_tables(model: BaseHMM, counts: _core.Statistics) -> Floats:

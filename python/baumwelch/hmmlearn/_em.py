@@ -11,17 +11,8 @@ from sklearn.utils.validation import check_is_fitted, check_random_state
 from .. import _core
 from .._hooks import overrides
 from .._types import Array, Floats
-from ._estimator import (
-    EM_HOOKS,
-    Statistics,
-    _AbstractHMM,
-    configure,
-    enter_counts,
-    is_scaled,
-    library_data,
-    library_model,
-    log,
-)
+from ._estimator import EM_HOOKS, Statistics, _AbstractHMM, configure, enter_counts, log
+from ._inference import is_scaled, library_data, library_model
 from ._library import distributions
 from ._passes import Chain
 
@@ -103,7 +94,7 @@ class BaseHMM(_AbstractHMM):
                 return through_hooks()
             # No hook sees these statistics, so their moments can stay centred, and so exact.
             stats = self._initialize_sufficient_statistics() | {"centred": True}
-            enter_counts(self, stats, counts, np.size(lengths))
+            enter_counts(self, stats, counts, lengths)
             self._do_mstep(stats)
             return counts.log_likelihood
 
@@ -115,6 +106,14 @@ def require_shape(model: _AbstractHMM, name: str, shape: tuple[int, ...]) -> Non
     setattr(model, name, array := np.asarray(getattr(model, name)))
     if array.shape != shape:
         raise ValueError(f"{name} must have shape {shape}, but has {array.shape}")
+
+
+def require_state_rows(model: _AbstractHMM, name: str) -> None:
+    """Make an attribute a table with a row for each state, and take ``n_features`` from it."""
+    setattr(model, name, table := np.atleast_2d(getattr(model, name)))
+    if getattr(model, "n_features", None) is None:
+        model.n_features = table.shape[1]
+    require_shape(model, name, (model.n_components, model.n_features))
 
 
 def warn_if_underdetermined(model: _AbstractHMM, X: Array) -> None:

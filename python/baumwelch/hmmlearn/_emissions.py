@@ -1,4 +1,4 @@
-"""The two emissions that hmmlearn trains both by EM and by variational Bayes."""
+"""The base of the built-in emissions, and the two that both EM and variational Bayes train."""
 
 import warnings
 from typing import Any
@@ -12,8 +12,9 @@ from .._hooks import overrides
 from .._types import Array, Fields, Floats
 from ..emissions import Categorical
 from ..utils import fill_covars
-from ._estimator import Statistics, _AbstractHMM, draw
-from ._library import MATRICES, Moments, about_origin, data_of, emitter, gaussian
+from ._estimator import Statistics, _AbstractHMM
+from ._inference import draw
+from ._library import MATRICES, Moments, about_origin, data_of, emitter, gaussian, raw_moments
 from ._passes import logarithm
 from ._utils import _validate_covars, require_covariance_type
 
@@ -21,12 +22,35 @@ from ._utils import _validate_covars, require_covariance_type
 _KMEANS_RUNS = 10
 
 
-class BaseCategoricalHMM(_AbstractHMM):
+class BuiltIn(_AbstractHMM):
+    """An emission that the library has."""
+
+    _in_library = True
+
+    def _accumulate_sufficient_statistics(
+        self,
+        stats: Statistics,
+        X: Array,
+        lattice: Floats,
+        posteriors: Floats,
+        fwdlattice: Any,
+        bwdlattice: Any,
+    ) -> None:
+        lattices = fwdlattice, bwdlattice
+        super()._accumulate_sufficient_statistics(stats, X, lattice, posteriors, *lattices)
+        self._enter_rows(stats, X, posteriors)
+
+    def _enter_rows(self, stats: Statistics, X: Array, posteriors: Floats) -> None:
+        """Add the emission's sums over some rows to ``stats``."""
+        raise NotImplementedError
+
+
+class BaseCategoricalHMM(BuiltIn):
     """One column of symbols, numbered from 0."""
 
     emissionprob_: Floats
 
-    _in_library = _reads_integers = True
+    _reads_integers = True
 
     def _check_and_set_n_features(self, X: Array) -> None:
         if X.dtype.kind not in "iu" or X.min() < 0:
@@ -63,20 +87,20 @@ class BaseCategoricalHMM(_AbstractHMM):
             stats["obs"] += counts._sums()[0].reshape(self.n_components, -1)
 
     def _enter_rows(self, stats: Statistics, X: Array, posteriors: Floats) -> None:
+        if "e" not in self.params:
+            return
         blank = {"family": "categorical", "blank": (self.n_components, int(self.n_features))}
         data = data_of(symbols(X)[:, None], discrete=True)
         counts = emitter(blank, self.n_components).emission_statistics(data, posteriors)
         self._enter_sums(stats, counts)
 
 
-class BaseGaussianHMM(_AbstractHMM):
+class BaseGaussianHMM(BuiltIn):
     """A multivariate normal distribution in each state."""
 
     covariance_type: str
     means_: Floats
     _covars_: Floats
-
-    _in_library = True
 
     @property
     def covars_(self) -> Floats:
@@ -118,7 +142,13 @@ class BaseGaussianHMM(_AbstractHMM):
 
     def _enter_sums(self, stats: Statistics, counts: _core.Statistics) -> None:
         read = Moments.of if "centred" in stats else about_origin
-        moments = read(counts, (self.n_components, self.n_features), self.covariance_type)
+        shape = self.n_components, self.n_features
+        self._enter_moments(stats, read(counts, shape, self.covariance_type))
+
+    def _enter_rows(self, stats: Statistics, X: Array, posteriors: Floats) -> None:
+        self._enter_moments(stats, raw_moments(X, posteriors, self.covariance_type))
+
+    def _enter_moments(self, stats: Statistics, moments: Moments) -> None:
         if self._needs_sufficient_statistics_for_mean():
             stats["post"] += moments.weights
             stats["obs"] += moments.first
@@ -156,6 +186,14 @@ def clustered(model: _AbstractHMM, X: Array, n_clusters: int) -> Any:
     from sklearn.cluster import KMeans
 
     return KMeans(n_clusters, n_init=_KMEANS_RUNS, random_state=model.random_state).fit(X)
+
+
+def is_seeded(model: _AbstractHMM) -> bool:
+    """Say whether k-means would leave every generator as it is, and so may be left out.
+
+    hmmlearn clusters even for means that it was given, and later draws depend on that.
+    """
+    return isinstance(model.random_state, int | np.integer)
 
 
 def total_covariance(X: Array, added: float) -> Floats:

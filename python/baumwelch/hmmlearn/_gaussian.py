@@ -89,6 +89,8 @@ class GaussianHMM(BaseGaussianHMM, BaseHMM):
             priors["covars_weight"] = least if kind == "spherical" else least[:, None]
         if kind == "spherical":
             covars = np.reshape(covars, (len(means), -1))[:, 0]
+        elif kind == "tied" and np.ndim(covars) == 3:
+            covars = covars[0]
         model = emitter(gaussian(means, covars, kind, **priors), len(means))
         about = model if "centred" in stats else at_origin(means.shape, kind)
         counts = Moments(rows, stats["obs"], second).statistics(about)

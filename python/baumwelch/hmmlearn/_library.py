@@ -130,3 +130,10 @@ def at_origin(shape: tuple[int, ...], kind: str) -> _core.Model:
 def about_origin(counts: _core.Statistics, shape: tuple[int, ...], kind: str) -> Moments:
     """Return the raw moments of components whose means have this shape."""
     return Moments.of(at_origin(shape, kind).recentred(counts), shape, kind)
+
+
+def raw_moments(X: Array, posteriors: Floats, kind: str = "diag") -> Moments:
+    """Return the weighted sums of any rows, which a subclass's emission may read as it likes."""
+    shape = np.shape(posteriors)[1], np.shape(X)[1]
+    counts = at_origin(shape, kind).emission_statistics(data_of(X, discrete=False), posteriors)
+    return Moments.of(counts, shape, kind)

@@ -1,6 +1,5 @@
 """hmmlearn's estimator for a mixture of normal distributions in each state."""
 
-import numbers
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,14 @@ from ..emissions import GaussianMixture
 from ..emissions._normal import _covars_shape
 from ..utils import fill_covars, log_normalize
 from ._em import BaseHMM, require_shape
-from ._emissions import chain_sizes, clustered, covariance_size, total_covariance
+from ._emissions import (
+    BuiltIn,
+    chain_sizes,
+    clustered,
+    covariance_size,
+    is_seeded,
+    total_covariance,
+)
 from ._estimator import Statistics, configure, log
 from ._library import (
     MATRICES,
@@ -33,7 +39,7 @@ from .stats import log_multivariate_normal_density
 _PRIORS = ("means_prior", "means_weight", "covars_prior", "covars_weight")
 
 
-class GMMHMM(BaseHMM):
+class GMMHMM(BuiltIn, BaseHMM):
     """`baumwelch.hmm.GMMHMM`, with hmmlearn's defaults and its start by k-means.
 
     ``min_covar`` is added to the variances of the start only. Each update of the covariances is
@@ -51,8 +57,6 @@ class GMMHMM(BaseHMM):
     weights_: Floats
     means_: Floats
     covars_: Floats
-
-    _in_library = True
 
     def __init__(
         self,
@@ -92,8 +96,7 @@ class GMMHMM(BaseHMM):
             self.weights_ = np.full(parts, 1 / self.n_mix)
         if self._needs_init("m", "means_"):
             self.means_ = _starting_means(self, X)
-        elif not isinstance(self.random_state, numbers.Integral):
-            # hmmlearn clusters even so, and later draws from the generator depend on that.
+        elif not is_seeded(self):
             _starting_means(self, X)
         if self._needs_init("c", "covars_"):
             total = total_covariance(X, self.min_covar)

@@ -4,7 +4,15 @@ from .._inference import DECODER_ALGORITHMS
 from ._em import BaseHMM
 from ._estimator import _AbstractHMM
 from ._monitor import ConvergenceMonitor
+from ._variational import VariationalBaseHMM
 
-__all__ = ["DECODER_ALGORITHMS", "BaseHMM", "ConvergenceMonitor", "_AbstractHMM", "_BaseHMM"]
+__all__ = [
+    "DECODER_ALGORITHMS",
+    "BaseHMM",
+    "ConvergenceMonitor",
+    "VariationalBaseHMM",
+    "_AbstractHMM",
+    "_BaseHMM",
+]
 
 _BaseHMM = BaseHMM

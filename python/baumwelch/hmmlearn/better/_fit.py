@@ -8,7 +8,8 @@ from numpy.typing import ArrayLike
 from ..._hooks import overrides
 from .._conversion import counterpart, take_parameters
 from .._emissions import BaseCategoricalHMM
-from .._estimator import EM_HOOKS, _AbstractHMM, observations
+from .._estimator import EM_HOOKS, _AbstractHMM
+from .._inference import observations
 from .._monitor import ConvergenceMonitor
 
 
