@@ -141,3 +141,19 @@ def test_without_a_client_a_local_cluster_is_started():
     X, _ = draw("diag", LENGTHS)
     model = distributed.fit(make("diag", n_iter=2), shards_of(X))
     assert_same_parameters(model, make("diag", n_iter=2).fit(X, LENGTHS), 1e-9)
+
+
+def test_covariates_reach_the_workers(client):
+    rng = np.random.default_rng(0)
+    heat, soil = rng.normal(50, 5, 3000), np.repeat(["clay", "loam", "sand"], 1000)
+    states = np.cumsum(rng.random(3000) < np.where(heat > 50, 0.3, 0.05)) % 2
+    # Each partition holds one level, and only all of them together are of full rank.
+    columns = {"y": rng.normal(4 * states), "heat": heat, "soil": soil}
+    table = pd.DataFrame(columns | {"id": np.arange(3000) // 100})
+    settings = {"transition_covariates": ["heat", "soil"], "stationary": True, "random_state": 0}
+    local = hmm.MixedHMM(2, [Gaussian("y")], **settings).fit(table, sequence="id")
+    frame, model = dd.from_pandas(table, npartitions=3), hmm.MixedHMM(2, [Gaussian()], **settings)
+    distributed.fit(model, frame, client, sequence="id")
+    assert_allclose(model.transition_slopes_, local.transition_slopes_, atol=1e-3)
+    found = pd.concat(distributed.predict(local, frame, client, sequence="id"))
+    assert_array_equal(found, local.predict(table, sequence="id"))

@@ -19,9 +19,10 @@ def load(path: str | os.PathLike[str]) -> Trainable:
     """Read a model that ``save`` or the ``baumwelch`` command wrote.
 
     A model of one family comes back as that family's estimator, if it has one; any other, or one
-    with end probabilities, as a `MixedHMM`. Names are in ``state_names_``, ``feature_names_in_``
-    and ``symbols_``, and anything else that the file keeps is in ``metadata_``. A file with a
-    posterior comes back as the matching estimator of `baumwelch.vhmm`.
+    with end probabilities, covariates or a stationary start, as a `MixedHMM`. Names are in
+    ``state_names_``, ``feature_names_in_`` and ``symbols_``, and anything else that the file keeps
+    is in ``metadata_``. A file with a posterior comes back as the matching estimator of
+    `baumwelch.vhmm`.
     """
     model = _core.Model.load(path)
     fields = model.fields()
@@ -36,7 +37,7 @@ def load(path: str | os.PathLike[str]) -> Trainable:
     estimator: Trainable
     is_variational = "variational" in fields
     singles: Mapping[type[Emission], Any] = vhmm.ESTIMATORS if is_variational else ESTIMATORS
-    is_plain = not ends and not positions and "covariates" not in fields
+    is_plain = not ends and not positions and not fields.keys() & {"covariates", "stationary"}
     if len(emissions) == 1 and is_plain and type(emissions[0]) in singles:
         single = singles[type(emissions[0])]
         arguments = (name for name in single._arguments if name not in single._inferred)
@@ -44,7 +45,9 @@ def load(path: str | os.PathLike[str]) -> Trainable:
     else:
         _give_columns(emissions, positions or names or range(model.width))
         mixed = vhmm.VariationalMixedHMM if is_variational else MixedHMM
-        estimator = mixed(emissions=[each._without_tables() for each in emissions], end=ends)
+        chain = fields.keys() & {"transition_covariates", "start_covariates", "stationary"}
+        settings: dict[str, Any] = {"end": ends} | {name: fields[name] for name in chain}
+        estimator = mixed(emissions=[each._without_tables() for each in emissions], **settings)
     estimator.n_components = len(fields["start"])
     estimator.fixed, estimator.shared = fields.get("fixed"), fields.get("shared")
     estimator._keep_chain(fields, "st")

@@ -112,6 +112,8 @@ class Reader(Layout):
     def survey(self, sequences: Sequences) -> Survey:
         """Look over some of the training data."""
         table = sequences.table
+        for name in set(self.covariate_names()) & set(self.columns() or ()):
+            raise ValueError(f"column {name!r} cannot be both modelled and a covariate")
         blocks = self.blocks(table)
         names = self.names
         if names is None and column_names(table):

@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use anyhow::Result;
 use baumwelch::emission::Support;
-use baumwelch::{Domain, Emission, Hmm, Matrix, Params, Spec};
+use baumwelch::{Covariate, Design, Domain, Effects, Emission, Hmm, Matrix, Params, Spec};
 use serde::Serialize;
 
 use crate::bind::Part;
@@ -88,20 +88,82 @@ pub fn chain_tables(model: &Hmm) -> Result<Vec<StateTable>> {
     let (states, chain) = (state_names(model), &model.chain);
     let targets: Vec<_> = states.iter().map(|name| format!("to {name}")).collect();
     let transitions = (states.len() <= MOST_COLUMNS).then(|| {
-        StateTable::new("Transitions".into(), &states, &targets, |from, to| {
-            probability(chain.transitions[from][to])
-        })
+        StateTable::new(
+            format!("Transitions{}", at_centres(model, &[&chain.transition_effects])),
+            &states,
+            &targets,
+            |from, to| probability(chain.transitions[from][to]),
+        )
     });
-    let columns = ["mean stay", "start", "end"].map(String::from);
+    let start = if chain.stationary_start { "stationary start" } else { "start" };
+    let title =
+        format!("Visits{}", at_centres(model, &[&chain.transition_effects, &chain.start_effects]));
+    let columns = ["mean stay", start, "end"].map(String::from);
     let columns = &columns[..2 + usize::from(chain.end.is_some())];
-    let visits = StateTable::new("Visits".into(), &states, columns, |state, column| {
-        match (column, &chain.end) {
+    let visits =
+        StateTable::new(title, &states, columns, |state, column| match (column, &chain.end) {
             (0, _) => stays[state].clone(),
             (2, Some(end)) => probability(end[state]),
             _ => probability(chain.start[state]),
+        });
+    Ok(transitions.into_iter().chain([visits]).chain(logit_tables(model)?).collect())
+}
+
+/// Such as ", at depth = 3.1, soil = clay": where the covariates of these effects have none.
+fn at_centres(model: &Hmm, effects: &[&Option<Effects>]) -> String {
+    let names: Vec<_> = effects.iter().copied().flatten().flat_map(|it| &it.covariates).collect();
+    let centre = |it: &Covariate| {
+        let value = it.levels.first().map_or(brief(it.centre.unwrap_or(0.0)), |level| label(level));
+        format!("{} = {value}", label(&it.name))
+    };
+    let used = model.covariates.iter().filter(|it| names.contains(&&it.name));
+    match &used.map(centre).collect::<Vec<_>>()[..] {
+        [] => String::new(),
+        [_, _, _, _, ..] => ", at the covariates' means and first levels".into(),
+        centres => format!(", at {}", centres.join(", ")),
+    }
+}
+
+/// The intercept and the slopes of each move, and of each first state, that is no reference.
+fn logit_tables(model: &Hmm) -> Result<Vec<StateTable>> {
+    let (states, chain, [of_moves, of_start]) =
+        (state_names(model), &model.chain, model.logit_coefficients()?);
+    let name = |row: usize| {
+        format!("{} to {}", label(&states[row / states.len()]), label(&states[row % states.len()]))
+    };
+    let moves = || (0..states.len().pow(2)).map(name).collect();
+    let kinds = [
+        (
+            "Transitions: log-odds against staying",
+            of_moves.filter(|_| states.len() <= MOST_COLUMNS).map(|it| (it, moves())),
+            &chain.transition_effects,
+        ),
+        (
+            "Start: log-odds against the first state",
+            of_start.map(|it| (it, states.clone())),
+            &chain.start_effects,
+        ),
+    ];
+    let mut tables = Vec::new();
+    for (title, coefficients, effects) in kinds {
+        let (Some((coefficients, names)), Some(effects)) = (coefficients, effects) else {
+            continue;
+        };
+        let terms = Design::new(&model.covariates, &effects.covariates)?.terms;
+        let columns = Vec::from_iter(
+            ["intercept".into()].into_iter().chain(terms.into_iter().map(|it| it.name)),
+        );
+        let is_shown =
+            |(_, row): &(String, &[f64])| row[0].is_finite() && row.iter().any(|&it| it != 0.0);
+        let (names, rows): (Vec<_>, Vec<_>) =
+            names.into_iter().zip(coefficients.rows()).filter(is_shown).unzip();
+        if !rows.is_empty() {
+            tables.push(StateTable::new(title.into(), &names, &columns, |row, column| {
+                brief(rows[row][column])
+            }));
         }
-    });
-    Ok(transitions.into_iter().chain([visits]).collect())
+    }
+    Ok(tables)
 }
 
 pub fn emission_tables(model: &Hmm) -> Result<Vec<StateTable>> {

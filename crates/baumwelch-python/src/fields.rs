@@ -83,7 +83,7 @@ pub(crate) fn read_model(fields: &Fields) -> PyResult<Hmm> {
     let emissions: Vec<Fields> = fields.get("emissions")?.unwrap_or_default();
     let metadata = fields.get::<String>("metadata")?.map(|text| from_json(&text));
     let covariates = fields.get::<String>("covariates")?.map(|text| from_json(&text));
-    let model = Hmm {
+    let mut model = Hmm {
         state_names: fields.get("state_names")?.unwrap_or_default(),
         column_names: fields.get("column_names")?.unwrap_or_default(),
         covariates: covariates.transpose()?.unwrap_or_default(),
@@ -94,12 +94,35 @@ pub(crate) fn read_model(fields: &Fields) -> PyResult<Hmm> {
         variational: None,
         metadata: metadata.transpose()?.unwrap_or_default(),
     };
+    model = read_effects(fields, model)?;
     let Some(given) = fields.get::<Fields>("variational")? else { return Ok(model) };
     let mut model = model.into_variational().map_err(raised)?;
     if let Some(variational) = &mut model.variational {
         variational.wishart_variances = given.get("wishart_variances")?.unwrap_or_default();
         read_hyperparameters(given.get("prior")?, &mut variational.prior)?;
         read_hyperparameters(given.get("posterior")?, &mut variational.posterior)?;
+    }
+    Ok(model)
+}
+
+/// The keys of the covariates and of the slopes, for the transitions and for the start.
+const EFFECTS: [[&str; 2]; 2] =
+    [["transition_covariates", "transition_slopes"], ["start_covariates", "start_slopes"]];
+
+/// Gives the chain any covariates and stationary start. Slopes that are left out are 0.
+fn read_effects(fields: &Fields, mut model: Hmm) -> PyResult<Hmm> {
+    model.chain.stationary_start = fields.get("stationary")?.unwrap_or_default();
+    if let Some(names) = fields.get::<Vec<String>>(EFFECTS[0][0])? {
+        model = model.with_transition_covariates(&names).map_err(raised)?;
+    }
+    if let Some(names) = fields.get::<Vec<String>>(EFFECTS[1][0])? {
+        model = model.with_start_covariates(&names).map_err(raised)?;
+    }
+    for ([_, key], effects) in EFFECTS
+        .into_iter()
+        .zip([&mut model.chain.transition_effects, &mut model.chain.start_effects])
+    {
+        effects.iter_mut().try_for_each(|it| fields.read_table(key, &mut it.slopes))?;
     }
     Ok(model)
 }
@@ -140,6 +163,17 @@ pub(crate) fn write_model<'py>(py: Python<'py>, model: &Hmm) -> PyResult<Bound<'
     fields.set_item("transitions", rows(py, &chain.transitions)?)?;
     write_prior(&fields, "start_prior", &chain.start_prior)?;
     write_prior(&fields, "transition_prior", &chain.transition_prior)?;
+    for ([names, slopes], effects) in
+        EFFECTS.into_iter().zip([&chain.transition_effects, &chain.start_effects])
+    {
+        if let Some(effects) = effects {
+            fields.set_item(names, &effects.covariates)?;
+            fields.set_item(slopes, rows(py, &effects.slopes)?)?;
+        }
+    }
+    if chain.stationary_start {
+        fields.set_item("stationary", true)?;
+    }
     let emissions = model.emissions.iter().map(|emission| write_emission(py, emission));
     fields.set_item("emissions", emissions.collect::<PyResult<Vec<_>>>()?)?;
     let texts = |selectors: &[Selector]| selectors.iter().map(ToString::to_string).collect();

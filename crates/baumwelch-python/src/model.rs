@@ -85,6 +85,18 @@ impl Model {
         data.derive(py, |engine, data| engine.worst_stretches(&self.0, data))
     }
 
+    /// See [`Hmm::logit_coefficients`].
+    fn logit_coefficients<'py>(&self, py: Python<'py>) -> PyResult<Vec<Option<Rows<'py>>>> {
+        let tables = self.0.logit_coefficients().map_err(raised)?;
+        tables.iter().map(|table| table.as_ref().map(|it| rows(py, it)).transpose()).collect()
+    }
+
+    /// The names of the terms of some of its covariates.
+    fn terms(&self, names: Vec<String>) -> PyResult<Vec<String>> {
+        let design = baumwelch::Design::new(&self.0.covariates, &names).map_err(raised)?;
+        Ok(design.terms.into_iter().map(|term| term.name).collect())
+    }
+
     /// As JSON.
     fn covariate_spread(&self, py: Python<'_>, data: &Data) -> PyResult<String> {
         to_json(&data.run(py, |engine, data| engine.covariate_spread(&self.0, data))?)

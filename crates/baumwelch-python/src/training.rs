@@ -22,6 +22,8 @@ pub(crate) struct Fit {
     reached_cap: bool,
     unvisited: Vec<usize>,
     collapsed: Vec<usize>,
+    /// A sentence for each slope that has run away.
+    runaway: Vec<String>,
     /// Where online EM would go on from.
     online: Online,
 }
@@ -29,9 +31,10 @@ pub(crate) struct Fit {
 impl Fit {
     pub(crate) fn new(py: Python<'_>, fit: baumwelch::Fit) -> PyResult<Self> {
         let online = Online(baumwelch::Online::default().after_fit(&fit));
+        let runaway = fit.runaway.iter().map(|it| it.describe(&fit.model.state_names)).collect();
         let baumwelch::Fit { model, history, stop, unvisited, collapsed, .. } = fit;
         let (model, reached_cap) = (Py::new(py, Model(model))?, stop == Stop::IterationCap);
-        Ok(Self { model, history, reached_cap, unvisited, collapsed, online })
+        Ok(Self { model, history, reached_cap, unvisited, collapsed, runaway, online })
     }
 }
 

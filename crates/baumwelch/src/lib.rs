@@ -44,7 +44,7 @@ pub use data::{
     Channel, Coordinates, Covariate, CovariateSpread, Dataset, Design, Integers, Narrow,
     Observations, Term, steps_and_angles,
 };
-pub use dynamics::Chain;
+pub use dynamics::{Chain, Effects, Runaway};
 pub use emission::Emission;
 pub use engine::{StateIndex, Statistics};
 pub use error::{Error, Result};

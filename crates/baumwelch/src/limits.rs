@@ -12,6 +12,10 @@ pub const MAX_FEATURES: usize = 100_000;
 pub const MAX_PARAMETERS: usize = 200_000_000;
 /// The most numbers and indicators that the covariates of one model may make.
 pub const MAX_TERMS: usize = 100;
+/// The most states of a chain with covariates or a stationary start.
+pub const MAX_LOGIT_STATES: usize = 100;
+/// The most sums that such a chain keeps: about one for each pair of coefficients out of one state.
+pub const MAX_LOGIT_SUMS: usize = 2_000_000;
 
 fn at_most(what: &'static str, size: usize, limit: usize) -> Result<()> {
     if size > limit { Err(Error::TooLarge { what, size, limit }) } else { Ok(()) }

@@ -1,15 +1,14 @@
-"""The estimator for columns of different families, and for end probabilities."""
+"""The estimator for columns of different families, covariates and end probabilities."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
-from .._covariates import Covariate, from_json
 from .._reader import Reader, columns_of
 from .._selectors import fixed_tables
-from .._types import Fields, Floats
+from .._types import Floats
 from ..emissions import Categorical, Emission
-from ._training import ByKeyword
+from ._driven import Driven
 
 
 @dataclass(eq=False, repr=False)
@@ -19,7 +18,7 @@ class _MixedArguments:
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class MixedHMM(ByKeyword, _MixedArguments):
+class MixedHMM(Driven, _MixedArguments):
     """Each group of columns has its own family, and the groups are independent given the state.
 
     `fit` and `baumwelch.base.BaseHMM` describe the other arguments. In ``params`` and
@@ -34,6 +33,13 @@ class MixedHMM(ByKeyword, _MixedArguments):
     end : bool
         Whether each state has a probability of ending the sequence. ``transmat_prior`` then has
         one more column, for ending.
+    transition_covariates : str or list of str, optional
+        Columns of the table that drive the move into their row, by multinomial logit against
+        staying. Text becomes an indicator for each level but the first.
+    start_covariates : str or list of str, optional
+        Columns whose values in a sequence's first row drive its first state, against state 0.
+    stationary : bool
+        Whether a sequence starts in the long-run distribution of its first row's transitions.
 
     Attributes
     ----------
@@ -43,7 +49,12 @@ class MixedHMM(ByKeyword, _MixedArguments):
         With ``end``, the probability of ending after each state. It and the state's row of
         ``transmat_`` sum to 1 together.
     covariates_ : list of baumwelch.Covariate
-        Each covariate that the model reads, with its levels or its centre.
+        Each covariate that the model reads, with its levels or its centre. ``transmat_`` and
+        ``startprob_`` hold where each is at its centre or first level.
+    transition_slopes_, start_slopes_ : array, shape (n_components, [n_components,] n_terms)
+        What a change of 1 in each number or indicator adds to the log-odds.
+    transition_coef_, start_coef_ : dict of arrays
+        The same slopes by name, with the "intercept" that holds where every number is 0.
 
     Examples
     --------
@@ -57,7 +68,6 @@ class MixedHMM(ByKeyword, _MixedArguments):
 
     emissions_: list[Emission] = field(init=False)
     endprob_: Floats = field(init=False)
-    covariates_: list[Covariate] = field(init=False)
 
     _lists_emissions: ClassVar = True
 
@@ -90,16 +100,6 @@ class MixedHMM(ByKeyword, _MixedArguments):
         reader = self._reader_of(self._emissions(), self._column_names())
         reader.covariates = self._covariates()
         return reader
-
-    def _covariate_names(self) -> list[str]:
-        return []
-
-    def _covariates(self) -> list[Covariate]:
-        known = getattr(self, "covariates_", None)
-        return known or [Covariate(name) for name in self._covariate_names()]
-
-    def _keep_covariates(self, fields: Fields) -> None:
-        self.covariates_ = from_json(fields.get("covariates", "[]"))
 
     def _reader_of(self, emissions: list[Emission], fitted_names: list[str] | None) -> Reader:
         if not emissions or not all(isinstance(emission, Emission) for emission in emissions):

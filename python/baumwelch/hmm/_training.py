@@ -192,7 +192,7 @@ class Trainable(BuiltIn):
                         emission.symbols = emission.symbols if symbols is None else symbols
         start.reader = self._reader_of(emissions, names)
         # Slopes that are kept still belong to the levels and the centres that they had.
-        kept = {it.name: it for it in self._covariates()} if start.supplied else {}
+        kept = {it.name: it for it in self._covariates() if start.supplied or self.fixed}
         wanted = self._covariate_names()
         start.reader.covariates = [kept.get(name, Covariate(name)) for name in wanted]
         return start
@@ -330,6 +330,8 @@ class Trainable(BuiltIn):
         self.unvisited_states_, self.collapsed_states_ = fit.unvisited, fit.collapsed
         if self.unvisited_states_:
             _log.warning("no observation falls to states %s; try fewer states", fit.unvisited)
+        for sentence in fit.runaway:
+            _log.warning("%s", sentence)
         if self.collapsed_states_:
             _log.warning(
                 "states %s have collapsed onto tied values, so the likelihood means little; "

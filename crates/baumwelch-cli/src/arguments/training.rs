@@ -7,7 +7,7 @@ use baumwelch::Selector;
 use clap::{ArgGroup, Args, ValueEnum};
 
 use crate::bind::Family;
-use crate::options::Reading;
+use crate::options::{Reading, trimmed};
 
 /// A value for the column that is named, or else for any.
 pub type ByColumn<T> = (Option<String>, T);
@@ -55,6 +55,17 @@ pub struct Shape {
     /// Also learn the probability that a sequence ends in each state
     #[arg(long)]
     pub end: bool,
+    /// Let these columns of each row drive the move into it, by multinomial logit
+    #[arg(long, value_name = "A,B", value_delimiter = ',', value_parser = trimmed)]
+    #[arg(conflicts_with = "init")]
+    pub transition_covariates: Vec<String>,
+    /// Let these columns of a sequence's first row drive its first state
+    #[arg(long, value_name = "A,B", value_delimiter = ',', value_parser = trimmed)]
+    #[arg(conflicts_with = "init")]
+    pub start_covariates: Vec<String>,
+    /// Start each sequence in the long-run distribution of the transitions
+    #[arg(long)]
+    pub stationary: bool,
     /// Start from this model, with its states, columns and families, and do not search
     #[arg(long, value_name = "MODEL")]
     #[arg(conflicts_with_all = ["family", "covariance", "components", "trials", "end", "starts"])]
@@ -79,7 +90,7 @@ impl Shape {
 
     /// Every column that an option names as a covariate, once.
     pub fn covariate_columns(&self) -> Vec<String> {
-        let lists: [&Vec<String>; 0] = [];
+        let lists = [&self.transition_covariates, &self.start_covariates];
         let mut names = Vec::new();
         for name in lists.into_iter().flatten() {
             if !names.contains(name) {

@@ -179,7 +179,6 @@ impl Design {
     }
 
     /// Writes `out[step][term]` for the rows of `steps`, from the channel of covariates.
-    #[allow(dead_code, reason = "for the kernels of regressions")]
     pub(crate) fn fill(
         &self,
         isa: Isa,

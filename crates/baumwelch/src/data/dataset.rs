@@ -147,6 +147,23 @@ impl<'a> Dataset<'a> {
         }
     }
 
+    /// The least and the largest value of each covariate. Only the first call scans the data.
+    pub(crate) fn covariate_ranges(&self) -> Vec<[f64; 2]> {
+        struct Ranges(Vec<[f64; 2]>);
+        let scan = || {
+            let mut cells = vec![0.0; self.covariates().map_or(0, Observations::width)];
+            let mut ranges = vec![[f64::INFINITY, f64::NEG_INFINITY]; cells.len()];
+            for row in 0..self.n_rows() {
+                self.read_covariates(row, &mut cells);
+                for (range, &cell) in ranges.iter_mut().zip(&cells) {
+                    *range = [range[0].min(cell), range[1].max(cell)];
+                }
+            }
+            Ranges(ranges)
+        };
+        self.memo.get(|_| true, scan).0.clone()
+    }
+
     /// Whether the rows have known states or state priors.
     pub fn has_hints(&self) -> bool {
         self.channels.keys().any(|&channel| channel != Channel::Covariates)

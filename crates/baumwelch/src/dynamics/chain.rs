@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use serde::{Deserialize, Serialize};
 
+use super::effects::Effects;
 use crate::error::{Result, expect_size};
 use crate::limits;
 use crate::math::total;
@@ -28,6 +29,16 @@ pub struct Chain {
     /// The same for `transitions`: states × states, with one more column where there is an `end`.
     #[serde(default = "Hyperparameter::one", skip_serializing_if = "Hyperparameter::is_one")]
     pub transition_prior: Hyperparameter,
+    /// How covariates change the transitions. Those of a row drive the move into it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub transition_effects: Option<Effects>,
+    /// How the covariates of a sequence's first row change the start.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub start_effects: Option<Effects>,
+    /// Whether a sequence starts in the long-run distribution of its first row's transitions.
+    /// `start` then plays no part, and training sets it to that of `transitions`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub stationary_start: bool,
 }
 
 impl Chain {
@@ -37,10 +48,25 @@ impl Chain {
         Spec { name: "transitions", kind: Params::TRANSITIONS, domain: Domain::Distribution },
     ];
 
+    /// The tables that follow those, where it has such [`effects`](Self::effects).
+    pub(crate) const SLOPE_SPECS: [Spec; 2] = [
+        Spec { name: "transition_slopes", kind: Params::TRANSITIONS, domain: Domain::Real },
+        Spec { name: "start_slopes", kind: Params::START, domain: Domain::Real },
+    ];
+
     /// A chain with no end probabilities and flat priors.
     pub fn new(start: Vec<f64>, transitions: Matrix) -> Self {
         let (start_prior, transition_prior) = (Hyperparameter::one(), Hyperparameter::one());
-        Self { start, transitions, end: None, start_prior, transition_prior }
+        Self {
+            start,
+            transitions,
+            end: None,
+            start_prior,
+            transition_prior,
+            transition_effects: None,
+            start_effects: None,
+            stationary_start: false,
+        }
     }
 
     /// A chain in which every start and every move is equally likely.
@@ -56,6 +82,60 @@ impl Chain {
         let chain =
             Self::new(vec![1.0 / states as f64; states], Matrix::filled(states, states, share));
         Ok(Self { end: ends.then(|| vec![share; states]), ..chain })
+    }
+
+    /// Any effects of covariates on the transitions, and on the start.
+    pub(crate) fn effects(&self) -> [Option<&Effects>; 2] {
+        [self.transition_effects.as_ref(), self.start_effects.as_ref()]
+    }
+
+    /// Each table of slopes that it has.
+    pub(crate) fn slopes(&self) -> impl Iterator<Item = (Spec, &Matrix)> {
+        let tables = Self::SLOPE_SPECS.into_iter().zip(self.effects());
+        tables.filter_map(|(spec, effects)| Some((spec, &effects?.slopes)))
+    }
+
+    /// The same tables, to change.
+    pub(crate) fn slopes_mut(&mut self) -> impl Iterator<Item = (Spec, &mut Matrix)> {
+        let effects = [self.transition_effects.as_mut(), self.start_effects.as_mut()];
+        let tables = Self::SLOPE_SPECS.into_iter().zip(effects);
+        tables.filter_map(|(spec, effects)| Some((spec, &mut effects?.slopes)))
+    }
+
+    /// Whether covariates change its start or its transitions.
+    pub fn has_effects(&self) -> bool {
+        self.transition_effects.is_some() || self.start_effects.is_some()
+    }
+
+    /// Whether it has neither covariates nor a stationary start.
+    pub fn is_plain(&self) -> bool {
+        !self.has_effects() && !self.stationary_start
+    }
+
+    /// The chain with these probabilities at every row, and a start of its own.
+    pub(crate) fn plain(&self) -> Self {
+        Self {
+            transition_effects: None,
+            start_effects: None,
+            stationary_start: false,
+            ..self.clone()
+        }
+    }
+
+    /// Gives state `s` the parameters of state `order[s]`. Priors stay in place.
+    pub(crate) fn permute(&mut self, order: &[usize]) {
+        let states = order.len();
+        let pick = |values: &[f64]| order.iter().map(|&state| values[state]).collect::<Vec<_>>();
+        (self.start, self.end) = (pick(&self.start), self.end.as_deref().map(pick));
+        self.transitions =
+            Matrix::from_fn(states, states, |from, to| self.transitions[order[from]][order[to]]);
+        if let Some(effects) = &mut self.transition_effects {
+            let source = |row: usize| order[row / states] * states + order[row % states];
+            effects.rearrange(self.transitions.values(), states, source);
+        }
+        if let Some(effects) = &mut self.start_effects {
+            effects.rearrange(&self.start, states, |row| order[row]);
+        }
     }
 
     pub(crate) fn validate(&self) -> Result<()> {
@@ -93,7 +173,7 @@ impl Chain {
         }
     }
 
-    /// The M-step, from the expected starts, moves and ends.
+    /// The M-step of a plain chain, from the expected starts, moves and ends.
     pub(crate) fn maximise(&mut self, start: &[f64], moves: &Matrix, end: &[f64], update: Update) {
         // The free states divide what the fixed ones leave.
         let prior = Dirichlet::new(&self.start_prior, start.len(), update);
@@ -122,7 +202,8 @@ impl Chain {
     pub(crate) fn log_prior(&self, update: Update) -> f64 {
         let start = Dirichlet::new(&self.start_prior, self.start.len(), update);
         let moves = Dirichlet::new(&self.transition_prior, self.n_moves(), update);
-        start.log_density(&self.start_column(), &update.free[0])
+        let free_start = if self.stationary_start { &Vec::new() } else { &update.free[0] };
+        start.log_density(&self.start_column(), free_start)
             + moves.log_density(&self.moves(), &update.free[1])
     }
 }

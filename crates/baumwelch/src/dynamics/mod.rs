@@ -1,6 +1,19 @@
 //! How the hidden state moves.
 
+mod by_row;
 mod chain;
+mod driven;
+mod effects;
+mod kernels;
+mod logits;
 mod long_run;
+mod m_step;
+mod newton;
+mod stationary;
 
+pub(crate) use by_row::{ByRow, RowScratch, RowsAt};
 pub use chain::Chain;
+pub(crate) use driven::Driven;
+pub use effects::Effects;
+pub(crate) use m_step::Counts;
+pub use m_step::Runaway;

@@ -1,7 +1,10 @@
 //! What the engine runs: weights on paths, with no model behind them.
 
+use std::borrow::Cow;
+
 use super::statistics::Statistics;
 use crate::data::Dataset;
+use crate::dynamics::ByRow;
 use crate::emission::Evaluator;
 use crate::exec::Engine;
 use crate::matrix::Matrix;
@@ -20,11 +23,13 @@ pub(crate) struct EmissionKernels<'a> {
 pub(crate) struct Problem<'a> {
     pub engine: &'a Engine,
     pub data: &'a Dataset<'a>,
-    pub start: &'a [f64],
+    pub start: Cow<'a, [f64]>,
     /// Row `i`: the weight of each move from state `i`.
     pub transitions: &'a Matrix,
     /// `None` is 1 in every state.
     pub end: Option<&'a [f64]>,
+    /// Any start and transitions that take the place of those, with zeros in the same places.
+    pub by_row: ByRow<'a>,
     pub emissions: Vec<EmissionKernels<'a>>,
 }
 
@@ -40,6 +45,10 @@ impl Problem<'_> {
 
     /// The statistics of no data.
     pub fn no_counts(&self) -> Statistics {
-        Statistics::of_size(self.n_states(), self.emissions.iter().map(|emission| emission.n_sums))
+        let sums = self.emissions.iter().map(|emission| emission.n_sums);
+        Statistics {
+            chain: vec![0.0; self.by_row.n_sums],
+            ..Statistics::of_size(self.n_states(), sums)
+        }
     }
 }

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::dynamics::Counts;
 use crate::error::{Error, Result};
 use crate::matrix::Matrix;
 
@@ -22,6 +23,12 @@ pub struct Statistics {
     pub emissions: Vec<Vec<f64>>,
     /// For each emission, the point about which its moments are taken.
     pub(crate) centres: Vec<Vec<f64>>,
+    /// The sums of a chain with covariates.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) chain: Vec<f64>,
+    /// The least and the largest value of each covariate in the rows behind those sums.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) ranges: Vec<[f64; 2]>,
 }
 
 impl Statistics {
@@ -30,7 +37,14 @@ impl Statistics {
         let (start, end, transitions) =
             (vec![0.0; states], vec![0.0; states], Matrix::filled(states, states, 0.0));
         let emissions = sums.map(|length| vec![0.0; length]).collect();
-        Self { log_likelihood: 0.0, start, transitions, end, emissions, centres: Vec::new() }
+        let (centres, chain, ranges) = Default::default();
+        Self { log_likelihood: 0.0, start, transitions, end, emissions, centres, chain, ranges }
+    }
+
+    /// What the chain's M-step reads.
+    pub(crate) fn of_chain(&self) -> Counts<'_> {
+        let Self { start, transitions, end, chain, ranges, .. } = self;
+        Counts { start, moves: transitions, end, sums: chain, ranges }
     }
 
     /// The number of rows behind these statistics, each counted by its weight.
@@ -53,6 +67,7 @@ impl Statistics {
             &self.start,
             self.transitions.values(),
             &self.end,
+            &self.chain,
         ];
         chain.into_iter().chain(self.emissions.iter().map(Vec::as_slice))
     }
@@ -63,6 +78,7 @@ impl Statistics {
             &mut self.start,
             self.transitions.values_mut(),
             &mut self.end,
+            &mut self.chain,
         ];
         chain.into_iter().chain(self.emissions.iter_mut().map(Vec::as_mut_slice))
     }
@@ -77,6 +93,12 @@ impl Statistics {
         }
         for (sums, others) in self.tables_mut().zip(other.tables()) {
             sums.iter_mut().zip(others).for_each(|(sum, other)| *sum += other);
+        }
+        if self.ranges.is_empty() {
+            self.ranges.clone_from(&other.ranges);
+        }
+        for (range, [least, largest]) in self.ranges.iter_mut().zip(&other.ranges) {
+            *range = [range[0].min(*least), range[1].max(*largest)];
         }
         Ok(())
     }

@@ -2,6 +2,7 @@
 
 use super::belief::Belief;
 use crate::data::{Batch, Covariate, Dataset};
+use crate::dynamics::{Chain, Driven};
 use crate::emission::{Evaluator, mixed_moments};
 use crate::error::{Error, Result, expect_size};
 use crate::exec::{Engine, Isa};
@@ -27,6 +28,7 @@ self_cell::self_cell!(
 /// sequence to go on.
 pub struct Filter {
     model: Prepared,
+    driven: Driven,
     isa: Isa,
     belief: Belief,
     rows: usize,
@@ -57,7 +59,8 @@ impl Filter {
     fn with_isa(model: Hmm, isa: Isa) -> Result<Self> {
         model.validate()?;
         Ok(Self {
-            belief: Belief::new(&model.chain.start),
+            belief: Belief::new(&model.chain.usual_start()),
+            driven: model.driven()?,
             evidence: vec![0.0; model.n_states()],
             model: Prepared::new(model, |model| {
                 model.emissions.iter().map(|emission| emission.family().evaluator(isa)).collect()
@@ -93,7 +96,7 @@ impl Filter {
 
     /// Goes back to the beginning of a sequence.
     pub fn reset(&mut self) {
-        self.belief = Belief::new(&self.model().chain.start);
+        self.belief = Belief::new(&self.model().chain.usual_start());
         (self.rows, self.log_likelihood) = (0, 0.0);
     }
 
@@ -107,9 +110,14 @@ impl Filter {
         expect_size("columns of the observation", columns, row.len())?;
         Covariate::check_row(&model.covariates, &row[model.width()..], 0, self.rows)?;
         let constant = self.evaluate(row)?;
-        let transitions = (self.rows > 0).then_some(&self.model.borrow_owner().chain.transitions);
-        let gain = (self.belief.advance(transitions, &self.evidence))
-            .ok_or(Error::Impossible { sequence: 0, position: self.rows })?;
+        let model = self.model.borrow_owner();
+        let gain = advance(
+            &mut self.belief,
+            (&model.chain, &self.driven),
+            self.rows,
+            &row[model.width()..],
+            &self.evidence,
+        )?;
         self.log_likelihood += gain + constant;
         self.rows += 1;
         Ok(self.probabilities())
@@ -151,7 +159,8 @@ impl Filter {
         self.model.borrow_owner()
     }
 
-    /// The probability of each state at the latest row; before any, the start probabilities.
+    /// The probability of each state at the latest row; before any, the start probabilities
+    /// with any covariates at their centres.
     pub fn probabilities(&self) -> &[f64] {
         self.belief.shares()
     }
@@ -189,14 +198,14 @@ impl Filter {
     }
 
     /// `future` has the covariates of each step, end to end.
-    fn look_ahead(&self, steps: usize, _future: &[f64]) -> Result<Forecast> {
+    fn look_ahead(&self, steps: usize, future: &[f64]) -> Result<Forecast> {
         let model = self.model();
         limits::check_parameters(&[steps, model.n_states()])?;
         let (mut belief, no_evidence) = (self.belief.clone(), vec![0.0; model.n_states()]);
         let mut states = Matrix::filled(steps, model.n_states(), 0.0);
         for (position, out) in (self.rows..).zip(states.rows_mut()) {
-            (belief.advance((position > 0).then_some(&model.chain.transitions), &no_evidence))
-                .ok_or(Error::Impossible { sequence: 0, position })?;
+            let covariates = &future[(position - self.rows) * model.covariates.len()..];
+            advance(&mut belief, (&model.chain, &self.driven), position, covariates, &no_evidence)?;
             out.copy_from_slice(belief.shares());
         }
         let (mut means, mut variances) = (Vec::new(), Vec::new());
@@ -219,4 +228,25 @@ impl Filter {
         }
         Ok(Forecast { states, means, variances })
     }
+}
+
+/// Moves `belief` into the row at this `position`, and returns its log-likelihood given those before.
+/// A failure changes nothing.
+fn advance(
+    belief: &mut Belief,
+    (chain, driven): (&Chain, &Driven),
+    position: usize,
+    covariates: &[f64],
+    evidence: &[f64],
+) -> Result<f64> {
+    let gain = if position == 0 && chain.has_effects() {
+        let mut first = Belief::new(&driven.start(chain, covariates));
+        first.advance(None, evidence).inspect(|_| *belief = first)
+    } else {
+        belief.advance(
+            (position > 0).then(|| driven.transitions(chain, covariates)).as_deref(),
+            evidence,
+        )
+    };
+    gain.ok_or(Error::Impossible { sequence: 0, position })
 }

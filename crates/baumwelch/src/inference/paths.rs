@@ -1,5 +1,6 @@
 //! Drawing paths from the posterior: filter forwards, then sample backwards.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use rand::SeedableRng;
@@ -7,6 +8,7 @@ use rand::SeedableRng;
 use super::belief::Belief;
 use super::draw::{draw, running_totals};
 use crate::data::Dataset;
+use crate::dynamics::{Chain, Driven};
 use crate::error::{Error, Result};
 use crate::exec::Engine;
 use crate::math::Rng;
@@ -41,7 +43,8 @@ impl Engine {
             _ if to < states => chain.transitions[from][to],
             end => end.as_ref().map_or(1.0, |end| end[from]),
         });
-        let in_logs = arrivals.values().iter().any(|&weight| weight < LEAST_MOVE);
+        let in_logs =
+            chain.has_effects() || arrivals.values().iter().any(|&weight| weight < LEAST_MOVE);
         let filter = if in_logs {
             arrivals = arrivals.map(f64::ln);
             self.log_filter(model, data)?
@@ -50,7 +53,7 @@ impl Engine {
             self.filter_into(model, data, filter.values_mut())?;
             filter
         };
-        let walk = Walk { filter, arrivals, in_logs };
+        let walk = Walk { filter, arrivals, in_logs, chain, driven: model.driven()?, data };
         let drawn = self.map(paths.chunks_mut(rows).enumerate(), |(index, path)| {
             let mut rng = Rng::seed_from_u64(seed);
             rng.set_stream(index as u64);
@@ -69,13 +72,18 @@ impl Engine {
     /// Rows × states: the logarithm of the filter.
     fn log_filter(&self, model: &Hmm, data: &Dataset) -> Result<Matrix> {
         let mut table = self.log_likelihoods(model, data)?;
+        let (chain, driven, mut cells) =
+            (&model.chain, model.driven()?, vec![0.0; model.covariates.len()]);
         for (sequence, rows) in data.sequences().enumerate() {
-            let mut belief = Belief::new(&model.chain.start);
+            data.read_covariates(rows.start, &mut cells);
+            let mut belief = Belief::new(&driven.start(chain, &cells));
             for (position, row) in rows.enumerate() {
                 if position % 1024 == 0 {
                     self.check_interrupt()?;
                 }
-                (belief.advance((position > 0).then_some(&model.chain.transitions), &table[row]))
+                data.read_covariates(row, &mut cells);
+                let transitions = (position > 0).then(|| driven.transitions(chain, &cells));
+                (belief.advance(transitions.as_deref(), &table[row]))
                     .ok_or(Error::Impossible { sequence, position })?;
                 table[row].copy_from_slice(belief.logs());
             }
@@ -84,14 +92,17 @@ impl Engine {
     }
 }
 
-struct Walk {
+struct Walk<'a> {
     filter: Matrix,
     arrivals: Matrix,
     /// Whether both tables hold logarithms.
     in_logs: bool,
+    chain: &'a Chain,
+    driven: Driven,
+    data: &'a Dataset<'a>,
 }
 
-impl Walk {
+impl Walk<'_> {
     /// Draws the states of one sequence, last first. `None` if it cannot end where it does.
     fn backwards(
         &self,
@@ -100,9 +111,20 @@ impl Walk {
         totals: &mut [f64],
         rng: &mut Rng,
     ) -> Option<()> {
-        let mut next = totals.len();
+        let (mut next, mut cells) =
+            (totals.len(), vec![0.0; self.data.covariates().map_or(0, |it| it.width())]);
         for row in rows.rev() {
-            let terms = totals.iter_mut().zip(&self.filter[row]).zip(&self.arrivals[next]);
+            let mut arrivals = Cow::from(&self.arrivals[next]);
+            if self.chain.transition_effects.is_some() && next < totals.len() {
+                self.data.read_covariates(row + 1, &mut cells);
+                arrivals = self
+                    .driven
+                    .transitions(self.chain, &cells)
+                    .rows()
+                    .map(|it| it[next].ln())
+                    .collect();
+            }
+            let terms = totals.iter_mut().zip(&self.filter[row]).zip(&*arrivals);
             if self.in_logs {
                 terms.for_each(|((total, share), arrival)| *total = share + arrival);
                 let top = totals.iter().copied().fold(f64::MIN, f64::max);

@@ -6,6 +6,7 @@ use rand::SeedableRng;
 
 use super::draw::{draw, running_totals};
 use crate::data::{Covariate, Dataset, Observations};
+use crate::dynamics::{Chain, Driven};
 use crate::emission::Sampler;
 use crate::error::{Error, Result};
 use crate::math::Rng;
@@ -48,6 +49,8 @@ pub struct Simulation<'a> {
     row: Vec<f64>,
     /// The covariates of the rows that are still to come, if the model has any.
     given: Option<ChunksExact<'a, f64>>,
+    chain: &'a Chain,
+    driven: Driven,
 }
 
 impl<'a> Simulation<'a> {
@@ -71,25 +74,37 @@ impl<'a> Simulation<'a> {
 
     fn begin(model: &'a Hmm, given: Option<ChunksExact<'a, f64>>, seed: u64) -> Result<Self> {
         model.validate()?;
-        let (mut start, mut moves) = (model.chain.start.clone(), model.chain.moves().into_owned());
+        let (mut start, mut moves) =
+            (model.chain.usual_start().into_owned(), model.chain.moves().into_owned());
         running_totals(&mut start);
         moves.rows_mut().for_each(running_totals);
         let emitters = model.emissions.iter().map(|e| Ok((e.family().sampler()?, e.width())));
-        let mut rng = Rng::seed_from_u64(seed);
-        Ok(Self {
-            next: draw(&start, &mut rng),
+        let mut simulation = Self {
+            next: 0,
             start,
             moves,
             emitters: emitters.collect::<Result<_>>()?,
-            rng,
+            rng: Rng::seed_from_u64(seed),
             row: vec![0.0; model.width()],
             given,
-        })
+            chain: &model.chain,
+            driven: model.driven()?,
+        };
+        simulation.restart(None).map(|()| simulation)
+    }
+
+    /// The covariates of the next row, if they drive the chain.
+    fn driving(&self) -> Option<&'a [f64]> {
+        self.given.clone().filter(|_| self.chain.has_effects())?.next()
     }
 
     /// Begins another sequence, in the given state or in one drawn from the start probabilities.
     pub fn restart(&mut self, first_state: Option<usize>) -> Result<()> {
         let states = self.start.len();
+        if let Some(covariates) = self.driving() {
+            self.start = self.driven.start(self.chain, covariates).into_owned();
+            running_totals(&mut self.start);
+        }
         self.next = match first_state {
             Some(state) if state >= states => {
                 let reason = format!("{state} is not from 0 to {}", states - 1);
@@ -113,6 +128,12 @@ impl<'a> Simulation<'a> {
         for (emit, width) in &self.emitters {
             emit(state, &mut self.rng, &mut self.row[first..first + width]);
             first += width;
+        }
+        if let Some(covariates) = self.driving().filter(|_| self.chain.transition_effects.is_some())
+        {
+            self.moves[state]
+                .copy_from_slice(&self.driven.transitions(self.chain, covariates)[state]);
+            running_totals(&mut self.moves[state]);
         }
         self.next = draw(&self.moves[state], &mut self.rng);
         Some((state, &self.row))

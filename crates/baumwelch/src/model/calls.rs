@@ -45,7 +45,7 @@ impl Engine {
         let out = SharedOutput::new(out, data.n_rows(), model.n_states())?;
         let output = Output::Posteriors(&|row, values| out.write_values(row, values));
         let counts = Pass::new(&problem).count(output)?;
-        Ok(Valid::after_m_steps(model).lift(counts))
+        Valid::after_m_steps(model).lift_from(counts, data)
     }
 
     /// Rows × states: the probability of each state given the whole sequence.

@@ -92,7 +92,11 @@ impl Hmm {
     /// The lowest version of the format that can hold the model.
     fn version(&self) -> u64 {
         let has_new_family = !self.emissions.iter().all(Emission::is_in_first_format);
-        if !self.covariates.is_empty() || self.variational.is_some() || has_new_family {
+        if !self.covariates.is_empty()
+            || !self.chain.is_plain()
+            || self.variational.is_some()
+            || has_new_family
+        {
             3
         } else if !self.fixed.is_empty() || !self.shared.is_empty() {
             2

@@ -139,6 +139,7 @@ impl Hmm {
                 groups.iter().map(|rows| spec.domain.n_free(&values[rows[0]])).sum();
             entries.saturating_sub(usize::from(spec.domain == Domain::Shares))
         };
-        self.parameters().into_iter().zip(&free.tables).map(of_table).sum()
+        self.parameters().into_iter().zip(&free.tables).map(of_table).sum::<usize>()
+            - self.chain.n_implied(free.of(None))
     }
 }

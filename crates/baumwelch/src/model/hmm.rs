@@ -10,7 +10,7 @@ use crate::dynamics::Chain;
 use crate::emission::Emission;
 use crate::error::{Error, Result, expect_size};
 use crate::matrix::Matrix;
-use crate::params::{Selector, Spec};
+use crate::params::{Params, Selector, Spec};
 
 /// A hidden Markov model, with the priors and constraints under which it is trained.
 ///
@@ -107,6 +107,7 @@ impl Hmm {
     pub fn validate(&self) -> Result<()> {
         self.chain.validate()?;
         Covariate::validate_all(&self.covariates)?;
+        self.chain.validate_effects(&self.covariates)?;
         if self.emissions.is_empty() {
             return Err(Error::invalid("emissions", "a model needs at least one"));
         }
@@ -125,15 +126,20 @@ impl Hmm {
                 return Err(self.no_such_table(selector, None));
             }
         }
+        self.validate_chain_selectors()?;
         self.variational.as_ref().map_or(Ok(()), |it| self.validate_variational(it))
     }
 
-    /// Every table of a valid model: the start, the transitions, and then each emission's.
+    /// Every table of a valid model: the start, the transitions, any slopes of the transitions and
+    /// of the start, and then each emission's.
     pub fn parameters(&self) -> Vec<Parameter<'_>> {
         let tables = [Cow::Owned(self.chain.start_column()), self.chain.moves()];
         let chain = Chain::SPECS.into_iter().zip(tables);
         let mut all: Vec<_> =
             chain.map(|(spec, values)| Parameter { emission: None, spec, values }).collect();
+        let slopes =
+            |(spec, values)| Parameter { emission: None, spec, values: Cow::Borrowed(values) };
+        all.extend(self.chain.slopes().map(slopes));
         for (index, emission) in self.emissions.iter().enumerate() {
             for (spec, values) in emission.tables().parameters() {
                 all.push(Parameter { emission: Some(index), spec, values: Cow::Borrowed(values) });
@@ -149,7 +155,9 @@ impl Hmm {
         self.chain.start = start.into_values();
         self.chain.edit_moves(|moves| edit(1, Chain::SPECS[1], moves));
         let tables = self.emissions.iter_mut().flat_map(|it| it.tables_mut().parameters_mut());
-        for (index, (spec, table)) in (Chain::SPECS.len()..).zip(tables) {
+        for (index, (spec, table)) in
+            (Chain::SPECS.len()..).zip(self.chain.slopes_mut().chain(tables))
+        {
             edit(index, spec, table);
         }
     }
@@ -183,6 +191,37 @@ impl Hmm {
             return Err(fault(selector, "all the states have it in common".into()));
         }
         Ok(Selection { tables, states })
+    }
+
+    /// Fails at a selector that has no meaning for a chain with covariates or a stationary start.
+    fn validate_chain_selectors(&self) -> Result<()> {
+        let Chain { transition_effects, start_effects, stationary_start, .. } = &self.chain;
+        if self.chain.is_plain() {
+            return Ok(());
+        }
+        let parameters = self.parameters();
+        for selector in self.fixed.iter().chain(&self.shared) {
+            let (tables, is_shared) =
+                (self.select(selector)?.tables, self.shared.contains(selector));
+            let names = |kind| tables.iter().any(|&table| parameters[table].spec.kind == kind);
+            let reason = if names(Params::START) && *stationary_start {
+                "a stationary start follows from the transitions"
+            } else if names(Params::START)
+                && start_effects.is_some()
+                && (is_shared || !selector.states.is_empty())
+            {
+                "a start with covariates is free or fixed as a whole"
+            } else if names(Params::TRANSITIONS)
+                && is_shared
+                && (*stationary_start || transition_effects.is_some())
+            {
+                "with covariates or a stationary start, each state has transitions of its own"
+            } else {
+                continue;
+            };
+            return Err(fault(selector, reason.into()));
+        }
+        Ok(())
     }
 
     /// For each emission, the name of its only column, or else an empty one.

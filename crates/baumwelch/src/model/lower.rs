@@ -2,7 +2,7 @@
 
 use super::hmm::Hmm;
 use crate::data::Dataset;
-use crate::dynamics::Chain;
+use crate::dynamics::{Chain, Driven};
 use crate::emission::{Emission, Family};
 use crate::engine::{EmissionKernels, Output, Pass, Problem, Statistics};
 use crate::error::{Result, expect_size};
@@ -25,15 +25,16 @@ impl<'a> Valid<'a> {
 
     /// The problem of this model on `data`, unless it cannot read them.
     pub fn lower(self, engine: &'a Engine, data: &'a Dataset<'a>) -> Result<Problem<'a>> {
-        let Hmm { chain, emissions, .. } = self.0;
+        let Hmm { chain, emissions, covariates, .. } = self.0;
         data.check(self.0, engine)?;
         let kernels = |family: &'a dyn Family| EmissionKernels {
             evaluator: family.evaluator(engine.isa()),
             n_sums: family.n_sums(),
         };
         let emissions = emissions.iter().map(Emission::family).map(kernels).collect();
-        let Chain { start, transitions, end, .. } = chain;
-        Ok(Problem { engine, data, start, transitions, end: end.as_deref(), emissions })
+        let Chain { transitions, end, .. } = chain;
+        let (start, by_row) = (chain.usual_start(), chain.by_row(covariates, data)?);
+        Ok(Problem { engine, data, start, transitions, end: end.as_deref(), by_row, emissions })
     }
 
     /// The engine's counts as statistics of this model.
@@ -48,7 +49,23 @@ impl<'a> Valid<'a> {
             return self.0.variational_e_step(engine, data);
         }
         let problem = self.lower(engine, data)?;
-        Ok(self.lift(Pass::new(&problem).weighted().count(Output::Discard)?))
+        self.lift_from(Pass::new(&problem).weighted().count(Output::Discard)?, data)
+    }
+
+    /// [`lift`](Self::lift) for the counts of a pass over `data`.
+    pub fn lift_from(self, mut counts: Statistics, data: &Dataset) -> Result<Statistics> {
+        if self.0.chain.has_effects() {
+            self.0.driven()?.restate(&mut counts.chain);
+            counts.ranges = data.covariate_ranges();
+        }
+        Ok(self.lift(counts))
+    }
+}
+
+impl Hmm {
+    /// The chain of a valid model, with the covariates that drive it.
+    pub(crate) fn driven(&self) -> Result<Driven> {
+        Driven::new(&self.chain, &self.covariates)
     }
 }
 
@@ -65,7 +82,8 @@ impl Statistics {
     /// The statistics of no data under a valid model.
     pub fn zero(model: &Hmm) -> Self {
         let sizes = model.emissions.iter().map(|emission| emission.family().n_sums());
-        Valid(model).lift(Self::of_size(model.n_states(), sizes))
+        let chain = vec![0.0; model.driven().map_or(0, |it| it.n_sums())];
+        Valid(model).lift(Self { chain, ..Self::of_size(model.n_states(), sizes) })
     }
 
     /// Restates the same moments about the means of `model`, so that they add to its statistics.
@@ -87,6 +105,11 @@ impl Statistics {
         self.transitions.expect_shape("the transition counts", states, states)?;
         expect_size("emissions in the statistics", model.emissions.len(), self.emissions.len())?;
         expect_size("centres in the statistics", model.emissions.len(), self.centres.len())?;
+        expect_size("sums of the chain", model.driven()?.n_sums(), self.chain.len())?;
+        Domain::Real.check("sums of the chain", &self.chain, self.chain.len())?;
+        if !self.ranges.is_empty() {
+            expect_size("ranges of the covariates", model.covariates.len(), self.ranges.len())?;
+        }
         let families = model.emissions.iter().map(Emission::family);
         for ((family, sums), centre) in families.zip(&self.emissions).zip(&self.centres) {
             expect_size("emission statistics", family.n_sums(), sums.len())?;

@@ -81,6 +81,7 @@ impl Objective {
     /// The log density of the free parameters, up to a constant.
     pub fn log_prior(&self, model: &Hmm) -> f64 {
         model.chain.log_prior(self.of(None))
+            + model.chain.log_prior_of_slopes(&model.covariates, self.of(None))
             + self.sum_over_emissions(model, |family, update| family.log_prior(update))
     }
 
@@ -119,8 +120,7 @@ impl Objective {
         }
         collapsed.sort_unstable();
         collapsed.dedup();
-        let Statistics { start, transitions, end, .. } = statistics;
-        model.chain.maximise(start, transitions, end, self.of(None));
+        model.chain.m_step(&model.covariates, statistics.of_chain(), self.of(None))?;
         let unvisited = statistics.each_visits().enumerate().filter(|&(_, visits)| visits == 0.0);
         Ok(MStep { unvisited: unvisited.map(|(state, _)| state).collect(), collapsed })
     }

@@ -89,13 +89,11 @@ impl Hmm {
 
     /// Gives state `s` the parameters of state `order[s]`. Names and priors stay in place.
     fn permute(&mut self, order: &[usize]) {
+        self.chain.permute(order);
         self.edit(|_, spec, table| {
             let run = table.n_rows() / order.len();
-            // The columns of the transitions are states too, but for that of the end.
-            let is_state = |column| spec.kind == Params::TRANSITIONS && column < order.len();
-            let column = |column| if is_state(column) { order[column] } else { column };
-            if run > 0 {
-                let entry = |i: usize, j| table[order[i / run] * run + i % run][column(j)];
+            if run > 0 && !Params::CHAIN.contains(spec.kind) {
+                let entry = |i: usize, j: usize| table[order[i / run] * run + i % run][j];
                 *table = Matrix::from_fn(table.n_rows(), table.n_columns(), entry);
             }
         });

@@ -69,6 +69,11 @@ impl Hmm {
         {
             return Err(refusal("it has its own prior, so the chain and emissions must have none"));
         }
+        if !self.chain.is_plain() {
+            return Err(refusal(
+                "a chain with covariates or a stationary start has no conjugate prior",
+            ));
+        }
         variational.validate(&self.chain, &self.emissions)
     }
 

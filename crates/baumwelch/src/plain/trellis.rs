@@ -4,6 +4,7 @@ use super::semiring::{Log, MaxPlus, Semiring};
 use crate::data::Dataset;
 use crate::error::{Error, Result, expect_size};
 use crate::exec::Engine;
+use crate::limits;
 use crate::model::Hmm;
 
 /// The weights of one sequence. A path `z` weighs
@@ -14,6 +15,7 @@ use crate::model::Hmm;
 #[derive(Clone, Debug, PartialEq)]
 pub struct Trellis<W> {
     start: Vec<W>,
+    /// One matrix, or one for the move into each step after the first.
     transitions: Vec<W>,
     emissions: Vec<W>,
     end: Vec<W>,
@@ -40,6 +42,14 @@ impl<W: Semiring> Trellis<W> {
         expect_size("transition weights", states * states, transitions.len())?;
         expect_size("emission weights", emissions.len().next_multiple_of(states), emissions.len())?;
         Ok(Self { start, transitions, emissions, end: vec![W::one(); states] })
+    }
+
+    /// Gives each step after the first its own states × states weights of the moves into it.
+    pub fn with_transitions_by_step(mut self, transitions: Vec<W>) -> Result<Self> {
+        let size = (self.n_steps() - 1) * self.n_states().pow(2);
+        expect_size("transition weights", size, transitions.len())?;
+        self.transitions = transitions;
+        Ok(self)
     }
 
     /// Weighs each last state.
@@ -74,9 +84,16 @@ impl<W: Semiring> Trellis<W> {
         &table[index * self.n_states()..][..self.n_states()]
     }
 
-    /// The weight of arriving in state `to` from each state, given their weights.
-    fn arrivals<'a>(&'a self, weights: &'a [W], to: usize) -> impl Iterator<Item = W> {
-        let column = self.transitions[to..].iter().step_by(self.n_states());
+    /// The weights of the moves into a step after the first.
+    fn moves_into(&self, step: usize) -> &[W] {
+        let size = self.n_states().pow(2);
+        &self.transitions[(step - 1) * size % self.transitions.len()..][..size]
+    }
+
+    /// The weight of arriving in state `to` at `step` from each state, given a lattice of their weights.
+    fn arrivals<'a>(&'a self, lattice: &'a [W], step: usize, to: usize) -> impl Iterator<Item = W> {
+        let weights = self.row(lattice, step - 1);
+        let column = self.moves_into(step)[to..].iter().step_by(self.n_states());
         weights.iter().zip(column).map(|(weight, transition)| weight.times(transition))
     }
 
@@ -92,7 +109,8 @@ impl<W: Semiring> Trellis<W> {
             let reason = format!("step {step} has the unknown state {}", path[step]);
             return Err(Error::invalid("path", reason));
         }
-        let moves = path.windows(2).map(|pair| &self.row(&self.transitions, pair[0])[pair[1]]);
+        let moves = (1..path.len())
+            .map(|step| &self.row(self.moves_into(step), path[step - 1])[path[step]]);
         let emissions =
             path.iter().enumerate().map(|(step, &state)| &self.row(&self.emissions, step)[state]);
         let ends = self.start[path[0]].times(&self.end[path[path.len() - 1]]);
@@ -104,7 +122,7 @@ impl<W: Semiring> Trellis<W> {
         let mut alpha: Vec<W> = products(&self.start, self.row(&self.emissions, 0)).collect();
         for step in 1..self.n_steps() {
             for (state, emission) in self.row(&self.emissions, step).iter().enumerate() {
-                let predicted = sum(self.arrivals(self.row(&alpha, step - 1), state));
+                let predicted = sum(self.arrivals(&alpha, step, state));
                 alpha.push(predicted.times(emission));
             }
         }
@@ -119,7 +137,7 @@ impl<W: Semiring> Trellis<W> {
             let ahead = self.ahead(&beta, step);
             for state in 0..self.n_states() {
                 beta[(step - 1) * self.n_states() + state] =
-                    sum(products(self.row(&self.transitions, state), &ahead));
+                    sum(products(self.row(self.moves_into(step), state), &ahead));
             }
         }
         beta
@@ -140,9 +158,9 @@ impl<W: Semiring> Trellis<W> {
         let (alpha, beta) = (self.forward(), self.backward());
         (1..self.n_steps()).map(move |step| {
             let ahead = self.ahead(&beta, step);
-            let mut pairs = Vec::with_capacity(self.transitions.len());
+            let mut pairs = Vec::with_capacity(self.n_states().pow(2));
             for (from, behind) in self.row(&alpha, step - 1).iter().enumerate() {
-                let onward = products(self.row(&self.transitions, from), &ahead);
+                let onward = products(self.row(self.moves_into(step), from), &ahead);
                 pairs.extend(onward.map(|rest| behind.times(&rest)));
             }
             pairs
@@ -162,7 +180,7 @@ impl Trellis<MaxPlus> {
         let (last, weight) = best(products(self.row(&delta, steps - 1), &self.end));
         let mut path = vec![last; steps];
         for step in (1..steps).rev() {
-            path[step - 1] = best(self.arrivals(self.row(&delta, step - 1), path[step])).0;
+            path[step - 1] = best(self.arrivals(&delta, step, path[step])).0;
         }
         (weight > MaxPlus::zero()).then_some((path, weight.0))
     }
@@ -174,9 +192,20 @@ impl Trellis<Log> {
         let emissions = Engine::new().log_likelihoods(model, data)?;
         let logs = |values: &[f64]| values.iter().map(|value| Log(value.ln())).collect::<Vec<_>>();
         let (chain, states) = (&model.chain, model.n_states());
+        let (driven, has_own_moves) = (model.driven()?, chain.transition_effects.is_some());
+        limits::check_table_memory(usize::from(has_own_moves) * data.n_rows() * states * states)?;
+        let covariates = |row: usize| {
+            let mut cells = vec![0.0; model.covariates.len()];
+            data.read_covariates(row, &mut cells);
+            cells
+        };
+        let moves_into = |row: usize| logs(driven.transitions(chain, &covariates(row)).values());
         let trellis = |rows: std::ops::Range<usize>| Self {
-            start: logs(&chain.start),
-            transitions: logs(chain.transitions.values()),
+            start: logs(&driven.start(chain, &covariates(rows.start))),
+            transitions: match has_own_moves {
+                true => rows.clone().skip(1).flat_map(moves_into).collect(),
+                false => logs(chain.transitions.values()),
+            },
             emissions: rows.flat_map(|row| &emissions[row]).copied().map(Log).collect(),
             end: chain.end.as_deref().map_or_else(|| vec![Log::one(); states], logs),
         };

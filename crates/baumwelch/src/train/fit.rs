@@ -133,6 +133,9 @@ impl Training {
                     true => {
                         self.search_variational(engine, &model, data, &objective, &mut progress)?
                     }
+                    false if !model.chain.is_plain() => {
+                        self.search_and_carry(engine, &model, data, &objective, &mut progress)?
+                    }
                     false => self.search(engine, model, data, &objective, &mut progress)?,
                 };
                 if sorts {
@@ -143,12 +146,10 @@ impl Training {
             objective.smoothing.take_if(|_| !self.smoothing);
         }
         objective.constrain_posterior(&mut model);
-        let mut run = EmRun::new(
-            model,
-            &objective,
-            self.accelerate,
-            self.resume.clone().unwrap_or_default(),
-        )?;
+        // A logit takes one step for each pass, and so needs more of them.
+        let accelerate = self.accelerate || model.chain.has_effects();
+        let mut run =
+            EmRun::new(model, &objective, accelerate, self.resume.clone().unwrap_or_default())?;
         let outcome = match cancelled {
             true => Err(Error::Interrupted),
             false => self.iterate(&mut run, &mut source, &mut progress),

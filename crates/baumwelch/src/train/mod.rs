@@ -2,6 +2,7 @@
 
 mod accelerate;
 mod alphabet;
+mod carry;
 mod em;
 mod fit;
 mod many;

@@ -3,11 +3,12 @@
 use serde::{Deserialize, Serialize};
 
 use super::report::Fit;
-use super::stretches::last_state;
+use super::stretches::{last_state, with_start};
 use crate::data::Dataset;
 use crate::engine::Statistics;
 use crate::error::{Error, Result};
 use crate::exec::Engine;
+use crate::math::add;
 use crate::matrix::Matrix;
 use crate::model::{Freedom, Hmm, MStep, Smoothing};
 use crate::params::Params;
@@ -94,7 +95,8 @@ impl Online {
     /// sequence goes on from the last row so far or, where that is unknown, from the long run.
     ///
     /// Sequences far shorter than those of the fit are taken for pieces from the middle of a
-    /// series. They too begin from the long run, unless the chain has a fixed start or an end.
+    /// series. They too begin from the long run, unless the chain has a fixed start, an end or
+    /// covariates.
     pub fn update(
         &mut self,
         engine: &Engine,
@@ -117,7 +119,11 @@ impl Online {
                 statistics.add(&engine.e_step(model, &batch.select(&sequences[1..])?)?)?;
             }
             (statistics, last_state(engine, if sequences.len() > 1 { model } else { &next }, batch))
-        } else if are_pieces && model.chain.end.is_none() && !model.chain.start.contains(&0.0) {
+        } else if are_pieces
+            && !model.chain.has_effects()
+            && model.chain.end.is_none()
+            && !model.chain.start.contains(&0.0)
+        {
             let (statistics, next) = continued(engine, model, None, batch)?;
             (statistics, last_state(engine, &next, batch))
         } else {
@@ -200,17 +206,23 @@ fn continued(
     }
     let (states, long_run) = (model.n_states(), model.chain.stationary()?);
     let last = last.filter(|last| last.len() == states).unwrap_or(&long_run);
-    let moves =
-        Matrix::from_fn(states, states, |from, to| last[from] * model.chain.transitions[from][to]);
-    let mut next = model.clone();
-    next.chain.start = moves.transposed().rows().map(|arrivals| arrivals.iter().sum()).collect();
+    sequence.check(model, engine)?;
+    let mut covariates = vec![0.0; model.covariates.len()];
+    sequence.read_covariates(0, &mut covariates);
+    let transitions = model.chain_at(&covariates)?.transitions;
+    let mut moves = Matrix::from_fn(states, states, |from, to| last[from] * transitions[from][to]);
+    let next = with_start(model, moves.transposed().rows().map(|it| it.iter().sum()).collect());
     let mut statistics = engine.e_step(&next, sequence)?;
     // What was counted as a start is a move from the last row.
-    for (counts, moves) in statistics.transitions.rows_mut().zip(moves.rows()) {
-        for to in (0..states).filter(|&to| moves[to] > 0.0) {
-            counts[to] += statistics.start[to] * moves[to] / next.chain.start[to];
+    for moves in moves.rows_mut() {
+        for (to, count) in moves.iter_mut().enumerate().filter(|(_, count)| **count > 0.0) {
+            *count = statistics.start[to] * *count / next.chain.start[to];
         }
     }
+    add(statistics.transitions.values_mut(), moves.values());
+    let mut sums = model.driven()?.sums_of_moves(&moves, &covariates);
+    add(&mut sums, &statistics.chain);
+    statistics.chain = sums;
     statistics.start.fill(0.0);
     statistics.end.fill(0.0);
     Ok((statistics, next))

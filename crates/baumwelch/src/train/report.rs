@@ -1,6 +1,7 @@
 //! What a fit reports, while it runs and at its end.
 
 use super::em::EmRun;
+use crate::dynamics::Runaway;
 use crate::engine::Statistics;
 use crate::math::total;
 use crate::model::{Hmm, MStep, Smoothing};
@@ -80,6 +81,8 @@ pub struct Fit {
     pub collapsed: Vec<usize>,
     /// States that the data enter and never leave.
     pub absorbing: Vec<usize>,
+    /// Slopes of the chain that the data do not hold back, so that their sizes mean nothing.
+    pub runaway: Vec<Runaway>,
     /// The rows of the data, each counted by its weight; 0 without any iteration.
     pub rows: f64,
     /// The sequences, likewise.
@@ -110,6 +113,8 @@ impl Fit {
             .filter(is_absorbing)
             .map(|(state, _)| state)
             .collect();
+        let runaway =
+            model.chain.runaway(&model.covariates, &counts.chain, objective.free.of(None));
         let (rows, sequences, smoothing) =
             (counts.n_rows(), total(&counts.end), objective.smoothing.clone());
         // The end counts of a single sequence are the posterior at its last row.
@@ -124,6 +129,7 @@ impl Fit {
             unvisited,
             collapsed,
             absorbing,
+            runaway,
             rows,
             sequences,
             smoothing,
@@ -140,6 +146,9 @@ impl Fit {
     pub(crate) fn renumber(&mut self, order: &[usize]) {
         for states in [&mut self.unvisited, &mut self.collapsed, &mut self.absorbing] {
             *states = (0..order.len()).filter(|&new| states.contains(&order[new])).collect();
+        }
+        for state in self.runaway.iter_mut().flat_map(|it| &mut it.transition).flatten() {
+            *state = order.iter().position(|old| old == state).unwrap_or(*state);
         }
         self.last_state =
             self.last_state.take().map(|shares| order.iter().map(|&old| shares[old]).collect());

@@ -38,7 +38,8 @@ pub struct Training {
     /// Whether a fit that chooses its own start adds a weak [`Smoothing`](crate::Smoothing) prior to the parameters
     /// that have none. A fit from a supplied start never does.
     pub smoothing: bool,
-    /// Whether iterations may extrapolate. The objective still never falls.
+    /// Whether iterations may extrapolate. The objective still never falls. They always may for
+    /// a chain with covariates.
     pub accelerate: bool,
     /// Whether to spend a last pass on the returned model's entry in the history.
     pub score_last: bool,

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use crate::data::Dataset;
+use crate::dynamics::Chain;
 use crate::error::Result;
 use crate::exec::Engine;
 use crate::model::Hmm;
@@ -13,15 +14,25 @@ const KEPT: usize = 32;
 /// Rows that are scored at once, which bounds the memory.
 const BLOCK: usize = 1 << 18;
 
+/// The model for rows from the middle of a sequence.
+fn from_any_state(model: &Hmm) -> Hmm {
+    with_start(model, vec![1.0 / model.n_states() as f64; model.n_states()])
+}
+
+/// The model with these start probabilities for every sequence. It is not for training.
+pub(super) fn with_start(model: &Hmm, start: Vec<f64>) -> Hmm {
+    let chain =
+        Chain { start, start_effects: None, stationary_start: false, ..model.chain.clone() };
+    Hmm { chain, fixed: Vec::new(), ..model.clone() }
+}
+
 impl Engine {
     /// Copies of the few short stretches of `data` with the lowest likelihood a row, worst first.
     ///
     /// Each is scored alone, from any state. So the worst of several batches are the worst of their
     /// own worst, [joined](Dataset::concat).
     pub fn worst_stretches(&self, model: &Hmm, data: &Dataset) -> Result<Dataset<'static>> {
-        let mut model = model.clone();
-        let states = model.n_states();
-        model.chain.start.fill(1.0 / states as f64);
+        let model = from_any_state(model);
         let counted = data.sequences().enumerate().filter(|&(s, _)| data.weight(s) > 0.0);
         let mut stretches = counted.flat_map(|(_, rows)| {
             rows.clone().step_by(LENGTH).map(move |first| first..rows.end.min(first + LENGTH))
@@ -52,7 +63,7 @@ pub(crate) fn last_state(engine: &Engine, model: &Hmm, data: &Dataset) -> Option
     let (mut rows, mut model) = (data.sequences().last()?, model.clone());
     if rows.len() > REMEMBERED {
         rows.start = rows.end - REMEMBERED;
-        model.chain.start.fill(1.0 / model.chain.transitions.n_rows() as f64);
+        model = from_any_state(&model);
     }
     let logs = engine.last_log_filter(&model, &data.select(&[rows]).ok()?).ok()?;
     Some(logs.map(f64::exp).into_values())

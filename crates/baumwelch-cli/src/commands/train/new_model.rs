@@ -35,6 +35,8 @@ pub fn blank(states: usize, known: &[String], data: &Data, shape: &Shape) -> Res
     let emissions = emissions.collect::<Result<_>>()?;
     let mut model = Hmm::unchecked(Chain::blank(states, shape.end)?, emissions);
     model.covariates = data.covariates.as_ref().map_or_else(Vec::new, |it| it.all.clone());
+    model = model.with_transition_covariates(&shape.transition_covariates)?;
+    model = model.with_start_covariates(&shape.start_covariates)?;
     model.validate()?;
     if !known.is_empty() {
         let spare =

@@ -7,7 +7,7 @@ use baumwelch::{Candidate, Comparison, Criterion, Fit, Hmm, Stop};
 use serde_json::json;
 
 use crate::arguments::Train;
-use crate::output::text::{aligned, quoted_list};
+use crate::output::text::{aligned, plain, quoted_list};
 use crate::output::{tell, write_json, write_to};
 use crate::saved::{Notes, TrainingNotes, state_names};
 use crate::summary::summary;
@@ -50,6 +50,9 @@ pub fn warn(fit: &Fit, options: &Train) {
     for (states, fault, remedy) in faults.into_iter().filter(|(states, ..)| !states.is_empty()) {
         let states: Vec<_> = states.iter().map(|&state| &names[state]).collect();
         tell(format_args!("warning: {fault}: {}; {remedy}", quoted_list(&states)));
+    }
+    for slope in &fit.runaway {
+        tell(format_args!("warning: {}", plain(&slope.describe(&names))));
     }
 }
 

@@ -1,6 +1,7 @@
 //! Which kernel does what. A poor choice only costs time.
 //!
-//! - The lane kernel can do everything, and is the default. It runs eight pieces at once.
+//! - The lane kernel can do everything, and is the default. It runs eight pieces at once. It alone
+//!   takes start and transition weights that differ by row.
 //! - A sweep over one or two pieces would leave most lanes idle. With dense transitions and more
 //!   states than lanes, it runs state-parallel instead.
 //! - An E-step on one coded column uses the word kernel, if that is estimated to be cheaper. It
@@ -36,7 +37,7 @@ pub(crate) fn sweep_by_best_kernel(
     filtered: Option<Sink>,
 ) -> Result<Vec<Exit>> {
     let mostly_idle = legs.len() <= 2 && lanes.states > LANES && !lanes.transitions.is_sparse();
-    if mostly_idle && filtered.is_none() {
+    if mostly_idle && filtered.is_none() && lanes.problem.by_row.is_constant() {
         let legs = legs.iter().cycle().zip(entries);
         return legs
             .map(|(leg, &entry)| lanes.sweep_state_parallel(direction, leg, entry))
@@ -51,7 +52,9 @@ pub(crate) fn word_kernel_if_faster<'a>(
     output: Output,
 ) -> Option<WordKernel<'a>> {
     let (data, states) = (lanes.problem.data, lanes.states);
-    let applies = matches!(output, Output::Discard) && lanes.arithmetic.is_scaled();
+    let applies = matches!(output, Output::Discard)
+        && lanes.arithmetic.is_scaled()
+        && lanes.problem.by_row.is_constant();
     let table = lanes
         .likelihoods
         .sole_table()
@@ -103,7 +106,8 @@ impl Kernel for LaneKernel<'_> {
     fn costs(&self) -> Costs {
         let recursion = self.transitions.cost() + 6 * self.states + 32;
         Costs {
-            likelihoods: self.likelihoods.cost(),
+            likelihoods: self.likelihoods.cost()
+                + self.problem.by_row.moves.as_ref().map_or(0, |it| it.cost()),
             recursion,
             window: self.window,
             fills_lanes: true,

@@ -83,7 +83,9 @@ impl Pass<'_> {
                 }
             },
         };
-        let size = moves + LANES * lanes.likelihoods.sum_lengths().sum::<usize>();
+        let size = moves
+            + self.problem.by_row.n_sums
+            + LANES * lanes.likelihoods.sum_lengths().sum::<usize>();
         let mut solver = Solver::new(self.engine, kernel, pieces, &[Forward, Backward], size)?;
         let mut tallies = solver.solve(&[Forward, Backward], &work)?;
         self.settle(lanes, &solver.plan);

@@ -2,6 +2,7 @@
 
 use std::f64::consts::LN_2;
 
+use super::group::Group;
 use super::kernel::LaneKernel;
 use super::state::RecursionState;
 use crate::engine::arithmetic::{LEAST_PREDICTED, UNIT};
@@ -50,6 +51,7 @@ impl LaneKernel<'_> {
     pub(crate) fn enter(
         &self,
         direction: Direction,
+        group: &Group,
         entries: &[Option<&[f64]>],
         recursion: &mut RecursionState,
         spare: &mut [Lanes],
@@ -59,10 +61,29 @@ impl LaneKernel<'_> {
         (recursion.exponent, recursion.offset, recursion.least) =
             (Lanes::ZERO, Lanes::ZERO, Lanes::splat(f64::INFINITY));
         if direction == Direction::Backward || entries.iter().all(Option::is_none) {
-            return self.put_all(direction, entries, &mut recursion.pending);
+            self.put_all(direction, entries, &mut recursion.pending);
+        } else {
+            self.cross_seams(group, entries, recursion, spare);
         }
+        if direction == Direction::Forward {
+            self.put_starts(group, entries, &mut recursion.pending);
+        }
+    }
+
+    /// Predicts the first step of each lane from its entry, which belongs to the row before.
+    fn cross_seams(
+        &self,
+        group: &Group,
+        entries: &[Option<&[f64]>],
+        recursion: &mut RecursionState,
+        spare: &mut [Lanes],
+    ) {
+        let direction = Direction::Forward;
         self.put_all(direction, entries, spare);
-        self.propagate(direction, spare, &mut recursion.pending);
+        match self.matrix_size {
+            0 => self.propagate(direction, spare, &mut recursion.pending),
+            _ => self.propagate_by_row(group, spare, &mut recursion.pending),
+        }
         for (lane, entry) in entries.iter().enumerate() {
             match entry {
                 None => self.put(direction, None, lane, &mut recursion.pending),

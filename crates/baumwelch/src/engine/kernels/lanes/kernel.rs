@@ -24,6 +24,8 @@ const NEAR_WINDOW: usize = 768 << 10;
 const FAR_WINDOW: usize = 4 << 20;
 /// The operations per state and step from which the far window pays.
 const FAR_WINDOW_COST: usize = 100;
+/// The vectors in a chunk's own transitions, where those differ by row.
+const CHUNK_MATRICES: usize = 512;
 
 pub(crate) struct LaneKernel<'a> {
     pub engine: &'a Engine,
@@ -33,6 +35,8 @@ pub(crate) struct LaneKernel<'a> {
     /// By direction: the start and end weights as entries of α and β.
     pub boundary_weights: [Vec<f64>; 2],
     pub transitions: Transitions<'a>,
+    /// The vectors in each step's own transitions: states², or 0 where the transitions are constant.
+    pub matrix_size: usize,
     pub likelihoods: Likelihoods<'a>,
     /// Steps that go through all stages together, within the first-level cache where they can.
     pub chunk: usize,
@@ -48,17 +52,20 @@ impl<'a> LaneKernel<'a> {
         let entries =
             |weights: &[f64]| weights.iter().map(|&weight| arithmetic.entry(weight)).collect();
         let boundary_weights = [
-            entries(problem.start),
+            entries(&problem.start),
             problem.end.map_or_else(|| vec![arithmetic.entry(1.0); states], entries),
         ];
+        let matrix_size = if problem.by_row.moves.is_some() { states * states } else { 0 };
         let chunk = match states {
+            3.. if matrix_size > 0 => (CHUNK_MATRICES / matrix_size).clamp(4, MAX_STEPS),
             0..=4 => MAX_STEPS,
             _ if transitions.is_sparse() => (2048 / states).clamp(4, 32),
             _ => 32,
         };
-        let costly = transitions.cost() + likelihoods.cost() >= FAR_WINDOW_COST * states;
-        let window =
-            if costly { FAR_WINDOW } else { NEAR_WINDOW } / (2 * states * size_of::<Lanes>());
+        let costly = transitions.cost() + likelihoods.cost() >= FAR_WINDOW_COST * states
+            || matrix_size > LANES * LANES;
+        let window = if costly { FAR_WINDOW } else { NEAR_WINDOW }
+            / ((2 * states + matrix_size) * size_of::<Lanes>());
         let window = window.max(1).next_multiple_of(chunk);
         Self {
             engine,
@@ -67,6 +74,7 @@ impl<'a> LaneKernel<'a> {
             problem,
             boundary_weights,
             transitions,
+            matrix_size,
             likelihoods,
             chunk,
             window,
@@ -87,6 +95,16 @@ impl<'a> LaneKernel<'a> {
     /// The vectors of `steps` in a block that begins at step `first`.
     pub fn cells(&self, steps: &Range<usize>, first: usize) -> Range<usize> {
         (steps.start - first) * self.states..(steps.end - first) * self.states
+    }
+
+    /// Any matrices from `step` on, in a block of them that begins at step `first`.
+    pub fn matrices_from<'m>(
+        &self,
+        matrices: &'m [Lanes],
+        step: usize,
+        first: usize,
+    ) -> &'m [Lanes] {
+        &matrices[(step - first) * self.matrix_size..]
     }
 
     /// Moves `recursion` over a block of likelihoods, writing each step's weights to `lattice`.

@@ -64,7 +64,7 @@ pub(crate) fn advance(
 }
 
 #[inline(always)]
-fn advance_steps<S: Simd>(
+pub(super) fn advance_steps<S: Simd>(
     simd: S,
     pending: &mut [Lanes],
     recursion: &mut RecursionState,
@@ -105,8 +105,20 @@ fn share_out<S: Simd>(simd: S, logs: &mut [Lanes], weights: Vector<S>) -> Vector
 
 /// Moves β back over a block; see [`Block`] for what becomes of it.
 pub(crate) fn backward(isa: Isa, moves: &Moves, recursion: &mut RecursionState, block: Block) {
+    dispatch!(isa, simd => backward_steps(simd, recursion, block, #[inline(always)] |input, output| {
+        propagate(simd, Arithmetic::Log, moves, input, output);
+    }));
+}
+
+#[inline(always)]
+pub(super) fn backward_steps<S: Simd>(
+    simd: S,
+    recursion: &mut RecursionState,
+    block: Block,
+    propagate: impl Fn(&[Lanes], &mut [Lanes]),
+) {
     let states = recursion.pending.len();
-    dispatch!(isa, simd => for step in (0..block.alphas.len() / states).rev() {
+    for step in (0..block.alphas.len() / states).rev() {
         let alpha = &mut block.alphas[step * states..][..states];
         let ahead = &mut block.likelihoods[step * states..][..states];
         let posterior = &mut block.posteriors[step * states..][..states];
@@ -120,11 +132,12 @@ pub(crate) fn backward(isa: Isa, moves: &Moves, recursion: &mut RecursionState, 
         let overlap = share_out(simd, posterior, block.weights.load(simd));
         for (weight, posterior) in alpha.iter_mut().zip(&*posterior) {
             let counts = posterior.load(simd).simd_gt(0.0);
-            weight.store(counts.select(weight.load(simd) - overlap, splat(simd, f64::NEG_INFINITY)));
+            weight
+                .store(counts.select(weight.load(simd) - overlap, splat(simd, f64::NEG_INFINITY)));
         }
         recursion.scale.store(-largest);
-        propagate(simd, Arithmetic::Log, moves, ahead, &mut recursion.pending);
-    });
+        propagate(ahead, &mut recursion.pending);
+    }
 }
 
 /// Turns each step's log α into shares of 1.

@@ -1,6 +1,7 @@
 //! The kernel that runs one piece in each lane of a vector.
 
 pub(crate) mod boundary;
+pub(crate) mod by_row;
 pub(crate) mod group;
 pub(crate) mod kernel;
 pub(crate) mod logarithmic;

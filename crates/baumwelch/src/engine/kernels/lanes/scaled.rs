@@ -102,7 +102,7 @@ pub(crate) fn advance(
 }
 
 #[inline(always)]
-fn advance_steps<S: Simd>(
+pub(super) fn advance_steps<S: Simd>(
     simd: S,
     moves: &impl Multiply,
     pending: &mut [Lanes],
@@ -154,7 +154,7 @@ pub(crate) fn backward(isa: Isa, moves: &Moves, recursion: &mut RecursionState, 
     clippy::too_many_arguments,
     reason = "only as arguments are the blocks known not to overlap"
 )]
-fn backward_steps<S: Simd>(
+pub(super) fn backward_steps<S: Simd>(
     simd: S,
     moves: &impl Multiply,
     beta: &mut [Lanes],

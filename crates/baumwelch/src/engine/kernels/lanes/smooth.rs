@@ -38,7 +38,7 @@ impl LaneKernel<'_> {
         let space = &mut *Recycled::<Workspace>::take();
         let recursion = space.recursions.pop().unwrap_or_default();
         let mut pass = BackwardPass { group, recursion, weights: Lanes::ZERO, tally };
-        self.enter(Backward, &[], &mut pass.recursion, &mut []);
+        self.enter(Backward, group, &[], &mut pass.recursion, &mut []);
         reserve(&mut space.posteriors, self.chunk.min(group.steps) * self.states);
         pieces.iter_mut().for_each(|piece| piece.log_peaks = 0.0);
         self.replay_windows(pieces, group, space, |window, pieces, space| {
@@ -53,12 +53,10 @@ impl LaneKernel<'_> {
                 if let Some(tally) = &mut pass.tally {
                     let ahead =
                         &space.likelihoods[cells.start + self.states..cells.end + self.states];
-                    self.transitions.accumulate(
-                        self.engine.isa(),
-                        &space.lattice[cells],
-                        ahead,
-                        scalars_mut(&mut tally.moves),
-                    );
+                    let matrices =
+                        self.matrices_from(&space.matrices, chunk.start + 1, window.start);
+                    let blocks = [&space.lattice[cells], ahead, matrices];
+                    self.count_moves(group, chunk.start + 1..chunk.end + 1, blocks, tally);
                     self.likelihoods.accumulate(
                         &group.rows,
                         chunk.clone(),
@@ -71,7 +69,7 @@ impl LaneKernel<'_> {
             }
             Ok(())
         })?;
-        self.close_seams(pieces, &mut pass.recursion, space, pass.tally);
+        self.close_seams(group, pieces, &mut pass.recursion, space, pass.tally);
         space.recursions.push(pass.recursion);
         Ok(())
     }
@@ -104,6 +102,7 @@ impl LaneKernel<'_> {
                 (self.arithmetic.one(), f64::INFINITY);
             weights.0[lane] = pieces[lane].weight;
         }
+        let matrices = self.matrices_from(&space.matrices, in_window.start / self.states, 0);
         let (alphas, posteriors) =
             (&mut space.lattice[in_window.clone()], &mut space.posteriors[in_chunk]);
         self.backward(
@@ -114,6 +113,7 @@ impl LaneKernel<'_> {
                 posteriors,
                 weights: *weights,
             },
+            matrices,
         );
 
         let Some(tally) = tally else { return };
@@ -125,11 +125,15 @@ impl LaneKernel<'_> {
         );
         if steps.start == 0 {
             let starting = (0..pieces.len()).filter(|&lane| pieces[lane].outermost[Forward]);
-            add_lanes(scalars_mut(&mut tally.start), posteriors, starting);
+            add_lanes(scalars_mut(&mut tally.start), posteriors, starting.clone());
+            self.count_starts(group, posteriors, starting, tally);
         }
     }
 
-    fn backward(&self, recursion: &mut RecursionState, block: Block) {
+    fn backward(&self, recursion: &mut RecursionState, block: Block, matrices: &[Lanes]) {
+        if self.matrix_size > 0 {
+            return self.backward_by_row(recursion, block, matrices);
+        }
         let backward =
             if self.arithmetic.is_scaled() { scaled::backward } else { logarithmic::backward };
         backward(self.engine.isa(), self.transitions.moves(Backward), recursion, block);
@@ -169,6 +173,7 @@ impl LaneKernel<'_> {
     /// Sets the backward exits, and takes the step across each piece's first seam.
     fn close_seams(
         &self,
+        group: &Group,
         pieces: &mut [Piece],
         recursion: &mut RecursionState,
         space: &mut Workspace,
@@ -189,14 +194,11 @@ impl LaneKernel<'_> {
             self.backward(
                 recursion,
                 Block { alphas, likelihoods, posteriors: &mut space.posteriors[..states], weights },
+                &space.matrices,
             );
             if let Some(tally) = tally {
-                self.transitions.accumulate(
-                    self.engine.isa(),
-                    alphas,
-                    &space.likelihoods[..states],
-                    scalars_mut(&mut tally.moves),
-                );
+                let blocks = [&*alphas, &space.likelihoods[..states], &space.matrices];
+                self.count_moves(group, 0..1, blocks, tally);
             }
         }
         for (lane, piece) in pieces.iter_mut().enumerate() {

@@ -51,6 +51,8 @@ pub(crate) struct Block<'a> {
 pub(crate) struct Workspace {
     pub likelihoods: Vec<Lanes>,
     pub lattice: Vec<Lanes>,
+    /// The transitions into each step of those two and the step after, if they differ by row.
+    pub matrices: Vec<Lanes>,
     pub posteriors: Vec<Lanes>,
     pub order: Vec<u32>,
     pub checkpoints: Vec<Lanes>,

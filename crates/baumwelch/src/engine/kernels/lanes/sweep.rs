@@ -29,12 +29,14 @@ impl LaneKernel<'_> {
         let cells = self.chunk.min(group.steps) * self.states;
         let (likelihoods, lattice) =
             (reserve(&mut space.likelihoods, cells), reserve(&mut space.lattice, cells));
+        let matrices =
+            reserve(&mut space.matrices, (self.chunk.min(group.steps) + 1) * self.matrix_size);
         space.recursions.resize_with(
             space.recursions.len().max(entries.len() / legs.len()),
             RecursionState::default,
         );
         for (recursion, entries) in space.recursions.iter_mut().zip(entries.chunks(legs.len())) {
-            self.enter(direction, entries, recursion, &mut lattice[..self.states]);
+            self.enter(direction, &group, entries, recursion, &mut lattice[..self.states]);
         }
         for chunk in runs_of(0..group.steps, self.chunk) {
             self.poll(&chunk)?;
@@ -45,9 +47,11 @@ impl LaneKernel<'_> {
                 &mut likelihoods[all.clone()],
                 &mut space.scratch,
             );
+            self.fill_matrices(&group, &chunk, matrices);
             for (recursion, exits) in space.recursions.iter_mut().zip(exits.chunks_mut(legs.len()))
             {
-                let block = (&likelihoods[all.clone()], shifts, &mut lattice[all.clone()]);
+                let block =
+                    (&likelihoods[all.clone()], shifts, &*matrices, &mut lattice[all.clone()]);
                 self.advance_group(
                     direction,
                     &group,
@@ -72,7 +76,7 @@ impl LaneKernel<'_> {
         Ok(exits)
     }
 
-    /// Advances over one chunk, given as `(likelihoods, shifts, lattice)`, and calls
+    /// Advances over one chunk, given as `(likelihoods, shifts, matrices, lattice)`, and calls
     /// `ended(lane, recursion, weights)` where a lane ends.
     pub(crate) fn advance_group(
         &self,
@@ -80,17 +84,18 @@ impl LaneKernel<'_> {
         group: &Group,
         chunk: Range<usize>,
         recursion: &mut RecursionState,
-        (likelihoods, shifts, lattice): (&[Lanes], &[Lanes], &mut [Lanes]),
+        (likelihoods, shifts, matrices, lattice): (&[Lanes], &[Lanes], &[Lanes], &mut [Lanes]),
         mut ended: impl FnMut(usize, &RecursionState, &[Lanes]),
     ) {
         for segment in group.segments(chunk.clone()) {
             let cells = self.cells(&segment, chunk.start);
-            self.advance(
-                direction,
-                recursion,
-                &likelihoods[cells.clone()],
-                &mut lattice[cells.clone()],
-            );
+            let (likelihoods, out) = (&likelihoods[cells.clone()], &mut lattice[cells.clone()]);
+            if self.matrix_size == 0 {
+                self.advance(direction, recursion, likelihoods, out);
+            } else {
+                let matrices = self.matrices_from(matrices, segment.start, chunk.start);
+                self.advance_by_row(direction, recursion, (likelihoods, matrices), out);
+            }
             if let Some(shifts) = shifts.get(segment.start - chunk.start..segment.end - chunk.start)
             {
                 recursion.shift(self.engine.isa(), shifts);
@@ -120,11 +125,13 @@ impl LaneKernel<'_> {
         let (states, windows) = (self.states, runs_of(0..group.steps, window).len());
         let cells = (window.min(group.steps) + 1) * states;
         reserve(&mut space.likelihoods, cells);
+        reserve(&mut space.matrices, (window.min(group.steps) + 1) * self.matrix_size);
         reserve(&mut space.checkpoints, windows * (states + 1));
         let mut recursion = space.recursions.pop().unwrap_or_default();
         let entries = entries(pieces, Direction::Forward);
         self.enter(
             Direction::Forward,
+            group,
             &entries[..pieces.len()],
             &mut recursion,
             &mut reserve(&mut space.lattice, cells)[..states],
@@ -175,7 +182,10 @@ impl LaneKernel<'_> {
     ) -> Result<()> {
         for chunk in runs_of(steps.clone(), self.chunk) {
             self.poll(&chunk)?;
-            let cells = self.cells(&chunk, if keep { steps.start } else { chunk.start });
+            let first = if keep { steps.start } else { chunk.start };
+            let cells = self.cells(&chunk, first);
+            let matrices = &mut space.matrices[(chunk.start - first) * self.matrix_size..];
+            self.fill_matrices(group, &chunk, matrices);
             let likelihoods = &mut space.likelihoods[cells.clone()];
             let shifts =
                 self.likelihoods.fill(&group.rows, chunk.clone(), likelihoods, &mut space.scratch);
@@ -184,7 +194,7 @@ impl LaneKernel<'_> {
                 group,
                 chunk,
                 recursion,
-                (likelihoods, shifts, &mut space.lattice[cells]),
+                (likelihoods, shifts, matrices, &mut space.lattice[cells]),
                 &mut ended,
             );
         }

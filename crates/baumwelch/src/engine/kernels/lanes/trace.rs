@@ -40,9 +40,10 @@ fn best(weights: impl Iterator<Item = (usize, f64)>) -> usize {
 }
 
 impl LaneKernel<'_> {
-    /// Row `j`: the logarithm of the transition from each state into `j`. Empty where they are sparse.
+    /// Row `j`: the logarithm of the transition from each state into `j`. Empty where they are
+    /// sparse or differ by row.
     pub fn log_arrivals(&self) -> Matrix {
-        if self.transitions.is_sparse() {
+        if self.transitions.is_sparse() || self.matrix_size > 0 {
             Matrix::default()
         } else {
             self.problem.transitions.transposed().map(f64::ln)
@@ -68,7 +69,15 @@ impl LaneKernel<'_> {
                         lattice.split_at(lattice.len() - states),
                         path.split_at_mut(path.len() - 1),
                     );
-                    self.step_back(arrivals, last, &mut next, last_path, spare);
+                    let after =
+                        |step: usize| self.matrices_from(&space.matrices, step + 1, window.start);
+                    self.step_back(
+                        (arrivals, after(segment.end - 1)),
+                        last,
+                        &mut next,
+                        last_path,
+                        spare,
+                    );
                     for lane in group.ending_at(segment.end) {
                         let entry = &mut pieces[lane].entry[Backward];
                         let beta = entry.as_deref().unwrap_or(&self.boundary_weights[Backward]);
@@ -81,7 +90,13 @@ impl LaneKernel<'_> {
                         (next.0[lane], last_path[0].0[lane]) = (state as f64, state as f64);
                         entry.iter_mut().for_each(|entry| *entry = one_hot(states, state));
                     }
-                    self.step_back(arrivals, earlier, &mut next, earlier_path, spare);
+                    self.step_back(
+                        (arrivals, after(segment.start)),
+                        earlier,
+                        &mut next,
+                        earlier_path,
+                        spare,
+                    );
                 }
                 group.emit(
                     self.engine.isa(),
@@ -96,7 +111,13 @@ impl LaneKernel<'_> {
         if pieces.iter().any(|piece| !piece.outermost[Forward]) {
             let before = &mut space.lattice[..states];
             self.put_all(Forward, &entries(pieces, Forward), before);
-            self.step_back(arrivals, before, &mut next, &mut [Lanes::ZERO], &mut space.posteriors);
+            self.step_back(
+                (arrivals, &space.matrices),
+                before,
+                &mut next,
+                &mut [Lanes::ZERO],
+                &mut space.posteriors,
+            );
             for (piece, state) in pieces.iter_mut().zip(next.0) {
                 piece.exit[Backward] = Some(one_hot(states, state as usize));
             }
@@ -105,14 +126,29 @@ impl LaneKernel<'_> {
     }
 
     /// Fills `path` from its last step to its first with the best predecessor of `next`.
+    /// Transitions that differ by row are in `matrices`, from the step after the lattice's first.
     fn step_back(
         &self,
-        arrivals: &Matrix,
+        (arrivals, matrices): (&Matrix, &[Lanes]),
         lattice: &[Lanes],
         next: &mut Lanes,
         path: &mut [Lanes],
         spare: &mut [Lanes],
     ) {
+        if self.matrix_size > 0 {
+            let (states, steps) = (self.states, lattice.chunks_exact(self.states).zip(path));
+            return dispatch!(self.engine.isa(), simd => for ((delta, out), matrix) in steps.zip(matrices.chunks_exact(self.matrix_size)).rev() {
+                let state = next.load(simd);
+                next.store(argmax(simd, states, #[inline(always)] |from| {
+                    let mut weight = matrix[from * states].load(simd);
+                    for to in 1..states {
+                        weight = state.simd_eq(to as f64).select(matrix[from * states + to].load(simd), weight);
+                    }
+                    delta[from].load(simd) + weight
+                }).0);
+                *out = *next;
+            });
+        }
         if let Moves::Sparse(edges) = self.transitions.moves(Forward) {
             for (delta, out) in lattice.chunks_exact(self.states).zip(path).rev() {
                 for (lane, state) in next.0.iter_mut().enumerate() {

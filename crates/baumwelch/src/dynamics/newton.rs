@@ -1,0 +1,112 @@
+//! Training one logit by Newton steps that cannot overshoot.
+//!
+//! The expected log-probability has no sums from which it could be maximised, or even evaluated, at
+//! other coefficients. But if a step changes no row's log-odds by more than R, it changes the
+//! curvature by at most a factor of eᴿ (Bach, 2010). That bounds the gain from below, and the bound
+//! is highest at ln(1 + R) / R of Newton's step. So every step gains, and short ones are taken whole.
+
+use nalgebra::{DMatrix, DVector};
+
+use super::logits::{Logit, Logits};
+
+/// Smoothing gives a slope, per standard deviation of its covariate, a normal prior this precise.
+pub(super) const SLOPE_PRECISION: f64 = 1e-3;
+/// This share of itself is added to each diagonal entry of a curvature, so that it can be factorised.
+const RIDGE: f64 = 1e-10;
+/// A coefficient with less curvature than this bears on no row.
+const LEAST_CURVATURE: f64 = 1e-250;
+/// Log-odds at the centres grow no further past this, and one step changes none by more than that.
+/// Together they keep every probability at the centres above the least that training stores.
+const LARGEST_LOG_ODDS: f64 = 200.0;
+const LONGEST_STEP: f64 = 20.0;
+/// A slope has run away if, per standard deviation of its covariate, it is steeper than this, and
+/// its standard error would be larger than that even if the states were known.
+const RUNAWAY_SLOPE: f64 = 3.0;
+const RUNAWAY_ERROR: f64 = 5.0;
+
+/// What one logit is trained on, besides its sums.
+pub(super) struct Step<'a> {
+    /// Whether its probabilities at the centres may change, and whether each outcome's slopes may.
+    pub frees_centre: bool,
+    pub frees_slopes: &'a dyn Fn(usize) -> bool,
+    pub smooths: bool,
+    /// The least and the largest value of each of the model's covariates.
+    pub ranges: &'a [[f64; 2]],
+    /// How many times as fast as a logit's own the curvature in the sums may change.
+    pub steepness: f64,
+}
+
+/// The solution of `matrix` × x = `right` in the coordinates that are `free`, and 0 in the others.
+fn solve(matrix: &DMatrix<f64>, right: &DMatrix<f64>, free: &[bool]) -> Option<DMatrix<f64>> {
+    let unit = |at: usize| match matrix[(at, at)] {
+        curvature if free[at] && curvature > LEAST_CURVATURE => curvature.sqrt().recip(),
+        _ => 0.0,
+    };
+    let units = DVector::from_fn(free.len(), |at, _| unit(at));
+    let entry = |i, j| if i == j { 1.0 + RIDGE } else { matrix[(i, j)] * units[i] * units[j] };
+    let scaled = |table: &DMatrix<f64>| table.map_with_location(|row, _, it| it * units[row]);
+    let factor = DMatrix::from_fn(free.len(), free.len(), entry).cholesky()?;
+    Some(scaled(&factor.solve(&scaled(right)))).filter(|it| it.iter().all(|it| it.is_finite()))
+}
+
+impl Logits {
+    /// The scale of the covariate that a coefficient multiplies, or `None` for an intercept.
+    fn scale(&self, coefficient: usize) -> Option<f64> {
+        (coefficient % self.n_features()).checked_sub(1).map(|term| self.design.terms[term].scale)
+    }
+
+    /// Takes one step in the coefficients of logit number `index`, and returns about what it gains.
+    pub fn climb(&mut self, index: usize, sums: &[f64], step: &Step) -> f64 {
+        let (logit, features) = (&self.each[index], self.n_features());
+        let (places, mut curvature) = (self.places(logit), self.curvature(logit, sums));
+        let now = &self.coefficients.values()[places.clone()];
+        let mut gradient = DMatrix::from_column_slice(now.len(), 1, &sums[places.clone()]);
+        let mut free = vec![step.frees_centre; now.len()];
+        for (at, scale) in (0..now.len()).filter_map(|at| Some((at, self.scale(at)?))) {
+            let precision = if step.smooths { SLOPE_PRECISION * scale * scale } else { 0.0 };
+            gradient[at] -= precision * now[at];
+            curvature[(at, at)] += precision;
+            free[at] = (step.frees_slopes)(logit.others[at / features]);
+        }
+        let direction = loop {
+            let Some(direction) = solve(&curvature, &gradient, &free) else { return 0.0 };
+            let escapes =
+                |&at: &usize| now[at].abs() > LARGEST_LOG_ODDS && now[at] * direction[at] > 0.0;
+            match (0..now.len()).step_by(features).find(escapes) {
+                Some(at) => free[at] = false,
+                None => break direction,
+            }
+        };
+        let bounds = direction.as_slice().chunks(features).map(|it| self.bounds(it, step.ranges));
+        let [low, high] =
+            bounds.fold([0.0f64; 2], |all, own| [all[0].min(own[0]), all[1].max(own[1])]);
+        let reach = step.steepness * (high - low);
+        if !reach.is_normal() {
+            return 0.0;
+        }
+        let length = reach.ln_1p().min(LONGEST_STEP) / reach;
+        for (coefficient, change) in
+            self.coefficients.values_mut()[places].iter_mut().zip(&direction)
+        {
+            *coefficient += length * change;
+        }
+        0.5 * length * gradient.dot(&direction)
+    }
+
+    /// The outcome and the term of each slope of a logit that the data do not hold back.
+    pub fn runaway_slopes(&self, logit: &Logit, sums: &[f64]) -> Vec<(usize, usize)> {
+        let (now, curvature) =
+            (&self.coefficients.values()[self.places(logit)], self.curvature(logit, sums));
+        let identity = DMatrix::identity(now.len(), now.len());
+        let covariance = solve(&curvature, &identity, &vec![true; now.len()]);
+        let has_run_away = |&at: &usize| {
+            let variance = covariance.as_ref().map(|it| it[(at, at)]).filter(|&it| it > 0.0);
+            self.scale(at).is_some_and(|scale| {
+                now[at].abs() * scale > RUNAWAY_SLOPE
+                    && variance.is_none_or(|it| it.sqrt() * scale > RUNAWAY_ERROR)
+            })
+        };
+        let place = |at: usize| (logit.others[at / self.n_features()], at % self.n_features() - 1);
+        (0..now.len()).filter(has_run_away).map(place).collect()
+    }
+}
