@@ -205,6 +205,14 @@ class TestDepartures:
         X, states = model.sample(3000)
         assert_allclose([X[states == it, 0].var() for it in range(3)], [1, 4, 16], rtol=0.25)
 
+    def test_bad_rows_are_named(self):
+        with pytest.raises(ValueError, match=r"sequence 1.* position 2"):
+            make("poisson", module=hmm).score([[1, 1]] * 4 + [[1, 0.5]], [2, 3])
+        model = make("categorical", module=hmm)
+        model.emissionprob_ = [[0.5, 0.5, 0]] * 3
+        with pytest.raises(ValueError, match="sequence 2 is impossible"):
+            model.fit([[0], [1], [2]], [1, 1, 1])
+
     def test_constant_counts_and_collapsing_parts_give_no_nan(self):
         assert_allclose(hmm.PoissonHMM(2).fit([[3]] * 20).lambdas_, 3)
         X = np.r_[draw("diag", [100])[0], np.full((20, WIDTH), 50)]

@@ -138,7 +138,9 @@ def test_a_python_without_baumwelch_keeps_its_own_hmmlearn(tmp_path):
     (tmp_path / "hmmlearn/__init__.py").write_text("__version__ = 'its own'")
     path = os.pathsep.join([str(Path(baumwelch.__file__).with_name("_import_path")), str(tmp_path)])
     code = "import hmmlearn; print(hmmlearn.__version__)"
-    assert printed("-S", "-c", code, PYTHONPATH=path) == "its own"
+    result = python("-S", "-c", code, PYTHONPATH=path)
+    assert result.stdout == "its own\n"
+    assert "hmmlearn is not replaced" in result.stderr
 
 
 @pytest.mark.parametrize("family", FAMILIES)

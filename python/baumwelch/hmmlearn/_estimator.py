@@ -15,6 +15,7 @@ from ._inference import (
     LIKELIHOOD_HOOKS,
     POSTERIOR_HOOKS,
     Inference,
+    each_sequence,
     hook_pass,
     in_library,
     is_scaled,
@@ -23,7 +24,6 @@ from ._inference import (
 )
 from ._monitor import ConvergenceMonitor
 from ._passes import Chain, exponential
-from ._utils import split_X_lengths
 
 #: Programs silence hmmlearn by this name.
 log = logging.getLogger("hmmlearn.base")
@@ -133,16 +133,14 @@ class _AbstractHMM(Inference):
         self._estep_begin()
         if (total := self._expect_in_library(stats, X, lengths)) is not None:
             return stats, total
-        total, expect = 0.0, self._fit_scaling if is_scaled(self) else self._fit_log
-        for index, rows in enumerate(split_X_lengths(X, lengths)):
-            try:
-                lattice, log_likelihood, *rest = expect(rows)
-            except ValueError as error:
-                error.add_note(f"The fit had come to sequence {index}.")
-                raise
+        expect = self._fit_scaling if is_scaled(self) else self._fit_log
+
+        def add(rows: Array) -> Any:
+            lattice, log_likelihood, *rest = expect(rows)
             self._accumulate_sufficient_statistics(stats, rows, lattice, *rest)
-            total += log_likelihood
-        return stats, total
+            return log_likelihood
+
+        return stats, sum(each_sequence(add, X, lengths))
 
     def _accumulate_sufficient_statistics(
         self,

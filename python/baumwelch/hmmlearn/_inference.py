@@ -83,7 +83,7 @@ class Inference(BaseEstimator):
             steps = (sizes * (len(logs) // len(rows))).tolist()
             return _core.sequential_viterbi(self.startprob_, self.transmat_, logs, steps)
         decoder = self._decode_map if algorithm == "map" else self._decode_viterbi
-        return _joined([decoder(part) for part in split_X_lengths(rows, lengths)])
+        return _joined(each_sequence(decoder, rows, lengths))
 
     def predict(self, X: ArrayLike, lengths: ArrayLike | None = None) -> States:
         """Return the state at each step, as `decode` finds it."""
@@ -136,15 +136,18 @@ class Inference(BaseEstimator):
         call: Any = _core.Model.posteriors if compute_posteriors else _core.Model.score
         found: Any = in_library(self, LIKELIHOOD_HOOKS + POSTERIOR_HOOKS, call, rows, lengths)
         if found is None:
-            chain, parts = Chain(self.startprob_, self.transmat_), split_X_lengths(rows, lengths)
-            if not compute_posteriors:
-                found = sum(chain.score(log_likelihoods(self, part)) for part in parts)
-            elif overrides(self, POSTERIOR_HOOKS):
-                found = _joined(
-                    [hook_pass(self, chain, log_likelihoods(self, x))[1:3] for x in parts]
-                )
-            else:
-                found = _joined([chain.posteriors(log_likelihoods(self, part)) for part in parts])
+            chain = Chain(self.startprob_, self.transmat_)
+
+            def of_sequence(part: Array) -> Any:
+                logs = log_likelihoods(self, part)
+                if not compute_posteriors:
+                    return chain.score(logs)
+                if overrides(self, POSTERIOR_HOOKS):
+                    return hook_pass(self, chain, logs)[1:3]
+                return chain.posteriors(logs)
+
+            results = each_sequence(of_sequence, rows, lengths)
+            found = _joined(results) if compute_posteriors else sum(results)
         return found if compute_posteriors else (found, np.empty((0, self.n_components)))
 
     def _decode_viterbi(self, X: Array) -> tuple[float, States]:
@@ -207,6 +210,19 @@ def in_library(
         with suppress(ValueError):
             return call(library_model(model), library_data(model, X, lengths))
     return None
+
+
+def each_sequence(call: Callable[[Array], Answer], X: Array, lengths: Any) -> list[Answer]:
+    """Return the answer for each sequence. The library sees each alone, as its number 0."""
+    answers: list[Answer] = []
+    for rows in split_X_lengths(X, lengths):
+        try:
+            answers.append(call(rows))
+        except ValueError as error:
+            if str(error).startswith("sequence 0"):
+                error.args = (str(error).replace("0", str(len(answers)), 1),)
+            raise
+    return answers
 
 
 def log_likelihoods(model: Inference, X: Array) -> Floats:

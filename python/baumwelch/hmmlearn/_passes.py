@@ -5,7 +5,7 @@ from numpy.typing import ArrayLike
 
 from .. import _core
 from .._lattices import Pass
-from .._types import Array, Floats
+from .._types import Floats
 from ._library import data_of
 
 #: How far from 1 the library lets a distribution sum.
@@ -32,15 +32,15 @@ class Chain:
         fields = {"start": weights[0], "transitions": weights[1:], "emissions": [emission]}
         self.model = _core.Model(fields)
 
-    def data(self, logs: Floats, lengths: Array | None = None) -> _core.Data:
+    def data(self, logs: Floats) -> _core.Data:
         """Return a table of log-likelihoods as the data of `model`."""
         if self._width > self.n_states:
             logs = np.column_stack([logs, np.full(len(logs), -np.inf)])
-        return data_of(logs, discrete=False, lengths=lengths)
+        return data_of(logs, discrete=False)
 
-    def score(self, logs: Floats, lengths: Array | None = None) -> float:
+    def score(self, logs: Floats) -> float:
         """Return the logarithm of the weight of all paths."""
-        return self.model.score(self.data(logs, lengths)) + len(logs) * self.log_scale
+        return self.model.score(self.data(logs)) + len(logs) * self.log_scale
 
     def posteriors(self, logs: Floats) -> tuple[float, Floats]:
         """Return the score and the posteriors of one sequence; NaN if it is impossible."""
