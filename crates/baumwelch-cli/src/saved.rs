@@ -15,7 +15,10 @@ pub struct TrainingNotes {
     pub outcome: Outcome,
     /// Unknown if training was interrupted before its first pass over all the data.
     pub log_likelihood: Option<f64>,
-    /// The log-likelihood plus the log prior of the start, and after each iteration.
+    /// The lower bound on the log evidence, after a variational fit.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub lower_bound: Option<f64>,
+    /// The log-likelihood plus the log prior, or the lower bound, of the start and each iteration.
     pub history: Vec<f64>,
     /// The states that the data entered and never left.
     #[serde(default)]

@@ -57,6 +57,14 @@ pub fn summary(model: &Hmm) -> Result<String> {
         if let Some(log_likelihood) = training.log_likelihood {
             write!(text, "\nLog-likelihood: {log_likelihood:.4}")?;
         }
+        if let Some(lower_bound) = training.lower_bound {
+            write!(text, "\nLower bound on the log evidence: {lower_bound:.4}")?;
+        }
+    }
+    let (names, empty) = (state_names(model), model.empty_states());
+    if !empty.is_empty() {
+        let empty: Vec<_> = empty.iter().map(|&state| label(&names[state])).collect();
+        write!(text, "\nEmpty states, which keep their prior: {}", empty.join(", "))?;
     }
     for (title, selectors) in [("Fixed", &model.fixed), ("Shared", &model.shared)] {
         if !selectors.is_empty() {

@@ -2,8 +2,10 @@
 
 A fit gives a distribution over the parameters, and a lower bound on the evidence. States that the
 data do not need empty out, so ``n_components`` is the most that may be used.
+`Variational` describes the arguments and attributes that all of them have.
 """
 
+from ._base import Variational
 from ._estimators import (
     VariationalBernoulliHMM,
     VariationalCategoricalHMM,
@@ -13,6 +15,7 @@ from ._estimators import (
 )
 
 __all__ = [
+    "Variational",
     "VariationalBernoulliHMM",
     "VariationalCategoricalHMM",
     "VariationalGaussianHMM",

@@ -66,6 +66,10 @@ pub struct Shape {
     /// Start each sequence in the long-run distribution of the transitions
     #[arg(long)]
     pub stationary: bool,
+    /// Train by variational Bayes, which leaves empty the states that the data do not need
+    #[arg(long, conflicts_with_all = ["init", "shared", "accelerate", "imagined"])]
+    #[arg(conflicts_with_all = ["start_prior", "transition_prior", "emission_prior"])]
+    pub variational: bool,
     /// Start from this model, with its states, columns and families, and do not search
     #[arg(long, value_name = "MODEL")]
     #[arg(conflicts_with_all = ["family", "covariance", "components", "trials", "end", "starts"])]
@@ -148,9 +152,9 @@ pub struct Effort {
     /// Extrapolate between iterations, which needs fewer passes over the data
     #[arg(long)]
     pub accelerate: bool,
-    /// How to choose from a range of states
-    #[arg(long, default_value = "bic")]
-    pub criterion: Criterion,
+    /// How to choose from a range of states [default: bic, or with --variational lower-bound]
+    #[arg(long)]
+    pub criterion: Option<Criterion>,
     /// Choose from a range of states by the log-likelihood of this other file
     #[arg(long, value_name = "FILE", conflicts_with = "criterion")]
     pub held_out: Vec<PathBuf>,
@@ -172,6 +176,7 @@ pub enum Covariance {
 pub enum Criterion {
     Bic,
     Aic,
+    LowerBound,
 }
 
 fn states(text: &str) -> Result<RangeInclusive<usize>, String> {

@@ -17,3 +17,4 @@ mod support;
 mod survival;
 mod tables;
 mod training;
+mod variational;

@@ -17,7 +17,7 @@ use crate::params::{Params, Update};
 /// What an M-step had to work around.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct MStep {
-    /// States with no expected visits.
+    /// States with no expected visits or, in a variational model, with under half a row.
     pub unvisited: Vec<usize>,
     /// States that have collapsed onto tied values, so that only rounding limits their likelihood.
     pub collapsed: Vec<usize>,
@@ -67,7 +67,7 @@ impl Objective {
     }
 
     /// The update of one emission, or with `None` of the chain.
-    fn of(&self, emission: Option<usize>) -> Update<'_> {
+    pub(super) fn of(&self, emission: Option<usize>) -> Update<'_> {
         let smoothing = self.smoothing.as_ref();
         let smoothing = smoothing.map(|it| emission.map_or(Units::NONE, |index| &it.units[index]));
         Update { free: self.free.of(emission), smoothing }
@@ -78,8 +78,12 @@ impl Objective {
         emissions.map(|(index, it)| term(it.family(), self.of(Some(index)))).sum()
     }
 
-    /// The log density of the free parameters, up to a constant.
+    /// The log density of the free parameters, up to a constant. For a variational model, it is
+    /// what turns the log normaliser into the lower bound.
     pub fn log_prior(&self, model: &Hmm) -> f64 {
+        if model.variational.is_some() {
+            return -model.divergence();
+        }
         model.chain.log_prior(self.of(None))
             + model.chain.log_prior_of_slopes(&model.covariates, self.of(None))
             + self.sum_over_emissions(model, |family, update| family.log_prior(update))
@@ -108,6 +112,9 @@ impl Objective {
     /// Moves the free parameters to their posterior mode given `statistics`.
     pub fn m_step(&self, model: &mut Hmm, statistics: &Statistics) -> Result<MStep> {
         statistics.check(Valid::after_m_steps(model))?;
+        if model.variational.is_some() {
+            return self.variational_m_step(model, statistics);
+        }
         self.free.tie(model);
         let mut collapsed = Vec::new();
         for (index, emission) in model.emissions.iter_mut().enumerate() {

@@ -15,7 +15,7 @@ use crate::engine::{Output, Pass, Problem, Statistics};
 use crate::error::{Error, Result};
 use crate::exec::Engine;
 use crate::matrix::Matrix;
-use crate::params::{Hyperparameter, Update};
+use crate::params::Hyperparameter;
 
 /// A state with fewer expected rows than this is empty.
 const EMPTY_ROWS: f64 = 0.5;
@@ -149,7 +149,7 @@ impl Hmm {
     }
 
     /// The posterior's Kullback-Leibler divergence from the prior, in a valid model.
-    pub(crate) fn divergence(&self) -> f64 {
+    pub(super) fn divergence(&self) -> f64 {
         let Ok(Variational { prior, posterior, wishart_variances }) = self.complete_variational()
         else {
             return f64::NAN;
@@ -180,12 +180,8 @@ fn fill_chain(chain: &mut Chain, from: &Hyperparameters, function: impl Fn(&Matr
 }
 
 impl Objective {
-    fn update_of(&self, emission: usize) -> Update<'_> {
-        Update { free: self.free.of(Some(emission)), smoothing: self.units(emission) }
-    }
-
     /// Makes the free tables of the posterior those that `statistics` give. A failure changes nothing.
-    pub(crate) fn variational_m_step(
+    pub(super) fn variational_m_step(
         &self,
         model: &mut Hmm,
         statistics: &Statistics,
@@ -197,12 +193,12 @@ impl Objective {
         {
             let mut sums = statistics.emissions[index].clone();
             summary.family().recentre(&mut sums, &statistics.centres[index]);
-            own.update(&prior.emissions[index], summary, &sums, self.update_of(index));
+            own.update(&prior.emissions[index], summary, &sums, self.of(Some(index)));
             own.summarise(summary);
             summary.family().validate(model.n_states())?;
         }
         let Statistics { start, transitions, end, .. } = statistics;
-        let chain = Update::exact(self.free.of(None));
+        let chain = self.of(None);
         if chain.changes(0) {
             posterior.start = dirichlet::updated(&prior.start, start);
         }
@@ -225,7 +221,7 @@ impl Objective {
     pub(crate) fn constrain_posterior(&self, model: &mut Hmm) {
         let Some(Variational { prior, posterior, .. }) = &mut model.variational else { return };
         for (index, own) in posterior.emissions.iter_mut().enumerate() {
-            own.constrain(&prior.emissions[index], &model.emissions[index], self.update_of(index));
+            own.constrain(&prior.emissions[index], &model.emissions[index], self.of(Some(index)));
         }
         model.summarise_posterior();
     }

@@ -75,11 +75,7 @@ impl<'a> EmRun<'a> {
         if let Some(accelerator) = &mut self.accelerator {
             accelerator.remember(&self.model);
         }
-        let step = match self.model.variational {
-            Some(_) => self.objective.variational_m_step(&mut self.model, &statistics)?,
-            None => self.objective.m_step(&mut self.model, &statistics)?,
-        };
-        self.latest = Some((step, statistics));
+        self.latest = Some((self.objective.m_step(&mut self.model, &statistics)?, statistics));
         self.iterations += 1;
         self.log_likelihood = None;
         Ok(())
@@ -96,11 +92,8 @@ impl<'a> EmRun<'a> {
     }
 
     fn record(&mut self, log_likelihood: f64) -> Result<()> {
-        let prior = match self.model.variational {
-            Some(_) => -self.model.divergence(),
-            None => self.objective.log_prior(&self.model),
-        };
-        let (before, after) = (self.height(), log_likelihood + prior);
+        let (before, after) =
+            (self.height(), log_likelihood + self.objective.log_prior(&self.model));
         if let Some((_, statistics)) = &self.latest
             && after < before - LARGEST_ROUNDING * (before.abs() + statistics.n_rows())
         {

@@ -10,7 +10,8 @@ use super::report::{Control, Progress};
 use super::search::strategy::{Found, SearchData, has_labels};
 use super::settings::Training;
 use super::source::Source;
-use crate::data::Dataset;
+use super::subsample::Subsample;
+use crate::data::{Channel, Dataset};
 use crate::dynamics::Chain;
 use crate::error::{Error, Result};
 use crate::exec::Engine;
@@ -106,9 +107,12 @@ impl Ladder<'_> {
     fn climb(&mut self) -> Result<()> {
         let (states, prior) = (self.model.n_states(), &self.model.complete_variational()?.prior);
         let searches = self.training.starts != Some(1);
+        // Only a sample of all the rows shows how many states are known.
+        let is_whole =
+            !Subsample::new(self.training, self.model).may_be_partial(self.data.sample.n_rows());
         let can_resize = searches
             && Params::CHAIN.contains(self.blanks.held_kinds())
-            && !has_labels(self.model, self.data.sample)
+            && self.data.sample.channels().keys().all(|&it| it == Channel::KnownStates && is_whole)
             && !prior.dirichlets().any(|table| table.values().contains(&0.0));
         if can_resize {
             self.try_sizes(states)?;
@@ -125,7 +129,11 @@ impl Ladder<'_> {
 
     /// Tries growing sizes until that stops paying, and then the neighbours of the best.
     fn try_sizes(&mut self, states: usize) -> Result<()> {
-        let (mut tried, mut failures) = (vec![1], usize::from(!self.try_size(1)?));
+        let known = self.data.sample.channels().get(&Channel::KnownStates);
+        let least =
+            known.and_then(|it| it.largest(self.engine)).map_or(1, |last| last as usize + 1);
+        let (mut tried, mut failures) = (vec![least], 0);
+        self.try_size(least)?;
         while let Some(&last) = tried.last().filter(|&&last| last < states && failures < PATIENCE) {
             let size = states.min(last + (last / GROWTH).max(1));
             failures = if self.try_size(size)? { 0 } else { failures + 1 };
@@ -134,7 +142,7 @@ impl Ladder<'_> {
         while let Some(best) = &self.best
             && let Some(size) = [best.size - 1, best.size + 1]
                 .into_iter()
-                .find(|size| (1..=states).contains(size) && !tried.contains(size))
+                .find(|size| (least..=states).contains(size) && !tried.contains(size))
         {
             self.try_size(size)?;
             tried.push(size);
@@ -150,8 +158,7 @@ impl Ladder<'_> {
         let statistics = self.data.source.e_step(&point)?;
         point.variational = variational;
         let smoothing = self.objective.smoothing.as_ref();
-        Objective::new(&point, Params::all(), smoothing)?
-            .variational_m_step(&mut point, &statistics)?;
+        Objective::new(&point, Params::all(), smoothing)?.m_step(&mut point, &statistics)?;
 
         let mut start = self.model.clone();
         if let (Some(whole), Some(part)) = (&mut start.variational, &point.variational) {

@@ -253,6 +253,17 @@ fn surplus_states_empty_out() {
 }
 
 #[test]
+fn surplus_states_empty_out_around_a_few_known_ones() {
+    let label = |row: usize| if row % 40 == 0 { (1 - row / 25 % 2) as f64 } else { f64::NAN };
+    let labels = Observations::reals(Vec::from_iter((0..1000).map(label)), 1).unwrap();
+    let data = dataset(&[regimes("gaussian", 1000, 25, 0.0, 9)]);
+    let data = data.with_channel(baumwelch::Channel::KnownStates, labels).unwrap();
+    let fit = fit(variational(6, WIDTH, &[FORMS[3]]), &data);
+    assert_eq!(fit.unvisited, [2, 3, 4, 5]);
+    assert!(fit.model.emissions[0].means()[0][0] > 102.0);
+}
+
+#[test]
 fn the_units_of_the_data_change_only_the_constant() {
     let rows = regimes("gaussian", 400, 20, 0.0, 3);
     for form in [FORMS[3], FORMS[5], FORMS[6]] {
@@ -340,6 +351,8 @@ fn what_it_cannot_do_is_refused() {
     let other = Hmm::new(model.chain.clone(), other).unwrap();
     refuses(other.into_variational().map(drop), "not negative_binomial");
     refuses(Hmm { shared: vec!["rates".parse().unwrap()], ..model.clone() }.validate(), "share");
+    let chain = Chain { stationary_start: true, ..model.chain.clone() };
+    refuses(Hmm { chain, ..model.clone() }.validate(), "stationary");
     refuses(engine.lower_bound(&model, &data).map(drop), "lacks its prior or its posterior");
     refuses(
         steps(1).fit(&engine, model.clone(), &data).map(drop),

@@ -12,7 +12,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use baumwelch::{Comparison, Criterion, Hmm};
 
 use self::checkpoint::{Checkpoint, Job};
@@ -35,8 +35,13 @@ pub fn run(session: &Session, options: &Train) -> Result<()> {
     let held_out = held_out.as_ref().map(Data::dataset).transpose()?;
     let criterion = match (&held_out, options.effort.criterion) {
         (Some(held_out), _) => Criterion::HeldOut(held_out),
-        (None, arguments::Criterion::Aic) => Criterion::Aic,
-        (None, arguments::Criterion::Bic) => Criterion::Bic,
+        (None, Some(arguments::Criterion::Aic)) => Criterion::Aic,
+        (None, Some(arguments::Criterion::Bic)) => Criterion::Bic,
+        (None, _) if largest.variational.is_some() => Criterion::LowerBound,
+        (None, Some(arguments::Criterion::LowerBound)) => {
+            bail!("--criterion lower-bound needs --variational")
+        }
+        (None, None) => Criterion::Bic,
     };
     let settings = || format!("{:?}", (&plan.states, plan.training(), &largest));
     let job = Job::new(&plan.data, &settings);

@@ -69,6 +69,9 @@ impl<'a> Plan<'a> {
         if !shape.shared.is_empty() {
             model.shared = shape.shared.clone();
         }
+        if shape.variational {
+            model = model.into_variational()?;
+        }
         model.validate()?;
         let earlier = InputNotes::of(&model).unwrap_or_default();
         let notes = InputNotes {
@@ -138,7 +141,9 @@ impl<'a> Plan<'a> {
                     best_start = Some(progress.model.clone());
                     return Control::Continue;
                 }
-                (objective, likelihood) = (Some(progress.objective), Some(progress.log_likelihood));
+                objective = Some(progress.objective);
+                likelihood =
+                    progress.model.variational.is_none().then_some(progress.log_likelihood);
                 bar.set_position(progress.iteration as u64);
                 let Progress { iteration, objective, .. } = progress;
                 bar.set_message(format!("iteration {iteration}: {objective:.4}"));
@@ -167,7 +172,8 @@ impl<'a> Plan<'a> {
         let outcome = if converged { Outcome::Converged } else { Outcome::IterationLimit };
         result::warn(fit, self.options);
         let notes = self.notes(outcome, fit.log_likelihood, fit.history.clone());
-        (fit.model.clone(), TrainingNotes { absorbing: fit.absorbing.clone(), ..notes })
+        let (lower_bound, absorbing) = (fit.lower_bound(), fit.absorbing.clone());
+        (fit.model.clone(), TrainingNotes { lower_bound, absorbing, ..notes })
     }
 
     fn notes(
@@ -178,7 +184,16 @@ impl<'a> Plan<'a> {
     ) -> TrainingNotes {
         let (steps, sequences) = (self.data.sequences.steps(), self.data.sequences.lengths.len());
         let (seed, absorbing) = (self.options.effort.seed, Vec::new());
-        TrainingNotes { steps, sequences, seed, outcome, log_likelihood, history, absorbing }
+        TrainingNotes {
+            steps,
+            sequences,
+            seed,
+            outcome,
+            log_likelihood,
+            lower_bound: None,
+            history,
+            absorbing,
+        }
     }
 }
 

@@ -43,8 +43,10 @@ pub fn warn(fit: &Fit, options: &Train) {
         ("lower --states", "the data never vary, so choose other --columns")
     };
     let names = state_names(&fit.model);
+    // A variational fit is meant to leave states empty.
+    let unvisited = if fit.model.variational.is_some() { &Vec::new() } else { &fit.unvisited };
     let faults = [
-        (&fit.unvisited, "no step is in these states", against_unvisited),
+        (unvisited, "no step is in these states", against_unvisited),
         (&fit.collapsed, "these states collapsed onto tied values", against_collapse),
     ];
     for (states, fault, remedy) in faults.into_iter().filter(|(states, ..)| !states.is_empty()) {
@@ -58,7 +60,7 @@ pub fn warn(fit: &Fit, options: &Train) {
 
 fn as_json(model: &Hmm, path: &Path, comparison: Option<&Comparison>) -> serde_json::Value {
     let candidate = |candidate: &Candidate| {
-        json!({
+        let mut fields = json!({
             "states": candidate.fit.model.n_states(),
             "log_likelihood": candidate.log_likelihood,
             "parameters": candidate.parameters,
@@ -67,17 +69,25 @@ fn as_json(model: &Hmm, path: &Path, comparison: Option<&Comparison>) -> serde_j
             "held_out": candidate.held_out,
             "unvisited": candidate.fit.unvisited,
             "collapsed": candidate.fit.collapsed,
-        })
+        });
+        if let Some(lower_bound) = candidate.fit.lower_bound() {
+            fields["lower_bound"] = lower_bound.into();
+        }
+        fields
     };
     let mut result = json!(TrainingNotes::of(model));
     result["model"] = path.to_string_lossy().into();
     result["states"] = model.n_states().into();
+    if model.variational.is_some() {
+        result["empty_states"] = model.empty_states().into();
+    }
     result["candidates"] = comparison.iter().flat_map(|it| &it.candidates).map(candidate).collect();
     result
 }
 
 fn table(comparison: &Comparison, criterion: Criterion) -> String {
     let mut header = vec!["states", "log-likelihood", "parameters", "AIC", "BIC"];
+    header.extend(comparison.candidates[0].fit.lower_bound().map(|_| "lower bound"));
     let name = match criterion {
         Criterion::Aic => "AIC",
         Criterion::Bic => "BIC",
@@ -93,7 +103,8 @@ fn table(comparison: &Comparison, criterion: Criterion) -> String {
             format!("{:.4}", candidate.log_likelihood),
             candidate.parameters.to_string(),
         ];
-        let scores = [candidate.aic, candidate.bic].into_iter().chain(candidate.held_out);
+        let scores = [candidate.aic, candidate.bic].into_iter();
+        let scores = scores.chain(candidate.fit.lower_bound()).chain(candidate.held_out);
         row.extend(scores.map(|score| format!("{score:.2}")));
         row.extend((!candidate.fit.collapsed.is_empty()).then(|| "collapsed".into()));
         row.extend((index == comparison.best).then(|| "chosen".into()));
