@@ -160,6 +160,9 @@ def test_every_way_to_fit_gives_the_same_bound(model, X):
     assert clone(model).fit_batches(batches).lower_bound_ == pytest.approx(bound, rel=1e-9)
     (together,) = baumwelch.fit_each(model, [(X, LENGTHS)])
     assert together.lower_bound_ == bound
+    stepped = copy.deepcopy(together).m_step(together.e_step(X, LENGTHS))
+    together.set_params(init_params="", n_iter=1).fit(X, LENGTHS)
+    np.testing.assert_allclose(stepped.transmat_posterior_, together.transmat_posterior_)
 
 
 def test_a_cluster_gives_the_same_bound():

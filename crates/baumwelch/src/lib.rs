@@ -66,4 +66,5 @@ pub use train::{
 #[doc = include_str!("../../../docs/rust.md")]
 #[doc = include_str!("../../../docs/families.md")]
 #[doc = include_str!("../../../docs/model-format.md")]
+#[doc = include_str!("../../../docs/variational.md")]
 struct Manual;
