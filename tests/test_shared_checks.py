@@ -55,6 +55,11 @@ def test_every_case_passes(shared, check, cases):
     assert f"{cases} passed, 0 failed" in result.stdout, result.stdout + result.stderr
 
 
+def test_published_models_are_reproduced(shared):
+    result = run(shared / "checks/published.py", "models")
+    assert "10 passed, 0 failed" in result.stdout, result.stdout + result.stderr
+
+
 def test_default_fits_reach_the_best_known_models(shared):
     result = run(shared / "checks/optima.py")
     assert result.returncode == 0, result.stdout + result.stderr

@@ -70,18 +70,21 @@ def levels_in(table: Frame) -> list[frozenset[str]]:
     return [frozenset(distinct_text(cells)[0] if is_text(cells) else ()) for cells in columns]
 
 
-def encoded(table: Frame, covariates: Sequence[Covariate]) -> Floats:
-    """Return a column of numbers, or of indices of levels, for each covariate."""
+def encoded(table: Frame, covariates: Sequence[Covariate], has_lags: bool = False) -> Floats:
+    """Return a column of numbers, or of indices of levels, for each covariate.
+
+    With lags the library judges missing cells, since the first rows of a sequence may have them.
+    """
     rows = np.empty((len(table), len(covariates)))
     for position, covariate in enumerate(covariates):
         try:
-            rows[:, position] = _cells(column(table, position), covariate.levels)
+            rows[:, position] = _cells(column(table, position), covariate.levels, has_lags)
         except ValueError as error:
             raise ValueError(f"covariate {covariate.name!r}: {error}") from None
     return rows
 
 
-def _cells(cells: Table, levels: list[str]) -> Floats:
+def _cells(cells: Table, levels: list[str], may_be_missing: bool) -> Floats:
     if levels:
         texts, codes = distinct_text(cells)
         for code, text in enumerate(texts):
@@ -91,7 +94,7 @@ def _cells(cells: Table, levels: list[str]) -> Floats:
         values = np.array([*map(levels.index, texts), np.nan])[codes]
     else:
         values = numbers(cells, discrete=False)[:, 0]
-    if (missing := np.isnan(values)).any():
+    if not may_be_missing and (missing := np.isnan(values)).any():
         raise ValueError(f"row {missing.argmax()} has no value; fill it in, or leave the row out")
     return values
 

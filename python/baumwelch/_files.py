@@ -30,7 +30,8 @@ def load(path: str | os.PathLike[str]) -> Trainable:
     for each in fields["emissions"]:
         if (family := FAMILIES.get(each["family"])) is None:
             raise ValueError(f"{path}: Python has no class for the family {each['family']!r}")
-        emissions.append(family(**family._settings(each))._with(**family._parameters(each)))
+        emission = family(**family._settings(each), **family._regressors(each))
+        emissions.append(emission._with(**family._parameters(each)))
     metadata = json.loads(fields.get("metadata", "{}"))
     positions, ends = metadata.pop(POSITIONS_KEY, None), "end" in fields
     names = fields.get("column_names")
@@ -38,6 +39,7 @@ def load(path: str | os.PathLike[str]) -> Trainable:
     is_variational = "variational" in fields
     singles: Mapping[type[Emission], Any] = vhmm.ESTIMATORS if is_variational else ESTIMATORS
     is_plain = not ends and not positions and not fields.keys() & {"covariates", "stationary"}
+    is_plain = is_plain and not emissions[0]._slope_tables()
     if len(emissions) == 1 and is_plain and type(emissions[0]) in singles:
         single = singles[type(emissions[0])]
         arguments = (name for name in single._arguments if name not in single._inferred)

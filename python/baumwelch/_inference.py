@@ -220,7 +220,8 @@ class Inference(BaseEstimator):
     def _merit(self, X: Observations, lengths: Any, evidence: Evidence) -> dict[str, float]:
         model, data = self._prepare(X, lengths, evidence)
         log_likelihood = model.score(data)
-        aic, bic = _core.criteria(log_likelihood, self._count_parameters(), data.weighted_rows)
+        rows = model.explained_rows(data)
+        aic, bic = _core.criteria(log_likelihood, self._count_parameters(), rows)
         return {"log_likelihood": log_likelihood, "aic": aic, "bic": bic}
 
     def get_stationary_distribution(self) -> Floats:

@@ -135,12 +135,15 @@ class Reader(Layout):
             blocks[index] = cells, narrow
         if sequences.covariates is None:
             return sequences.data(blocks, threads)
-        return sequences.data(blocks, threads, encoded(sequences.covariates, self.covariates))
+        return sequences.data(blocks, threads, self._encoded(sequences.covariates))
+
+    def _encoded(self, given: Frame) -> Floats:
+        return encoded(given, self.covariates, any(each._n_lags() for each in self.emissions))
 
     def row(self, table: Table) -> Array:
         """Return the one row of a table as numbers: those of the emissions, then covariates."""
         table, given = split_off_inputs(table, self) if self.covariates else (table, None)
-        covariates = [] if given is None else [encoded(given, self.covariates)]
+        covariates = [] if given is None else [self._encoded(given)]
         pairs = zip(self.emissions, self.blocks(table), strict=True)
         return np.hstack([emission._encode(block) for emission, block in pairs] + covariates)
 

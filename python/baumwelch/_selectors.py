@@ -37,8 +37,12 @@ def fixed_tables(given: Any, emissions: Sequence[Emission]) -> dict[str, str]:
                 or len(emissions) == 1
                 or columns_of(emission) == [place]
             ):
-                tables += [(f"{index}.", table) for table in emission._tables]
+                own = emission._tables + emission._slope_tables()
+                tables += [(f"{index}.", table) for table in own]
         for prefix, table in tables:
-            if table.name == name or table.letter in letters:
+            # Slopes go by the letter of the means, but are a kind of their own.
+            is_slope = table.name.endswith("_slopes")
+            is_kind = name in ("slopes", "emissions") if is_slope else table.letter in letters
+            if table.name == name or is_kind:
                 found[prefix + table.name] = table.field
     return found

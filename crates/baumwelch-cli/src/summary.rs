@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use anyhow::Result;
-use baumwelch::emission::Support;
+use baumwelch::emission::{Link, Support};
 use baumwelch::{Covariate, Design, Domain, Effects, Emission, Hmm, Matrix, Params, Spec};
 use serde::Serialize;
 
@@ -176,14 +176,47 @@ fn logit_tables(model: &Hmm) -> Result<Vec<StateTable>> {
 
 pub fn emission_tables(model: &Hmm) -> Result<Vec<StateTable>> {
     let (states, mut tables) = (state_names(model), Vec::new());
-    for (emission, part) in model.emissions.iter().zip(Part::all(model)?) {
+    for (index, (emission, part)) in model.emissions.iter().zip(Part::all(model)?).enumerate() {
         if part.family.reads_labels() {
             tables.push(symbol_table(&emission.means(), &part, &states));
         } else {
-            tables.extend(number_tables(emission, &part, &states));
+            let mut own = number_tables(emission.base(), &part, &states);
+            if let Emission::Regression(regression) = emission {
+                own.iter_mut()
+                    .for_each(|table| table.title += ", with the regressors at their centres");
+                own.extend(coefficient_tables(
+                    model.emission_coefficients(index)?,
+                    regression.link(),
+                    &part,
+                    &states,
+                ));
+            }
+            tables.extend(own);
         }
     }
     Ok(tables)
+}
+
+/// For each column of a regression, its intercept and slopes.
+fn coefficient_tables(
+    (names, values): (Vec<String>, Matrix),
+    link: Link,
+    part: &Part,
+    states: &[String],
+) -> Vec<StateTable> {
+    let what = match link {
+        Link::Log => "the logarithm of the mean",
+        Link::Logit => "the log-odds",
+        _ => "the mean",
+    };
+    let width = part.columns.len();
+    let table = |(column, name): (usize, &String)| {
+        let title = format!("Coefficients of {what} of {}", label(name));
+        StateTable::new(title, states, &names, |state, at| {
+            brief(values[state * width + column][at])
+        })
+    };
+    part.columns.iter().enumerate().take(MOST_COLUMNS).map(table).collect()
 }
 
 /// The probability of each symbol or, where there are many, the symbols that each state favours.

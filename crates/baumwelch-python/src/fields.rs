@@ -3,8 +3,12 @@
 //! Tables and priors go under the library's names. A key may be left out: a prior is then flat,
 //! and a table is the blank one of the size given under `blank`.
 
-use baumwelch::emission::{CovarianceType, Gaussian, GaussianMixture, Shape};
-use baumwelch::{Chain, Emission, Hmm, Hyperparameter, Hyperparameters, Matrix, Selector};
+use baumwelch::emission::{
+    CovarianceType, Gaussian, GaussianMixture, MAX_REGRESSORS, Regression, Regressors, Shape,
+};
+use baumwelch::{
+    Chain, Covariate, Design, Emission, Hmm, Hyperparameter, Hyperparameters, Matrix, Selector,
+};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedStr;
@@ -83,12 +87,15 @@ pub(crate) fn read_model(fields: &Fields) -> PyResult<Hmm> {
     let emissions: Vec<Fields> = fields.get("emissions")?.unwrap_or_default();
     let metadata = fields.get::<String>("metadata")?.map(|text| from_json(&text));
     let covariates = fields.get::<String>("covariates")?.map(|text| from_json(&text));
+    let covariates: Vec<Covariate> = covariates.transpose()?.unwrap_or_default();
+    let emissions = emissions.iter().map(|it| read_regression(it, read_emission(it)?, &covariates));
+    let emissions = emissions.collect::<PyResult<_>>()?;
     let mut model = Hmm {
         state_names: fields.get("state_names")?.unwrap_or_default(),
         column_names: fields.get("column_names")?.unwrap_or_default(),
-        covariates: covariates.transpose()?.unwrap_or_default(),
+        covariates,
         chain,
-        emissions: emissions.iter().map(read_emission).collect::<PyResult<_>>()?,
+        emissions,
         fixed: fields.get::<Selectors>("fixed")?.unwrap_or_default().0,
         shared: fields.get::<Selectors>("shared")?.unwrap_or_default().0,
         variational: None,
@@ -236,6 +243,33 @@ fn read_emission(fields: &Fields) -> PyResult<Emission> {
     Ok(emission)
 }
 
+/// `base`, with any covariates and lags that `fields` name. Slopes that are not given are 0.
+fn read_regression(fields: &Fields, base: Emission, all: &[Covariate]) -> PyResult<Emission> {
+    let Some(lags) = fields.get::<usize>("lags")? else { return Ok(base) };
+    let covariates: Vec<String> = fields.get("covariates")?.unwrap_or_default();
+    let terms = Design::new(all, &covariates).map_err(raised)?.terms.len();
+    let (states, width) = (base.tables().parameters()[0].1.n_rows(), base.width());
+    // Validation refuses a size past the limit.
+    let zeros = |size: usize| match size {
+        1..=MAX_REGRESSORS => Matrix::filled(states, width * size, 0.0),
+        _ => Matrix::default(),
+    };
+    let list = |name| {
+        PyResult::Ok(fields.get(name)?.map(|Numbers(it)| it.into_values()).unwrap_or_default())
+    };
+    let mut regressors = Regressors {
+        covariates,
+        covariate_slopes: zeros(terms),
+        lags,
+        lag_slopes: zeros(lags.saturating_mul(width)),
+        lag_centres: list("lag_centres")?,
+        scales: list("regressor_scales")?,
+    };
+    fields.read_table("covariate_slopes", &mut regressors.covariate_slopes)?;
+    fields.read_table("lag_slopes", &mut regressors.lag_slopes)?;
+    Ok(Regression { base, regressors }.into())
+}
+
 fn write_emission<'py>(py: Python<'py>, emission: &Emission) -> PyResult<Bound<'py, PyDict>> {
     let fields = PyDict::new(py);
     fields.set_item("family", emission.name())?;
@@ -245,7 +279,16 @@ fn write_emission<'py>(py: Python<'py>, emission: &Emission) -> PyResult<Bound<'
     for (setting, prior) in emission.tables().priors() {
         write_prior(&fields, setting.name, prior)?;
     }
-    match emission {
+    if let Some(Regressors { covariates, lags, lag_centres, scales, .. }) = emission.regressors() {
+        fields.set_item("covariates", covariates)?;
+        fields.set_item("lags", lags)?;
+        for (name, list) in [("lag_centres", lag_centres), ("regressor_scales", scales)] {
+            if !list.is_empty() {
+                fields.set_item(name, vector(py, list))?;
+            }
+        }
+    }
+    match emission.base() {
         Emission::Categorical(it) => fields.set_item("symbols", &it.symbols)?,
         Emission::Binomial(it) => fields.set_item("trials", it.trials)?,
         Emission::Multinomial(it) => fields.set_item("trials", it.trials)?,

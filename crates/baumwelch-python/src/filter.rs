@@ -10,8 +10,9 @@ use crate::call::raised;
 use crate::data::Data;
 use crate::model::{Model, copy};
 
-/// What a filter has seen: its log-probabilities, its number of rows and their log-likelihood.
-type Position = (Vec<f64>, usize, f64);
+/// What a filter has seen: its log-probabilities, its number of rows, their log-likelihood and the
+/// latest of them.
+type Position = (Vec<f64>, usize, f64, Vec<f64>);
 
 /// Threads that share one take turns, since a forecast runs without the interpreter lock.
 #[pyclass(frozen, module = "baumwelch._core")]
@@ -46,11 +47,17 @@ impl Filter {
 
     fn __getstate__(&self, py: Python<'_>) -> Position {
         let filter = self.lock(py);
-        (filter.log_probabilities().to_vec(), filter.n_rows(), filter.log_likelihood())
+        (
+            filter.log_probabilities().to_vec(),
+            filter.n_rows(),
+            filter.log_likelihood(),
+            filter.latest_rows().to_vec(),
+        )
     }
 
     fn __setstate__(&self, py: Python<'_>, position: Position) -> PyResult<()> {
-        let (logs, rows, log_likelihood) = position;
+        let (logs, rows, log_likelihood, latest) = position;
+        self.lock(py).restore_latest_rows(&latest).map_err(raised)?;
         self.lock(py).restore(&logs, rows, log_likelihood).map_err(raised)
     }
 

@@ -91,6 +91,20 @@ impl Model {
         tables.iter().map(|table| table.as_ref().map(|it| rows(py, it)).transpose()).collect()
     }
 
+    /// See [`Hmm::emission_coefficients`].
+    fn emission_coefficients<'py>(
+        &self,
+        py: Python<'py>,
+        emission: usize,
+    ) -> PyResult<(Vec<String>, Rows<'py>)> {
+        let (names, table) = self.0.emission_coefficients(emission).map_err(raised)?;
+        Ok((names, rows(py, &table)?))
+    }
+
+    fn explained_rows(&self, py: Python<'_>, data: &Data) -> PyResult<f64> {
+        data.run(py, |_, data| Ok(self.0.explained_rows(data)))
+    }
+
     /// The names of the terms of some of its covariates.
     fn terms(&self, names: Vec<String>) -> PyResult<Vec<String>> {
         let design = baumwelch::Design::new(&self.0.covariates, &names).map_err(raised)?;

@@ -27,7 +27,9 @@ impl<'py> FromPyObject<'_, 'py> for Letters {
     fn extract(object: Borrowed<'_, 'py, PyAny>) -> PyResult<Self> {
         let text = object.extract::<&str>()?;
         let named = LETTERS.into_iter().filter(|(letter, _)| text.contains(*letter));
-        Ok(Self(named.map(|(_, kind)| kind).collect()))
+        let kinds: Params = named.map(|(_, kind)| kind).collect();
+        // Slopes go by the letter of the means.
+        Ok(Self(if kinds.contains(Params::MEANS) { kinds | Params::SLOPES } else { kinds }))
     }
 }
 
@@ -49,7 +51,8 @@ impl<'py> FromPyObject<'_, 'py> for Selectors {
 pub(crate) fn parse_selector(text: &str) -> PyResult<(Option<String>, String, String)> {
     let selector: Selector = text.parse().map_err(raised)?;
     let kinds = letters(selector.kinds());
-    Ok((selector.emission, selector.name, kinds))
+    let table = selector.table().into();
+    Ok((selector.emission, table, kinds))
 }
 
 type Named<T> = Vec<(&'static str, T)>;

@@ -3,11 +3,13 @@
 Each takes its columns first: a name or position, or a list of them. The other arguments are named
 as in the estimator of the same family, where there is one. Parameters that are given start the
 fit; those left out are initialised from the data.
+`Regressed` describes ``covariates`` and ``lags``.
 """
 
 from ._emission import Emission
 from ._multinomial import Multinomial
 from ._normal import Gaussian, GaussianMixture
+from ._regressed import Regressed
 from ._scalar import (
     Bernoulli,
     Beta,
@@ -42,6 +44,7 @@ __all__ = [
     "Multinomial",
     "NegativeBinomial",
     "Poisson",
+    "Regressed",
     "StudentT",
     "VonMises",
     "Weibull",

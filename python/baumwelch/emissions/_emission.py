@@ -43,6 +43,8 @@ class Emission:
     _priors: ClassVar[list[tuple[str, float, str, Any]]]
     #: Whether observations are whole numbers.
     _discrete: ClassVar[bool]
+    #: The fields that a fit sets besides the tables, and without which those mean something else.
+    _companions: ClassVar[tuple[str, ...]] = ()
 
     def __init_subclass__(cls, family: str | None = None, **renamed: str) -> None:
         """Declare the class of one of the library's families.
@@ -90,6 +92,21 @@ class Emission:
         """Invert `_add_settings`."""
         return {own: fields[name] - (flat - default) for name, flat, own, default in cls._priors}
 
+    @classmethod
+    def _regressors(cls, fields: Fields) -> dict[str, Any]:
+        """Return the arguments that name any covariates and lags."""
+        return {}
+
+    def _covariate_names(self) -> list[str]:
+        return []
+
+    def _n_lags(self) -> int:
+        return 0
+
+    def _slope_tables(self) -> list[Parameter]:
+        """Return the tables that it has besides those of its family."""
+        return []
+
     def _survey(self, block: Table) -> frozenset[Any]:
         """Return what `_shaped` needs to know about some of the training data."""
         return frozenset()
@@ -126,4 +143,5 @@ class Emission:
         return copy
 
     def _without_tables(self) -> Self:
-        return self._with(**{table.field: None for table in self._tables})
+        tables = self._tables + self._slope_tables()
+        return self._with(**{table.field: None for table in tables})

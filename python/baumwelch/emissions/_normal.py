@@ -13,13 +13,14 @@ from numpy.typing import ArrayLike
 from .._parameters import Setting, count, floats, reshaped, setting, state_rows, table
 from .._types import Fields, Floats
 from ._emission import Emission
+from ._regressed import Regressed
 
 COVARIANCE_TYPES = frozenset(("spherical", "diag", "full", "tied"))
 _MATRICES = frozenset(("full", "tied"))
 
 
 @dataclass(eq=False, kw_only=True)
-class Gaussian(Emission, family="gaussian", covariances="covars"):
+class Gaussian(Regressed, family="gaussian", covariances="covars"):
     """A multivariate normal distribution. `baumwelch.hmm.GaussianHMM` describes the arguments.
 
     ``covars`` comes back from a fit in the compact shape of its type.
@@ -65,7 +66,8 @@ class Gaussian(Emission, family="gaussian", covariances="covars"):
     def _parameters(cls, fields: Fields) -> dict[str, Floats]:
         kind, (n_states, width) = fields["covariance_type"], fields["means"].shape
         shape = _covars_shape(kind, (n_states,), width)
-        return {"means": fields["means"], "covars": fields["covariances"].reshape(shape)}
+        covars = fields["covariances"].reshape(shape)
+        return {"means": fields["means"], "covars": covars} | cls._slopes(fields)
 
     @classmethod
     def _settings(cls, fields: Fields) -> dict[str, Any]:

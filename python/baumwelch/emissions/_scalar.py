@@ -8,11 +8,12 @@ from numpy.typing import ArrayLike
 from .._parameters import count
 from .._types import Fields
 from ._emission import Emission
+from ._regressed import Regressed
 
 
 @dataclass(eq=False, kw_only=True)
 class Bernoulli(
-    Emission,
+    Regressed,
     family="bernoulli",
     probabilities="emissionprob",
     alpha="present_prior",
@@ -27,7 +28,7 @@ class Bernoulli(
 
 @dataclass(eq=False, kw_only=True)
 class Poisson(
-    Emission, family="poisson", rates="lambdas", shape="lambdas_prior", rate="lambdas_weight"
+    Regressed, family="poisson", rates="lambdas", shape="lambdas_prior", rate="lambdas_weight"
 ):
     """Poisson counts. `baumwelch.hmm.PoissonHMM` describes the arguments."""
 
@@ -38,7 +39,7 @@ class Poisson(
 
 @dataclass(eq=False, kw_only=True)
 class NegativeBinomial(
-    Emission, family="negative_binomial", total="counts_prior", rows="counts_weight"
+    Regressed, family="negative_binomial", total="counts_prior", rows="counts_weight"
 ):
     """Overdispersed counts. `baumwelch.hmm.NegativeBinomialHMM` describes the arguments."""
 
@@ -50,7 +51,7 @@ class NegativeBinomial(
 
 @dataclass(eq=False, kw_only=True)
 class Binomial(
-    Emission,
+    Regressed,
     family="binomial",
     probabilities="emissionprob",
     alpha="present_prior",
@@ -73,7 +74,7 @@ class Binomial(
 
 
 @dataclass(eq=False, kw_only=True)
-class StudentT(Emission, family="student_t"):
+class StudentT(Regressed, family="student_t"):
     """Numbers with heavy tails: ``(x - locations) / scales`` has ``degrees`` degrees of freedom."""
 
     locations: ArrayLike | None = None

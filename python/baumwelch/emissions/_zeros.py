@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from .._types import Floats
 from ._emission import Emission
+from ._regressed import Regressed
 
 
 @dataclass(eq=False, kw_only=True)
@@ -23,7 +24,7 @@ class WithZeros(Emission):
 
 
 @dataclass(eq=False, kw_only=True)
-class Gamma(WithZeros, family="gamma"):
+class Gamma(WithZeros, Regressed, family="gamma"):
     """Sizes, such as step lengths, with a gamma distribution.
 
     Attributes

@@ -1,6 +1,6 @@
 """The estimator for columns of different families, covariates and end probabilities."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
@@ -22,8 +22,9 @@ class MixedHMM(Driven, _MixedArguments):
     """Each group of columns has its own family, and the groups are independent given the state.
 
     `fit` and `baumwelch.base.BaseHMM` describe the other arguments. In ``params`` and
-    ``init_params``, "t" covers ``endprob_`` too, "e" is every ``emissionprob``, "m" the means and
-    Poisson rates, "c" the covariances and negative-binomial shapes, and "w" the mixture weights.
+    ``init_params``, "t" covers ``endprob_`` too, "e" is every ``emissionprob``, "m" the means,
+    their slopes and Poisson rates, "c" the covariances and every other spread or shape, and "w"
+    the mixture weights.
 
     Parameters
     ----------
@@ -71,6 +72,26 @@ class MixedHMM(Driven, _MixedArguments):
 
     _lists_emissions: ClassVar = True
 
+    @property
+    def emission_coef_(self) -> list[dict[str, Floats]]:
+        """For each emission, the intercept and each slope by name, as states by columns."""
+        if not hasattr(self, "emissions_"):
+            raise AttributeError("only a fitted model has coefficients")
+        reader, found = self._reader(), []
+        model = self._compiled(reader, {"column_names": reader.names})
+        for index, emission in enumerate(reader.emissions):
+            pairs: Iterable[tuple[str, Floats]] = ()
+            if emission._slope_tables():
+                names, table = model.emission_coefficients(index)
+                pairs = zip(names, table.T, strict=True)
+            found.append({name: values.reshape(self.n_components, -1) for name, values in pairs})
+        return found
+
+    def _covariate_names(self) -> list[str]:
+        emissions = (each for each in self.emissions if isinstance(each, Emission))
+        own = [name for emission in emissions for name in emission._covariate_names()]
+        return list(dict.fromkeys(own + super()._covariate_names()))
+
     def _declared(self) -> list[Emission]:
         return [each._with() for each in self._reader_of(list(self.emissions), None).emissions]
 
@@ -86,11 +107,14 @@ class MixedHMM(Driven, _MixedArguments):
         emissions, holds_values = self._declared(), False
         for table, name in fixed_tables(self.fixed, emissions).items():
             place = table.rpartition(".")[0]
-            if place and (value := self._current(int(place), name)) is not None:
+            if place and self._current(int(place), name) is not None:
                 emission, holds_values = emissions[int(place)], True
-                setattr(emission, name, value)
+                for each in name, *emission._companions:
+                    setattr(emission, each, self._current(int(place), each))
                 if isinstance(emission, Categorical):
                     emission.symbols = self._current(int(place), "symbols")
+        if holds_values and self._covariates():
+            attributes["covariates_"] = self._covariates()
         return attributes | {"emissions_": emissions} if holds_values else attributes
 
     def _emissions(self) -> list[Emission]:

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 from .._parameters import Inferred
 from .._reader import Survey
-from ..emissions import Categorical, Emission
+from ..emissions import Categorical, Emission, Regressed
 from ._start import Start
 from ._training import Trainable
 
@@ -35,7 +35,8 @@ class OneFamily(Trainable):
             cls._emission, ESTIMATORS[emission] = emission, cls
             tables = {table.field: table.field + "_" for table in emission._tables}
             fields = [field.name for field in dataclasses.fields(emission)]
-            cls._arguments = [name for name in fields if name not in ("columns", *tables)]
+            others = [field.name for field in dataclasses.fields(Regressed)] + list(tables)
+            cls._arguments = [name for name in fields if name not in others]
             cls._fitted = tables | cls._inferred
             kinds = letters or [table.letter for table in emission._tables]
             cls._attributes = {**cls._attributes, **dict(zip(kinds, tables.values(), strict=True))}

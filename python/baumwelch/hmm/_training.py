@@ -180,13 +180,15 @@ class Trainable(BuiltIn):
         for name, field, letter in CHAIN:
             start.choose(name, letter, getattr(self, field + "_", None))
         for index, emission in enumerate(emissions):
-            for name, field, letter in emission._tables:
+            for name, field, letter in emission._tables + emission._slope_tables():
                 given = getattr(emission, field)
                 value = start.choose(f"{index}.{name}", letter, self._current(index, field), given)
                 if value is not given:
                     # A table that is kept still belongs to the columns and symbols that it had.
                     setattr(emission, field, value)
                     names = self._column_names()
+                    for companion in emission._companions if emission._slope_tables() else ():
+                        setattr(emission, companion, self._current(index, companion))
                     if isinstance(emission, Categorical):
                         symbols = self._current(index, "symbols")
                         emission.symbols = emission.symbols if symbols is None else symbols

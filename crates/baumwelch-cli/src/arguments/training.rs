@@ -52,6 +52,12 @@ pub struct Shape {
     /// The number of trials behind each binomial count
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     pub trials: Option<u32>,
+    /// Columns on which the emissions' means depend
+    #[arg(long, value_name = "A,B", value_delimiter = ',', conflicts_with = "init")]
+    pub covariates: Vec<String>,
+    /// The number of earlier rows on which the emissions' means depend
+    #[arg(long, value_name = "N", default_value_t = 0, conflicts_with = "init")]
+    pub lags: usize,
     /// Also learn the probability that a sequence ends in each state
     #[arg(long)]
     pub end: bool,
@@ -78,7 +84,7 @@ pub struct Shape {
     /// [form: [EMISSION.]NAME[:STATE+STATE]]
     #[arg(long, value_name = "A,B", value_delimiter = ',', requires = "init")]
     pub fix: Vec<Selector>,
-    /// Give states one value of these parameters in common, such as variances or rates:0+2
+    /// Give states one value of these parameters in common, such as variances, lags or rates:0+2
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     pub shared: Vec<Selector>,
 }
@@ -94,7 +100,7 @@ impl Shape {
 
     /// Every column that an option names as a covariate, once.
     pub fn covariate_columns(&self) -> Vec<String> {
-        let lists = [&self.transition_covariates, &self.start_covariates];
+        let lists = [&self.covariates, &self.transition_covariates, &self.start_covariates];
         let mut names = Vec::new();
         for name in lists.into_iter().flatten() {
             if !names.contains(name) {

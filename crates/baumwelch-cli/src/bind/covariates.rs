@@ -63,7 +63,9 @@ impl Covariates {
                     }
                     Values::Labels(it) => {
                         it.codes.widen(steps.clone(), &mut codes);
-                        let cells = codes.drain(..).map(|code| f64::from(levels[code as usize]));
+                        let cells = codes.drain(..).map(|code| {
+                            levels.get(code as usize).map_or(f64::NAN, |&it| it.into())
+                        });
                         fill_column(block, width, index, cells);
                     }
                 }

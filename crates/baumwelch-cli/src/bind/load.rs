@@ -62,6 +62,7 @@ pub fn for_model(
         cell_kind: &|position, _| families.get(position).map(|family| family.cell_kind()),
         covariates: &wanted_by(model),
         only_covariates: false,
+        has_lags: model.lags() > 0,
         keep_rows,
     };
     let (input, binder) = read(session, &request)?;
@@ -121,6 +122,7 @@ pub fn future(
         cell_kind: &|_, _| None,
         covariates: &wanted_by(model),
         only_covariates: true,
+        has_lags: false,
         keep_rows: false,
     };
     let (Input { sequences, sequence_column, covariates, .. }, binder) = read(session, &request)?;
@@ -144,6 +146,7 @@ pub fn positions(
         cell_kind: &|_, _| Some(CellKind::Number),
         covariates: &[],
         only_covariates: false,
+        has_lags: false,
         keep_rows: true,
     };
     let (input, binder) = read(session, &request)?;
@@ -168,6 +171,7 @@ pub fn for_new_model(
     reading: &Reading,
     asked: &[(Option<String>, Family)],
     covariates: &[String],
+    has_lags: bool,
 ) -> Result<(Data, Vec<String>)> {
     let named: Vec<_> = asked.iter().filter_map(|(name, _)| name.clone()).collect();
     let unnamed: Vec<_> =
@@ -196,6 +200,7 @@ pub fn for_new_model(
         cell_kind: &|position, column| family_of(position, column).map(Family::cell_kind),
         covariates: &Vec::from_iter(covariates.iter().map(|name| (name.clone(), None))),
         only_covariates: false,
+        has_lags,
         keep_rows: false,
     };
     let (mut input, binder) = read(session, &request)?;

@@ -28,7 +28,8 @@ pub fn run(session: &Session, options: &Forecast) -> Result<()> {
     let future =
         load::future(session, &model, options.future.as_deref(), data.sequence_column.as_ref())?;
     let futures = future.map(|future| by_sequence(&future, &data, options.steps)).transpose()?;
-    let filtered = session.engine.last_log_filter(&model, &data.dataset()?);
+    let dataset = data.dataset()?;
+    let filtered = session.engine.last_log_filter(&model, &dataset);
     let filtered = filtered.map_err(|error| data.explain(error))?;
     let mut header = vec!["sequence".to_owned(), "ahead".to_owned()];
     header.extend(probability_columns(&model));
@@ -53,10 +54,12 @@ pub fn run(session: &Session, options: &Forecast) -> Result<()> {
             data.sequences.iter().zip(filtered.rows()).enumerate()
         {
             filter.restore(logs, steps.len(), 0.0)?;
+            filter.recall(&dataset, sequence)?;
             let forecast = match &futures {
-                Some(futures) => filter.forecast_given(&futures[sequence % futures.len()])?,
-                None => filter.forecast(options.steps.unwrap_or(DEFAULT_STEPS) as usize)?,
+                Some(futures) => filter.forecast_given(&futures[sequence % futures.len()]),
+                None => filter.forecast(options.steps.unwrap_or(DEFAULT_STEPS) as usize),
             };
+            let forecast = forecast.with_context(|| format!("sequence {}", quoted(name)))?;
             for (step, states) in forecast.states.rows().enumerate() {
                 let mut row = vec![Value::from(name), (step + 1).into()];
                 row.extend(states.iter().copied().map(Value::from));

@@ -25,6 +25,8 @@ pub struct Request<'a> {
     /// The covariates, and how to read each; inferred if `None`.
     pub covariates: &'a [(String, Option<CellKind>)],
     pub only_covariates: bool,
+    /// Whether the first rows of a sequence may lack covariates. The library then checks the others.
+    pub has_lags: bool,
     /// How to read a feature, from its position and name; inferred if `None`.
     pub cell_kind: &'a dyn Fn(usize, &str) -> Option<CellKind>,
     pub keep_rows: bool,

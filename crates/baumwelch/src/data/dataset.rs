@@ -21,6 +21,8 @@ pub struct Dataset<'a> {
     offsets: Cow<'a, [usize]>,
     weights: Option<Cow<'a, [f64]>>,
     channels: BTreeMap<Channel, Observations<'a>>,
+    /// Whether these are the modelled rows of other data, with the regressors in their blocks.
+    pub(crate) has_regressors: bool,
     pub(crate) memo: Memo,
 }
 
@@ -41,7 +43,14 @@ impl<'a> Dataset<'a> {
             expect_size(what, rows, part.n_rows())?;
         }
         let (weights, channels, memo) = Default::default();
-        Ok(Self { parts, offsets: vec![0, rows].into(), weights, channels, memo })
+        Ok(Self {
+            parts,
+            offsets: vec![0, rows].into(),
+            weights,
+            channels,
+            has_regressors: false,
+            memo,
+        })
     }
 
     /// Divides the rows into sequences of these lengths. Give any weights afterwards.
@@ -208,6 +217,7 @@ impl<'a> Dataset<'a> {
         Ok(Dataset {
             weights: self.weights.as_ref().map(|_| ranges.iter().map(weight).collect()),
             channels: self.channels.iter().map(|(&name, it)| (name, it.select(ranges))).collect(),
+            has_regressors: self.has_regressors,
             ..Dataset::from_parts(parts)?.with_lengths(&lengths)?
         })
     }
@@ -242,6 +252,7 @@ impl<'a> Dataset<'a> {
         let lengths: Vec<usize> =
             sets.iter().flat_map(Dataset::sequences).map(|it| it.len()).collect();
         let mut all = Dataset::from_parts(parts.collect::<Result<_>>()?)?.with_lengths(&lengths)?;
+        all.has_regressors = sets[0].has_regressors;
         if sets.iter().any(|set| set.weights.is_some()) {
             let weights = sets.iter().flat_map(|set| (0..set.n_sequences()).map(|s| set.weight(s)));
             all.weights = Some(weights.collect());
@@ -275,6 +286,7 @@ impl<'a> Dataset<'a> {
             offsets: self.offsets[..].into(),
             weights: self.weights.as_deref().map(Cow::from),
             channels: self.channels.iter().map(|(&name, rows)| (name, rows.view())).collect(),
+            has_regressors: self.has_regressors,
             memo: Memo::default(),
         }
     }
@@ -301,22 +313,29 @@ impl<'a> Dataset<'a> {
         })
     }
 
-    /// Fails at the first cell that is no value of its covariate. Only the first call scans the data.
-    pub(crate) fn check_covariates(&self, all: &[Covariate]) -> Result<()> {
-        /// The first row that is not valid, given this many levels of each covariate.
+    /// Fails at the first cell that is no value of its covariate, past the first `skipped` rows of
+    /// each sequence. Only the first call scans the data.
+    pub(crate) fn check_covariates(&self, all: &[Covariate], skipped: usize) -> Result<()> {
+        /// The first row that is not valid, given this many levels of each covariate and skipped rows.
         struct FirstInvalid(Vec<usize>, Option<usize>);
         let Some(first) = all.first() else { return Ok(()) };
         let lacking = || format!("the model needs {:?}, and the data have none", first.name);
         let block = self.covariates().ok_or_else(|| Error::invalid("covariates", lacking()))?;
         expect_size("columns of covariates", all.len(), block.width())?;
-        let (levels, mut cells) = (all.iter().map(|it| it.levels.len()), vec![0.0; all.len()]);
+        let (levels, mut cells) =
+            (all.iter().map(|it| it.levels.len()).chain([skipped]), vec![0.0; all.len()]);
         let is_invalid = |&row: &usize| {
             block.read_row(row, &mut cells);
             !all.iter().zip(&cells).all(|(covariate, &cell)| covariate.accepts(cell))
         };
         let found = self.memo.get(
             |FirstInvalid(kept, _)| kept.iter().copied().eq(levels.clone()),
-            || FirstInvalid(levels.clone().collect(), (0..self.n_rows()).find(is_invalid)),
+            || {
+                FirstInvalid(
+                    levels.clone().collect(),
+                    self.sequences().flat_map(|rows| rows.skip(skipped)).find(is_invalid),
+                )
+            },
         );
         let Some(row) = found.1 else { return Ok(()) };
         let (sequence, position) = self.locate(row);

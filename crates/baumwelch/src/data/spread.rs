@@ -41,10 +41,12 @@ fn first_terms(all: &[Covariate]) -> Vec<usize> {
 }
 
 impl CovariateSpread {
-    /// The spread of `all` in `data`, which have been checked.
-    pub(crate) fn new(all: &[Covariate], data: &Dataset) -> Self {
+    /// The spread of `all` in `data`, which have been checked, past the first `skipped` rows of each
+    /// sequence.
+    pub(crate) fn new(all: &[Covariate], data: &Dataset, skipped: usize) -> Self {
         let counted = data.sequences().enumerate().map(|(index, rows)| (data.weight(index), rows));
-        let counted = counted.filter(|(weight, _)| *weight > 0.0);
+        let counted = counted.map(|(weight, rows)| (weight, rows.start + skipped..rows.end));
+        let counted = counted.filter(|(weight, rows)| *weight > 0.0 && !rows.is_empty());
         let each = counted.clone().flat_map(|(weight, rows)| rows.map(move |row| (weight, row)));
         Self {
             rows: Scatter::new(all, data, each),

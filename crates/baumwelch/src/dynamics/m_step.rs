@@ -33,8 +33,10 @@ pub(crate) struct Counts<'a> {
 pub struct Runaway {
     /// The name of its [term](crate::Term).
     pub term: String,
-    /// The states from and to which it moves, or `None` for a slope of the start.
+    /// The states from and to which it moves, if it is a slope of the transitions.
     pub transition: Option<[usize; 2]>,
+    /// Its column and its state, if it is a slope of an emission. With neither, it is one of the start.
+    pub emission: Option<(String, usize)>,
 }
 
 impl Runaway {
@@ -43,11 +45,16 @@ impl Runaway {
         let name = |state: usize| state_names.get(state).cloned().unwrap_or(state.to_string());
         let of_move =
             |[from, to]: [usize; 2]| format!("the move from state {} to {}", name(from), name(to));
+        let of_column =
+            |(column, state): &(String, usize)| format!("{column:?} in state {}", name(*state));
         format!(
             "the slope of {:?} on {} runs away, so its size means nothing: the covariate tells \
-             almost exactly when that happens. Leave it out, merge rare levels or use fewer states",
+             almost exactly what happens there. Leave it out, merge rare levels or use fewer states",
             self.term,
-            self.transition.map_or("the start".into(), of_move)
+            self.transition
+                .map(of_move)
+                .or(self.emission.as_ref().map(of_column))
+                .unwrap_or("the start".into())
         )
     }
 }
@@ -246,7 +253,8 @@ impl Chain {
             for (from, logit) in logits.each.iter().enumerate() {
                 for (to, term) in logits.runaway_slopes(logit, sums) {
                     let term = logits.design.terms[term].name.clone();
-                    let slope = Runaway { term, transition: moves.then_some([from, to]) };
+                    let slope =
+                        Runaway { term, transition: moves.then_some([from, to]), emission: None };
                     if free.contains(&vec![from * logits.states + to]) && !found.contains(&slope) {
                         found.push(slope);
                     }

@@ -17,3 +17,4 @@ pub(crate) use driven::Driven;
 pub use effects::Effects;
 pub(crate) use m_step::Counts;
 pub use m_step::Runaway;
+pub(crate) use newton::runs_away;

@@ -24,6 +24,11 @@ const LONGEST_STEP: f64 = 20.0;
 const RUNAWAY_SLOPE: f64 = 3.0;
 const RUNAWAY_ERROR: f64 = 5.0;
 
+/// Whether a slope runs away, given any finite standard error. Both are for one scale of its covariate.
+pub(crate) fn runs_away(slope: f64, error: Option<f64>) -> bool {
+    slope.abs() > RUNAWAY_SLOPE && error.is_none_or(|it| it > RUNAWAY_ERROR)
+}
+
 /// What one logit is trained on, besides its sums.
 pub(super) struct Step<'a> {
     /// Whether its probabilities at the centres may change, and whether each outcome's slopes may.
@@ -102,8 +107,7 @@ impl Logits {
         let has_run_away = |&at: &usize| {
             let variance = covariance.as_ref().map(|it| it[(at, at)]).filter(|&it| it > 0.0);
             self.scale(at).is_some_and(|scale| {
-                now[at].abs() * scale > RUNAWAY_SLOPE
-                    && variance.is_none_or(|it| it.sqrt() * scale > RUNAWAY_ERROR)
+                runs_away(now[at] * scale, variance.map(|it| it.sqrt() * scale))
             })
         };
         let place = |at: usize| (logit.others[at / self.n_features()], at % self.n_features() - 1);

@@ -99,6 +99,11 @@ pub(crate) trait Family: Tables + Any + Send + Sync {
         false
     }
 
+    /// For a law, entries × features: what its prior, or else smoothing, adds to their sums.
+    fn imagined(&self, _update: Update) -> Matrix {
+        Matrix::default()
+    }
+
     /// Gives its probabilities or weights a prior with this concentration. Says whether it has one.
     fn concentrate(&mut self, concentration: f64) -> bool {
         let kinds = Params::PROBABILITIES | Params::WEIGHTS;
@@ -118,6 +123,11 @@ pub(crate) trait Family: Tables + Any + Send + Sync {
     /// The units in which to smooth a fit to these rows.
     fn units(&self, _isa: Isa, _rows: &Observations) -> Units {
         Units::default()
+    }
+
+    /// Rows × any number of columns: what the search should cluster, if not the rows themselves.
+    fn clues(&self, _rows: &Observations) -> Option<Matrix> {
+        None
     }
 
     /// The log-likelihood that states with these expected `visits` may owe to luck. The search
@@ -141,6 +151,13 @@ pub(crate) trait Family: Tables + Any + Send + Sync {
     }
 
     fn sampler(&self) -> Result<Sampler<'_>>;
+}
+
+/// A family of any type. It lets one family hold another.
+pub(crate) trait HasFamily: Any + Send + Sync {
+    fn family(&self) -> &dyn Family;
+
+    fn family_mut(&mut self) -> &mut dyn Family;
 }
 
 /// Fails unless a states × columns table of parameters is within the limits and not empty.

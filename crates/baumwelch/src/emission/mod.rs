@@ -14,6 +14,7 @@ mod multinomial;
 mod narrowness;
 mod normal;
 mod registry;
+mod regression;
 mod scalar;
 
 pub use crate::data::Support;
@@ -33,6 +34,8 @@ pub(crate) use narrowness::IMAGINED_ROWS;
 pub use normal::prior::NormalPrior;
 pub use normal::wishart::NormalWishart;
 pub use registry::*;
+pub use regression::MAX_REGRESSORS;
+pub(crate) use regression::Predictor;
 pub use scalar::independent::blank_law;
 pub use scalar::law::{Law, MOST_REMAINDER_SUMS, NoPrior, Remainder, Scale};
 pub use scalar::zeros::WithZeros;

@@ -3,11 +3,12 @@
 use std::sync::{PoisonError, RwLock};
 
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Deserializer, Serialize, de};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser};
 use serde_json::Value;
 
 use super::custom::Custom;
-use super::family::{Family, Shape};
+use super::family::{Family, HasFamily, Shape};
+pub use super::regression::parts::{Link, Regression, Regressors};
 use super::scalar::law::Law;
 use crate::data::{Observations, Support};
 
@@ -28,6 +29,9 @@ macro_rules! families {
             /// A [`Law`] of your own.
             #[serde(untagged)]
             Custom(Custom),
+            /// One of the others, with covariates or lags.
+            #[serde(untagged)]
+            Regression(Box<Regression<Emission>>),
         }
 
         impl Emission {
@@ -35,6 +39,7 @@ macro_rules! families {
                 match self {
                     $(Self::$family(family) => family,)*
                     Self::Custom(custom) => custom.as_family(),
+                    Self::Regression(regression) => &**regression,
                 }
             }
 
@@ -42,6 +47,27 @@ macro_rules! families {
                 match self {
                     $(Self::$family(family) => family,)*
                     Self::Custom(custom) => custom.as_family_mut(),
+                    Self::Regression(regression) => &mut **regression,
+                }
+            }
+        }
+
+        /// The fields of its base, and the regressors under one more key.
+        impl Serialize for Regression<Emission> {
+            fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+                #[derive(Serialize)]
+                struct Fields<'a, F> {
+                    family: &'a str,
+                    #[serde(flatten)]
+                    base: &'a F,
+                    regression: &'a Regressors,
+                }
+                let (family, regression) = (self.base.name(), &self.regressors);
+                match &self.base {
+                    $(Emission::$family(base) => {
+                        Fields { family, base, regression }.serialize(serializer)
+                    })*
+                    _ => Err(ser::Error::custom("its family has no link")),
                 }
             }
         }
@@ -76,6 +102,22 @@ families! {
     VonMises(VonMises) in scalar::von_mises,
     WrappedCauchy(WrappedCauchy) in scalar::wrapped_cauchy,
     LogLikelihoods(LogLikelihoods) in log_likelihoods,
+}
+
+impl HasFamily for Emission {
+    fn family(&self) -> &dyn Family {
+        self.family()
+    }
+
+    fn family_mut(&mut self) -> &mut dyn Family {
+        self.family_mut()
+    }
+}
+
+impl From<Regression<Emission>> for Emission {
+    fn from(regression: Regression<Emission>) -> Self {
+        Self::Regression(regression.into())
+    }
 }
 
 /// Makes an emission of one family from its fields in a model file, or without them an empty one.
@@ -115,8 +157,14 @@ impl<'de> Deserialize<'de> for Emission {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> std::result::Result<Self, D::Error> {
         let mut fields = serde_json::Map::deserialize(deserializer)?;
         let name = fields.remove("family").ok_or(de::Error::missing_field("family"))?;
-        let (maker, _) = maker(name.as_str().unwrap_or_default()).map_err(de::Error::custom)?;
-        maker(Some(fields.into())).map_err(de::Error::custom)
+        let (maker, empty) = maker(name.as_str().unwrap_or_default()).map_err(de::Error::custom)?;
+        // A law of the program's own has no link, and may have a field of this name.
+        let regressors = Link::of(empty.name()).and_then(|_| fields.remove("regression"));
+        let base = maker(Some(fields.into())).map_err(de::Error::custom)?;
+        match regressors.map(serde_json::from_value).transpose().map_err(de::Error::custom)? {
+            Some(regressors) => Ok(Regression { base, regressors }.into()),
+            None => Ok(base),
+        }
     }
 }
 
@@ -166,6 +214,21 @@ impl Emission {
                 | Self::LogLikelihoods(_)
                 | Self::Custom(_)
         )
+    }
+
+    /// The emission itself or, of a regression, that at the centres of its regressors.
+    pub fn base(&self) -> &Self {
+        if let Self::Regression(regression) = self { &regression.base } else { self }
+    }
+
+    /// The same, to change.
+    pub fn base_mut(&mut self) -> &mut Self {
+        if let Self::Regression(regression) = self { &mut regression.base } else { self }
+    }
+
+    /// Its covariates and lags, if it is a regression.
+    pub fn regressors(&self) -> Option<&Regressors> {
+        if let Self::Regression(regression) = self { Some(&regression.regressors) } else { None }
     }
 
     /// The number of columns that it reads.

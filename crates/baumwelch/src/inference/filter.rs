@@ -1,9 +1,11 @@
 //! Following a sequence as it arrives, and looking ahead.
 
 use super::belief::Belief;
+use super::outlook::Outlook;
+use super::past::Past;
 use crate::data::{Batch, Covariate, Dataset};
-use crate::dynamics::{Chain, Driven};
-use crate::emission::{Evaluator, mixed_moments};
+use crate::dynamics::Driven;
+use crate::emission::{Emission, Evaluator, mixed_moments};
 use crate::error::{Error, Result, expect_size};
 use crate::exec::{Engine, Isa};
 use crate::limits;
@@ -29,11 +31,14 @@ self_cell::self_cell!(
 pub struct Filter {
     model: Prepared,
     driven: Driven,
+    past: Past,
     isa: Isa,
     belief: Belief,
     rows: usize,
     log_likelihood: f64,
     evidence: Vec<f64>,
+    /// One emission's cells, and then any regressors.
+    cells: Vec<f64>,
     lanes: [Vec<Lanes>; 3],
 }
 
@@ -61,6 +66,8 @@ impl Filter {
         Ok(Self {
             belief: Belief::new(&model.chain.usual_start()),
             driven: model.driven()?,
+            past: Past::new(&model)?,
+            cells: Vec::new(),
             evidence: vec![0.0; model.n_states()],
             model: Prepared::new(model, |model| {
                 model.emissions.iter().map(|emission| emission.family().evaluator(isa)).collect()
@@ -79,7 +86,41 @@ impl Filter {
 
         let mut filter = Self::with_isa(model, engine.isa())?;
         filter.restore(&logs[last], data.rows(last).len(), 0.0)?;
+        filter.recall(data, last)?;
         Ok(filter)
+    }
+
+    /// The latest rows, as many as the model has lags, end to end. NaN is unknown.
+    pub fn latest_rows(&self) -> &[f64] {
+        self.past.rows()
+    }
+
+    /// Takes up the [`latest_rows`](Self::latest_rows) of another filter of this model.
+    pub fn restore_latest_rows(&mut self, cells: &[f64]) -> Result<()> {
+        self.past.restore(cells)
+    }
+
+    /// Takes the end of one sequence of `data` for its latest rows.
+    pub fn recall(&mut self, data: &Dataset, sequence: usize) -> Result<()> {
+        let lacking = || Error::invalid("sequence", format!("the data have no number {sequence}"));
+        let (rows, model) =
+            (data.sequences().nth(sequence).ok_or_else(lacking)?, self.model.borrow_owner());
+        expect_size(
+            "columns of the observations",
+            model.width(),
+            data.parts().iter().map(|it| it.width()).sum(),
+        )?;
+        self.past.forget();
+        for row in rows.start.max(rows.end.saturating_sub(model.lags()))..rows.end {
+            self.cells.clear();
+            for part in data.parts() {
+                let first = self.cells.len();
+                self.cells.resize(first + part.width(), 0.0);
+                part.read_row(row, &mut self.cells[first..]);
+            }
+            self.past.push(&self.cells);
+        }
+        Ok(())
     }
 
     /// Takes up where another filter of this model was, given its
@@ -98,27 +139,36 @@ impl Filter {
     pub fn reset(&mut self) {
         self.belief = Belief::new(&self.model().chain.usual_start());
         (self.rows, self.log_likelihood) = (0, 0.0);
+        self.past.forget();
     }
 
     /// Takes in the next row, NaN where a cell is missing, and returns the new
     /// [`probabilities`](Self::probabilities). An invalid or impossible row changes nothing.
     ///
-    /// Any covariates of the model follow the observations in the row.
+    /// Any covariates of the model follow the observations in the row. With lags, the first rows are
+    /// only remembered.
     pub fn update(&mut self, row: &[f64]) -> Result<&[f64]> {
         let model = self.model.borrow_owner();
         let columns = model.width() + model.covariates.len();
         expect_size("columns of the observation", columns, row.len())?;
-        Covariate::check_row(&model.covariates, &row[model.width()..], 0, self.rows)?;
+        let (cells, covariates) = row.split_at(model.width());
+        let is_modelled = self.rows >= model.lags();
+        if is_modelled {
+            Covariate::check_row(&model.covariates, covariates, 0, self.rows)?;
+        }
         let constant = self.evaluate(row)?;
         let model = self.model.borrow_owner();
-        let gain = advance(
-            &mut self.belief,
-            (&model.chain, &self.driven),
-            self.rows,
-            &row[model.width()..],
-            &self.evidence,
-        )?;
-        self.log_likelihood += gain + constant;
+        if is_modelled {
+            let gain = advance(
+                &mut self.belief,
+                (model, &self.driven),
+                self.rows,
+                covariates,
+                &self.evidence,
+            )?;
+            self.log_likelihood += gain + constant;
+        }
+        self.past.push(cells);
         self.rows += 1;
         Ok(self.probabilities())
     }
@@ -130,7 +180,9 @@ impl Filter {
         out.resize(model.n_states(), Lanes::ZERO);
         self.evidence.fill(0.0);
         let (mut first, mut constant) = (0, 0.0);
-        for (emission, evaluator) in model.emissions.iter().zip(self.model.borrow_dependent()) {
+        for (index, (emission, evaluator)) in
+            model.emissions.iter().zip(self.model.borrow_dependent()).enumerate()
+        {
             let (support, width) = (emission.support(), emission.width());
             let cells = &row[first..first + width];
             if let Some(column) = cells.iter().position(|&cell| !support.contains(cell)) {
@@ -142,10 +194,14 @@ impl Filter {
                     expected: support.description(),
                 });
             }
+            self.cells.clear();
+            self.cells.extend_from_slice(cells);
+            self.past.complete(index, &mut self.cells, &row[model.width()..]);
+            let cells = &self.cells;
             values.clear();
             values.extend(cells.iter().map(|&cell| Lanes::splat(cell)));
             let any_missing = cells.iter().any(|cell| cell.is_nan());
-            let batch = Batch { values, width, any_missing };
+            let batch = Batch { values, width: cells.len(), any_missing };
             evaluator.log_likelihoods(self.isa, batch, out, scratch);
             self.evidence.iter_mut().zip(&*out).for_each(|(sum, log)| *sum += log.0[0]);
             constant += evaluator.log_constant().map_or(0.0, |constant| constant(cells));
@@ -201,27 +257,53 @@ impl Filter {
     fn look_ahead(&self, steps: usize, future: &[f64]) -> Result<Forecast> {
         let model = self.model();
         limits::check_parameters(&[steps, model.n_states()])?;
+        if self.rows < model.lags() {
+            return Err(Error::invalid(
+                "lags",
+                format!("a forecast needs {} rows to go on", model.lags()),
+            ));
+        }
         let (mut belief, no_evidence) = (self.belief.clone(), vec![0.0; model.n_states()]);
         let mut states = Matrix::filled(steps, model.n_states(), 0.0);
-        for (position, out) in (self.rows..).zip(states.rows_mut()) {
-            let covariates = &future[(position - self.rows) * model.covariates.len()..];
-            advance(&mut belief, (&model.chain, &self.driven), position, covariates, &no_evidence)?;
+        let covariates = |step: usize| &future[step * model.covariates.len()..];
+        for (step, out) in states.rows_mut().enumerate() {
+            advance(
+                &mut belief,
+                (model, &self.driven),
+                self.rows + step,
+                covariates(step),
+                &no_evidence,
+            )?;
             out.copy_from_slice(belief.shares());
         }
         let (mut means, mut variances) = (Vec::new(), Vec::new());
-        for emission in &model.emissions {
-            let (mean, variance) = (emission.means(), emission.variances());
+        for (index, emission) in model.emissions.iter().enumerate() {
+            let (mut mean, mut variance) = (emission.means(), emission.variances());
             limits::check_parameters(&[steps, mean.n_columns()])?;
             let blank = Matrix::filled(steps, mean.n_columns(), 0.0);
             let (mut expected, mut spread) = (blank.clone(), blank);
-            for (step, column) in
-                (0..steps).flat_map(|step| (0..mean.n_columns()).map(move |it| (step, it)))
-            {
-                let possible = states[step].iter().enumerate().filter(|(_, share)| **share > 0.0);
-                let parts =
-                    possible.map(|(it, &share)| (share, mean[it][column], variance[it][column]));
-                (expected[step][column], spread[step][column]) =
-                    mixed_moments(emission.support(), parts);
+            let (mut outlook, mut row) = (None, Vec::new());
+            for step in 0..steps {
+                if let Emission::Regression(regression) = emission {
+                    self.past.complete(index, &mut row, covariates(step));
+                    let mut ahead =
+                        outlook.map_or_else(|| Outlook::new(regression, &row, steps), Ok)?;
+                    // The lags of the first step are known, so it does not matter which state it comes from.
+                    let moves = self.driven.transitions(&model.chain, covariates(step));
+                    let origins = |to, from: usize| {
+                        step.checked_sub(1).map_or(1.0, |it| states[it][from] * moves[from][to])
+                    };
+                    (mean, variance) = ahead.advance(origins, &row);
+                    outlook = Some(ahead);
+                }
+                for column in 0..mean.n_columns() {
+                    let possible =
+                        states[step].iter().enumerate().filter(|(_, share)| **share > 0.0);
+                    let parts = possible
+                        .map(|(it, &share)| (share, mean[it][column], variance[it][column]));
+                    (expected[step][column], spread[step][column]) =
+                        mixed_moments(emission.support(), parts);
+                }
             }
             means.push(expected);
             variances.push(spread);
@@ -234,17 +316,18 @@ impl Filter {
 /// A failure changes nothing.
 fn advance(
     belief: &mut Belief,
-    (chain, driven): (&Chain, &Driven),
+    (model, driven): (&Hmm, &Driven),
     position: usize,
     covariates: &[f64],
     evidence: &[f64],
 ) -> Result<f64> {
-    let gain = if position == 0 && chain.has_effects() {
+    let (chain, is_first) = (&model.chain, position == model.lags());
+    let gain = if is_first && chain.has_effects() {
         let mut first = Belief::new(&driven.start(chain, covariates));
         first.advance(None, evidence).inspect(|_| *belief = first)
     } else {
         belief.advance(
-            (position > 0).then(|| driven.transitions(chain, covariates)).as_deref(),
+            (!is_first).then(|| driven.transitions(chain, covariates)).as_deref(),
             evidence,
         )
     };

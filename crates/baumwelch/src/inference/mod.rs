@@ -3,6 +3,8 @@
 mod belief;
 mod draw;
 mod filter;
+mod outlook;
+mod past;
 mod paths;
 mod simulation;
 

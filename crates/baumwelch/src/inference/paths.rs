@@ -36,6 +36,15 @@ impl Engine {
             Error::invalid("count", format!("{count} paths of {rows} rows do not fit in memory"))
         })?;
         paths.resize(count * rows, 0);
+        if let Some(modelled) = model.modelled(self, data)? {
+            let drawn = model
+                .on_modelled(self, data, |data| self.sample_paths(model, data, count, seed))?;
+            for (path, drawn) in paths.chunks_mut(rows).zip(drawn.chunks(modelled.data.n_rows())) {
+                path[..drawn.len()].copy_from_slice(drawn);
+                modelled.spread(data, path, 1, None);
+            }
+            return Ok(paths);
+        }
 
         // Row `j`: the weight of moving to `j` from each state. The last row is that of ending.
         let states = model.n_states();

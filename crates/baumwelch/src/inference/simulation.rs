@@ -5,6 +5,7 @@ use std::slice::ChunksExact;
 use rand::SeedableRng;
 
 use super::draw::{draw, running_totals};
+use super::past::Past;
 use crate::data::{Covariate, Dataset, Observations};
 use crate::dynamics::{Chain, Driven};
 use crate::emission::Sampler;
@@ -51,6 +52,11 @@ pub struct Simulation<'a> {
     given: Option<ChunksExact<'a, f64>>,
     chain: &'a Chain,
     driven: Driven,
+    /// The latest rows, and those that a sequence begins after.
+    past: Past,
+    first_past: Past,
+    /// One emission's cells, and then any regressors.
+    cells: Vec<f64>,
 }
 
 impl<'a> Simulation<'a> {
@@ -89,6 +95,9 @@ impl<'a> Simulation<'a> {
             given,
             chain: &model.chain,
             driven: model.driven()?,
+            past: Past::new(model)?,
+            first_past: Past::at_centres(model)?,
+            cells: Vec::new(),
         };
         simulation.restart(None).map(|()| simulation)
     }
@@ -101,6 +110,7 @@ impl<'a> Simulation<'a> {
     /// Begins another sequence, in the given state or in one drawn from the start probabilities.
     pub fn restart(&mut self, first_state: Option<usize>) -> Result<()> {
         let states = self.start.len();
+        self.past.restore(self.first_past.rows())?;
         if let Some(covariates) = self.driving() {
             self.start = self.driven.start(self.chain, covariates).into_owned();
             running_totals(&mut self.start);
@@ -123,12 +133,19 @@ impl<'a> Simulation<'a> {
         if state == self.start.len() {
             return None;
         }
-        let _covariates = self.given.as_mut().map_or(Some(&[][..]), Iterator::next)?;
+        let covariates = self.given.as_mut().map_or(Some(&[][..]), Iterator::next)?;
         let mut first = 0;
-        for (emit, width) in &self.emitters {
-            emit(state, &mut self.rng, &mut self.row[first..first + width]);
+        for (index, (emit, width)) in self.emitters.iter().enumerate() {
+            let out = &mut self.row[first..first + width];
+            if self.past.complete(index, &mut self.cells, covariates) {
+                emit(state, &mut self.rng, &mut self.cells);
+                out.copy_from_slice(&self.cells[..*width]);
+            } else {
+                emit(state, &mut self.rng, out);
+            }
             first += width;
         }
+        self.past.push(&self.row);
         if let Some(covariates) = self.driving().filter(|_| self.chain.transition_effects.is_some())
         {
             self.moves[state]

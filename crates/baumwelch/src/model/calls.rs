@@ -13,14 +13,56 @@ impl Engine {
         Valid::new(model)?.lower(self, data)
     }
 
+    /// Passes `call` the problem of the modelled rows.
+    fn solve<R>(
+        &self,
+        model: &Hmm,
+        data: &Dataset,
+        call: impl FnOnce(Problem) -> Result<R>,
+    ) -> Result<R> {
+        model.on_modelled(self, data, |data| call(self.problem(model, data)?))
+    }
+
+    /// The same, with an output for a number for each state in each row.
+    fn solve_into<R>(
+        &self,
+        model: &Hmm,
+        data: &Dataset,
+        out: &mut [f64],
+        call: impl FnOnce(Problem, SharedOutput<f64>) -> Result<R>,
+    ) -> Result<R> {
+        model.for_each_row(self, data, (out, model.n_states()), |data, out| {
+            call(
+                self.problem(model, data)?,
+                SharedOutput::new(out, data.n_rows(), model.n_states())?,
+            )
+        })
+    }
+
+    /// The same, with an output for the state of each row.
+    fn solve_into_states<T: StateIndex, R>(
+        &self,
+        model: &Hmm,
+        data: &Dataset,
+        out: &mut [T],
+        call: impl FnOnce(Problem, SharedOutput<T>) -> Result<R>,
+    ) -> Result<R> {
+        model.for_each_row(self, data, (out, 1), |data, out| {
+            call(
+                self.problem(model, data)?,
+                SharedOutput::for_states(out, data.n_rows(), model.n_states())?,
+            )
+        })
+    }
+
     /// The log-likelihood of all sequences, each counted by its weight; -∞ if one is impossible.
     pub fn score(&self, model: &Hmm, data: &Dataset) -> Result<f64> {
-        Ok(Pass::new(&self.problem(model, data)?).weighted().score()?.total())
+        self.solve(model, data, |problem| Ok(Pass::new(&problem).weighted().score()?.total()))
     }
 
     /// The log-likelihood of each sequence, without its weight.
     pub fn scores(&self, model: &Hmm, data: &Dataset) -> Result<Vec<f64>> {
-        Ok(Pass::new(&self.problem(model, data)?).score()?.scores)
+        self.solve(model, data, |problem| Ok(Pass::new(&problem).score()?.scores))
     }
 
     /// The E-step: the expected counts of `data` under `model`. If that is variational, they are
@@ -41,11 +83,11 @@ impl Engine {
             self.posteriors_into(model, data, out)?;
             return self.e_step(model, data);
         }
-        let problem = self.problem(model, data)?;
-        let out = SharedOutput::new(out, data.n_rows(), model.n_states())?;
-        let output = Output::Posteriors(&|row, values| out.write_values(row, values));
-        let counts = Pass::new(&problem).count(output)?;
-        Valid::after_m_steps(model).lift_from(counts, data)
+        self.solve_into(model, data, out, |problem, out| {
+            let output = Output::Posteriors(&|row, values| out.write_values(row, values));
+            let counts = Pass::new(&problem).count(output)?;
+            Valid::after_m_steps(model).lift_from(counts, problem.data)
+        })
     }
 
     /// Rows × states: the probability of each state given the whole sequence.
@@ -57,10 +99,10 @@ impl Engine {
 
     /// Writes the [`posteriors`](Self::posteriors) into `out` and returns the log-likelihood.
     pub fn posteriors_into(&self, model: &Hmm, data: &Dataset, out: &mut [f64]) -> Result<f64> {
-        let problem = self.problem(model, data)?;
-        let out = SharedOutput::new(out, data.n_rows(), model.n_states())?;
-        let output = Output::Posteriors(&|row, values| out.write_values(row, values));
-        Ok(Pass::new(&problem).smooth(output)?.total())
+        self.solve_into(model, data, out, |problem, out| {
+            let output = Output::Posteriors(&|row, values| out.write_values(row, values));
+            Ok(Pass::new(&problem).smooth(output)?.total())
+        })
     }
 
     /// Writes the state with the highest posterior at each row (ties: the lowest) and returns
@@ -71,10 +113,11 @@ impl Engine {
         data: &Dataset,
         out: &mut [T],
     ) -> Result<f64> {
-        let problem = self.problem(model, data)?;
-        let out = SharedOutput::for_states(out, data.n_rows(), model.n_states())?;
-        let output = Output::Likeliest(&|row, states| out.write_states(self.isa(), row, states));
-        Ok(Pass::new(&problem).smooth(output)?.log_peaks)
+        self.solve_into_states(model, data, out, |problem, out| {
+            let output =
+                Output::Likeliest(&|row, states| out.write_states(self.isa(), row, states));
+            Ok(Pass::new(&problem).smooth(output)?.log_peaks)
+        })
     }
 
     /// The likeliest path through each sequence, end to end, and the log-probability of those
@@ -92,30 +135,39 @@ impl Engine {
         data: &Dataset,
         out: &mut [T],
     ) -> Result<f64> {
-        let problem = self.problem(model, data)?;
-        let out = SharedOutput::for_states(out, data.n_rows(), model.n_states())?;
-        let pass = Pass::new(&problem);
-        Ok(pass.viterbi(&|row, states| out.write_states(self.isa(), row, states))?.total())
+        self.solve_into_states(model, data, out, |problem, out| {
+            let pass = Pass::new(&problem);
+            Ok(pass.viterbi(&|row, states| out.write_states(self.isa(), row, states))?.total())
+        })
     }
 
     /// Writes rows × states: the probability of each state given its sequence up to that row,
     /// with no look-ahead. Returns the log-likelihood. End probabilities play no part.
     pub fn filter_into(&self, model: &Hmm, data: &Dataset, out: &mut [f64]) -> Result<f64> {
-        let problem = self.problem(model, data)?.ignoring_end();
-        let out = SharedOutput::new(out, data.n_rows(), model.n_states())?;
-        Ok(Pass::new(&problem).filter(&|row, values| out.write_values(row, values))?.total())
+        self.solve_into(model, data, out, |problem, out| {
+            Ok(Pass::new(&problem.ignoring_end())
+                .filter(&|row, values| out.write_values(row, values))?
+                .total())
+        })
     }
 
     /// Sequences × states: the natural logarithm of the filter at the last row of each sequence.
     pub fn last_log_filter(&self, model: &Hmm, data: &Dataset) -> Result<Matrix> {
-        let filters = Pass::new(&self.problem(model, data)?.ignoring_end()).last_log_filters()?;
+        let filters = self
+            .solve(model, data, |problem| Pass::new(&problem.ignoring_end()).last_log_filters())?;
         let logs = filters.into_iter().flatten().flatten().collect();
         Matrix::new(data.n_sequences(), model.n_states(), logs)
     }
 
     /// Rows × states: the log-likelihood of each row in each state, with any known states and
-    /// state priors applied.
+    /// state priors applied. A row that is only conditioned on has 0.
     pub fn log_likelihoods(&self, model: &Hmm, data: &Dataset) -> Result<Matrix> {
-        Ok(self.problem(model, data)?.log_likelihoods())
+        let Some(modelled) = model.modelled(self, data)? else {
+            return Ok(self.problem(model, data)?.log_likelihoods());
+        };
+        let mut logs = self.log_likelihoods(model, &modelled.data)?.into_values();
+        logs.resize(data.n_rows() * model.n_states(), 0.0);
+        modelled.spread(data, &mut logs, model.n_states(), Some(0.0));
+        Matrix::new(data.n_rows(), model.n_states(), logs)
     }
 }

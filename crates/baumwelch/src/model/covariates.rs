@@ -51,7 +51,14 @@ impl Hmm {
 
     /// The names of the covariates in each linear predictor that applies to every row.
     fn predictors(&self) -> Vec<&[String]> {
-        self.chain.transition_effects.iter().map(|it| &it.covariates[..]).collect()
+        let of_emissions =
+            self.emissions.iter().filter_map(|it| Some(&it.regressors()?.covariates[..]));
+        self.chain
+            .transition_effects
+            .iter()
+            .map(|it| &it.covariates[..])
+            .chain(of_emissions)
+            .collect()
     }
 
     /// Fails if the covariates of a predictor are collinear in data with this `spread`. A model that
@@ -69,11 +76,15 @@ impl Hmm {
         }
         if initialises {
             // Slopes that were given without a centre are about 0.
-            for effects in self.chain.effects().into_iter().flatten() {
-                for (index, term) in
-                    Design::new(&self.covariates, &effects.covariates)?.terms.iter().enumerate()
-                {
-                    if term.level.is_none() && effects.slopes.rows().any(|row| row[index] != 0.0) {
+            let of_chain =
+                self.chain.effects().into_iter().flatten().map(|it| (&it.covariates, &it.slopes));
+            let of_emissions = self.emissions.iter().filter_map(|it| it.regressors());
+            for (names, slopes) in
+                of_chain.chain(of_emissions.map(|it| (&it.covariates, &it.covariate_slopes)))
+            {
+                let terms = Design::new(&self.covariates, names)?.terms;
+                for (slope, term) in slopes.values().iter().zip(terms.iter().cycle()) {
+                    if term.level.is_none() && *slope != 0.0 {
                         self.covariates[term.column].centre = Some(term.centre);
                     }
                 }
@@ -89,6 +100,6 @@ impl Engine {
     pub fn covariate_spread(&self, model: &Hmm, data: &Dataset) -> Result<CovariateSpread> {
         model.validate()?;
         data.check(model, self)?;
-        Ok(CovariateSpread::new(&model.covariates, data))
+        Ok(CovariateSpread::new(&model.covariates, data, model.lags()))
     }
 }

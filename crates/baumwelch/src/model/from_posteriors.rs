@@ -22,6 +22,13 @@ impl Engine {
         let states = model.n_states();
         expect_size("values of the posteriors", data.n_rows() * states, posteriors.len())?;
         Domain::NonNegative.check("posteriors", posteriors, states)?;
+        if let Some(modelled) = model.modelled(self, data)? {
+            return self.emission_statistics(
+                model,
+                &modelled.data,
+                &modelled.gather(data, posteriors, states),
+            );
+        }
         let mut statistics = Statistics::zero(model);
         let parts = model.emissions.iter().zip(data.parts());
         for ((emission, part), sums) in parts.zip(&mut statistics.emissions) {

@@ -114,6 +114,9 @@ impl Hmm {
         for emission in &self.emissions {
             emission.family().validate(self.n_states())?;
         }
+        if self.has_regressions() {
+            self.inputs()?;
+        }
         if !self.state_names.is_empty() {
             expect_size("state names", self.n_states(), self.state_names.len())?;
         }
@@ -179,7 +182,7 @@ impl Hmm {
         let (kinds, parameters) = (selector.kinds(), self.parameters());
         let is_named = |it: &Parameter| {
             emission.is_none_or(|_| it.emission == emission)
-                && (it.spec.name == selector.name || kinds.contains(it.spec.kind))
+                && (it.spec.name == selector.table() || kinds.contains(it.spec.kind))
         };
         let tables = Vec::from_iter((0..parameters.len()).filter(|&it| is_named(&parameters[it])));
         if tables.is_empty() && (kinds.is_empty() || emission.is_some() || !states.is_empty()) {

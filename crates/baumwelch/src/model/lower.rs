@@ -23,10 +23,11 @@ impl<'a> Valid<'a> {
         Self(model)
     }
 
-    /// The problem of this model on `data`, unless it cannot read them.
+    /// The problem of this model on its [modelled](Hmm::modelled) `data`, unless it cannot read them.
     pub fn lower(self, engine: &'a Engine, data: &'a Dataset<'a>) -> Result<Problem<'a>> {
         let Hmm { chain, emissions, covariates, .. } = self.0;
         data.check(self.0, engine)?;
+        assert_eq!(data.has_regressors, self.0.has_regressions(), "regressions read modelled rows");
         let kernels = |family: &'a dyn Family| EmissionKernels {
             evaluator: family.evaluator(engine.isa()),
             n_sums: family.n_sums(),
@@ -48,8 +49,10 @@ impl<'a> Valid<'a> {
         if self.0.variational.is_some() {
             return self.0.variational_e_step(engine, data);
         }
-        let problem = self.lower(engine, data)?;
-        self.lift_from(Pass::new(&problem).weighted().count(Output::Discard)?, data)
+        self.0.on_modelled(engine, data, |data| {
+            let problem = self.lower(engine, data)?;
+            self.lift_from(Pass::new(&problem).weighted().count(Output::Discard)?, data)
+        })
     }
 
     /// [`lift`](Self::lift) for the counts of a pass over `data`.
@@ -72,9 +75,14 @@ impl Hmm {
 impl Dataset<'_> {
     /// Fails at the first value that `model` cannot read. Only the first call scans the data.
     pub fn check(&self, model: &Hmm, engine: &Engine) -> Result<()> {
+        if self.has_regressors {
+            // They come from checked rows, but kernels still want to know whether any cell is missing.
+            self.parts().iter().for_each(|part| _ = part.extent(engine));
+            return Ok(());
+        }
         let blocks = model.emissions.iter().map(|emission| (emission.width(), emission.support()));
         self.check_supports(blocks, model.n_states(), engine)?;
-        self.check_covariates(&model.covariates)
+        self.check_covariates(&model.covariates, model.lags())
     }
 }
 

@@ -1,6 +1,7 @@
 //! A hidden Markov model: its parameters, its file, its M-step, and the engine's calls on it.
 
 mod calls;
+mod coefficients;
 mod covariates;
 mod file;
 mod freedom;
@@ -10,6 +11,7 @@ mod hyperparameters;
 mod lower;
 mod objective;
 mod rearrange;
+mod regressed;
 mod score_table;
 mod supply;
 mod variational;
@@ -20,3 +22,4 @@ pub use hyperparameters::{Hyperparameters, Variational};
 pub(crate) use lower::Valid;
 pub(crate) use objective::Objective;
 pub use objective::{MStep, Smoothing};
+pub(crate) use regressed::Inputs;

@@ -11,8 +11,9 @@ use crate::error::{Error, Result};
 /// Some parameters of some states, written `[EMISSION.]NAME[:STATE+STATE…]`.
 ///
 /// `NAME` is that of a table, such as `rates`, or of a kind: `start`, `transitions`,
-/// `probabilities`, `means`, `covariances` (or `variances`), `weights`, or `emissions` for the last
-/// four together. `EMISSION` is a number from 0, or the name of an emission's only column; without
+/// `probabilities`, `means`, `covariances` (or `variances`), `weights`, `slopes`, or `emissions` for
+/// the last five together. `covariates` and `lags` are short for the tables of their slopes.
+/// `EMISSION` is a number from 0, or the name of an emission's only column; without
 /// it, all emissions are meant. A `STATE` is a name or a number from 0; without any, all are meant.
 ///
 /// ```
@@ -32,6 +33,15 @@ pub struct Selector {
 }
 
 impl Selector {
+    /// The table that the name stands for, unless it is only a kind's.
+    pub fn table(&self) -> &str {
+        match &self.name[..] {
+            "covariates" => "covariate_slopes",
+            "lags" => "lag_slopes",
+            name => name,
+        }
+    }
+
     /// The kinds that the name stands for; none if it is only a table's.
     pub fn kinds(&self) -> Params {
         match &self.name[..] {

@@ -20,6 +20,8 @@ bitflags::bitflags! {
         const COVARIANCES = 1 << 4;
         /// Mixture weights.
         const WEIGHTS = 1 << 5;
+        /// The slopes of an emission's covariates and lags.
+        const SLOPES = 1 << 6;
     }
 }
 

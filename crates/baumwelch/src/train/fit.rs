@@ -4,7 +4,7 @@ use super::alphabet::Alphabets;
 use super::em::EmRun;
 use super::report::{Control, Fit, Progress, Stage, Stop};
 use super::settings::Training;
-use super::source::{Batches, InMemory, Source, for_each_batch};
+use super::source::{Batches, InMemory, ModelledStretches, Source, for_each_batch};
 use super::stretches::last_state;
 use super::subsample::Subsample;
 use crate::data::Dataset;
@@ -101,12 +101,13 @@ impl Training {
         engine: &Engine,
         mut model: Hmm,
         sample: Option<&Dataset>,
-        mut source: impl Source,
+        source: impl Source,
         mut progress: impl FnMut(&Progress) -> Control,
     ) -> Result<Fit> {
         self.validate()?;
         model.validate()?;
         limits::check_memory(ITERATION_COPIES * model.bytes())?;
+        let mut source = ModelledStretches(engine, source);
         if !model.covariates.is_empty() {
             let of_sample = || sample.map(|it| engine.covariate_spread(&model, it));
             let spread = source.covariate_spread(&model)?.map(Ok).or_else(of_sample).transpose()?;
@@ -123,6 +124,9 @@ impl Training {
         if self.initialises(&model)? {
             let sample = sample.ok_or(Error::invalid("sample", "initialising needs one"))?;
             sample.check(&model, engine)?;
+            model.adapt_regressions(engine, sample)?;
+            let modelled = model.modelled(engine, sample)?;
+            let sample = modelled.as_ref().map_or(sample, |it| &it.data);
             let (blanks, trial) = (self.blanks(&model)?, self.trial_data(&model, sample)?);
             // Starts cannot be ranked on an unbounded likelihood, so the search always smooths.
             objective.smoothing = Some(Smoothing::new(engine, &model, &trial));

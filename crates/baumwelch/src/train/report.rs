@@ -81,7 +81,7 @@ pub struct Fit {
     pub collapsed: Vec<usize>,
     /// States that the data enter and never leave.
     pub absorbing: Vec<usize>,
-    /// Slopes of the chain that the data do not hold back, so that their sizes mean nothing.
+    /// Slopes that the data do not hold back, so that their sizes mean nothing.
     pub runaway: Vec<Runaway>,
     /// The rows of the data, each counted by its weight; 0 without any iteration.
     pub rows: f64,
@@ -113,8 +113,9 @@ impl Fit {
             .filter(is_absorbing)
             .map(|(state, _)| state)
             .collect();
-        let runaway =
+        let mut runaway =
             model.chain.runaway(&model.covariates, &counts.chain, objective.free.of(None));
+        runaway.extend(model.runaway_emission_slopes(&counts.emissions));
         let (rows, sequences, smoothing) =
             (counts.n_rows(), total(&counts.end), objective.smoothing.clone());
         // The end counts of a single sequence are the posterior at its last row.
@@ -147,7 +148,11 @@ impl Fit {
         for states in [&mut self.unvisited, &mut self.collapsed, &mut self.absorbing] {
             *states = (0..order.len()).filter(|&new| states.contains(&order[new])).collect();
         }
-        for state in self.runaway.iter_mut().flat_map(|it| &mut it.transition).flatten() {
+        let states =
+            self.runaway.iter_mut().flat_map(|Runaway { transition, emission, .. }| {
+                transition.iter_mut().flatten().chain(emission.iter_mut().map(|(_, state)| state))
+            });
+        for state in states {
             *state = order.iter().position(|old| old == state).unwrap_or(*state);
         }
         self.last_state =

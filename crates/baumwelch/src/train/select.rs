@@ -170,7 +170,7 @@ impl Training {
             log_likelihood,
             parameters: fit.model.n_parameters(self.update),
             aic: fit.model.aic(log_likelihood, self.update),
-            bic: fit.model.bic(log_likelihood, data.weighted_rows(), self.update),
+            bic: fit.model.bic(log_likelihood, fit.model.explained_rows(data), self.update),
             held_out: held_out.map(|held_out| engine.score(&fit.model, held_out)).transpose()?,
             fit,
         })

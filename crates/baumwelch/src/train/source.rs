@@ -62,6 +62,28 @@ impl Source for InMemory<'_> {
     }
 }
 
+/// A source whose worst stretches have the form of the search's sample: that of modelled rows.
+pub(crate) struct ModelledStretches<'a, S>(pub &'a Engine, pub S);
+
+impl<S: Source> Source for ModelledStretches<'_, S> {
+    fn e_step(&mut self, model: &Hmm) -> Result<Statistics> {
+        self.1.e_step(model)
+    }
+
+    fn score(&mut self, model: &Hmm) -> Result<f64> {
+        self.1.score(model)
+    }
+
+    fn worst_stretches(&mut self, model: &Hmm) -> Result<Vec<Dataset<'static>>> {
+        let modelled = |raw| Ok(model.modelled(self.0, &raw)?.map_or(raw, |it| it.data.clone()));
+        self.1.worst_stretches(model)?.into_iter().map(modelled).collect()
+    }
+
+    fn covariate_spread(&mut self, model: &Hmm) -> Result<Option<CovariateSpread>> {
+        self.1.covariate_spread(model)
+    }
+}
+
 /// Batches that a closure yields again for every pass.
 pub(crate) struct Batches<'a, F>(pub &'a Engine, pub F);
 

@@ -10,4 +10,5 @@ mod own_law;
 mod published;
 mod random_fits;
 mod refusals;
+mod regression;
 mod updates;

@@ -1,7 +1,7 @@
 //! The models from which `train` starts.
 
 use anyhow::{Result, ensure};
-use baumwelch::emission::{self, CovarianceType};
+use baumwelch::emission::{self, CovarianceType, Link};
 use baumwelch::{Chain, Domain, Emission, Hmm, Observations};
 
 use crate::arguments::{Covariance, Shape};
@@ -35,6 +35,15 @@ pub fn blank(states: usize, known: &[String], data: &Data, shape: &Shape) -> Res
     let emissions = emissions.collect::<Result<_>>()?;
     let mut model = Hmm::unchecked(Chain::blank(states, shape.end)?, emissions);
     model.covariates = data.covariates.as_ref().map_or_else(Vec::new, |it| it.all.clone());
+    if shape.lags > 0 || !shape.covariates.is_empty() {
+        // If no emission has a link, the first one's refusal says which families do.
+        let linked = Vec::from_iter(
+            (0..data.parts.len()).filter(|&it| Link::of(data.parts[it].family.name).is_some()),
+        );
+        for &index in if linked.is_empty() { &[0][..] } else { &linked } {
+            model.regress(index, &shape.covariates, shape.lags)?;
+        }
+    }
     model = model.with_transition_covariates(&shape.transition_covariates)?;
     model = model.with_start_covariates(&shape.start_covariates)?;
     model.validate()?;

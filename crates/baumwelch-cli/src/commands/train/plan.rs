@@ -3,6 +3,7 @@
 use std::ops::RangeInclusive;
 
 use anyhow::{Result, ensure};
+use baumwelch::emission::Link;
 use baumwelch::{
     Candidate, Control, Criterion, Engine, Error, Hmm, Params, Progress, Stage, Training,
 };
@@ -40,6 +41,7 @@ impl<'a> Plan<'a> {
                 &options.reading,
                 &options.shape.families()?,
                 &options.shape.covariate_columns(),
+                options.shape.lags > 0,
             )?,
         };
         let implied = given.as_ref().map_or(known_states.len(), Hmm::n_states);
@@ -52,6 +54,17 @@ impl<'a> Plan<'a> {
         ensure!(*states.start() > 0, "the state column is empty; say --states");
         let parts: Vec<_> = data.parts.iter().map(|part| describe(part, data.kind)).collect();
         session.note(format_args!("Read {}: {}.", data.size(), parts.join("; ")));
+        let is_plain = |part: &&bind::Part| Link::of(part.family.name).is_none();
+        let plain = Vec::from_iter(data.parts.iter().filter(is_plain));
+        if (options.shape.lags > 0 || !options.shape.covariates.is_empty())
+            && (1..data.parts.len()).contains(&plain.len())
+        {
+            let columns = Vec::from_iter(plain.iter().flat_map(|part| &part.columns));
+            session.note(format_args!(
+                "Covariates and lags do not apply to {}, whose family has no link.",
+                quoted_list(&columns)
+            ));
+        }
         Ok(Self { options, data, states, known_states, given })
     }
 

@@ -58,7 +58,7 @@ fn set_means(emission: &mut Emission, family: Family, means: &[f64], rows: f64) 
 fn set_scatter(emission: &mut Emission, deviations: &[f64], rows: f64) -> Result<()> {
     ensure!(deviations.iter().all(|&deviation| deviation > 0.0), "--sd-prior must be above 0");
     let (Emission::Gaussian(Gaussian { covariances, prior, .. })
-    | Emission::GaussianMixture(GaussianMixture { covariances, prior, .. })) = emission
+    | Emission::GaussianMixture(GaussianMixture { covariances, prior, .. })) = emission.base_mut()
     else {
         bail!("{} emissions take no --sd-prior", Family::of(emission)?)
     };

@@ -76,7 +76,7 @@ impl Selection {
                 name: names[index].clone(),
                 index,
                 is_absent: false,
-                is_covariate: covariates.contains(&(index, reader)),
+                is_covariate: !request.has_lags && covariates.contains(&(index, reader)),
                 reader,
                 surplus: 0,
             });

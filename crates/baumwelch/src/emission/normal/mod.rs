@@ -11,6 +11,7 @@ mod log_prior;
 mod missing;
 mod moments;
 pub(super) mod prior;
+pub(super) mod residuals;
 pub(super) mod shrinkage;
 mod start;
 mod update;

@@ -108,6 +108,10 @@ impl Family for Binomial {
         self.trial().log_prior(update)
     }
 
+    fn imagined(&self, update: Update) -> Matrix {
+        self.trial().imagined(update)
+    }
+
     fn moments(&self) -> (Matrix, Matrix) {
         let (means, variances) = self.trial().moments();
         [means, variances].map(|table| table.map(|it| it * f64::from(self.trials))).into()

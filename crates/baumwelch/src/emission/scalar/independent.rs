@@ -139,6 +139,10 @@ impl<L: Law> Family for L {
         !self.priors().is_empty()
     }
 
+    fn imagined(&self, update: Update) -> Matrix {
+        imagined_sums(self, self.parameters()[0].1.values().len(), update)
+    }
+
     fn linear_form(&self) -> Option<fn(f64) -> [f64; 2]> {
         let probe = L::start(0.25, 0.25);
         let is_linear = matches!(L::FEATURES, [Feature::Value, Feature::One | Feature::Complement])

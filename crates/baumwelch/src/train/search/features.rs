@@ -7,6 +7,7 @@ use rand::RngExt;
 use crate::data::{Dataset, Observations, Support};
 use crate::emission::Emission;
 use crate::math::{Points, Rng, add_scaled};
+use crate::matrix::Matrix;
 use crate::model::Hmm;
 use crate::params::Domain;
 use crate::train::alphabet::renumbered;
@@ -37,20 +38,23 @@ pub(crate) struct Features {
 
 impl Features {
     pub fn new(model: &Hmm, data: &Dataset, rng: &mut Rng) -> Self {
-        let span = |emission: &Emission| match emission.support() {
+        let emissions = model.emissions.iter().zip(data.parts());
+        let clues = Vec::from_iter(emissions.map(|(emission, part)| emission.family().clues(part)));
+        let span = |(emission, clues): (&Emission, &Option<Matrix>)| match emission.support() {
             Support::Symbols(symbols) => symbols,
             Support::Logarithms => 0,
             Support::Angles => 2 * emission.width(),
-            _ => emission.width(),
+            _ => clues.as_ref().map_or(emission.width(), Matrix::n_columns),
         };
-        let width = model.emissions.iter().map(span).sum::<usize>().clamp(1, MOST_COORDINATES);
+        let width =
+            model.emissions.iter().zip(&clues).map(span).sum::<usize>().clamp(1, MOST_COORDINATES);
         let mut rows = Points::zeros(data.n_rows(), width);
         let mut places = (0..).map(|index| match index < width {
             true => (index, 1.0),
             false => (rng.random_range(0..width), if rng.random() { 1.0 } else { -1.0 }),
         });
         let mut first_symbols = None;
-        for (emission, part) in model.emissions.iter().zip(data.parts()) {
+        for ((emission, part), clues) in model.emissions.iter().zip(data.parts()).zip(&clues) {
             if let Support::Symbols(_) = emission.support() {
                 let (symbols, distinct) = renumbered(part);
                 let count = distinct.len();
@@ -61,10 +65,15 @@ impl Features {
                     }
                 }
                 first_symbols.get_or_insert((symbols, count));
-            } else if span(emission) > 0 {
+            } else if span((emission, clues)) > 0 {
                 let as_shares = emission.tables().parameters()[0].0.domain == Domain::Distribution;
-                let columns = columns(part, as_shares).into_iter();
-                let columns = columns.flat_map(|column| coordinates(column, emission.support()));
+                let (columns, support) = match clues {
+                    Some(clues) => {
+                        (clues.transposed().rows().map(Vec::from).collect(), Support::Reals)
+                    }
+                    None => (columns(part, as_shares), emission.support()),
+                };
+                let columns = columns.into_iter().flat_map(|column| coordinates(column, support));
                 for (column, (place, sign)) in columns.zip(&mut places) {
                     for (row, value) in column.into_iter().enumerate() {
                         rows.at_mut(row)[place] += sign * value as f32;

@@ -1,0 +1,19 @@
+//! A family whose means move with covariates and with earlier rows.
+//!
+//! Its kernels read a block whose rows hold the observations and then the *regressors*: the terms of
+//! the covariates, and the lags. They *shift* each mean, on the scale of its link, by a linear
+//! function of those. The base family's own kernels supply every density.
+
+mod family;
+mod kernels;
+mod newton;
+pub(super) mod parts;
+mod predictor;
+mod response;
+mod restate;
+mod start;
+mod sums;
+mod update;
+
+pub use family::MAX_REGRESSORS;
+pub(crate) use predictor::Predictor;
