@@ -254,7 +254,8 @@ fn surplus_states_empty_out() {
 
 #[test]
 fn surplus_states_empty_out_around_a_few_known_ones() {
-    let label = |row: usize| if row % 40 == 0 { (1 - row / 25 % 2) as f64 } else { f64::NAN };
+    let label =
+        |row: usize| if row.is_multiple_of(40) { (1 - row / 25 % 2) as f64 } else { f64::NAN };
     let labels = Observations::reals(Vec::from_iter((0..1000).map(label)), 1).unwrap();
     let data = dataset(&[regimes("gaussian", 1000, 25, 0.0, 9)]);
     let data = data.with_channel(baumwelch::Channel::KnownStates, labels).unwrap();
