@@ -4,7 +4,6 @@ mod categorical;
 mod conjugate;
 mod covariances;
 mod custom;
-mod digamma;
 mod evaluator;
 mod family;
 mod linear;

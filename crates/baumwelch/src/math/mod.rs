@@ -2,6 +2,7 @@
 
 mod cholesky;
 mod circle;
+mod digamma;
 mod elementary;
 mod kmeans;
 mod lanes;
@@ -14,6 +15,7 @@ mod special;
 
 pub(crate) use cholesky::{Factor, combine, diagonal_matrix, shortfall};
 pub(crate) use circle::{cos, sin, wrapped};
+pub(crate) use digamma::{digamma, shape_divergence};
 pub(crate) use elementary::{exp, exp_all, exp_each, ln};
 pub(crate) use fearless_simd::prelude::*;
 pub(crate) use kmeans::{Points, add_scaled, cluster_centres, nearest};

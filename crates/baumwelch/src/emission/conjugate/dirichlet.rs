@@ -1,9 +1,8 @@
 //! A Dirichlet distribution on each row of a table, given by its concentrations. A concentration
 //! of 0 rules its outcome out.
 
-use crate::emission::digamma::{digamma, shape_divergence};
 use crate::error::{Error, Result};
-use crate::math::{normalise, total};
+use crate::math::{digamma, normalise, shape_divergence, total};
 use crate::matrix::Matrix;
 use crate::params::Domain;
 

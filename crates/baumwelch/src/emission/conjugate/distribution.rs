@@ -5,13 +5,13 @@ use serde::{Deserialize, Serialize};
 use super::dirichlet;
 use super::expected::{Expected, Term};
 use crate::data::Observations;
-use crate::emission::digamma::{digamma, shape_divergence};
 use crate::emission::evaluator::Evaluator;
 use crate::emission::linear::Slopes;
 use crate::emission::normal::wishart::{Form, NormalWishart};
 use crate::emission::registry::Emission;
 use crate::error::{Error, Result};
 use crate::exec::Isa;
+use crate::math::{digamma, shape_divergence};
 use crate::matrix::Matrix;
 use crate::params::{Domain, Update, is_default};
 

@@ -10,10 +10,9 @@ use super::components::{COVARIANCES, Components, MEANS, triangle};
 use super::gaussian::Gaussian;
 use crate::data::{Observations, Resolution};
 use crate::emission::covariances::{CovarianceType, Covariances};
-use crate::emission::digamma::{digamma, shape_divergence};
 use crate::error::{Error, Result};
 use crate::exec::Isa;
-use crate::math::{Factor, add};
+use crate::math::{Factor, add, digamma, shape_divergence};
 use crate::matrix::Matrix;
 use crate::params::{Domain, Update, is_default};
 
