@@ -13,7 +13,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from baumwelch import distributed, hmm
 from baumwelch.base import ConvergenceMonitor
-from baumwelch.emissions import Categorical, Gaussian
+from baumwelch.emissions import Categorical, Gamma, Gaussian
 from models import FAMILIES, assert_same_parameters, blank, draw, make, with_a_rare_regime
 
 LENGTHS = [40, 1, 19] * 10
@@ -155,5 +155,22 @@ def test_covariates_reach_the_workers(client):
     frame, model = dd.from_pandas(table, npartitions=3), hmm.MixedHMM(2, [Gaussian()], **settings)
     distributed.fit(model, frame, client, sequence="id")
     assert_allclose(model.transition_slopes_, local.transition_slopes_, atol=1e-3)
+    found = pd.concat(distributed.predict(local, frame, client, sequence="id"))
+    assert_array_equal(found, local.predict(table, sequence="id"))
+
+
+def test_regressions_and_rare_zeros_reach_the_workers(client):
+    rng = np.random.default_rng(0)
+    x, states = rng.normal(size=3000), np.cumsum(rng.random(3000) < 0.05) % 2
+    step = rng.gamma(2, 1 + 4 * states) * (np.arange(3000) != 2950)
+    columns = {"y": rng.normal(np.where(states, 2, -1) * x), "step": step, "x": x}
+    table = pd.DataFrame(columns | {"id": np.arange(3000) // 100})
+    emissions = [Gaussian("y", covariates="x", lags=2), Gamma("step")]
+    local, model = (hmm.MixedHMM(2, emissions, random_state=0) for _ in range(2))
+    local.fit(table, sequence="id")
+    frame = dd.from_pandas(table, npartitions=3)
+    distributed.fit(model, frame, client, sequence="id")
+    scores = [each.score(table, sequence="id") for each in (model, local)]
+    assert_allclose(*scores, atol=1e-3)
     found = pd.concat(distributed.predict(local, frame, client, sequence="id"))
     assert_array_equal(found, local.predict(table, sequence="id"))

@@ -177,3 +177,10 @@ def test_road_deaths_have_depmixs4s_coefficients(shared):
     )
     found = np.hstack(list(model.fit(traffic).emission_coef_[0].values()))
     assert found == pytest.approx(np.array(case["parameters"]["log_rate_coef"]), rel=0.01)
+
+
+def test_the_taylor_rule_with_three_regimes_reaches_the_best_of_statsmodels(shared):
+    rates = pd.read_csv(shared / "statistics/data/fedfunds.csv")[3:]
+    rule = e.Gaussian("fedfunds", covariates=["ogap", "inf"], lags=1)
+    model = MixedHMM(3, [rule], shared="variances", stationary=True, random_state=0)
+    assert model.fit(rates).score(rates) == pytest.approx(-180.806, abs=0.01)

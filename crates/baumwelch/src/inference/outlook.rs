@@ -36,7 +36,7 @@ impl<'a> Outlook<'a> {
         let (known, states) = (&row[predictor.width + predictor.terms..], predictor.n_states());
         if known.iter().any(|lag| lag.is_nan()) {
             let reason = format!(
-                "a forecast needs every value of the last {} rows",
+                "a forecast needs every value in the last rows, and one among the last {} is missing",
                 regression.regressors.lags
             );
             return Err(Error::invalid("lags", reason));

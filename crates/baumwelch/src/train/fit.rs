@@ -133,14 +133,19 @@ impl Training {
             let sorts = !is_variational && !has_labels(&model, sample);
             if self.resume.is_none() {
                 let data = SearchData { trial: &trial, sample, source: &mut source };
+                let training = self.for_search(&model, trial.n_rows());
                 Found { model, trained, cancelled } = match is_variational {
                     true => {
                         self.search_variational(engine, &model, data, &objective, &mut progress)?
                     }
-                    false if !model.chain.is_plain() => {
-                        self.search_and_carry(engine, &model, data, &objective, &mut progress)?
-                    }
-                    false => self.search(engine, model, data, &objective, &mut progress)?,
+                    false if !model.chain.is_plain() => training.search_and_carry(
+                        engine,
+                        &model,
+                        data,
+                        &objective,
+                        &mut progress,
+                    )?,
+                    false => training.search(engine, model, data, &objective, &mut progress)?,
                 };
                 if sorts {
                     model.sort_states(&blanks);

@@ -1,5 +1,7 @@
 //! The settings of a fit.
 
+use std::ops::RangeInclusive;
+
 use crate::error::{Error, Result};
 use crate::model::{Freedom, Hmm};
 use crate::params::{Params, Selector};
@@ -88,6 +90,19 @@ impl Training {
             }
             _ => Ok(()),
         }
+    }
+
+    /// These settings for the search of a valid model on this many `rows`. Regimes that differ in
+    /// their slopes leave many optima, so a small regression gets more starts than usual.
+    pub(crate) fn for_search(&self, model: &Hmm, rows: usize) -> Self {
+        /// What those starts may cost in all, as rows × statistics.
+        const BUDGET: usize = 3_000_000;
+        const STARTS: RangeInclusive<usize> = 16..=128;
+        let sums: usize = model.emissions.iter().map(|it| it.family().n_sums()).sum();
+        let affordable = (BUDGET / rows.saturating_mul(sums).max(1)).min(*STARTS.end());
+        let gets_more =
+            model.has_regressions() && model.n_states() > 1 && STARTS.contains(&affordable);
+        Self { starts: self.starts.or(gets_more.then_some(affordable)), ..self.clone() }
     }
 
     /// The parameters of a valid model that are to be initialised.

@@ -11,4 +11,5 @@ mod published;
 mod random_fits;
 mod refusals;
 mod regression;
+mod regression_cases;
 mod updates;

@@ -92,6 +92,9 @@ impl Conjugate {
             Emission::Poisson(_) => Self::Gamma { shapes: unset(), rates: unset() },
             Emission::Bernoulli(_) => Self::Beta { present: unset(), absent: unset() },
             Emission::Gaussian(_) => Self::NormalWishart(NormalWishart::default()),
+            Emission::Regression(_) => {
+                return Err(Error::invalid("variational Bayes", "it takes no covariates or lags"));
+            }
             other => {
                 let families = "categorical, gaussian, poisson and bernoulli emissions";
                 let reason = format!("it is for {families}, not {}", other.name());
