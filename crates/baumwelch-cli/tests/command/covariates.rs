@@ -48,3 +48,40 @@ fn forecasts_and_samples_are_given_their_covariates() {
     folder.fails("sample model.json --length 3", "give a table of them with --future");
     folder.fails("sample textbook.json --future next.csv", "the model has none");
 }
+
+/// Counts whose state 0 is left more often in the heat, and state 1 less often on sand.
+const DRIVEN: &str = r#"{"format": "baumwelch-hmm", "version": 3, "model": {
+    "column_names": ["count"],
+    "covariates": [{"name": "heat", "centre": 20}, {"name": "soil", "levels": ["clay", "sand"]}],
+    "chain": {"start": [0.5, 0.5], "transitions": [[0.9, 0.1], [0.3, 0.7]], "transition_effects":
+        {"covariates": ["heat", "soil"], "slopes": [[0, 0], [0.2, 0], [0, -1], [0, 0]]}},
+    "emissions": [{"family": "poisson", "rates": [[2], [15]]}]}}"#;
+
+#[test]
+fn training_on_a_sample_finds_its_slopes_and_shows_them() {
+    let folder = Folder::new();
+    let row = |row: usize| format!("{},{}\n", 10 + row * 7 % 21, ["clay", "sand"][row / 3 % 2]);
+    folder.write("truth.json", DRIVEN);
+    folder.write("given.csv", format!("heat,soil\n{}", String::from_iter((0..20_000).map(row))));
+    folder.run("sample truth.json --future given.csv -o data.csv");
+    let best =
+        folder.train("data.csv --states 1..3 --transition-covariates heat,soil --stationary");
+    assert_near(folder.score("model.json data.csv"), best, 1e-3);
+    assert!(best > folder.score("truth.json data.csv"));
+    let coefficients = folder.model().logit_coefficients().unwrap()[0].take().unwrap();
+    let rates = folder.model().emissions[0].means();
+    let [up, down] = if rates[0][0] < rates[1][0] { [1, 2] } else { [2, 1] };
+    assert_near(coefficients[up][0], (1.0f64 / 9.0).ln() - 4.0, 0.3);
+    assert_near(coefficients[up][1], 0.2, 0.02);
+    assert_near(coefficients[down][2], -1.0, 0.15);
+    for text in [folder.run("show model.json"), folder.run("report model.json data.csv")] {
+        for expected in
+            ["log-odds against staying", "soil=sand", "1 to 0", "soil = clay", "stationary start"]
+        {
+            assert!(text.contains(expected), "{expected} is not in {text}");
+        }
+    }
+    folder.fails("train data.csv -k 2 --start-covariates heat,soil", "the same in the first row");
+    folder.fails("train data.csv -k 2 -c count --transition-covariates count", "asked for twice");
+    folder.fails("train data.csv -k 2 -c count --stationary --end", "no long run");
+}

@@ -1,7 +1,7 @@
 //! Logits on vectors of rows.
 
 use super::by_row::{LN_LEAST_WEIGHT, RowScratch, RowsAt, WeightsByRow};
-use super::logits::Logits;
+use super::logits::{Logit, Logits};
 use super::stationary::stationary_start;
 use crate::data::Observations;
 use crate::exec::dispatch;
@@ -62,6 +62,35 @@ fn log_odds<S: Simd>(simd: S, coefficients: &[f64], terms: &[Lanes], out: &mut [
     });
 }
 
+/// Gives each step's row of `outs` a logit's probabilities or their logarithms, from the moderate
+/// log-odds of its other outcomes, `[outcome][step]`.
+#[inline(always)]
+fn share_out<'o, S: Simd>(
+    simd: S,
+    logit: &Logit,
+    odds: &mut [Lanes],
+    in_logs: bool,
+    outs: impl ExactSizeIterator<Item = &'o mut [Lanes]>,
+) {
+    let steps = outs.len();
+    if !in_logs {
+        exp_all(simd, odds);
+    }
+    with_states!(logit.others.len(), [1, 2, 3], others => for (step, out) in outs.enumerate() {
+        let mut sum = splat(simd, 1.0);
+        for outcome in 0..others {
+            let odds = odds[outcome * steps + step].load(simd);
+            sum += if in_logs { exp(simd, odds) } else { odds };
+        }
+        let reference = if in_logs { -ln(simd, sum) } else { sum.recip() };
+        out[logit.reference].store(reference);
+        for (outcome, &to) in logit.others[..others].iter().enumerate() {
+            let odds = odds[outcome * steps + step].load(simd);
+            out[to].store(if in_logs { odds + reference } else { odds * reference });
+        }
+    });
+}
+
 impl WeightsByRow for LogitKernel<'_> {
     fn cost(&self) -> usize {
         let outcomes = self.logits.n_rows().0 + self.logits.each.len();
@@ -73,59 +102,46 @@ impl WeightsByRow for LogitKernel<'_> {
         at: RowsAt,
         in_logs: bool,
         out: &mut [Lanes],
-        [terms, odds, totals, spare]: &mut RowScratch,
+        [terms, odds, spare, _]: &mut RowScratch,
     ) {
         let (isa, steps, Logits { states, each, coefficients, .. }) =
             (at.isa, at.steps.len(), &self.logits);
         let (terms, size) = (self.terms(at, terms, spare), states * each.len());
-        let (shifts, totals) = reserve(totals, 2 * steps).split_at_mut(steps);
         for (index, logit) in each.iter().enumerate() {
             // `[outcome][step]`, the reference last. Long runs over the steps keep the pipeline full.
             let odds = reserve(odds, (logit.others.len() + 1) * steps);
-            let outcomes =
-                || logit.others.iter().chain([&logit.reference]).map(|to| index * states + to);
             if logit.others.len() + 1 < *states {
                 let impossible = Lanes::splat(if in_logs { f64::NEG_INFINITY } else { 0.0 });
                 out.chunks_exact_mut(size)
                     .for_each(|out| out[index * states..][..*states].fill(impossible));
             }
-            dispatch!(isa, simd => {
-                let (others, reference) = odds.split_at_mut(logit.others.len() * steps);
-                for (row, odds) in logit.rows.clone().zip(others.chunks_exact_mut(steps)) {
-                    log_odds(simd, &coefficients[row], terms, odds);
+            let (others, reference) = odds.split_at_mut(logit.others.len() * steps);
+            dispatch!(isa, simd => for (row, odds) in logit.rows.clone().zip(others.chunks_exact_mut(steps)) {
+                log_odds(simd, &coefficients[row], terms, odds);
+            });
+            if self.is_moderate {
+                dispatch!(isa, simd => share_out(simd, logit, others, in_logs, out.chunks_exact_mut(size).map(|out| &mut out[index * states..])));
+                continue;
+            }
+            reference.fill(Lanes::ZERO);
+            let places =
+                logit.others.iter().chain([&logit.reference]).map(|to| index * states + to);
+            dispatch!(isa, simd => for (step, out) in out.chunks_exact_mut(size).enumerate() {
+                let odds = || odds[step..].iter().step_by(steps).zip(places.clone());
+                let (mut largest, mut sum) = (splat(simd, 0.0), splat(simd, 0.0));
+                for (odds, _) in odds() {
+                    largest = largest.max(odds.load(simd));
                 }
-                if self.is_moderate && !in_logs {
-                    reference.fill(Lanes::splat(1.0));
-                    exp_all(simd, others);
-                } else {
-                    reference.fill(Lanes::ZERO);
-                    shifts.fill(Lanes::ZERO);
-                    for odds in others.chunks_exact(steps) {
-                        for (shift, odds) in shifts.iter_mut().zip(odds) {
-                            shift.store(shift.load(simd).max(odds.load(simd)));
-                        }
-                    }
-                    for (place, odds) in outcomes().zip(odds.chunks_exact_mut(steps)) {
-                        for ((odds, shift), out) in odds.iter_mut().zip(&*shifts).zip(out.chunks_exact_mut(size)) {
-                            let shifted = odds.load(simd) - shift.load(simd);
-                            out[place].store(shifted);
-                            odds.store(shifted.max(LN_LEAST_WEIGHT));
-                        }
-                    }
-                    exp_all(simd, odds);
+                for (odds, place) in odds() {
+                    let log = odds.load(simd) - largest;
+                    let weight = exp(simd, log.max(LN_LEAST_WEIGHT));
+                    out[place].store(if in_logs { log } else { weight });
+                    sum += weight;
                 }
-                for (step, total) in totals.iter_mut().enumerate() {
-                    let mut sum = odds[step].load(simd);
-                    for outcome in 1..=logit.others.len() {
-                        sum += odds[outcome * steps + step].load(simd);
-                    }
-                    total.store(if in_logs { ln(simd, sum) } else { sum.recip() });
-                }
-                for (place, odds) in outcomes().zip(odds.chunks_exact(steps)) {
-                    for ((odds, total), out) in odds.iter().zip(&*totals).zip(out.chunks_exact_mut(size)) {
-                        let (out, total) = (&mut out[place], total.load(simd));
-                        out.store(if in_logs { out.load(simd) - total } else { odds.load(simd) * total });
-                    }
+                let total = if in_logs { ln(simd, sum) } else { sum.recip() };
+                for place in places.clone() {
+                    let value = out[place].load(simd);
+                    out[place].store(if in_logs { value - total } else { value * total });
                 }
             });
         }

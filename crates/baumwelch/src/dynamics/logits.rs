@@ -14,6 +14,7 @@ use crate::matrix::Matrix;
 const LN_LEAST_PROBABILITY: f64 = -690.0;
 
 /// One distribution over the states.
+#[derive(Clone)]
 pub(super) struct Logit {
     pub reference: usize,
     /// The other outcomes that are possible.
@@ -36,6 +37,7 @@ impl Logit {
 /// Their sums are the gradient of the expected log-probability of the outcomes, as other outcomes ×
 /// features, and then its negated Hessian, the curvature, as pairs of outcomes × pairs of features.
 /// By Fisher's identity, that gradient is the log-likelihood's own.
+#[derive(Clone)]
 pub(super) struct Logits {
     pub design: Design,
     pub states: usize,

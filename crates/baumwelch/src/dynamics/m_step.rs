@@ -2,29 +2,12 @@
 
 use super::chain::Chain;
 use super::driven::Driven;
-use super::effects::{Effects, have_slopes};
-use super::logits::Logits;
-use super::newton::{SLOPE_PRECISION, Step};
+use super::effects::have_slopes;
+use super::newton::SLOPE_PRECISION;
+use super::trained::{Counts, Trained};
 use crate::data::{Covariate, Design};
 use crate::error::Result;
-use crate::matrix::Matrix;
-use crate::params::{Dirichlet, Domain, Groups, Update};
-
-/// Without covariates, the counts hold all that a stationary start needs, so its M-step goes on until
-/// a step gains less than this, or for this many steps.
-const LEAST_GAIN: f64 = 1e-10;
-const MOST_STEPS: usize = 100;
-
-/// What an E-step has learnt of the chain.
-#[derive(Clone, Copy)]
-pub(crate) struct Counts<'a> {
-    pub start: &'a [f64],
-    pub moves: &'a Matrix,
-    pub end: &'a [f64],
-    /// The sums of its logits, and the least and the largest value of each covariate behind them.
-    pub sums: &'a [f64],
-    pub ranges: &'a [[f64; 2]],
-}
+use crate::params::{Domain, Groups, Update};
 
 /// A slope that the data do not hold back: its covariate tells exactly, or almost, when something
 /// happens, so that the likelihood is the higher the steeper it is.
@@ -59,98 +42,7 @@ impl Runaway {
     }
 }
 
-/// The start or the transitions in training.
-struct Trained<'a> {
-    logits: Logits,
-    prior: Dirichlet<'a>,
-    /// Whether each distribution may change at the centres.
-    is_free: Vec<bool>,
-    /// The rows of the slopes that may change.
-    free_slopes: &'a Groups,
-    smooths: bool,
-    steepness: f64,
-}
-
-impl Trained<'_> {
-    /// Takes a step in each logit from `sums` and the prior, and returns about what they gain.
-    fn climb(&mut self, mut sums: Vec<f64>, ranges: &[[f64; 2]]) -> f64 {
-        let (centre, logits) = (self.logits.features(None), &mut self.logits);
-        let (states, mut gain) = (logits.states, 0.0);
-        for (index, probabilities) in logits.probabilities(&centre).rows().enumerate() {
-            // A Dirichlet prior is so many more rows at the centres.
-            let count = |to: usize| {
-                if probabilities[to] > 0.0 {
-                    self.prior.pseudocount(index * states + to)
-                } else {
-                    0.0
-                }
-            };
-            let counts: Vec<f64> = (0..states).map(count).collect();
-            logits.add_counts(&logits.each[index], &centre, &counts, probabilities, &mut sums);
-            let step = Step {
-                frees_centre: self.is_free[index],
-                frees_slopes: &|to| self.free_slopes.contains(&vec![index * states + to]),
-                smooths: self.smooths,
-                ranges,
-                steepness: self.steepness,
-            };
-            gain += logits.climb(index, &sums, &step);
-        }
-        gain
-    }
-
-    /// One step from the sums that statistics keep.
-    fn climb_once(&mut self, sums: &[f64], ranges: &[[f64; 2]]) {
-        let mut sums = sums.to_vec();
-        self.logits.shift_origin(&mut sums, -1.0);
-        self.climb(sums, ranges);
-    }
-
-    /// Maximises constant transitions under a stationary start.
-    fn climb_to_the_top(&mut self, counts: Counts) {
-        for _ in 0..MOST_STEPS {
-            let (logits, mut sums) = (&self.logits, vec![0.0; self.logits.n_sums()]);
-            let probabilities = logits.probabilities(&[1.0]);
-            for ((logit, counts), probabilities) in
-                logits.each.iter().zip(counts.moves.rows()).zip(probabilities.rows())
-            {
-                logits.add_counts(logit, &[1.0], counts, probabilities, &mut sums);
-            }
-            logits.add_stationary_starts(&[1.0], counts.start, &mut sums);
-            if self.climb(sums, &[]) < LEAST_GAIN {
-                break;
-            }
-        }
-    }
-
-    fn store(&self, probabilities: &mut [f64], mut effects: Option<&mut Effects>) {
-        let (logits, states) = (&self.logits, self.logits.states);
-        let fresh = logits.probabilities(&logits.features(None));
-        for (index, (logit, probabilities)) in
-            logits.each.iter().zip(probabilities.chunks_mut(states)).enumerate()
-        {
-            for (old, &new) in
-                probabilities.iter_mut().zip(&fresh[index]).filter(|_| self.is_free[index])
-            {
-                *old = Domain::Distribution.accept(*old, new);
-            }
-            if let Some(Effects { slopes, .. }) = &mut effects {
-                for (to, row) in logit.others.iter().zip(logit.rows.clone()) {
-                    slopes[index * states + to].copy_from_slice(&logits.coefficients[row][1..]);
-                }
-            }
-        }
-    }
-}
-
 impl Chain {
-    /// The free rows of the slopes of the transitions and of the start, among those of all its tables.
-    fn free_slopes<'a>(&self, tables: &'a [Groups]) -> [&'a Groups; 2] {
-        const NONE: &Groups = &Vec::new();
-        let mut tables = tables.iter().skip(Self::SPECS.len());
-        self.effects().map(|effects| effects.and_then(|_| tables.next()).unwrap_or(NONE))
-    }
-
     /// The M-step of a valid chain, whose model has `all` these covariates. It never lowers the objective.
     pub(crate) fn m_step(
         &mut self,
@@ -162,38 +54,11 @@ impl Chain {
             self.maximise(counts.start, counts.moves, counts.end, update);
             return Ok(());
         }
-        let (states, driven, [of_moves, of_start]) =
-            (self.start.len(), Driven::new(self, all)?, self.free_slopes(update.free));
-        let (move_sums, start_sums) = counts.sums.split_at(driven.n_move_sums());
-        let (smooths, mut in_closed_form) = (update.smoothing.is_some(), update.free[..2].to_vec());
-        // Statistics of no rows have no ranges.
-        let ranges =
-            if counts.ranges.is_empty() { &vec![[0.0; 2]; all.len()] } else { counts.ranges };
-        if let Some(logits) = driven.start {
-            let (prior, is_free) =
-                (Dirichlet::new(&self.start_prior, states, update), vec![update.changes(0)]);
-            let mut start =
-                Trained { logits, prior, is_free, free_slopes: of_start, smooths, steepness: 1.0 };
-            start.climb_once(start_sums, ranges);
-            start.store(&mut self.start, self.start_effects.as_mut());
-            in_closed_form[0].clear();
-        }
-        if self.stationary_start || driven.moves.is_some() {
-            let constant = || Logits::new(all, None, self.transitions.values(), states);
-            let mut moves = Trained {
-                logits: driven.moves.map_or_else(constant, Ok)?,
-                prior: Dirichlet::new(&self.transition_prior, states, update),
-                is_free: (0..states).map(|from| update.free[1].contains(&vec![from])).collect(),
-                free_slopes: of_moves,
-                smooths,
-                steepness: if self.stationary_start { states as f64 } else { 1.0 },
-            };
-            match self.transition_effects {
-                Some(_) => moves.climb_once(move_sums, ranges),
-                None => moves.climb_to_the_top(counts),
-            }
-            moves.store(self.transitions.values_mut(), self.transition_effects.as_mut());
-            in_closed_form[1].clear();
+        let (before, mut in_closed_form) = (self.clone(), update.free[..2].to_vec());
+        for mut part in Trained::all(&before, all, update)? {
+            part.climb(counts);
+            part.store(self);
+            in_closed_form[usize::from(!part.is_start)].clear();
         }
         self.maximise(
             counts.start,

@@ -1,5 +1,6 @@
 //! How the hidden state moves.
 
+mod ascent;
 mod by_row;
 mod chain;
 mod driven;
@@ -10,11 +11,13 @@ mod long_run;
 mod m_step;
 mod newton;
 mod stationary;
+mod trained;
 
+pub(crate) use ascent::Ascent;
 pub(crate) use by_row::{ByRow, RowScratch, RowsAt};
 pub use chain::Chain;
 pub(crate) use driven::Driven;
 pub use effects::Effects;
-pub(crate) use m_step::Counts;
 pub use m_step::Runaway;
 pub(crate) use newton::runs_away;
+pub(crate) use trained::Counts;

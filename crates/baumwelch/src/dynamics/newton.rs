@@ -17,7 +17,7 @@ const RIDGE: f64 = 1e-10;
 const LEAST_CURVATURE: f64 = 1e-250;
 /// Log-odds at the centres grow no further past this, and one step changes none by more than that.
 /// Together they keep every probability at the centres above the least that training stores.
-const LARGEST_LOG_ODDS: f64 = 200.0;
+pub(super) const LARGEST_LOG_ODDS: f64 = 200.0;
 const LONGEST_STEP: f64 = 20.0;
 /// A slope has run away if, per standard deviation of its covariate, it is steeper than this, and
 /// its standard error would be larger than that even if the states were known.
@@ -29,16 +29,20 @@ pub(crate) fn runs_away(slope: f64, error: Option<f64>) -> bool {
     slope.abs() > RUNAWAY_SLOPE && error.is_none_or(|it| it > RUNAWAY_ERROR)
 }
 
-/// What one logit is trained on, besides its sums.
-pub(super) struct Step<'a> {
-    /// Whether its probabilities at the centres may change, and whether each outcome's slopes may.
-    pub frees_centre: bool,
-    pub frees_slopes: &'a dyn Fn(usize) -> bool,
-    pub smooths: bool,
-    /// The least and the largest value of each of the model's covariates.
-    pub ranges: &'a [[f64; 2]],
-    /// How many times as fast as a logit's own the curvature in the sums may change.
-    pub steepness: f64,
+/// The expected log-probability of one logit's outcomes plus its log prior, to second order about
+/// its coefficients.
+pub(super) struct Quadratic {
+    pub gradient: DMatrix<f64>,
+    curvature: DMatrix<f64>,
+    /// Whether each coefficient may change.
+    free: Vec<bool>,
+}
+
+impl Quadratic {
+    /// Newton's step for this gradient.
+    pub fn step(&self, gradient: &DMatrix<f64>) -> DMatrix<f64> {
+        solve(&self.curvature, gradient, &self.free).unwrap_or_else(|| 0.0 * gradient)
+    }
 }
 
 /// The solution of `matrix` × x = `right` in the coordinates that are `free`, and 0 in the others.
@@ -56,36 +60,61 @@ fn solve(matrix: &DMatrix<f64>, right: &DMatrix<f64>, free: &[bool]) -> Option<D
 
 impl Logits {
     /// The scale of the covariate that a coefficient multiplies, or `None` for an intercept.
-    fn scale(&self, coefficient: usize) -> Option<f64> {
+    pub fn scale(&self, coefficient: usize) -> Option<f64> {
         (coefficient % self.n_features()).checked_sub(1).map(|term| self.design.terms[term].scale)
     }
 
-    /// Takes one step in the coefficients of logit number `index`, and returns about what it gains.
-    pub fn climb(&mut self, index: usize, sums: &[f64], step: &Step) -> f64 {
-        let (logit, features) = (&self.each[index], self.n_features());
-        let (places, mut curvature) = (self.places(logit), self.curvature(logit, sums));
+    /// The quadratic of a logit with these sums. `is_free(None)` says whether its probabilities at
+    /// the centres may change, and `is_free(Some(outcome))` whether that outcome's slopes may.
+    pub fn quadratic(
+        &self,
+        logit: &Logit,
+        sums: &[f64],
+        smooths: bool,
+        is_free: impl Fn(Option<usize>) -> bool,
+    ) -> Quadratic {
+        let (places, features) = (self.places(logit), self.n_features());
         let now = &self.coefficients.values()[places.clone()];
-        let mut gradient = DMatrix::from_column_slice(now.len(), 1, &sums[places.clone()]);
-        let mut free = vec![step.frees_centre; now.len()];
-        for (at, scale) in (0..now.len()).filter_map(|at| Some((at, self.scale(at)?))) {
-            let precision = if step.smooths { SLOPE_PRECISION * scale * scale } else { 0.0 };
-            gradient[at] -= precision * now[at];
-            curvature[(at, at)] += precision;
-            free[at] = (step.frees_slopes)(logit.others[at / features]);
-        }
-        let direction = loop {
-            let Some(direction) = solve(&curvature, &gradient, &free) else { return 0.0 };
-            let escapes =
-                |&at: &usize| now[at].abs() > LARGEST_LOG_ODDS && now[at] * direction[at] > 0.0;
-            match (0..now.len()).step_by(features).find(escapes) {
-                Some(at) => free[at] = false,
-                None => break direction,
-            }
+        let mut it = Quadratic {
+            gradient: DMatrix::from_column_slice(now.len(), 1, &sums[places]),
+            curvature: self.curvature(logit, sums),
+            free: vec![is_free(None); now.len()],
         };
-        let bounds = direction.as_slice().chunks(features).map(|it| self.bounds(it, step.ranges));
+        for (at, scale) in (0..now.len()).filter_map(|at| Some((at, self.scale(at)?))) {
+            let precision = if smooths { SLOPE_PRECISION * scale * scale } else { 0.0 };
+            it.gradient[at] -= precision * now[at];
+            it.curvature[(at, at)] += precision;
+            it.free[at] = is_free(Some(logit.others[at / features]));
+        }
+        let extremes =
+            (0..now.len()).step_by(features).filter(|&at| now[at].abs() > LARGEST_LOG_ODDS);
+        while extremes.clone().any(|at| it.free[at]) {
+            let step = it.step(&it.gradient);
+            let Some(escaping) = extremes.clone().find(|&at| now[at] * step[at] > 0.0) else {
+                break;
+            };
+            it.free[escaping] = false;
+        }
+        it
+    }
+
+    /// Takes one step in the coefficients of logit number `index`, and returns about what it gains.
+    ///
+    /// `ranges` has the least and the largest value of each of the model's covariates. The curvature
+    /// may change `steepness` times as fast as a logit's own.
+    pub fn climb(
+        &mut self,
+        index: usize,
+        quadratic: &Quadratic,
+        ranges: &[[f64; 2]],
+        steepness: f64,
+    ) -> f64 {
+        let (places, features) = (self.places(&self.each[index]), self.n_features());
+        let (gradient, direction) = (&quadratic.gradient, quadratic.step(&quadratic.gradient));
+        let bounds = direction.as_slice().chunks(features).map(|it| self.bounds(it, ranges));
         let [low, high] =
             bounds.fold([0.0f64; 2], |all, own| [all[0].min(own[0]), all[1].max(own[1])]);
-        let reach = step.steepness * (high - low);
+        let reach = steepness * (high - low);
         if !reach.is_normal() {
             return 0.0;
         }

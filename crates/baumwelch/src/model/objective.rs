@@ -8,6 +8,7 @@ use super::freedom::Freedom;
 use super::hmm::Hmm;
 use super::lower::Valid;
 use crate::data::{Dataset, Units};
+use crate::dynamics::Ascent;
 use crate::emission::{Emission, Family};
 use crate::engine::Statistics;
 use crate::error::Result;
@@ -87,6 +88,12 @@ impl Objective {
         model.chain.log_prior(self.of(None))
             + model.chain.log_prior_of_slopes(&model.covariates, self.of(None))
             + self.sum_over_emissions(model, |family, update| family.log_prior(update))
+    }
+
+    /// Its gradient and curvature in the chain's logits, given the statistics of `model`.
+    pub fn ascent<'a>(&'a self, model: &'a Hmm, statistics: &Statistics) -> Result<Ascent<'a>> {
+        statistics.check(Valid::after_m_steps(model))?;
+        Ascent::new(&model.chain, &model.covariates, statistics.of_chain(), self.of(None))
     }
 
     /// The log-likelihood that a model with these expected `visits` may owe to luck.

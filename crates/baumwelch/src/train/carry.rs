@@ -27,8 +27,10 @@ const SOFTENING: f64 = 0.02;
 /// The standard deviation of a random slope, per standard deviation of its covariate.
 const SLOPE_SPREAD: f64 = 1.0;
 /// The search ends once this many rounds in a row have found nothing better, or after that many.
-const PATIENCE: usize = 2;
-const MOST_ROUNDS: usize = 8;
+const PATIENCE: f64 = 8.0;
+const MOST_ROUNDS: usize = 32;
+/// A round in which every start comes back to the leader goes this share of the way.
+const RETURN_WORTH: f64 = 0.5;
 /// The most passes in a round, and in polishing its winner.
 const RACE_PASSES: usize = 60;
 const POLISHING_PASSES: usize = 400;
@@ -123,10 +125,9 @@ impl Training {
             let finish = Finish { tolerance: arena.margin(), ..Finish::after(RACE_PASSES) };
             let first = carrier.vary(&carried.model, 0.0, &mut rng)?;
             let mut leaders: Vec<Contender> = arena.race(vec![first.clone()], finish)?;
-            let (mut fruitless, rounds) = (0, if self.starts == Some(1) { 0 } else { MOST_ROUNDS });
-            let mut has_moved = false;
-            for round in 0..rounds {
-                if fruitless == PATIENCE || !arena.can_afford(fruitless == 0) {
+            let (mut confidence, mut has_moved) = (0.0, false);
+            for round in 0..if self.starts == Some(1) { 0 } else { MOST_ROUNDS } {
+                if confidence >= 1.0 || !arena.can_afford(confidence == 0.0) {
                     break;
                 }
                 let (bar, leader) = (leaders[0].standing, &leaders[0].model);
@@ -143,9 +144,11 @@ impl Training {
                     )
                 })?;
                 let mut contenders = arena.race(starts, Finish { bar, ..finish })?;
-                fruitless += 1;
+                let returned =
+                    contenders.iter().filter(|it| it.standing > bar - arena.margin()).count();
+                confidence += if returned == width { RETURN_WORTH } else { PATIENCE.recip() };
                 if contenders[0].standing > bar + arena.margin() {
-                    (fruitless, has_moved) = (0, true);
+                    (confidence, has_moved) = (0.0, true);
                     leaders = vec![contenders.swap_remove(0)];
                 }
             }

@@ -1,7 +1,9 @@
 //! One model on its way uphill, an E-step and an M-step at a time.
 
 use super::accelerate::Squarem;
+use super::quasi_newton::follow_gradient;
 use super::source::Source;
+use crate::dynamics::Chain;
 use crate::engine::Statistics;
 use crate::error::{Error, Result};
 use crate::model::{Hmm, MStep, Objective};
@@ -25,6 +27,8 @@ pub(crate) struct EmRun<'a> {
     accelerator: Option<Squarem>,
     /// Whether `model` came from an extrapolation, whose gain says nothing about convergence.
     extrapolated: bool,
+    /// A stationary chain as it was before the latest M-step.
+    former_chain: Option<Chain>,
 }
 
 impl<'a> EmRun<'a> {
@@ -48,6 +52,7 @@ impl<'a> EmRun<'a> {
             latest: None,
             accelerator,
             extrapolated: false,
+            former_chain: None,
         })
     }
 
@@ -66,12 +71,36 @@ impl<'a> EmRun<'a> {
         let ahead = self.extrapolate(source)?;
         self.extrapolated = ahead.is_some();
         self.passes += usize::from(!self.extrapolated);
-        let statistics = ahead.map_or_else(|| source.e_step(&self.model), Ok)?;
+        let mut statistics = ahead.map_or_else(|| source.e_step(&self.model), Ok)?;
+        if self.takes_back_chain(statistics.log_likelihood) {
+            (self.passes, statistics) = (self.passes + 1, source.e_step(&self.model)?);
+        }
+        if self.accelerator.is_some() && !self.model.chain.is_plain() {
+            self.passes += follow_gradient(
+                &mut self.model,
+                &mut statistics,
+                self.objective,
+                source,
+                &self.history,
+            )?;
+        }
         self.record(statistics.log_likelihood)?;
         Ok(statistics)
     }
 
+    /// Undoes the latest step of a stationary chain if the objective fell. Where a chain all but
+    /// falls apart, rounding spoils the gradient of its long run.
+    fn takes_back_chain(&mut self, log_likelihood: f64) -> bool {
+        let Some(former) = self.former_chain.take() else { return false };
+        let has_fallen = log_likelihood + self.objective.log_prior(&self.model) < self.height();
+        if has_fallen {
+            self.model.chain = former;
+        }
+        has_fallen
+    }
+
     pub fn maximise(&mut self, statistics: Statistics) -> Result<()> {
+        self.former_chain = self.model.chain.stationary_start.then(|| self.model.chain.clone());
         if let Some(accelerator) = &mut self.accelerator {
             accelerator.remember(&self.model);
         }
@@ -84,7 +113,10 @@ impl<'a> EmRun<'a> {
     /// Ends the history with the model's objective.
     pub fn score(&mut self, source: &mut dyn Source) -> Result<()> {
         if self.model.variational.is_none() {
-            return self.record(source.score(&self.model)?);
+            let score = source.score(&self.model)?;
+            let score =
+                if self.takes_back_chain(score) { source.score(&self.model)? } else { score };
+            return self.record(score);
         }
         self.record(source.e_step(&self.model)?.log_likelihood)?;
         self.log_likelihood = Some(source.score(&Hmm { variational: None, ..self.model.clone() })?);

@@ -7,6 +7,7 @@ mod em;
 mod fit;
 mod many;
 mod online;
+mod quasi_newton;
 mod report;
 mod search;
 mod select;

@@ -2,6 +2,7 @@
 
 mod cases;
 mod conformance;
+mod covariates;
 mod failures;
 mod hard_chains;
 mod oracle;
