@@ -56,6 +56,15 @@ impl LaneRows {
         rows
     }
 
+    /// The steps that every lane can take before it leaves the `n_rows` rows, or its range of them.
+    fn steps_inside(&self, n_rows: usize) -> usize {
+        if self.stride == LANES {
+            return (self.reach[0] + 1) / LANES;
+        }
+        let room = |&first: &usize| if self.reversed { first + 1 } else { n_rows - first };
+        self.first[..self.used].iter().map(room).min().unwrap_or(0)
+    }
+
     /// Where `steps` are one run of the `n_rows` rows in every lane: each run's lowest row.
     #[inline(always)]
     fn runs(&self, steps: &Range<usize>, n_rows: usize) -> Option<[usize; LANES]> {
@@ -177,7 +186,16 @@ impl Observations<'_> {
                     dictionary.gather(isa, &entries, 0, out);
                 }
             }
-            _ => self.gather(isa, rows, steps.start, values),
+            _ => {
+                // The steps on which some lane has passed the last row are slower to gather.
+                let inside = rows.steps_inside(self.n_rows()).clamp(steps.start, steps.end);
+                let (early, late) = values.split_at_mut((inside - steps.start) * width);
+                for (first, out) in [(steps.start, early), (inside, late)] {
+                    if !out.is_empty() {
+                        self.gather(isa, rows, first, out);
+                    }
+                }
+            }
         }
         let any_missing = self.extent.get().is_none_or(|extent| extent.any_missing);
         Batch { values, width, any_missing }
@@ -193,6 +211,12 @@ impl Observations<'_> {
             out: &mut [Lanes],
         ) {
             let steps = first_step..first_step + out.len() / width;
+            if width == 1 && rows.stride == LANES && steps.end * LANES <= rows.reach[0] + 1 {
+                let cells = values[rows.first[0] + first_step * LANES..].chunks_exact(LANES);
+                return dispatch!(isa, simd => for (out, cells) in out.iter_mut().zip(cells) {
+                    out.store(T::vector(simd, cells));
+                });
+            }
             // A run of rows is one long row, which transposes at full width however narrow they are.
             let runs = rows.runs(&steps, values.len() / width);
             let length = if runs.is_some() { out.len() } else { width };

@@ -10,12 +10,18 @@ use crate::math::*;
 
 /// The least logarithm of a likelihood over the best in its row.
 pub(crate) const LN_LEAST_RATIO: f32 = -40.0;
-/// α and β are rescaled to sum to about 2 to this power, which leaves room below for their products.
+/// α is rescaled to sum to about 2 to this power.
 const UNIT_EXPONENT: u32 = 20;
+/// What every sum is too large by, which leaves room below for products. β takes the scales of α, so
+/// Σ α·β is this, times the sequence's weight, at every row.
+pub(crate) const OVERLAP: f32 = (1u64 << 50) as f32;
+/// A sequence counts for at least this, so that its β stays above 0.
+const LEAST_SEQUENCE_WEIGHT: f32 = 1e-12;
 /// Rows whose outer products are summed together, within the first-level cache.
 const CHUNK: usize = 32;
 
 /// Consecutive rows of one sequence, few enough for their α to stay in the cache.
+#[derive(Clone, Copy)]
 pub(crate) struct Window<'a> {
     /// `[code][state]`
     pub likelihoods: &'a [Singles],
@@ -36,18 +42,21 @@ pub(crate) struct Recursions<'a> {
     pub beta: &'a mut [Singles],
     /// `[from][to]`: the expected moves, each still to be multiplied by its weight.
     pub move_sums: &'a mut [Singles],
+    /// `[code][state]`: the posteriors of the rows with each code, and `[state]`: those of first rows.
+    pub code_sums: &'a mut [Singles],
+    pub start_sums: &'a mut [Singles],
 }
 
 /// The scratch for windows of up to this many rows.
 pub(crate) fn lattice_length(rows: usize, states: usize) -> usize {
-    (rows + 1 + 2 * CHUNK) * states
+    (rows + 1 + CHUNK) * states + rows
 }
 
 /// Runs `body` on a vector of weights. With few states it is a local array of constant length,
 /// which stays in registers.
 macro_rules! in_registers {
     ($stored:expr, $weights:ident => $body:expr) => {
-        in_registers!([2, 3, 4, 5, 6, 7, 8], $stored, $weights => $body)
+        in_registers!([2, 3, 4, 5, 6, 7, 8, 9, 10, 12], $stored, $weights => $body)
     };
     ([$($states:literal),*], $stored:expr, $weights:ident => $body:expr) => {
         match $stored.len() {
@@ -68,25 +77,24 @@ macro_rules! in_registers {
 }
 
 impl Recursions<'_> {
-    /// Returns each lane's log-likelihood, and the weighted posteriors as `[row][state]`.
-    /// `lattice` is [`lattice_length`] vectors of scratch.
-    pub fn smooth<'a>(
-        self,
-        isa: Isa,
-        window: &Window,
-        lattice: &'a mut [Singles],
-    ) -> (Singles, &'a mut [Singles]) {
-        let Self { moves, alpha, beta, move_sums } = self;
+    /// Adds a window to the sums, and returns each lane's log-likelihood. `scratch` is
+    /// [`lattice_length`] vectors.
+    pub fn smooth(self, isa: Isa, window: &Window, scratch: &mut [Singles]) -> Singles {
+        let Self { moves, alpha, beta, move_sums, code_sums, start_sums } = self;
         let (states, rows) = (alpha.len(), window.codes.len());
-        let (lattice, factors) = lattice.split_at_mut((rows + 1) * states);
+        let (alphas, rest) = scratch.split_at_mut((rows + 1) * states);
+        let (scales, ahead) = rest.split_at_mut(rows);
         let mut log_likelihood = Singles::ZERO;
         dispatch!(isa, simd => log_likelihood.store(in_registers!(alpha, pending => {
-            forward(simd, moves[Forward], window, pending, lattice)
+            forward(simd, moves[Forward], window, pending, alphas, scales)
         })));
         dispatch!(isa, simd => in_registers!(beta, held => {
-            backward(simd, moves[Backward], window, held, lattice, factors, move_sums)
+            backward(simd, moves[Backward], window, held, (alphas, scales), ahead, move_sums, code_sums);
+            if window.opens {
+                add_posteriors(simd, &alphas[states..], held, start_sums);
+            }
         }));
-        (log_likelihood, &mut lattice[states..])
+        log_likelihood
     }
 }
 
@@ -109,8 +117,9 @@ fn sum<S: Simd>(simd: S, weights: &[Singles]) -> Single<S> {
     sum
 }
 
-/// Writes α at the row before the window and then at each of its rows, and returns the
-/// log-likelihood. `pending` holds the first of those at the call, and the last at the return.
+/// Writes α at the row before the window and then at each of its rows, and what each row's
+/// likelihoods were scaled by. Returns the log-likelihood. `pending` holds the first α at the call,
+/// and the last at the return.
 #[inline(always)]
 fn forward<S: Simd>(
     simd: S,
@@ -118,6 +127,7 @@ fn forward<S: Simd>(
     window: &Window,
     pending: &mut [Singles],
     lattice: &mut [Singles],
+    scales: &mut [Singles],
 ) -> Single<S> {
     let states = pending.len();
     let (before, lattice) = lattice.split_at_mut(states);
@@ -126,8 +136,11 @@ fn forward<S: Simd>(
         multiply(simd, moves, before, pending);
     }
     let (mut scale, mut exponents) = (single(simd, 1.0), single(simd, 0.0).to_bits());
-    for (&code, alpha) in window.codes.iter().zip(lattice.chunks_exact_mut(states)) {
-        let likelihoods = &window.likelihoods[code as usize * states..][..states];
+    let (moves, table) = (&moves[..states * states], window.likelihoods);
+    let rows = window.codes.iter().zip(lattice.chunks_exact_mut(states));
+    for ((&code, alpha), used) in rows.zip(scales) {
+        let likelihoods = &table[code as usize * states..][..states];
+        used.store(scale);
         for state in 0..states {
             alpha[state].store(pending[state].load(simd) * (likelihoods[state].load(simd) * scale));
         }
@@ -146,68 +159,63 @@ fn forward<S: Simd>(
     exponents.mul_add(std::f32::consts::LN_2, ln_single(simd, total * scale))
 }
 
-/// Turns each α in `lattice` into the weighted posterior, and adds the moves into each row.
+/// Adds the moves into each row of the window, and each row's posteriors. `beta` ends at the row
+/// before the window, or at the first row of a sequence.
 #[inline(always)]
+#[allow(clippy::too_many_arguments, reason = "only as arguments are they known not to overlap")]
 fn backward<S: Simd>(
     simd: S,
     moves: &[Singles],
     window: &Window,
     beta: &mut [Singles],
-    lattice: &mut [Singles],
-    factors: &mut [Singles],
+    (lattice, scales): (&[Singles], &[Singles]),
+    ahead: &mut [Singles],
     move_sums: &mut [Singles],
+    code_sums: &mut [Singles],
 ) {
-    let states = beta.len();
-    let (behind, ahead) = factors.split_at_mut(CHUNK * states);
-    let (earlier, last) = lattice.split_at_mut(lattice.len() - states);
-    weigh(simd, window.weight, beta, last, &mut behind[..states]);
+    let (states, Window { likelihoods, codes, opens, weight }) = (beta.len(), *window);
+    let mut overlap = single(simd, 0.0);
+    for (alpha, beta) in lattice[codes.len() * states..].iter().zip(&*beta) {
+        overlap = alpha.load(simd).mul_add(beta.load(simd), overlap);
+    }
+    for beta in &mut *beta {
+        beta.store(beta.load(simd) / overlap * (weight.max(LEAST_SEQUENCE_WEIGHT) * OVERLAP));
+    }
+    let (moves, place) = (&moves[..states * states], |row: usize| codes[row] as usize * states);
     // No move leads into the first row of a sequence.
-    let skipped = usize::from(window.opens);
-    let mut scale = rescaling(simd, sum(simd, beta)).0;
-    for (codes, alphas) in window.codes[skipped..]
-        .rchunks(CHUNK)
-        .zip(earlier[skipped * states..].rchunks_mut(CHUNK * states))
-    {
-        let factors = behind.chunks_exact_mut(states).zip(ahead.chunks_exact_mut(states));
-        for ((&code, alpha), (behind, ahead)) in
-            codes.iter().rev().zip(alphas.rchunks_exact_mut(states)).zip(factors)
-        {
-            let likelihoods = &window.likelihoods[code as usize * states..][..states];
+    let (first, mut end) = (usize::from(opens), codes.len());
+    while end > first {
+        let rows = end.saturating_sub(CHUNK).max(first)..end;
+        let ahead = &mut ahead[..rows.len() * states];
+        for (row, ahead) in rows.clone().zip(ahead.chunks_exact_mut(states)).rev() {
+            add_posteriors(
+                simd,
+                &lattice[(row + 1) * states..],
+                beta,
+                &mut code_sums[place(row)..],
+            );
+            let (likelihoods, scale) =
+                (&likelihoods[place(row)..][..states], scales[row].load(simd));
             for state in 0..states {
                 ahead[state]
                     .store(beta[state].load(simd) * (likelihoods[state].load(simd) * scale));
             }
-            scale = rescaling(simd, sum(simd, ahead)).0;
             multiply(simd, moves, ahead, beta);
-            weigh(simd, window.weight, beta, alpha, behind);
         }
-        add_outer_products(
-            simd,
-            states,
-            &behind[..alphas.len()],
-            &ahead[..alphas.len()],
-            move_sums,
-        );
+        let behind = &lattice[rows.start * states..rows.end * states];
+        add_outer_products(simd, states, behind, ahead, move_sums);
+        end = rows.start;
+    }
+    if opens {
+        add_posteriors(simd, &lattice[states..], beta, &mut code_sums[place(0)..]);
     }
 }
 
-/// Turns `alpha` into the weighted posterior, and writes its factor in the moves to the next row.
 #[inline(always)]
-fn weigh<S: Simd>(
-    simd: S,
-    weight: f32,
-    beta: &[Singles],
-    alpha: &mut [Singles],
-    behind: &mut [Singles],
-) {
-    let mut overlap = single(simd, 0.0);
-    for (alpha, beta) in alpha.iter().zip(beta) {
-        overlap = alpha.load(simd).mul_add(beta.load(simd), overlap);
-    }
-    let share = single(simd, weight) / overlap;
-    for ((alpha, beta), behind) in alpha.iter_mut().zip(beta).zip(behind) {
-        behind.store(alpha.load(simd) * share);
-        alpha.store(behind.load(simd) * beta.load(simd));
+fn add_posteriors<S: Simd>(simd: S, alpha: &[Singles], beta: &[Singles], sums: &mut [Singles]) {
+    let (alpha, sums) = (&alpha[..beta.len()], &mut sums[..beta.len()]);
+    for ((sum, alpha), beta) in sums.iter_mut().zip(alpha).zip(beta) {
+        sum.store(alpha.load(simd).mul_add(beta.load(simd), sum.load(simd)));
     }
 }
 
@@ -237,17 +245,34 @@ fn multiply_tile<S: Simd, const N: usize>(
     input: &[Singles],
     output: &mut [Singles],
 ) -> usize {
-    let mut sums = [single(simd, 0.0); N];
-    for (value, row) in input[..output.len()].iter().zip(matrix.chunks_exact(output.len())) {
+    // With few outputs, each would wait for its own last term. Two halves of the sum then overlap.
+    let (states, zero) = (output.len(), single(simd, -0.0));
+    let halves = is_wide::<S>() && N <= 6 && states >= 4;
+    let (mut sums, mut others) = ([zero; N], [zero; N]);
+    let (input, split) = (&input[..states], if halves { states / 2 } else { 0 });
+    add_terms(simd, &input[..split], matrix, (states, first), &mut others);
+    add_terms(simd, &input[split..], &matrix[split * states..], (states, first), &mut sums);
+    for n in 0..N {
+        output[first + n].store(if halves { sums[n] + others[n] } else { sums[n] });
+    }
+    N
+}
+
+/// Adds to `sums` each input times the weights from column `first` on in its row of `matrix`.
+#[inline(always)]
+fn add_terms<S: Simd, const N: usize>(
+    simd: S,
+    input: &[Singles],
+    matrix: &[Singles],
+    (states, first): (usize, usize),
+    sums: &mut [Single<S>; N],
+) {
+    for (value, row) in input.iter().zip(matrix.chunks_exact(states)) {
         let (value, row) = (value.load(simd), &row[first..][..N]);
         for n in 0..N {
             sums[n] = value.mul_add(row[n].load(simd), sums[n]);
         }
     }
-    for n in 0..N {
-        output[first + n].store(sums[n]);
-    }
-    N
 }
 
 /// `sums[i][j] += Σ left[row][i] × right[row][j]`, in each lane.

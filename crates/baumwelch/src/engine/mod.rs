@@ -12,7 +12,7 @@ mod schedule;
 mod statistics;
 mod transitions;
 
-pub(crate) use ensemble::{LN_LEAST_RATIO, Recursions, Window, lattice_length};
+pub(crate) use ensemble::{LN_LEAST_RATIO, OVERLAP, Recursions, Window, lattice_length};
 pub use output::StateIndex;
 pub(crate) use output::{Output, SharedOutput};
 pub(crate) use passes::pass::Pass;

@@ -11,7 +11,7 @@ use crate::math::LANES;
 
 const MAX_TASKS: usize = 64;
 /// The least work, in vector operations, worth handing to a thread.
-const TASK_COST: usize = 60_000;
+const TASK_COST: usize = 100_000;
 /// A task does at least this much work for each number in its tally.
 const COST_PER_SUM: usize = 128;
 /// The same in the word kernel, whose tallies are large enough to fault their pages in.
@@ -32,7 +32,7 @@ const LEAST_CUT_COST: usize = 60_000;
 /// The same where only threads would gain.
 const LEAST_SPREAD_COST: usize = 20_000_000;
 /// Where exact seams cost less than this, probing and warming up would cost more.
-const LEAST_PROBED_COST: usize = 400_000;
+const LEAST_PROBED_COST: usize = 150_000;
 
 pub(crate) struct Cutting {
     /// The most rows in a piece.

@@ -106,7 +106,13 @@ impl<'a> Arena<'a> {
         };
         let population: Box<dyn Population> = match &self.rows {
             Some(rows) => Box::new(Ensemble::new(self.engine, rows, starts)),
-            None => Box::new(Trials::new(self.engine, self.data, objective, starts)?),
+            None => Box::new(Trials::new(
+                self.engine,
+                self.data,
+                objective,
+                starts,
+                finish.least_gain(),
+            )?),
         };
         let (contenders, slices) = race(population, finish, objective)?;
         let model = &contenders[0].model;

@@ -8,7 +8,6 @@ use super::population::{Contender, Finish, rank};
 use super::resize::soften;
 use super::starts::Starter;
 use super::variation::{variations, with_new_components};
-use crate::emission::Emission;
 use crate::error::{Error, Result};
 use crate::math::Rng;
 use crate::model::{Freedom, Hmm, Objective};
@@ -17,8 +16,9 @@ use crate::train::em::EmRun;
 use crate::train::report::{Control, Progress, Stage};
 use crate::train::source::Source;
 
-/// The leaders that are kept.
+/// The leaders that are kept, and those that go on to more rows.
 const LEADERS: usize = 6;
+const FINALISTS: usize = 3;
 /// How far behind a leader may be, for each row, and still go on to more rows.
 const MOST_BEHIND: f64 = 0.003;
 /// With up to this many states, fresh starts that all disagree are followed by more, up to this many.
@@ -26,6 +26,22 @@ const FEW_STATES: usize = 12;
 const ENOUGH_STARTS: usize = 12;
 /// A state is rare if it has less than this much of an even share of the rows.
 const RARE_SHARE: f64 = 0.1;
+/// The other fresh starts that must agree with the best, in an ensemble and in an exact race.
+const ENSEMBLE_QUORUM: usize = 4;
+const EXACT_QUORUM: usize = 2;
+/// The fruitless rounds, for each state and at most, that settle a search by themselves.
+const PATIENCE_PER_STATE: f64 = 0.4;
+const MOST_PATIENCE: f64 = 8.0;
+/// The confidence from a round of exact variations that all come near the leader, and what it adds
+/// if they all arrive there.
+const NEAR_WORTH: f64 = 0.1;
+const RETURN_WORTH: f64 = 0.8;
+/// The most passes for fresh starts and for variations, besides one for each of up to 30 states.
+const START_PASSES: usize = 28;
+const VARIATION_PASSES: usize = 24;
+/// In margins: how far apart two contenders may be and still be alike, or identical.
+const ALIKE: f64 = 3.0;
+const IDENTICAL: f64 = 0.3;
 
 /// How the rounds on one sample ended.
 #[derive(Clone, Copy, PartialEq)]
@@ -93,14 +109,14 @@ struct Verdict {
 
 impl Verdict {
     fn new(contenders: &[Contender], best_before: f64, margin: f64) -> Self {
-        let (top, alike) = (contenders[0].standing.max(best_before), 3.0 * margin);
+        let (top, alike) = (contenders[0].standing.max(best_before), ALIKE * margin);
         let improved = top > best_before + alike;
         let others = contenders[usize::from(improved)..].iter();
-        let is_near = |it: &&Contender| it.standing + it.hope.min(3.0 * alike) >= top - alike;
+        let is_near = |it: &&Contender| it.standing + it.hope.min(ALIKE * alike) >= top - alike;
         Self {
             improved,
             near: others.clone().filter(is_near).count(),
-            identical: others.filter(|it| it.standing >= top - 0.3 * margin).count(),
+            identical: others.filter(|it| it.standing >= top - IDENTICAL * margin).count(),
         }
     }
 }
@@ -110,15 +126,12 @@ impl Search<'_> {
     /// it turns out to need more rows, if there are `more_rows`.
     pub fn explore(&mut self, arena: &Arena, starts: usize, more_rows: bool) -> Result<Outcome> {
         let states = self.model.n_states();
-        // The fresh starts whose agreement settles it.
-        let quorum = if arena.has_ensembles() { 4 } else { 2 };
-        // What exact variations that all return to the leader add. States of symbols may differ
-        // only in their moves, which a split finds by luck, so there a return says nothing.
-        let has_symbols =
-            self.model.emissions.iter().any(|it| matches!(it, Emission::Categorical(_)));
-        let return_worth = if has_symbols { 0.0 } else { 0.2 };
-        // The fruitless rounds that settle it.
-        let patience = (0.4 * states as f64).clamp(1.0, 8.0);
+        let quorum = if arena.has_ensembles() { ENSEMBLE_QUORUM } else { EXACT_QUORUM };
+        // States of symbols may differ only in their moves, which a split finds by luck, so there
+        // a return to the leader says nothing.
+        let return_worth = if self.starter.has_symbols() { 0.0 } else { RETURN_WORTH };
+        let patience = (PATIENCE_PER_STATE * states as f64).clamp(1.0, MOST_PATIENCE);
+        // The search ends when this reaches 1.
         let (mut confidence, mut is_fresh) = (0.0, starts > 0);
         loop {
             let (best, owed) = (self.record.best(), starts.saturating_sub(self.record.starts));
@@ -139,7 +152,8 @@ impl Search<'_> {
                 (true, _) => near as f64 / quorum as f64,
                 (false, true) => near as f64 / contenders.len() as f64,
                 (false, false) => {
-                    (0.1 * near as f64 + return_worth * identical as f64) / contenders.len() as f64
+                    (NEAR_WORTH * near as f64 + return_worth * identical as f64)
+                        / contenders.len() as f64
                 }
             };
             self.admit(arena, contenders)?;
@@ -169,17 +183,19 @@ impl Search<'_> {
             } else if confidence >= 1.0 || !arena.can_afford(improved) {
                 return Ok(Outcome::Exhausted);
             }
-            let needs_starts =
-                is_fresh && near == 0 && self.record.starts < ENOUGH_STARTS && states <= FEW_STATES;
+            let needs_starts = is_fresh
+                && trusts_starts
+                && near == 0
+                && self.record.starts < ENOUGH_STARTS
+                && states <= FEW_STATES;
             is_fresh = needs_starts || !self.can_resize || !self.record.best().is_finite();
         }
     }
 
     /// Races the leaders that are close to the best on a larger sample.
     pub fn move_to(&mut self, arena: &Arena, from: &Arena) -> Result<()> {
-        let finalists =
-            self.record.close(from).take(if arena.has_ensembles() { LEADERS } else { 3 });
-        let finish = Finish { horizon: 4.0, tolerance: 1.0, ..Finish::after(12) };
+        let finalists = self.record.close(from).take(FINALISTS);
+        let finish = Finish { tolerance: 1.0, ..Finish::after(12) };
         self.record.leaders = arena.race(finalists.map(|it| it.model.clone()).collect(), finish)?;
         self.report(arena)
     }
@@ -227,7 +243,7 @@ impl Search<'_> {
         let starts = arena.make(count, &mut self.rng, |index, rng| {
             starter.start(model, blanks, first + index, rng)
         })?;
-        let contenders = self.race(arena, starts.clone(), 28)?;
+        let contenders = self.race(arena, starts.clone(), START_PASSES)?;
         if self.record.start.is_none() || contenders[0].standing > self.record.best() {
             self.record.start = Some(starts[contenders[0].index].clone());
         }
@@ -242,7 +258,7 @@ impl Search<'_> {
             starts.extend(with_new_components(arena, &leaders[0].model, &mut self.rng)?);
         }
         self.record.variations += 1;
-        self.race(arena, starts, 24)
+        self.race(arena, starts, VARIATION_PASSES)
     }
 
     fn has_mixtures(&self) -> bool {

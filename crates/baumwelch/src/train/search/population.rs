@@ -76,7 +76,12 @@ pub(crate) struct Finish {
 impl Finish {
     /// After this many passes, whatever the models gain.
     pub fn after(most_passes: usize) -> Self {
-        Self { most_passes, horizon: 6.0, tolerance: f64::NEG_INFINITY, bar: f64::NEG_INFINITY }
+        Self { most_passes, horizon: 4.0, tolerance: f64::NEG_INFINITY, bar: f64::NEG_INFINITY }
+    }
+
+    /// The gain in a pass that could not add up to the tolerance.
+    pub fn least_gain(&self) -> f64 {
+        (self.tolerance / (self.horizon * SLICE as f64 * self.horizon.max(1.0))).max(1e-7)
     }
 }
 

@@ -19,6 +19,8 @@ use crate::params::Params;
 const LEAST_BLUR: f64 = 0.002;
 /// The blocks for each state that k-means runs on.
 const CLUSTERED: usize = 16;
+/// The rows for each state from which a start is estimated, besides two for each statistic.
+const ROWS_PER_STATE: usize = 16;
 
 /// One way to label rows.
 #[derive(Clone, Copy, Debug)]
@@ -56,6 +58,10 @@ impl<'a> Starter<'a> {
             features: Features::new(model, data, rng),
             hinted: data.hinted_runs(0..data.n_rows()).collect(),
         }
+    }
+
+    pub fn has_symbols(&self) -> bool {
+        self.features.has_symbols()
     }
 
     /// The `index`th start for the `blanks` of `model`. Early ones cover the most kinds of data:
@@ -102,8 +108,8 @@ impl<'a> Starter<'a> {
     ) -> Result<Hmm> {
         let (states, rows) = (model.n_states(), self.data.n_rows());
         // Enough rows for each state's statistics, and more where they come in blocks.
-        let wanted =
-            24 * states + 2 * model.emissions.iter().map(|it| it.family().n_sums()).sum::<usize>();
+        let wanted = ROWS_PER_STATE * states
+            + 2 * model.emissions.iter().map(|it| it.family().n_sums()).sum::<usize>();
         let (mut labelled, blur, stay) = match recipe {
             Recipe::Clusters(view, span) => {
                 // Blocks must outnumber the states.

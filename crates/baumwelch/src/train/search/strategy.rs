@@ -69,16 +69,12 @@ impl Training {
             && model.n_states() > 1
             && !has_labels(&model, sample)
             && model.shared.iter().all(|it| it.states.is_empty());
-        let arena_on = |data| {
-            let effort = (self.max_iterations as f64 / FULL_EFFORT_ITERATIONS).clamp(0.2, 1.0);
-            let arena = Arena::exact(engine, &model, data, objective).with_effort(effort);
-            if is_free && self.starts.is_none_or(|starts| starts > 2) {
-                arena.with_ensembles()
-            } else {
-                arena
-            }
-        };
-        let (arena, sample) = (arena_on(trial), &sample.laid_out());
+        let effort = (self.max_iterations as f64 / FULL_EFFORT_ITERATIONS).clamp(0.2, 1.0);
+        let arena_on = |data| Arena::exact(engine, &model, data, objective).with_effort(effort);
+        let (mut arena, sample) = (arena_on(trial), &sample.laid_out());
+        if is_free && self.starts.is_none_or(|starts| starts > 2) {
+            arena = arena.with_ensembles();
+        }
         let starter = Starter::new(engine, &model, trial, &mut rng);
         if arena.width() == 0 {
             return Ok(Found {
@@ -110,13 +106,12 @@ impl Training {
             if !search.record.best().is_finite() {
                 return Ok(());
             }
-            let whole = Arena::exact(engine, &model, sample, objective);
-            if outcome == Outcome::NeedsRows {
-                let larger = arena_on(sample);
-                search.move_to(&larger, &arena)?;
-                search.explore(&larger, 0, false)?;
-            } else if trial.n_rows() < sample.n_rows() {
+            let whole = arena_on(sample);
+            if trial.n_rows() < sample.n_rows() {
                 search.move_to(&whole, &arena)?;
+            }
+            if outcome == Outcome::NeedsRows {
+                search.explore(&whole, 0, false)?;
             }
             self.conclude(
                 &mut search,

@@ -16,9 +16,15 @@ struct Trial<'a> {
 }
 
 impl Trial<'_> {
-    fn advance(&mut self, engine: &Engine, data: &Dataset, passes: usize) -> Result<()> {
+    fn advance(
+        &mut self,
+        engine: &Engine,
+        data: &Dataset,
+        passes: usize,
+        least_gain: f64,
+    ) -> Result<()> {
         let last_pass = self.em.passes + passes;
-        while !self.failed && self.em.passes < last_pass && !self.em.gained_less_than(1e-7) {
+        while !self.failed && self.em.passes < last_pass && !self.em.gained_less_than(least_gain) {
             match self.em.expect(&mut InMemory { engine, data }) {
                 Err(Error::Impossible { .. }) => self.failed = true,
                 statistics => self.em.maximise(statistics?)?,
@@ -33,6 +39,8 @@ pub(crate) struct Trials<'a> {
     engine: &'a Engine,
     data: &'a Dataset<'a>,
     trials: Vec<Trial<'a>>,
+    /// A trial ends with a plain iteration that gains less.
+    least_gain: f64,
 }
 
 impl<'a> Trials<'a> {
@@ -41,13 +49,19 @@ impl<'a> Trials<'a> {
         data: &'a Dataset<'a>,
         objective: &'a Objective,
         starts: Vec<Hmm>,
+        least_gain: f64,
     ) -> Result<Self> {
         let trial = |mut start: Hmm| {
             start.validate()?;
             objective.constrain(&mut start);
             Ok(Trial { em: EmRun::new(start, objective, true, Vec::new())?, failed: false })
         };
-        Ok(Self { engine, data, trials: starts.into_iter().map(trial).collect::<Result<_>>()? })
+        Ok(Self {
+            engine,
+            data,
+            least_gain,
+            trials: starts.into_iter().map(trial).collect::<Result<_>>()?,
+        })
     }
 }
 
@@ -57,7 +71,7 @@ impl Population for Trials<'_> {
             self.trials.iter_mut().zip(active).filter(|(_, active)| **active).collect();
         let engine = if running.len() > 1 { &self.engine.sequential() } else { self.engine };
         self.engine
-            .map(running, |(trial, _)| trial.advance(engine, self.data, passes))
+            .map(running, |(trial, _)| trial.advance(engine, self.data, passes, self.least_gain))
             .into_iter()
             .collect()
     }

@@ -11,8 +11,10 @@ use crate::math::Rng;
 use crate::model::Hmm;
 use crate::params::Params;
 
-/// The share of the states that is split, round after round.
-const SHARES_SPLIT: [f64; 3] = [0.5, 0.5, 0.25];
+/// The share of the states that is split, round after round. Two exact variations must cover all
+/// the states between them.
+const EXACT_SHARES: [f64; 3] = [0.5, 0.5, 0.25];
+const ENSEMBLE_SHARES: [f64; 3] = [0.33, 0.33, 0.16];
 
 /// The variations of this `round` on `leaders`, in the shape of `model`.
 pub(crate) fn variations(
@@ -24,7 +26,8 @@ pub(crate) fn variations(
 ) -> Result<Vec<Hmm>> {
     let (states, is_wide) = (model.n_states(), arena.has_ensembles());
     let count = if is_wide { arena.width() } else { arena.width().div_ceil(2) };
-    let extra = (states as f64 * SHARES_SPLIT[round % SHARES_SPLIT.len()]).ceil() as usize;
+    let shares = if is_wide { ENSEMBLE_SHARES } else { EXACT_SHARES };
+    let extra = (states as f64 * shares[round % shares.len()]).ceil() as usize;
 
     // The first variations take the first leader's states in turn, so that they miss none.
     let turns = busiest_first(&leaders[0], extra, rng);
@@ -42,10 +45,13 @@ pub(crate) fn variations(
     })?;
     let larger = arena.race(larger, Finish::after(8 + states.min(30) / 3))?;
 
-    // An ensemble merges each of its better half in two ways.
+    // An ensemble merges each of its better half in two ways. So does an exact race, where one
+    // model has gained over twice as much as the other.
+    let gain = |it: &Contender| it.standing - leaders[0].standing;
+    let twice = is_wide || gain(&larger[0]) > 2.0 * gain(&larger[count - 1]);
     arena.make(count, rng, |index, rng| {
         let (larger, noise) =
-            if is_wide { (&larger[index / 2], (index % 2) as f64) } else { (&larger[index], 0.5) };
+            if twice { (&larger[index / 2], (index % 2) as f64) } else { (&larger[index], 0.5) };
         let mut smaller = model.clone();
         merge(&larger.model, &larger.visits, &mut smaller, noise, rng).map(|()| smaller)
     })

@@ -14,6 +14,8 @@ use crate::params::{Domain, Hyperparameter, SMOOTHING_ROWS, Setting};
 /// Beyond that, single precision blurs what a narrow state sees.
 const WIDEST_RANGE: f64 = 1e5;
 const LARGEST_COUNT: f64 = 2000.0;
+/// The share of a small change to which a column may be rounded.
+const ROUNDING_STEP: f32 = 0.25;
 /// Rows whose log-likelihoods are computed side by side.
 pub(crate) const ROW_TILE: usize = 4;
 
@@ -112,6 +114,19 @@ impl Block {
     /// What a cell of this column is stored as.
     pub fn stored(&self, column: usize, value: f64) -> f32 {
         ((value - self.columns[column].origin) / self.columns[column].unit) as f32
+    }
+
+    /// Rounds the stored `cells` of a lone column of real numbers, so that few of them are distinct.
+    /// Says whether it is such a column.
+    pub fn round(&mut self, cells: &mut [f32]) -> bool {
+        let (Form::Normal, [column]) = (&self.form, &mut self.columns[..]) else { return false };
+        // Adding 0 leaves no negative zero.
+        cells
+            .iter_mut()
+            .for_each(|cell| *cell = (*cell / ROUNDING_STEP).round() * ROUNDING_STEP + 0.0);
+        // At half a step, a normal gains nothing from the rounding.
+        column.floor = column.floor.max((ROUNDING_STEP / 2.0).powi(2));
+        true
     }
 
     /// The origin and the unit in which an entry of one of its tables is stored.

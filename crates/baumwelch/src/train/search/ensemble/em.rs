@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use super::blocks::{ROW_TILE, keep_positive, maximise_distributions, normalise_rows};
 use super::rows::EnsembleRows;
-use crate::engine::{LN_LEAST_RATIO, Recursions, Window, lattice_length};
+use crate::engine::{LN_LEAST_RATIO, OVERLAP, Recursions, Window, lattice_length};
 use crate::error::Result;
 use crate::exec::{Engine, Recycled, Reusable, dispatch};
 use crate::math::*;
@@ -17,12 +17,14 @@ use crate::params::Spec;
 use crate::train::search::population::Population;
 
 /// The vectors in a window's α, which with its likelihoods fit the second-level cache.
-const WINDOW_VECTORS: usize = 2048;
+const WINDOW_VECTORS: usize = 4096;
 /// Rows whose cells are read together, within the first-level cache.
 const BLOCK_ROWS: usize = 32;
-/// The least work, in vector operations, worth waking a thread for, and the most tasks.
+/// The least work, in vector operations, worth handing to a thread, and the most tasks.
 const TASK_COST: usize = 80_000;
 const MOST_TASKS: usize = 8;
+/// A task does at least this much work for each of its sums and tabulated likelihoods.
+const COST_PER_SUM: usize = 150;
 
 /// A window of a sequence.
 struct Span {
@@ -35,12 +37,14 @@ struct Span {
 /// Consecutive windows, with their sums in the latest pass.
 struct Task {
     spans: Vec<Span>,
+    /// How often each code, if there are any, occurs in them by weight.
+    counts: Vec<f32>,
     /// α before the first window, and after the last.
     entry: Vec<Singles>,
     exit: Vec<Singles>,
     /// For each window, β at the row before it; and last, β at the last row.
     betas: Vec<Singles>,
-    /// The starts, the moves, each block's sums, and the posteriors of each code.
+    /// The starts, the moves, and each block's sums.
     sums: Vec<Singles>,
     log_likelihoods: [f64; SINGLE_LANES],
 }
@@ -49,7 +53,10 @@ struct Task {
 #[derive(Default)]
 struct Buffers {
     lattice: Vec<Singles>,
+    /// `[code][state]`, or for rows that are not coded `[row][state]` of a window. Each task
+    /// derives its own, which costs less than fetching them from another core.
     likelihoods: Vec<Singles>,
+    posteriors: Vec<Singles>,
 }
 
 impl Reusable for Buffers {}
@@ -66,8 +73,7 @@ pub(crate) struct Ensemble<'a> {
     /// Laid out like a model's tables: where the next pass is taken, and the last M-step's result.
     ahead: Vec<Singles>,
     safe: Vec<Singles>,
-    /// Laid out like the sums: nothing, the transposed moves, each block's coefficients, and the
-    /// likelihoods of each code.
+    /// Laid out like the sums: nothing, the transposed moves, and each block's coefficients.
     coefficients: Vec<Singles>,
     tasks: Vec<Task>,
     /// The codes of rows that are not coded.
@@ -88,11 +94,7 @@ impl<'a> Ensemble<'a> {
             places.push((ends.0..ends.0 + parameters, ends.1..ends.1 + sums));
             ends = (ends.0 + parameters, ends.1 + sums);
         }
-        let n_sums = ends.1
-            + rows
-                .coded
-                .as_ref()
-                .map_or(0, |(_, counts)| counts.len().next_multiple_of(ROW_TILE) * states);
+        let n_sums = ends.1;
         let (mut safe, units) = (vec![Singles::ZERO; ends.0], entry_units(rows, &starts[0]));
         for (lane, start) in starts.iter().enumerate() {
             let tables = start.parameters();
@@ -120,11 +122,6 @@ impl<'a> Ensemble<'a> {
         };
         dispatch!(engine.isa(), simd => ensemble.constrain(simd));
         ensemble
-    }
-
-    /// Where the likelihoods and the posteriors of the codes begin.
-    fn first_code(&self) -> usize {
-        self.places[self.places.len() - 1].1.end
     }
 
     /// One pass and one M-step.
@@ -156,8 +153,7 @@ impl<'a> Ensemble<'a> {
     /// Derives the coefficients, and returns the part of each objective that no task finds.
     #[inline(always)]
     fn prepare<S: Simd>(&mut self, simd: S) -> [f64; SINGLE_LANES] {
-        let (states, first_code, mut objectives) =
-            (self.states, self.first_code(), [0.0; SINGLE_LANES]);
+        let (states, mut objectives) = (self.states, [0.0; SINGLE_LANES]);
         for index in 0..states * states {
             self.coefficients[states + index] =
                 self.ahead[states + index % states * states + index / states];
@@ -170,30 +166,27 @@ impl<'a> Ensemble<'a> {
             );
             add_singles(&mut objectives, -1.0, penalty.to_array());
         }
-        if let Some((_, counts)) = &self.rows.coded {
-            let (coefficients, table) = self.coefficients.split_at_mut(first_code);
-            add_logs(simd, self.rows, &self.places, coefficients, 0..counts.len(), table);
-            for (logs, &count) in table.chunks_exact_mut(states).zip(counts) {
-                add_singles(&mut objectives, count, exponentiate(simd, logs).to_array());
-            }
-        }
         objectives
     }
 
     /// The E-step on one task's windows.
     fn run(&self, task: &mut Task) {
-        let (isa, states, first_code) = (self.engine.isa(), self.states, self.first_code());
-        let Buffers { lattice, likelihoods } = &mut *Recycled::take();
+        let (isa, states) = (self.engine.isa(), self.states);
+        let Buffers { lattice, likelihoods, posteriors } = &mut *Recycled::take();
+        let Task { spans, counts, entry, exit: alpha, betas, sums, log_likelihoods } = task;
+        let entries = self.identity.len().max(counts.len());
         for (buffer, length) in [
             (&mut *lattice, lattice_length(self.identity.len(), states)),
-            (&mut *likelihoods, (self.identity.len() + ROW_TILE) * states),
+            (&mut *likelihoods, (entries + ROW_TILE) * states),
+            (&mut *posteriors, entries * states),
         ] {
             buffer.resize(buffer.len().max(length), Singles::ZERO);
         }
-        let Task { spans, entry, exit: alpha, betas, sums, log_likelihoods } = task;
         sums.fill(Singles::ZERO);
         alpha.copy_from_slice(entry);
         *log_likelihoods = [0.0; SINGLE_LANES];
+        dispatch!(isa, simd => self.tabulate(simd, counts, likelihoods, log_likelihoods));
+        posteriors[..counts.len() * states].fill(Singles::ZERO);
         for (index, Span { rows, opens, closes, weight }) in spans.iter().enumerate() {
             let (beta, later) = betas[index * states..][..2 * states].split_at_mut(states);
             if *closes {
@@ -204,28 +197,48 @@ impl<'a> Ensemble<'a> {
             if *opens {
                 alpha.copy_from_slice(&self.ahead[..states]);
             }
-            let (likelihoods, codes) = match &self.rows.coded {
-                Some((codes, _)) => (&self.coefficients[first_code..], &codes[rows.clone()]),
-                None => {
-                    let shifts = dispatch!(isa, simd => self.fill(simd, rows.clone(), likelihoods).to_array());
-                    add_singles(log_likelihoods, *weight, shifts);
-                    (&likelihoods[..], &self.identity[..rows.len()])
-                }
-            };
+            let codes = self.rows.coded.as_ref().map(|(codes, _)| &codes[rows.clone()]);
+            if codes.is_none() {
+                let shifts =
+                    dispatch!(isa, simd => self.fill(simd, rows.clone(), likelihoods).to_array());
+                add_singles(log_likelihoods, *weight, shifts);
+                posteriors[..rows.len() * states].fill(Singles::ZERO);
+            }
             let moves = states..states + states * states;
+            let (start_sums, move_sums) = sums[..moves.end].split_at_mut(states);
             let recursions = Recursions {
-                moves: [&self.ahead[moves.clone()], &self.coefficients[moves.clone()]],
+                moves: [&self.ahead[moves.clone()], &self.coefficients[moves]],
                 alpha,
                 beta,
-                move_sums: &mut sums[moves],
+                move_sums,
+                code_sums: posteriors,
+                start_sums,
             };
-            let (log_likelihood, posteriors) = recursions.smooth(
-                isa,
-                &Window { likelihoods, codes, opens: *opens, weight: *weight },
-                lattice,
-            );
-            add_singles(log_likelihoods, *weight, log_likelihood.0);
-            dispatch!(isa, simd => self.count(simd, &spans[index], posteriors, sums));
+            let codes = codes.unwrap_or(&self.identity[..rows.len()]);
+            let window = Window { likelihoods, codes, opens: *opens, weight: *weight };
+            add_singles(log_likelihoods, *weight, recursions.smooth(isa, &window, lattice).0);
+            if self.rows.coded.is_none() {
+                dispatch!(isa, simd => self.accumulate(simd, rows.start, &posteriors[..rows.len() * states], sums));
+            }
+        }
+        dispatch!(isa, simd => self.accumulate(simd, 0, &posteriors[..counts.len() * states], sums));
+    }
+
+    /// Writes the scaled likelihoods of the codes, and adds the logarithms of their scales, each as
+    /// often as `counts` says.
+    #[inline(always)]
+    fn tabulate<S: Simd>(
+        &self,
+        simd: S,
+        counts: &[f32],
+        out: &mut [Singles],
+        log_likelihoods: &mut [f64; SINGLE_LANES],
+    ) {
+        if !counts.is_empty() {
+            add_logs(simd, self.rows, &self.places, &self.coefficients, 0..counts.len(), out);
+        }
+        for (logs, &count) in out.chunks_exact_mut(self.states).zip(counts) {
+            add_singles(log_likelihoods, count, exponentiate(simd, logs).to_array());
         }
     }
 
@@ -244,25 +257,6 @@ impl<'a> Ensemble<'a> {
             shifts += shift;
         }
         shifts
-    }
-
-    /// Adds a window's start and emissions to `sums`.
-    #[inline(always)]
-    fn count<S: Simd>(&self, simd: S, span: &Span, posteriors: &[Singles], sums: &mut [Singles]) {
-        if span.opens {
-            for (sum, posterior) in sums.iter_mut().zip(&posteriors[..self.states]) {
-                sum.add(simd, posterior.load(simd));
-            }
-        }
-        let Some((codes, _)) = &self.rows.coded else {
-            return self.accumulate(simd, span.rows.start, posteriors, sums);
-        };
-        let by_code = &mut sums[self.first_code()..];
-        with_states!(self.states, [2, 3, 4, 5, 6, 7, 8], states => for (&code, posteriors) in codes[span.rows.clone()].iter().zip(posteriors.chunks_exact(states)) {
-            for (sum, posterior) in by_code[code as usize * states..][..states].iter_mut().zip(posteriors) {
-                sum.add(simd, posterior.load(simd));
-            }
-        });
     }
 
     /// Adds to each block's sums the rows, or codes, from `first` on.
@@ -293,9 +287,9 @@ impl<'a> Ensemble<'a> {
     /// Replaces `ahead` by the result of its M-step.
     #[inline(always)]
     fn maximise<S: Simd>(&mut self, simd: S, sums: &mut [Singles]) {
-        let (states, (sums, by_code)) = (self.states, sums.split_at_mut(self.first_code()));
-        if let Some((_, counts)) = &self.rows.coded {
-            self.accumulate(simd, 0, &by_code[..counts.len() * states], sums);
+        let states = self.states;
+        for sum in &mut *sums {
+            sum.store(sum.load(simd) * OVERLAP.recip());
         }
         self.visits.copy_from_slice(&sums[..states]);
         let moves = sums[states..].iter_mut().zip(&self.ahead[states..][..states * states]);
@@ -391,26 +385,33 @@ fn entry_units(rows: &EnsembleRows, model: &Hmm) -> Vec<(f64, f64)> {
 
 /// Cuts the sequences into windows of at most `window` rows, and deals those into tasks.
 fn tasks(rows: &EnsembleRows, states: usize, window: usize, n_sums: usize) -> Vec<Task> {
-    let data = rows.data;
-    let count = 1
-        << (data.n_rows() * rows.cost(states) / TASK_COST.max(20 * n_sums))
-            .clamp(1, MOST_TASKS)
-            .ilog2();
+    let (data, n_codes) = (rows.data, rows.coded.as_ref().map_or(0, |&(_, count)| count));
+    let least_cost = TASK_COST.max(COST_PER_SUM * (n_sums + n_codes * states));
+    let count = 1 << (data.n_rows() * rows.cost(states) / least_cost).clamp(1, MOST_TASKS).ilog2();
     let task = |_| Task {
         spans: Vec::new(),
+        counts: vec![0.0; n_codes],
         entry: vec![Singles([1.0 / states as f32; SINGLE_LANES]); states],
         exit: vec![Singles::ZERO; states],
         betas: vec![Singles::ONE; states],
         sums: vec![Singles::ZERO; n_sums],
         log_likelihoods: [0.0; SINGLE_LANES],
     };
+    let rows_codes = rows.coded.as_ref().map(|(codes, _)| codes);
     let mut tasks: Vec<Task> = (0..count).map(task).collect();
     for (sequence, whole) in data.sequences().enumerate() {
-        let windows = whole.len().div_ceil(window);
+        // A sequence that spans several tasks gives each the same number of windows.
+        let windows = whole
+            .len()
+            .div_ceil(window)
+            .next_multiple_of(1.max(count * whole.len() / data.n_rows()));
         let edge = |index: usize| whole.start + index * whole.len() / windows;
         for index in 0..windows {
             let (rows, weight) = (edge(index)..edge(index + 1), data.weight(sequence) as f32);
             let task = &mut tasks[rows.start.midpoint(rows.end) * count / data.n_rows()];
+            for &code in rows_codes.map_or(&[][..], |codes| &codes[rows.clone()]) {
+                task.counts[code as usize] += weight;
+            }
             task.spans.push(Span { rows, opens: index == 0, closes: index + 1 == windows, weight });
             task.betas.extend(std::iter::repeat_n(Singles::ONE, states));
         }

@@ -21,9 +21,9 @@ pub(crate) struct EnsembleRows<'a> {
     pub blocks: Vec<Block>,
     values: Vec<f32>,
     width: usize,
-    /// Where rows repeat: each one's code, and how often each code occurs by weight. The cells are
-    /// then those of the codes.
-    pub coded: Option<(Vec<u32>, Vec<f32>)>,
+    /// Where rows repeat: each one's code, and the number of codes. The cells are then those of
+    /// the codes.
+    pub coded: Option<(Vec<u32>, usize)>,
 }
 
 impl<'a> EnsembleRows<'a> {
@@ -59,7 +59,11 @@ impl<'a> EnsembleRows<'a> {
             blocks.push(block);
         }
         let mut rows = Self { data, blocks, values, width, coded: None };
-        rows.encode((data.n_rows() / 2).min(MOST_TABULATED / states));
+        let most_codes = (data.n_rows() / 2).min(MOST_TABULATED / states);
+        rows.encode(most_codes);
+        if rows.coded.is_none() && width == 1 && rows.blocks[0].round(&mut rows.values) {
+            rows.encode(most_codes);
+        }
         let is_cheap = rows.coded.is_some() || rows.row_cost() <= MOST_ROW_COST;
         (is_cheap && rows.blocks.iter().all(|block| block.sizes(states).0 <= MOST_TABULATED))
             .then_some(rows)
@@ -67,27 +71,24 @@ impl<'a> EnsembleRows<'a> {
 
     /// Replaces the rows by the distinct ones, if there are at most this many.
     fn encode(&mut self, most: usize) {
-        let (mut known, mut distinct, mut counts) = (FxHashMap::default(), Vec::new(), Vec::new());
+        let (mut known, mut distinct) = (FxHashMap::default(), Vec::new());
         let mut codes = Vec::with_capacity(self.data.n_rows());
         let bits: &[u32] = bytemuck::cast_slice(&self.values);
-        for (sequence, rows) in self.data.sequences().enumerate() {
-            for row in bits[rows.start * self.width..rows.end * self.width].chunks_exact(self.width)
-            {
-                let code = *known.entry(row).or_insert(counts.len());
-                if code == counts.len() {
-                    // Give up early where nearly every row is new.
-                    if code >= most.min(64 + codes.len() / 2) {
-                        return;
-                    }
-                    distinct.extend_from_slice(bytemuck::cast_slice(row));
-                    counts.push(0.0);
+        for row in bits.chunks_exact(self.width).take(self.data.n_rows()) {
+            let next = known.len();
+            let code = *known.entry(row).or_insert(next);
+            if code == next {
+                // Give up early where nearly every row is new.
+                if code >= most.min(64 + codes.len() / 2) {
+                    return;
                 }
-                counts[code] += self.data.weight(sequence) as f32;
-                codes.push(code as u32);
+                distinct.extend_from_slice(bytemuck::cast_slice(row));
             }
+            codes.push(code as u32);
         }
+        let count = known.len();
         distinct.resize(distinct.len() + ROW_TILE * self.width, 0.0);
-        (self.values, self.coded) = (distinct, Some((codes, counts)));
+        (self.values, self.coded) = (distinct, Some((codes, count)));
     }
 
     /// These rows, or codes.
