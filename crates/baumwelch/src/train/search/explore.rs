@@ -4,7 +4,7 @@
 //! have come back to the same best model, or when its budget is spent.
 
 use super::arena::Arena;
-use super::population::{Contender, Finish, rank};
+use super::population::{Contender, Finish, SLICE, rank};
 use super::resize::soften;
 use super::starts::Starter;
 use super::variation::{variations, with_new_components};
@@ -16,9 +16,9 @@ use crate::train::em::EmRun;
 use crate::train::report::{Control, Progress, Stage};
 use crate::train::source::Source;
 
-/// The leaders that are kept, and those that go on to more rows.
+/// The leaders that are kept, and those that go on to an exact race on more rows.
 const LEADERS: usize = 6;
-const FINALISTS: usize = 3;
+const EXACT_FINALISTS: usize = 3;
 /// How far behind a leader may be, for each row, and still go on to more rows.
 const MOST_BEHIND: f64 = 0.003;
 /// With up to this many states, fresh starts that all disagree are followed by more, up to this many.
@@ -194,9 +194,13 @@ impl Search<'_> {
 
     /// Races the leaders that are close to the best on a larger sample.
     pub fn move_to(&mut self, arena: &Arena, from: &Arena) -> Result<()> {
-        let finalists = self.record.close(from).take(FINALISTS);
-        let finish = Finish { tolerance: 1.0, ..Finish::after(12) };
-        self.record.leaders = arena.race(finalists.map(|it| it.model.clone()).collect(), finish)?;
+        let most = if arena.has_ensembles() { LEADERS } else { EXACT_FINALISTS };
+        let finalists =
+            Vec::from_iter(self.record.close(from).take(most).map(|it| it.model.clone()));
+        // One finalist needs only a standing on the new rows.
+        let passes = if finalists.len() > 1 { 3 * SLICE } else { SLICE };
+        let finish = Finish { horizon: 4.0, tolerance: 1.0, ..Finish::after(passes) };
+        self.record.leaders = arena.race(finalists, finish)?;
         self.report(arena)
     }
 

@@ -76,7 +76,7 @@ pub(crate) struct Finish {
 impl Finish {
     /// After this many passes, whatever the models gain.
     pub fn after(most_passes: usize) -> Self {
-        Self { most_passes, horizon: 4.0, tolerance: f64::NEG_INFINITY, bar: f64::NEG_INFINITY }
+        Self { most_passes, horizon: 6.0, tolerance: f64::NEG_INFINITY, bar: f64::NEG_INFINITY }
     }
 
     /// The gain in a pass that could not add up to the tolerance.

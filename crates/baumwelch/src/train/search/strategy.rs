@@ -70,11 +70,12 @@ impl Training {
             && !has_labels(&model, sample)
             && model.shared.iter().all(|it| it.states.is_empty());
         let effort = (self.max_iterations as f64 / FULL_EFFORT_ITERATIONS).clamp(0.2, 1.0);
-        let arena_on = |data| Arena::exact(engine, &model, data, objective).with_effort(effort);
-        let (mut arena, sample) = (arena_on(trial), &sample.laid_out());
-        if is_free && self.starts.is_none_or(|starts| starts > 2) {
-            arena = arena.with_ensembles();
-        }
+        let arena_on = |data| {
+            let arena = Arena::exact(engine, &model, data, objective).with_effort(effort);
+            let is_wide = is_free && self.starts.is_none_or(|starts| starts > 2);
+            if is_wide { arena.with_ensembles() } else { arena }
+        };
+        let (arena, sample) = (arena_on(trial), &sample.laid_out());
         let starter = Starter::new(engine, &model, trial, &mut rng);
         if arena.width() == 0 {
             return Ok(Found {
@@ -106,12 +107,13 @@ impl Training {
             if !search.record.best().is_finite() {
                 return Ok(());
             }
-            let whole = arena_on(sample);
-            if trial.n_rows() < sample.n_rows() {
-                search.move_to(&whole, &arena)?;
-            }
+            let whole = Arena::exact(engine, &model, sample, objective);
             if outcome == Outcome::NeedsRows {
-                search.explore(&whole, 0, false)?;
+                let larger = arena_on(sample);
+                search.move_to(&larger, &arena)?;
+                search.explore(&larger, 0, false)?;
+            } else if trial.n_rows() < sample.n_rows() {
+                search.move_to(&whole, &arena)?;
             }
             self.conclude(
                 &mut search,
