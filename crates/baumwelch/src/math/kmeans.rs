@@ -31,6 +31,21 @@ impl Points {
     pub fn at_mut(&mut self, index: usize) -> &mut [f32] {
         &mut self.coordinates[index * self.width..][..self.width]
     }
+
+    /// Replaces each coordinate by its rank among the points. Ties get their middle rank.
+    pub fn rank(&mut self) {
+        for axis in 0..self.width {
+            let mut sorted =
+                Vec::from_iter((0..self.len()).map(|index| (self.at(index)[axis], index)));
+            sorted.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
+            let mut below = 0;
+            for ties in sorted.chunk_by(|a, b| a.0 == b.0) {
+                let rank = below as f32 + 0.5 * ties.len() as f32;
+                ties.iter().for_each(|&(_, index)| self.at_mut(index)[axis] = rank);
+                below += ties.len();
+            }
+        }
+    }
 }
 
 pub(crate) fn add_scaled(sum: &mut [f32], point: &[f32], factor: f32) {

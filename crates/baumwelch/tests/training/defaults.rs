@@ -286,3 +286,17 @@ fn bic_and_held_out_data_choose_the_true_number_of_states() {
         assert_eq!(all.unwrap().best, 2);
     }
 }
+
+#[test]
+fn regimes_of_very_different_scales_are_told_apart() {
+    let regimes = [(0.0, 0.0), (1.0, 1e-3), (5000.0, 300.0)];
+    let cell = |row: usize| {
+        let ((level, spread), noise) = (regimes[row / 40 % 3], (row as f64 * 12.9898).sin());
+        level + spread * noise
+    };
+    let data = reals((0..3000).map(cell).collect());
+    for seed in 0..12 {
+        let means = fit(seed, &gaussian(3), &data).model.emissions[0].means();
+        assert_near(&means.values()[..2], &[0.0, 1.0], 1e-3);
+    }
+}

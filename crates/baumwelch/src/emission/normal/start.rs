@@ -5,7 +5,7 @@ use rand_distr::StandardNormal;
 
 use super::components::Components;
 use super::diagonal::Diagonal;
-use super::floor::Floors;
+use super::floor::{Floors, Pooled};
 use super::full::Full;
 
 use super::prior::NormalPrior;
@@ -16,6 +16,9 @@ use crate::emission::evaluator::{Evaluator, Weighted};
 use crate::math::Rng;
 use crate::matrix::Matrix;
 use crate::params::{Params, Update, all_free};
+
+/// The typical variance is at most this many times that of the median component.
+const OVER_MEDIAN: f64 = 30.0;
 
 impl<'a> Components<'a> {
     /// Kernels that take each component for a state, and add `offset(component)` to its logs.
@@ -80,9 +83,16 @@ impl<'a> Components<'a> {
     /// An uncorrelated covariance of the average spread within components, from diagonal moments.
     fn typical_covariance(self, sums: &[f64], kind: CovarianceType) -> Vec<f64> {
         let Floors { columns, least, .. } = Floors::new(self, sums, Update::exact(&[]));
+        // One very wide component must not blur the narrow ones.
+        let widest = |column: usize| {
+            let own = |it: usize| Pooled::new(self, sums, it..it + 1, column).within;
+            let mut spreads = Vec::from_iter((0..self.len()).map(own).filter(|&it| it > 0.0));
+            spreads.sort_unstable_by(f64::total_cmp);
+            spreads.get(spreads.len().saturating_sub(1) / 2).map_or(f64::MAX, |it| OVER_MEDIAN * it)
+        };
         let variance = |column: usize| match &columns[column] {
             all if all.is_constant() => least[column],
-            all if all.within > 0.0 => all.within.max(least[column]),
+            all if all.within > 0.0 => all.within.min(widest(column)).max(least[column]),
             // Each component holds one value of this column.
             all => (all.variance / (self.len() * self.len()) as f64).max(least[column]),
         };

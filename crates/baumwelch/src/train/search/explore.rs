@@ -257,7 +257,14 @@ impl Search<'_> {
 
     fn race_variations(&mut self, arena: &Arena) -> Result<Vec<Contender>> {
         let (leaders, round) = (&self.record.leaders, self.record.variations);
-        let mut starts = variations(arena, self.model, leaders, round, &mut self.rng)?;
+        let mut starts = variations(
+            arena,
+            self.model,
+            leaders,
+            round,
+            self.starter.has_symbols(),
+            &mut self.rng,
+        )?;
         if self.has_mixtures() {
             starts.extend(with_new_components(arena, &leaders[0].model, &mut self.rng)?);
         }

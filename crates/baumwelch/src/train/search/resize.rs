@@ -113,9 +113,9 @@ pub(crate) fn soften(model: &mut Hmm, strength: f64) {
     });
 }
 
-/// The model with each of `parents` split in two.
-pub(crate) fn split(model: &Hmm, parents: &[usize], rng: &mut Rng) -> Result<Hmm> {
-    let mut larger = with_twins(model, parents, rng.random_bool(BY_STAYS), rng)?;
+/// The model with each of `parents` split in two, `by_stays` or else perhaps so.
+pub(crate) fn split(model: &Hmm, parents: &[usize], by_stays: bool, rng: &mut Rng) -> Result<Hmm> {
+    let mut larger = with_twins(model, parents, rng.random_bool(BY_STAYS) || by_stays, rng)?;
     for emission in &mut larger.emissions {
         let (means, variances) = emission.family().bulk();
         let tables = 0..emission.tables().parameters().len();

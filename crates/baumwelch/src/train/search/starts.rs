@@ -27,6 +27,8 @@ const ROWS_PER_STATE: usize = 16;
 pub(crate) enum Recipe {
     /// k-means on blocks of this many rows.
     Clusters(View, usize),
+    /// k-means on the ranks of single rows, which tell regimes apart at any scale.
+    Ranks,
     /// Equal stretches of each sequence, in order.
     Segments,
     /// The cells around scattered rows, under a random chain.
@@ -70,8 +72,8 @@ impl<'a> Starter<'a> {
     pub fn start(&self, model: &Hmm, blanks: &Freedom, index: usize, rng: &mut Rng) -> Result<Hmm> {
         use Recipe::*;
         use View::*;
-        let (own, spread) =
-            if self.features.has_symbols() { (Usage, Level) } else { (Level, Spread) };
+        let (own, spread) = if self.has_symbols() { (Usage, Level) } else { (Level, Spread) };
+        let ranks = if self.has_symbols() { Random } else { Ranks };
         let by_place = index < 16
             && (model.chain.end.is_some()
                 || blanks.held_kinds().contains(Params::TRANSITIONS)
@@ -80,9 +82,15 @@ impl<'a> Starter<'a> {
             Clusters(own, 1),
             if self.features.has_symbols() { Clusters(Neighbours, 1) } else { Clusters(Level, 16) },
             Clusters(Level, 6),
-            if by_place { Segments } else { Random },
+            if by_place { Segments } else { ranks },
             Clusters(spread, 32),
-            Clusters(own, 1),
+            if self.has_symbols() {
+                Clusters(own, 1)
+            } else if by_place {
+                Ranks
+            } else {
+                Random
+            },
             Clusters(Level, 3),
             Random,
             Clusters(Level, 12),
@@ -119,6 +127,12 @@ impl<'a> Starter<'a> {
                 // Clusters of single symbols would leave all others nearly impossible.
                 let blur = if span == 1 && self.features.has_symbols() { 0.3 } else { 0.0 };
                 (self.cluster(blocks, view, states, true, rng), blur, 1.0 - 0.5 / span as f64)
+            }
+            Recipe::Ranks => {
+                let blocks = self.blocks(1, wanted, rng);
+                let mut points = self.points(&blocks, View::Level);
+                points.rank();
+                (Labelled::clustered(blocks, &points, states, true, rng), 0.0, 0.9)
             }
             Recipe::Segments => {
                 let blocks = self.blocks(1, 2 * wanted, rng);
@@ -218,25 +232,16 @@ impl<'a> Starter<'a> {
         tight: bool,
         rng: &mut Rng,
     ) -> Labelled {
+        let points = self.points(&blocks, view);
+        Labelled::clustered(blocks, &points, states, tight, rng)
+    }
+
+    fn points(&self, blocks: &[Range<usize>], view: View) -> Points {
         let mut points = Points::zeros(blocks.len(), self.features.width(view));
-        blocks
-            .iter()
-            .enumerate()
-            .for_each(|(index, block)| self.features.describe(block, view, points.at_mut(index)));
-        let some = points
-            .coordinates
-            .chunks_exact(points.width)
-            .step_by((blocks.len() / (CLUSTERED * states)).max(1));
-        let centres = cluster_centres(
-            &Points { width: points.width, coordinates: some.flatten().copied().collect() },
-            states,
-            tight,
-            rng,
-        );
-        Labelled {
-            labels: (0..blocks.len()).map(|index| nearest(&centres, points.at(index))).collect(),
-            blocks,
+        for (index, block) in blocks.iter().enumerate() {
+            self.features.describe(block, view, points.at_mut(index));
         }
+        points
     }
 
     /// Initialises the blank emissions from the rows of `data` and their `shares` in the states.
@@ -262,6 +267,22 @@ impl<'a> Starter<'a> {
 }
 
 impl Labelled {
+    /// Labels the blocks by k-means on their points.
+    fn clustered(
+        blocks: Vec<Range<usize>>,
+        points: &Points,
+        states: usize,
+        tight: bool,
+        rng: &mut Rng,
+    ) -> Self {
+        let stride = (blocks.len() / (CLUSTERED * states)).max(1);
+        let some = points.coordinates.chunks_exact(points.width).step_by(stride);
+        let some = Points { width: points.width, coordinates: some.flatten().copied().collect() };
+        let centres = cluster_centres(&some, states, tight, rng);
+        let labels = (0..blocks.len()).map(|index| nearest(&centres, points.at(index))).collect();
+        Self { blocks, labels }
+    }
+
     fn of_each_row(&self) -> impl Iterator<Item = usize> {
         self.blocks
             .iter()

@@ -22,6 +22,7 @@ pub(crate) fn variations(
     model: &Hmm,
     leaders: &[Contender],
     round: usize,
+    has_symbols: bool,
     rng: &mut Rng,
 ) -> Result<Vec<Hmm>> {
     let (states, is_wide) = (model.n_states(), arena.has_ensembles());
@@ -31,6 +32,8 @@ pub(crate) fn variations(
 
     // The first variations take the first leader's states in turn, so that they miss none.
     let turns = busiest_first(&leaders[0], extra, rng);
+    // An exact search may end after one round, so that round tries the likelier kind of split.
+    let by_stays = !is_wide && round == 0 && !has_symbols;
     let larger = arena.make(count, rng, |index, rng| {
         let leader =
             &leaders[if is_wide && 2 * index >= count { index % leaders.len().min(4) } else { 0 }];
@@ -39,7 +42,7 @@ pub(crate) fn variations(
             _ => (busiest_first(leader, extra, rng), 0),
         };
         let parents: Vec<usize> = order.into_iter().cycle().skip(skipped).take(extra).collect();
-        let mut larger = split(&leader.model, &parents, rng)?;
+        let mut larger = split(&leader.model, &parents, by_stays, rng)?;
         soften(&mut larger, 1.0);
         Ok(larger)
     })?;
