@@ -8,7 +8,11 @@ use super::log_prior::Scatter;
 use crate::emission::covariances::Covariances;
 use crate::math::add;
 use crate::matrix::Matrix;
-use crate::params::{Domain, Update};
+use crate::params::{Domain, Update, is_default};
+
+/// A prior scatter over fewer rows than this would give a covariance so wide that later moments
+/// lose all their digits. Such a component keeps its covariance, like one with no rows.
+const NEXT_TO_NO_ROWS: f64 = 1e-8;
 
 /// Components after an M-step.
 pub(crate) struct Estimate {
@@ -39,6 +43,10 @@ impl Components<'_> {
                     let other = self.scatter(group, &centred, &means);
                     add(&mut scatter.squares, &other.squares);
                     add(&mut scatter.counts, &other.counts);
+                }
+                let is_empty = scatter.counts.iter().all(|&count| count < NEXT_TO_NO_ROWS);
+                if is_empty && !is_default(&self.prior.scatter) {
+                    continue;
                 }
                 if floors.settle(groups, &scatter, &mut covariances.values[groups[0]]) {
                     collapsed.extend(groups.iter().flat_map(|&group| self.members(group)));
