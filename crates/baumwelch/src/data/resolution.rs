@@ -11,6 +11,9 @@ const STRETCH: usize = 16;
 /// Values closer than this share of their column's range differ only by floating-point error.
 const ROUNDING_ERROR: f64 = 1e-9;
 
+/// A column with fewer rows has its change raised, up to twice.
+const ENOUGH_ROWS: f64 = 200.0;
+
 /// In rounded noise, at least this share of the changes come straight after another.
 const NOISY: f64 = 2.0 / 3.0;
 
@@ -19,7 +22,8 @@ const NOISY: f64 = 2.0 / 3.0;
 pub(crate) struct Resolution {
     pub mean: f64,
     /// A small change from one row to the next: the lower quartile of those that are not zero, or
-    /// the median in the quietest stretch if that is less. It is 0 for a constant column.
+    /// the median in the quietest stretch if that is less. It is 0 for a constant column, and
+    /// more for a short one.
     pub change: f64,
     /// Whether any value occurs twice.
     pub tied: bool,
@@ -82,6 +86,8 @@ impl Resolution {
         // A series that alternates between two regimes shows its noise only two rows apart.
         let change =
             small_change(&mut changes).min(small_change(&mut differences(values, 2, error)));
+        // Among few rows, a narrow state is more often luck than a regime.
+        let change = (change * (2.0 - values.len() as f64 / ENOUGH_ROWS).max(1.0)).min(f64::MAX);
         Self { mean, change, tied, rounding_variance, has_zero: false }
     }
 }

@@ -299,4 +299,10 @@ fn regimes_of_very_different_scales_are_told_apart() {
         let means = fit(seed, &gaussian(3), &data).model.emissions[0].means();
         assert_near(&means.values()[..2], &[0.0, 1.0], 1e-3);
     }
+    let count = |row: usize| 1000f64.powi((row / 40 % 3) as i32) + (row * row % 3) as f64;
+    let data = reals((0..3000).map(count).collect());
+    for seed in 0..12 {
+        let rates = fit(seed, &shaped(3, Poisson::blank(3, 1)), &data).model.emissions[0].means();
+        assert_near(rates.values(), &[1.0, 1e3, 1e6], 1.0);
+    }
 }

@@ -91,12 +91,15 @@ impl<L: Law> Family for L {
         let over_states =
             |sums: &[f64], column| sums.iter().skip(column).step_by(width).sum::<f64>();
         // Each state gets one more row, of its column's average. That keeps every value possible,
-        // and puts a state without rows amid the data.
+        // and puts a state without rows amid the data. It must not drown a state of far smaller counts.
+        const MOST_OVER_OWN: f64 = 30.0;
         let [means, mean_squares] = [Feature::Value, Feature::Square].map(sums_of).map(|sums| {
             let average = |j| (over_states(&sums, j) + 0.5) / (over_states(&counts, j) + 1.0);
             let averages: Vec<f64> = (0..width).map(average).collect();
             let entries = sums.iter().zip(averages.iter().cycle()).zip(&counts);
-            Vec::from_iter(entries.map(|((sum, average), count)| (sum + average) / (count + 1.0)))
+            Vec::from_iter(entries.map(|((sum, average), count)| {
+                (sum + average.min(MOST_OVER_OWN * (sum / count + 1.0))) / (count + 1.0)
+            }))
         });
         let start = |(mean, mean_square): (f64, f64)| {
             L::start(mean, (mean_square - mean * mean).max(f64::EPSILON * mean_square))
