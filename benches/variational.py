@@ -21,12 +21,6 @@ PEER_SHARE, PEER_ITERATIONS = 0.1, 2
 ROWS = 1000.0
 
 
-class AsHmmlearn(vhmm.VariationalGaussianHMM):
-    """It does the same work as its base class, and has hmmlearn's conventions for the bound."""
-
-    _as_hmmlearn = True
-
-
 def distributions(shape, start):
     """hmmlearn's default prior, and a posterior about the parameters in `start`."""
     names = [name[:-1] for name in start if name not in ("means_", "covars_")]
@@ -48,12 +42,14 @@ def fit(module, shape, tables, data, iterations, **options):
     if shape.family == "categorical":
         model = module.VariationalCategoricalHMM(shape.states, n_features=shape.width, **options)
     else:
-        kind = AsHmmlearn if module is vhmm else module.VariationalGaussianHMM
-        model = kind(shape.states, shape.family, **options)
+        model = module.VariationalGaussianHMM(shape.states, shape.family, **options)
     vars(model).update(copy.deepcopy(tables))
     if module is peer:
         # Its set-up runs k-means even when nothing is to be initialised.
         model.n_features, model._init = shape.width, lambda *_: None
+    else:
+        # As in a model converted from hmmlearn's. The work is the same.
+        model._learned["wishart_variances"] = True
     return model.fit(*data)
 
 
@@ -73,7 +69,10 @@ def race(name):
         seconds, model = best_time(
             lambda mode=mode: fit(peer, shape, tables, part, PEER_ITERATIONS, implementation=mode)
         )
-        np.testing.assert_allclose(checked.monitor_.history, model.monitor_.history, rtol=1e-9)
+        # hmmlearn's bound leaves out a Gaussian's √(2π).
+        left_out = (shape.family != "categorical") * part[0].size * math.log(math.tau) / 2
+        bounds = np.array(model.monitor_.history) - left_out
+        np.testing.assert_allclose(checked.monitor_.history, bounds, rtol=1e-9)
         np.testing.assert_allclose(checked.transmat_, model.transmat_, rtol=1e-6)
         theirs = seconds / PEER_ITERATIONS / size
         cells.append(f"{theirs * 1e9:,.0f} ({theirs / ours:,.0f}x)")

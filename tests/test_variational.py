@@ -24,10 +24,6 @@ LENGTHS = [150, 1, 249]
 LEVEL = np.arange(400) // 20 % 2
 
 
-class AsHmmlearn(vhmm.VariationalGaussianHMM):
-    _as_hmmlearn = True
-
-
 def normal(width):
     return 3 * LEVEL[:, None] + np.random.default_rng(0).normal(size=(400, width))
 
@@ -83,18 +79,15 @@ def test_categorical_iterations_are_hmmlearns(params):
     np.testing.assert_allclose(*race(ours, theirs, X), rtol=1e-9)
 
 
-@pytest.mark.parametrize("width", [1, 3])
-@pytest.mark.parametrize("kind", KINDS)
+# hmmlearn treats several diagonal or spherical variances as a matrix; its own layer covers those.
+@pytest.mark.parametrize(("kind", "width"), [(it, 1) for it in KINDS] + [("full", 3), ("tied", 3)])
 def test_gaussian_iterations_are_hmmlearns(kind, width):
     X, settings = normal(width), {"n_iter": 200, "tol": 1e-3, "random_state": 1}
-    ours, theirs = AsHmmlearn(3, kind, **settings), peer.VariationalGaussianHMM(3, kind, **settings)
-    np.testing.assert_allclose(*race(ours, theirs, X), rtol=1e-9)
-    assert ours.score(X, LENGTHS) == pytest.approx(theirs.score(X, LENGTHS), rel=1e-9)
-    # hmmlearn leaves out √(2π), and treats several variances as a matrix.
-    if width == 1 or kind in ("full", "tied"):
-        pair = (it.VariationalGaussianHMM(3, kind, **settings) for it in (vhmm, peer))
-        ours, theirs = race(*pair, X)
-        np.testing.assert_allclose(ours, theirs - X.size * math.log(math.tau) / 2, rtol=1e-9)
+    models = [it.VariationalGaussianHMM(3, kind, **settings) for it in (vhmm, peer)]
+    ours, theirs = race(*models, X)
+    # hmmlearn leaves out √(2π).
+    np.testing.assert_allclose(ours, theirs - X.size * math.log(math.tau) / 2, rtol=1e-9)
+    assert models[0].score(X, LENGTHS) == pytest.approx(models[1].score(X, LENGTHS), rel=1e-9)
 
 
 @pytest.mark.parametrize("kind", KINDS)

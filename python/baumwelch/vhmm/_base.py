@@ -47,9 +47,6 @@ class Variational(Trainable):
     lower_bound_: float
     empty_states_: list[int]
 
-    #: Whether to depart from the mathematics as hmmlearn does: its history leaves out a Gaussian's
-    #: √(2π), and its diagonal and spherical scales are those of a Wishart matrix.
-    _as_hmmlearn: ClassVar[bool] = False
     _attributes: ClassVar[Mapping[str, str]] = {
         "s": "startprob_posterior_",
         "t": "transmat_posterior_",
@@ -112,7 +109,7 @@ class Variational(Trainable):
         fields: Fields = {role: {"emissions": [{} for _ in model["emissions"]]} for role in ROLES}
         for (table, role), value in values.items():
             table.write(value, role, model, fields[role])
-        wishart = self._as_hmmlearn or self._learned.get("wishart_variances", False)
+        wishart = self._learned.get("wishart_variances", False)
         return {"variational": fields | {"wishart_variances": wishart}}
 
     def _labels(self, column_names: list[str] | None) -> Fields:

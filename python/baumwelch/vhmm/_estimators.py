@@ -1,17 +1,13 @@
 """The variational estimator of each family that has a conjugate prior."""
 
-import math
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
 from numpy.typing import ArrayLike
 
-from .._monitor import Stopping
-from .._sequences import Sequences
 from .._types import Floats, Seed
 from ..emissions import Bernoulli, Categorical, Emission, Gaussian, Poisson
 from ..hmm import BernoulliHMM, CategoricalHMM, GaussianHMM, MixedHMM, PoissonHMM
-from ..hmm._start import Start
 from ._base import Variational
 from ._tables import Table, tables
 
@@ -121,28 +117,6 @@ class VariationalGaussianHMM(Variational, GaussianHMM):
     @means_.setter
     def means_(self, value: Floats) -> None:
         self.means_posterior_ = value
-
-    def _fit_in_memory(self, start: Start, sequences: Sequences) -> None:
-        if not self._as_hmmlearn:
-            return super()._fit_in_memory(start, sequences)
-        data = self._data_to_fit(start, sequences)
-        constant = data.weighted_rows * start.model.width * math.log(math.tau) / 2
-        stopping = _Shifted(self._stopping(data.weighted_rows), constant)
-        fit = self._training(start, stopping).fit(start.model, data, stopping.callback)
-        self._keep_fit(start, fit, stopping)
-
-
-class _Shifted(Stopping):
-    """The same rule for stopping, with a constant added to all that the monitor is told."""
-
-    def __init__(self, stopping: Stopping, constant: float) -> None:
-        vars(self).update(vars(stopping))
-        self._constant = constant
-        if (callback := stopping.callback) is not None:
-            self.callback = lambda bound: callback(bound + constant)
-
-    def record(self, history: list[float]) -> None:
-        super().record([bound + self._constant for bound in history])
 
 
 class VariationalPoissonHMM(Variational, PoissonHMM):
