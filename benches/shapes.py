@@ -1,6 +1,6 @@
 """Looks for cliffs: random shapes beside hmmlearn's `scaling` mode, with the answers checked.
 
-python benches/shapes.py [--count 40] [--seed 0]
+python benches/shapes.py [--count 40] [--seed 0] [--short]
 """
 
 import argparse
@@ -11,8 +11,6 @@ from hmmlearn import hmm as peer
 from workloads import AGREE, Shape, best_time, estimator, make
 
 from baumwelch import hmm as ours
-
-ITERATIONS = 3
 
 
 def random_shape(rng, effort):
@@ -43,13 +41,21 @@ def random_shape(rng, effort):
     )
 
 
-def speed_ups(shape, seed):
+def short_shape(rng):
+    """One sequence of 1,000 to 20,000 rows, with 2 to 8 states."""
+    family, most = [("categorical", 30), ("diag", 1), ("diag", 5), ("poisson", 3)][rng.integers(4)]
+    width = int(rng.integers(2 if family == "categorical" else 1, most + 1))
+    rows, stay = int(1000 * 20 ** rng.random()), float(rng.choice([0.9, 0.98, 0.995]))
+    return Shape(family, int(rng.integers(2, 9)), width, 1, rows, stay)
+
+
+def speed_ups(shape, seed, iterations):
     rows, lengths, start = make(shape, seed)
 
     def both(call):
-        mine = best_time(lambda: call(estimator(ours, shape, start, ITERATIONS)), 0.05)
+        mine = best_time(lambda: call(estimator(ours, shape, start, iterations)), 0.05)
         other = best_time(
-            lambda: call(estimator(peer, shape, start, ITERATIONS, implementation="scaling")), 0.02
+            lambda: call(estimator(peer, shape, start, iterations, implementation="scaling")), 0.02
         )
         return other[0] / mine[0], mine[1], other[1]
 
@@ -74,6 +80,7 @@ def main():
     parser.add_argument(
         "--effort", type=float, default=0.2, help="hmmlearn's seconds for an iteration"
     )
+    parser.add_argument("--short", action="store_true", help="ten iterations on a short sequence")
     options = parser.parse_args()
     logging.disable(logging.WARNING)
     rng, table = np.random.default_rng(options.seed), []
@@ -83,8 +90,8 @@ def main():
 
     print(*(f"{name[:8]:>8}" for name in ["fit", *AGREE]))
     for seed in range(options.count):
-        shape = random_shape(rng, options.effort)
-        table.append(speed_ups(shape, seed))
+        shape = short_shape(rng) if options.short else random_shape(rng, options.effort)
+        table.append(speed_ups(shape, seed, 10 if options.short else 3))
         show(table[-1], shape)
     show(np.min(table, axis=0), "least")
     show(np.exp(np.log(table).mean(axis=0)), "geometric mean")

@@ -239,5 +239,5 @@ impl Training {
 /// Whether the data tell one state from another.
 pub(crate) fn has_labels(model: &Hmm, data: &Dataset) -> bool {
     model.emissions.iter().any(|emission| emission.support() == Support::Logarithms)
-        || !data.channels().is_empty()
+        || data.has_hints()
 }
