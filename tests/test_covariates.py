@@ -158,3 +158,20 @@ def test_faults_in_the_covariates_are_named(table, fitted, caplog):
     with caplog.at_level(logging.WARNING):
         blank(transition_covariates="high").fit(table.assign(high=table.y > 2))
     assert 'the slope of "high" on the move from state 0 to 1 runs away' in caplog.text
+
+
+def test_a_stray_word_does_not_turn_numbers_into_levels(table):
+    typed = table.heat.round().astype(str).mask(table.index == 7, "?")
+    with pytest.raises(ValueError, match=r"covariate 'heat': row 7 has '\?' among numbers"):
+        blank().fit(table.assign(heat=typed), sequence="id")
+    broods = np.array(["0", "1", "2", "3+"])[table.index % 4]
+    model = blank(transition_covariates="brood").fit(table.assign(brood=broods), sequence="id")
+    assert model.covariates_[0].levels == ["0", "1", "2", "3+"]
+
+
+def test_categories_that_are_numbers_are_levels(table):
+    coded = table.assign(soil=np.where(table.soil == "dry", 1, 5) + table.id % 2)
+    by_text = blank().fit(coded.astype({"soil": str}), sequence="id")
+    model = blank().fit(coded.astype({"soil": "category"}), sequence="id")
+    assert model.covariates_[1].levels == ["1", "2", "5", "6"]
+    assert model.score(coded, sequence="id") == by_text.score(coded, sequence="id")

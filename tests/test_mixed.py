@@ -100,6 +100,7 @@ def test_one_emission_is_the_estimator_of_its_family():
     ("emissions", "message"),
     [
         ([], "list of families"),
+        (Gaussian(0), "list of families"),
         ([Gaussian(), Poisson(0)], "which columns"),
         ([Gaussian(0), Poisson(0)], "twice"),
         ([Gaussian("x"), Poisson(1)], "all columns by name"),

@@ -60,6 +60,8 @@ def test_a_sequence_column_that_cannot_serve_is_refused(tables):
     table, model = tables[0], hmm.GaussianHMM(2)
     with pytest.raises(ValueError, match="'animal' must name one column"):
         model.fit(table, sequence="animal")
+    with pytest.raises(ValueError, match="not the labels themselves"):
+        model.fit(table, sequence=table.id)
     with pytest.raises(ValueError, match="in place of lengths"):
         model.fit(table, LENGTHS, sequence="id")
     with pytest.raises(ValueError, match="named columns, not an array"):

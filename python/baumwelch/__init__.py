@@ -41,7 +41,17 @@ __all__ = [
 ]
 
 # Everything is imported on first use, so that the command starts without NumPy or scikit-learn.
-_MODULES = ("base", "distributed", "emissions", "hmm", "hmmlearn", "plot", "utils", "vhmm")
+_MODULES = (
+    "base",
+    "distributed",
+    "emissions",
+    "hmm",
+    "hmmlearn",
+    "movement",
+    "plot",
+    "utils",
+    "vhmm",
+)
 _HOMES = {
     "Covariate": "_covariates",
     "DiscreteModel": "_functions",

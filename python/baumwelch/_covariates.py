@@ -10,8 +10,11 @@ import numpy as np
 from ._columns import distinct_text, is_text, numbers
 from ._layout import Layout
 from ._observations import table_and_lengths
-from ._tables import Frame, column, column_names, name_of, pick
+from ._tables import Frame, column, column_names, is_categorical, name_of, pick
 from ._types import Floats, Observations, Table
+
+#: Text with more distinct numbers than this, and fewer words, is a column of numbers with a fault.
+_MOST_NUMERIC_LEVELS = 10
 
 
 @dataclass
@@ -64,10 +67,39 @@ def named_columns(table: Table, names: list[str], role: str) -> list[int]:
     return Layout(names).find(table) or []
 
 
+def categories_as_text(table: Frame) -> Frame:
+    """Return the table with text in its categorical columns, so that coded levels are levels."""
+    columns = list(table.columns)
+    for position in range(len(columns)):
+        if is_categorical(table, position):
+            texts, codes = distinct_text(column(table, position))
+            columns[position] = np.array([*texts, None], dtype=object)[codes]
+    return Frame(columns, table.names, index=table.index)
+
+
 def levels_in(table: Frame) -> list[frozenset[str]]:
     """Return the distinct texts in each column, which are none for numbers."""
-    columns = (column(table, position) for position in range(table.shape[1]))
-    return [frozenset(distinct_text(cells)[0] if is_text(cells) else ()) for cells in columns]
+    names = enumerate(table.names or ())
+    return [_levels(name, column(table, position)) for position, name in names]
+
+
+def _levels(name: str, cells: Table) -> frozenset[str]:
+    if not is_text(cells):
+        return frozenset()
+    texts, codes = distinct_text(cells)
+    words = [code for code, text in enumerate(texts) if not _is_number(text)]
+    if words and len(texts) - len(words) > max(len(words), _MOST_NUMERIC_LEVELS):
+        row = np.isin(codes, words).argmax()
+        raise ValueError(f"covariate {name!r}: row {row} has {texts[codes[row]]!r} among numbers")
+    return frozenset(texts)
+
+
+def _is_number(text: str) -> bool:
+    try:
+        float(text)
+    except ValueError:
+        return False
+    return True
 
 
 def encoded(table: Frame, covariates: Sequence[Covariate], has_lags: bool = False) -> Floats:
@@ -87,6 +119,10 @@ def encoded(table: Frame, covariates: Sequence[Covariate], has_lags: bool = Fals
 def _cells(cells: Table, levels: list[str], may_be_missing: bool) -> Floats:
     if levels:
         texts, codes = distinct_text(cells)
+        if cells.dtype.kind in "fiu":
+            # A table of nothing but numbers holds the code 1 as 1.0.
+            spelt = {float(level): level for level in levels if _is_number(level)}
+            texts = [spelt.get(float(text), text) for text in texts]
         for code, text in enumerate(texts):
             if text not in levels:
                 row = np.argmax(codes == code)

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from . import _core
 from ._columns import numbers
-from ._covariates import named_columns
+from ._covariates import categories_as_text, named_columns
 from ._grouping import grouped, reordered
 from ._layout import Layout
 from ._observations import depth_of, one_sequence, table_and_lengths
@@ -120,7 +120,7 @@ def split_off_inputs(
         return list(tables), stack(inputs)
     table = X if type(X) is Frame else table_and_lengths(X, Layout(None))[0]
     positions = named_columns(table, names, "the covariate") if names else []
-    covariates = pick(table, positions) if names else None
+    covariates = categories_as_text(pick(table, positions)) if names else None
     if layout.columns() is None:
         if sequence is not None:
             positions = positions + named_columns(table, [name_of(sequence)], "the sequence column")

@@ -60,6 +60,15 @@ def column(table: Table, position: int) -> Array:
     return cells[:, None]
 
 
+def is_categorical(table: Frame, position: int) -> bool:
+    """Say whether a column's type marks its values as categories, even if they are numbers."""
+    if isinstance(cells := table.columns[position], np.ndarray):
+        return False
+    import narwhals.stable.v2 as nw
+
+    return isinstance(cells.dtype, nw.Categorical | nw.Enum)
+
+
 def pick(table: Table, positions: list[int]) -> Table:
     """Return the columns at these positions."""
     if positions == list(range(table.shape[1])):

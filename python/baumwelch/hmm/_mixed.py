@@ -93,6 +93,8 @@ class MixedHMM(Driven, _MixedArguments):
         return list(dict.fromkeys(own + super()._covariate_names()))
 
     def _declared(self) -> list[Emission]:
+        if isinstance(self.emissions, Emission):
+            raise ValueError("emissions must be a list of families, even if there is only one")
         return [each._with() for each in self._reader_of(list(self.emissions), None).emissions]
 
     def _current(self, index: int, field: str) -> Any:
