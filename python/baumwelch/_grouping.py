@@ -15,7 +15,7 @@ def grouped(table: Table, sequence: Hashable) -> tuple[Array, Array | None]:
 
     That is None if the rows of each sequence are already together.
     """
-    if isinstance(sequence, list) or getattr(sequence, "shape", ()):
+    if isinstance(sequence, list) or getattr(sequence, "ndim", 0) > 0:
         raise ValueError("sequence is the name of a column of the table, not the labels themselves")
     cells = column(table, named_columns(table, [name_of(sequence)], "the sequence column")[0])
     if cells.dtype.kind in "OUST":
