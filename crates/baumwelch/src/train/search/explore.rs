@@ -26,8 +26,9 @@ const FEW_STATES: usize = 12;
 const ENOUGH_STARTS: usize = 12;
 /// A state is rare if it has less than this much of an even share of the rows.
 const RARE_SHARE: f64 = 0.1;
-/// The other fresh starts that must agree with the best, in an ensemble and in an exact race.
-const ENSEMBLE_QUORUM: usize = 4;
+/// The other fresh starts that must agree with the best. An ensemble needs more of them for more
+/// states, since a good optimum is then found more rarely than a fair one.
+const ENSEMBLE_QUORUMS: [usize; 7] = [4, 4, 4, 4, 5, 8, 9];
 const EXACT_QUORUM: usize = 2;
 /// The fruitless rounds, for each state and at most, that settle a search by themselves.
 const PATIENCE_PER_STATE: f64 = 0.4;
@@ -126,7 +127,10 @@ impl Search<'_> {
     /// it turns out to need more rows, if there are `more_rows`.
     pub fn explore(&mut self, arena: &Arena, starts: usize, more_rows: bool) -> Result<Outcome> {
         let states = self.model.n_states();
-        let quorum = if arena.has_ensembles() { ENSEMBLE_QUORUM } else { EXACT_QUORUM };
+        let quorum = match arena.has_ensembles() {
+            true => ENSEMBLE_QUORUMS[states.min(ENSEMBLE_QUORUMS.len() - 1)],
+            false => EXACT_QUORUM,
+        };
         // States of symbols may differ only in their moves, which a split finds by luck, so there
         // a return to the leader says nothing.
         let return_worth = if self.starter.has_symbols() { 0.0 } else { RETURN_WORTH };
