@@ -120,6 +120,7 @@ def fit_by_command(model, path, seed):
 
 
 def race(name, model, peer, table, path):
+    """Prints a row of the table, and returns how far each of our fits scored above the peer."""
     theirs, their_score = peer
     cells, leads = [name, f"{theirs:.1f}"], []
     for fit, data in ((fit_in_python, table), (fit_by_command, path)):
@@ -128,17 +129,19 @@ def race(name, model, peer, table, path):
         cells.append(f"{ours:.3f} ({theirs / ours:,.0f}x)")
         leads += [score - their_score for score in scores]
     print("|", " | ".join(cells), f"| {their_score:,.3f} | {min(leads):+.4f} |", flush=True)
-    assert min(leads) > -SLACK and max(leads) < LEAD, leads
+    return leads
 
 
 def fits(table, path, rscript):
     print("\n| Peer and model | Peer, s | Python, s | Command, s | Peer's score | Our least lead |")
     print("|---|---|---|---|---|---|")
     peer = map(float, output(rscript, "-e", DEPMIX, path).split())
-    race("depmixS4: Gaussian, covariate on transitions", Model("g", None, "z"), peer, table, path)
+    name = "depmixS4: Gaussian, covariate on transitions"
+    leads = race(name, Model("g", None, "z"), peer, table, path)
     for name, driver in (("regression", None), ("regression, covariate on transitions", "z")):
         model = Model("y", "x", driver, stationary=True)
-        race(f"statsmodels: {name}", model, fit_statsmodels(model, table), table, path)
+        leads += race(f"statsmodels: {name}", model, fit_statsmodels(model, table), table, path)
+    assert min(leads) > -SLACK and max(leads) < LEAD, leads
 
 
 def pass_time(model, table):
