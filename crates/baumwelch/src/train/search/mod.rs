@@ -4,6 +4,7 @@ pub(crate) mod arena;
 pub(crate) mod ensemble;
 pub(crate) mod explore;
 pub(crate) mod features;
+mod labelled;
 pub(crate) mod population;
 pub(crate) mod rare;
 pub(crate) mod resize;

@@ -3,3 +3,4 @@
 pub(crate) mod blocks;
 pub(crate) mod em;
 pub(crate) mod rows;
+mod tasks;
