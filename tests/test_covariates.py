@@ -12,7 +12,7 @@ from scipy.stats import norm
 from sklearn.base import clone
 
 import baumwelch
-from baumwelch.emissions import Gaussian
+from baumwelch.emissions import Gamma, Gaussian, VonMises
 from baumwelch.hmm import MixedHMM
 
 SEQUENCES, STEPS = 200, 40
@@ -175,3 +175,15 @@ def test_categories_that_are_numbers_are_levels(table):
     model = blank().fit(coded.astype({"soil": "category"}), sequence="id")
     assert model.covariates_[1].levels == ["1", "2", "5", "6"]
     assert model.score(coded, sequence="id") == by_text.score(coded, sequence="id")
+
+
+@pytest.mark.parametrize(
+    ("covariates", "warns"), [(["temp10"], False), (["temp10", "cos24", "sin24"], True)]
+)
+def test_a_steep_slope_that_the_data_barely_hold_is_named(shared, caplog, covariates, warns):
+    track = pd.read_csv(shared / "statistics/data/elephant.csv")
+    emissions = [Gamma("step"), VonMises("angle")]
+    with caplog.at_level(logging.WARNING):
+        MixedHMM(3, emissions, transition_covariates=covariates, random_state=0).fit(track)
+    assert ("runs away" in caplog.text) == warns
+    assert ('"temp10" on the move from state 0 to 2 runs away' in caplog.text) == warns

@@ -26,12 +26,13 @@ pub struct Covariate {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub levels: Vec<String>,
     /// For numbers, the value at which the covariate has no effect. `None` counts as 0, and a fit
-    /// that initialises the model replaces it by the mean. Give it where you supply slopes.
+    /// that initialises the model replaces it by the mean, or on a chain by the median if outliers
+    /// make up its spread. Give it where you supply slopes.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub centre: Option<f64>,
     /// For numbers, the change against which a slope counts as steep. `None` counts as 1, and a fit
-    /// that initialises the model replaces it by the standard deviation. Slopes are always for a
-    /// change of 1.
+    /// that initialises the model replaces it by the standard deviation, or in that case by the median
+    /// distance from the median. Slopes are always for a change of 1.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub scale: Option<f64>,
 }

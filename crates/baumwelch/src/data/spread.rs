@@ -13,6 +13,8 @@ const LEAST_OWN_VARIANCE: f64 = 1e-10;
 const LEAST_PART: f64 = 1e-4;
 /// A number is constant if its standard deviation is under this share of its size.
 const ROUNDING: f64 = 1e-14;
+/// Outliers make up a standard deviation that is this many times the usual distance from the median.
+const INFLATED: f64 = 10.0;
 
 /// The means and covariances of a model's covariates in some data. Those of batches add up.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -60,14 +62,40 @@ impl CovariateSpread {
         self.first_rows.add(&other.first_rows);
     }
 
-    /// Gives each number its mean and standard deviation as any centre and scale that it lacks.
-    pub(crate) fn standardise(&self, all: &mut [Covariate]) {
-        let first_terms = first_terms(all);
-        for (it, term) in all.iter_mut().zip(first_terms).filter(|(it, _)| it.levels.is_empty()) {
-            it.centre.get_or_insert(self.rows.means[term]);
-            it.scale = it.scale.or(Some(self.rows.deviation(term)).filter(|it| it.is_normal()));
+    /// Gives each number its mean and standard deviation as any centre and scale that it lacks. Where
+    /// outliers make up those of a number that is named as `robust`, it gets its [`bulk`] in `sample`.
+    pub(crate) fn standardise(&self, all: &mut [Covariate], robust: &[&String], sample: &Dataset) {
+        let (first_terms, width) = (first_terms(all), all.len());
+        for (column, it) in all.iter_mut().enumerate().filter(|(_, it)| it.levels.is_empty()) {
+            let term = first_terms[column];
+            let (mean, deviation) = (self.rows.means[term], self.rows.deviation(term));
+            let (centre, scale) = (robust.contains(&&it.name).then(|| bulk(sample, column, width)))
+                .flatten()
+                .filter(|&(_, distance)| deviation > INFLATED * distance)
+                .unwrap_or((mean, deviation));
+            it.centre.get_or_insert(centre);
+            it.scale = it.scale.or(Some(scale).filter(|it| it.is_normal()));
         }
     }
+}
+
+/// The median of one of the `width` covariates of checked `data`, and the median distance from it of
+/// the values that differ from it.
+fn bulk(data: &Dataset, column: usize, width: usize) -> Option<(f64, f64)> {
+    let median = |values: &mut [f64]| {
+        let middle = values.len().checked_sub(1)? / 2;
+        Some(*values.select_nth_unstable_by(middle, f64::total_cmp).1)
+    };
+    let mut cells = vec![0.0; width];
+    let counted = data.sequences().enumerate().filter(|&(index, _)| data.weight(index) > 0.0);
+    let mut values = Vec::from_iter(counted.flat_map(|(_, rows)| rows).map(|row| {
+        data.read_covariates(row, &mut cells);
+        cells[column]
+    }));
+    let centre = median(&mut values)?;
+    values.iter_mut().for_each(|value| *value = (*value - centre).abs());
+    values.retain(|&distance| distance > ROUNDING * centre.abs());
+    Some((centre, median(&mut values)?))
 }
 
 impl Scatter {

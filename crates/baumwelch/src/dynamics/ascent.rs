@@ -9,6 +9,11 @@ use crate::data::Covariate;
 use crate::error::Result;
 use crate::params::Update;
 
+/// A covariate has outliers if it goes this many times its scale from its centre.
+const OUTLYING: f64 = 1e3;
+/// The slopes, per scale of such a covariate, that a slope under a third as steep may leap to.
+const LEAPS: [f64; 3] = [0.3, 0.03, 0.003];
+
 /// The coefficients of all the chain's logits, end to end, and what an E-step says of them.
 pub(crate) struct Ascent<'a> {
     parts: Vec<Trained<'a>>,
@@ -52,6 +57,34 @@ impl<'a> Ascent<'a> {
             change.abs() / (scale.recip() + value.abs())
         };
         coefficients.zip(step).map(size).fold(0.0, f64::max)
+    }
+
+    /// The place and the change of each leap that is worth a try, given each covariate's range.
+    ///
+    /// While a slope is all but 0, outliers make up its gradient and its curvature. They can hold it
+    /// there whatever the other rows say, although past a small slope they cost no more.
+    pub fn leaps(&self, ranges: &[[f64; 2]]) -> Vec<(usize, f64)> {
+        let (mut leaps, mut first) = (Vec::new(), 0);
+        for part in &self.parts {
+            let logits = &part.logits;
+            let outlying = logits.design.terms.iter().enumerate().filter(|(_, term)| {
+                let is_far = |end: &f64| (end - term.centre).abs() > OUTLYING * term.scale;
+                ranges.get(term.column).is_some_and(|ends| ends.iter().any(is_far))
+            });
+            for (index, term) in outlying {
+                for (_, _, row) in part.free_outcomes() {
+                    let at = row * logits.n_features() + 1 + index;
+                    let slope = logits.coefficients.values()[at];
+                    let sizes = LEAPS
+                        .map(|it| it / term.scale)
+                        .into_iter()
+                        .filter(|it| 3.0 * slope.abs() < *it);
+                    leaps.extend(sizes.flat_map(|it| [it, -it]).map(|to| (first + at, to - slope)));
+                }
+            }
+            first += logits.n_coefficients();
+        }
+        leaps
     }
 
     /// Gives `chain`, a copy of the one that this is about, the coefficients after a step. Returns

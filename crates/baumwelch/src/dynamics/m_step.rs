@@ -3,7 +3,7 @@
 use super::chain::Chain;
 use super::driven::Driven;
 use super::effects::have_slopes;
-use super::newton::SLOPE_PRECISION;
+use super::newton::{LARGEST_LOG_ODDS, RUNAWAY_SLOPE, SLOPE_PRECISION};
 use super::trained::{Counts, Trained};
 use crate::data::{Covariate, Design};
 use crate::error::Result;
@@ -100,6 +100,45 @@ impl Chain {
                 * free.iter().filter(|rows| !has_slopes[rows[0]]).count();
         }
         implied
+    }
+
+    /// For each outcome of a valid chain that has a steep free slope: the steepest, and a copy of the
+    /// chain in which the outcome has twice its log-odds at every row.
+    pub(crate) fn steepened<'a>(
+        &'a self,
+        all: &[Covariate],
+        update: Update<'a>,
+    ) -> Result<impl Iterator<Item = (Runaway, Self)> + use<'a>> {
+        let parts = if self.has_effects() { Trained::all(self, all, update)? } else { Vec::new() };
+        let mut steep = Vec::new();
+        for (index, part) in parts.iter().enumerate() {
+            for (from, to, row) in part.free_outcomes() {
+                let (terms, coefficients) =
+                    (&part.logits.design.terms, &part.logits.coefficients[row]);
+                let sizes = terms
+                    .iter()
+                    .zip(&coefficients[1..])
+                    .map(|(term, slope)| (slope.abs() * term.scale, term));
+                if let Some((size, term)) = sizes.max_by(|one, other| one.0.total_cmp(&other.0))
+                    && size > RUNAWAY_SLOPE
+                    && coefficients[0].abs() <= LARGEST_LOG_ODDS
+                {
+                    let transition = (!part.is_start).then_some([from, to]);
+                    steep.push((
+                        index,
+                        row,
+                        Runaway { term: term.name.clone(), transition, emission: None },
+                    ));
+                }
+            }
+        }
+        Ok(steep.into_iter().map(move |(index, row, slope)| {
+            let (mut part, mut chain) = (parts[index].clone(), self.clone());
+            part.logits.coefficients[row].iter_mut().for_each(|it| *it *= 2.0);
+            part.store(&mut chain);
+            chain.start = chain.usual_start().into_owned();
+            (slope, chain)
+        }))
     }
 
     /// The `free` slopes of a valid chain that have run away, given the sums of a late E-step.

@@ -9,7 +9,7 @@ use nalgebra::{DMatrix, DVector};
 
 use super::logits::{Logit, Logits};
 
-/// Smoothing gives a slope, per standard deviation of its covariate, a normal prior this precise.
+/// Smoothing gives a slope, per scale of its covariate, a normal prior this precise.
 pub(super) const SLOPE_PRECISION: f64 = 1e-3;
 /// This share of itself is added to each diagonal entry of a curvature, so that it can be factorised.
 const RIDGE: f64 = 1e-10;
@@ -19,9 +19,9 @@ const LEAST_CURVATURE: f64 = 1e-250;
 /// Together they keep every probability at the centres above the least that training stores.
 pub(super) const LARGEST_LOG_ODDS: f64 = 200.0;
 const LONGEST_STEP: f64 = 20.0;
-/// A slope has run away if, per standard deviation of its covariate, it is steeper than this, and
+/// A slope has run away if, per scale of its covariate, it is steeper than this, and
 /// its standard error would be larger than that even if the states were known.
-const RUNAWAY_SLOPE: f64 = 3.0;
+pub(super) const RUNAWAY_SLOPE: f64 = 3.0;
 const RUNAWAY_ERROR: f64 = 5.0;
 
 /// Whether a slope runs away, given any finite standard error. Both are for one scale of its covariate.

@@ -96,6 +96,16 @@ impl<'a> Trained<'a> {
         self.logits.design.terms.is_empty()
     }
 
+    /// The logit, the state and the row of the coefficients of each outcome whose slopes may change.
+    pub fn free_outcomes(&self) -> impl Iterator<Item = (usize, usize, usize)> {
+        let outcomes = self.logits.each.iter().enumerate().flat_map(|(from, logit)| {
+            logit.others.iter().zip(logit.rows.clone()).map(move |(&to, row)| (from, to, row))
+        });
+        outcomes.filter(|(from, to, _)| {
+            self.free_slopes.contains(&vec![from * self.logits.states + to])
+        })
+    }
+
     /// The quadratic of each logit, about its coefficients as they are now.
     pub fn quadratics(&self, counts: Counts) -> Vec<Quadratic> {
         let (logits, states, centre) =

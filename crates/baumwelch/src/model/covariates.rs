@@ -62,8 +62,12 @@ impl Hmm {
     }
 
     /// Fails if the covariates of a predictor are collinear in data with this `spread`. A model that
-    /// is about to be initialised also takes any centres and scales that it lacks from there.
-    pub(crate) fn adapt_to(&mut self, spread: &CovariateSpread, initialises: bool) -> Result<()> {
+    /// is about to be initialised on a checked `sample` also takes any centres and scales that it lacks.
+    pub(crate) fn adapt_to(
+        &mut self,
+        spread: &CovariateSpread,
+        sample: Option<&Dataset>,
+    ) -> Result<()> {
         for names in self.predictors() {
             spread.rows.check_rank(&self.covariates, names, "every row")?;
         }
@@ -74,7 +78,7 @@ impl Hmm {
                 "the first row of every sequence",
             )?;
         }
-        if initialises {
+        if let Some(sample) = sample {
             // Slopes that were given without a centre are about 0.
             let of_chain =
                 self.chain.effects().into_iter().flatten().map(|it| (&it.covariates, &it.slopes));
@@ -89,7 +93,8 @@ impl Hmm {
                     }
                 }
             }
-            spread.standardise(&mut self.covariates);
+            let on_chain = self.chain.effects().into_iter().flatten().flat_map(|it| &it.covariates);
+            spread.standardise(&mut self.covariates, &Vec::from_iter(on_chain), sample);
         }
         Ok(())
     }

@@ -8,7 +8,7 @@ use super::freedom::Freedom;
 use super::hmm::Hmm;
 use super::lower::Valid;
 use crate::data::{Dataset, Units};
-use crate::dynamics::Ascent;
+use crate::dynamics::{Ascent, Chain, Runaway};
 use crate::emission::{Emission, Family};
 use crate::engine::Statistics;
 use crate::error::Result;
@@ -94,6 +94,14 @@ impl Objective {
     pub fn ascent<'a>(&'a self, model: &'a Hmm, statistics: &Statistics) -> Result<Ascent<'a>> {
         statistics.check(Valid::after_m_steps(model))?;
         Ascent::new(&model.chain, &model.covariates, statistics.of_chain(), self.of(None))
+    }
+
+    /// The [steepened](Chain::steepened) copies of a valid model's chain.
+    pub fn steepened<'a>(
+        &'a self,
+        model: &'a Hmm,
+    ) -> Result<impl Iterator<Item = (Runaway, Chain)>> {
+        model.chain.steepened(&model.covariates, self.of(None))
     }
 
     /// The log-likelihood that a model with these expected `visits` may owe to luck.

@@ -2,6 +2,7 @@
 
 use super::alphabet::Alphabets;
 use super::em::EmRun;
+use super::loose_slopes::add_loose_slopes;
 use super::report::{Control, Fit, Progress, Stage, Stop};
 use super::settings::Training;
 use super::source::{Batches, InMemory, ModelledStretches, Source, for_each_batch};
@@ -112,7 +113,9 @@ impl Training {
             let of_sample = || sample.map(|it| engine.covariate_spread(&model, it));
             let spread = source.covariate_spread(&model)?.map(Ok).or_else(of_sample).transpose()?;
             if let Some(spread) = spread {
-                model.adapt_to(&spread, self.initialises(&model)?)?;
+                let sample = if self.initialises(&model)? { sample } else { None };
+                sample.map(|it| it.check(&model, engine)).transpose()?;
+                model.adapt_to(&spread, sample)?;
             }
         }
         let is_variational = model.variational.is_some();
@@ -171,6 +174,12 @@ impl Training {
             objective.prune(&mut run.model, statistics);
         }
         let mut fit = Fit::new(run, stop);
+        if stop != Stop::Cancelled && fit.iterations > 0 {
+            match add_loose_slopes(&mut fit, &objective, &mut source) {
+                Ok(()) | Err(Error::Interrupted) => {}
+                Err(error) => return Err(error),
+            }
+        }
         // A cancelled fit is a checkpoint, and so keeps its order.
         if let Some(blanks) = sorted.filter(|_| stop != Stop::Cancelled) {
             let order = fit.model.sort_states(&blanks);

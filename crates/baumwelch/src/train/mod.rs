@@ -5,6 +5,7 @@ mod alphabet;
 mod carry;
 mod em;
 mod fit;
+mod loose_slopes;
 mod many;
 mod online;
 mod quasi_newton;

@@ -390,6 +390,7 @@ fn a_default_fit_finds_the_slopes_whatever_the_units_and_the_batches() {
     assert!((slopes[0] - 1.0).abs() < 0.1 && (slopes[1] + 0.5).abs() < 0.1, "{slopes:?}");
     assert!(fit.history.is_sorted_by(|a, b| a - b < 1e-8) && fit.runaway.is_empty());
     assert_eq!(fit.model.n_parameters(Params::all()), 7);
+    assert_eq!(by_rate(&fit.model), [0, 1], "the states are sorted");
 
     let moved = Observations::reals(given.map(|x| 1.7e9 + 1e4 * x).into_values(), 1).unwrap();
     let moved = data.clone().with_covariates(moved).unwrap();
@@ -419,7 +420,8 @@ fn slopes_that_run_away_are_named_and_fixed_ones_stay() {
             .fit(engine, blank.clone(), &data)
             .unwrap();
         let named: Vec<_> = fit.runaway.iter().map(|it| (&it.term[..], it.transition)).collect();
-        assert_eq!(named, [("x", Some(by_rate(&fit.model)))]);
+        assert_eq!(named, [("x", Some([0, 1]))]);
+        assert_eq!(by_rate(&fit.model), [0, 1], "the states are sorted");
     }
     let held = Hmm {
         fixed: vec!["transition_slopes:1".parse().unwrap()],
@@ -431,22 +433,33 @@ fn slopes_that_run_away_are_named_and_fixed_ones_stay() {
     assert_eq!(fit.model.n_parameters(Params::all()), 6);
 }
 
-/// Outliers cut the M-step's Newton steps very short.
+/// Outliers cut the M-step's Newton steps very short, and make up the mean and the standard deviation.
 #[test]
 fn training_converges_on_a_covariate_with_heavy_tails() {
-    let (rng, engine) = (&mut ChaCha8Rng::seed_from_u64(7), &Engine::new());
-    let given = Matrix::from_fn(2000, 1, |_, _| rng.random_range(-1.0..1.0f64).recip());
-    let truth = counts_model([2.0, 9.0], [0.5, -0.3]);
-    let data = simulated(&truth, &given, &[2000]);
-    let training =
+    let tails: [fn(usize, f64) -> f64; 4] = [
+        |_, u| u.powi(-3),
+        |_, u| u.abs().powi(-3),
+        |_, u| u.recip(),
+        |row, u| if row % 500 == 250 { 1e12 } else { 2.0 * u },
+    ];
+    let (engine, truth) = (&Engine::new(), counts_model([2.0, 9.0], [0.5, -0.3]));
+    let supplied =
         Training { initialise: Params::empty(), max_iterations: 100, ..Training::default() };
-    let fit = training.fit(engine, counts_model([2.0, 9.0], [0.0; 2]), &data).unwrap();
-    assert!(fit.history.is_sorted_by(|a, b| a - b < 1e-8));
-    assert!(
-        fit.log_likelihood.unwrap() > engine.score(&truth, &data).unwrap(),
-        "{:?}",
-        fit.history
-    );
+    for (tail, seed) in (0..tails.len()).flat_map(|tail| (7..12).map(move |seed| (tail, seed))) {
+        let rng = &mut ChaCha8Rng::seed_from_u64(seed);
+        let given =
+            Matrix::from_fn(2000, 1, |row, _| tails[tail](row, rng.random_range(-1.0..1.0)));
+        let data = simulated(&truth, &given, &[2000]);
+        for training in [&supplied, &Training::default()] {
+            let fit = training.fit(engine, counts_model([2.0, 9.0], [0.0; 2]), &data).unwrap();
+            assert!(fit.history.is_sorted_by(|a, b| a - b < 1e-8) && fit.runaway.is_empty());
+            assert!(
+                fit.log_likelihood.unwrap() > engine.score(&truth, &data).unwrap(),
+                "tail {tail}, seed {seed}: {:?}",
+                fit.history
+            );
+        }
+    }
 }
 
 #[test]
