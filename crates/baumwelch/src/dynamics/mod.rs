@@ -5,6 +5,7 @@ mod by_row;
 mod chain;
 mod driven;
 mod effects;
+mod gradient;
 mod kernels;
 mod logits;
 mod long_run;

@@ -10,7 +10,9 @@ use crate::error::{Result, expect_size};
 use crate::exec::{Isa, dispatch};
 use crate::math::*;
 use crate::matrix::Matrix;
-use crate::params::{Dirichlet, Domain, Hyperparameter, Params, Update, start_distributions};
+use crate::params::{
+    Dirichlet, Domain, Hyperparameter, Params, Update, gradient_of_counts, start_distributions,
+};
 
 /// Each state emits one of the symbols `0..n`.
 ///
@@ -83,6 +85,10 @@ impl Family for Categorical {
         let prior = Dirichlet::new(&self.prior, self.n_symbols(), update);
         prior.maximise(&mut self.probabilities, sums, &update.free[0]);
         Vec::new()
+    }
+
+    fn gradient(&self, sums: &[f64]) -> Vec<Matrix> {
+        vec![gradient_of_counts(&self.probabilities, sums)]
     }
 
     fn initialise(&mut self, rows: Weighted, _: Params, _: &mut Rng) {

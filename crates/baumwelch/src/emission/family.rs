@@ -78,6 +78,10 @@ pub(crate) trait Family: Tables + Any + Send + Sync {
     /// The M-step. A state without weight keeps its parameters. Returns the collapsed states.
     fn maximise(&mut self, sums: &[f64], update: Update) -> Vec<usize>;
 
+    /// The derivative of the log-likelihood by each entry of each table, given `sums` that were taken
+    /// under these parameters. [`Hmm::gradient`](crate::Hmm::gradient) has the conventions.
+    fn gradient(&self, sums: &[f64]) -> Vec<Matrix>;
+
     /// Removes any free parameters that a start has to be safe, and that the `sums` of all the data
     /// show no need for. The last M-step has made them too small to matter.
     fn prune(&mut self, _sums: &[f64], _update: Update) {}

@@ -53,6 +53,10 @@ impl Family for LogLikelihoods {
         Vec::new()
     }
 
+    fn gradient(&self, _: &[f64]) -> Vec<Matrix> {
+        Vec::new()
+    }
+
     fn initialise(&mut self, _: Weighted, _: Params, _: &mut Rng) {}
 
     fn log_prior(&self, _: Update) -> f64 {

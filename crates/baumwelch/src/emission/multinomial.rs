@@ -12,7 +12,9 @@ use crate::error::{Error, Result};
 use crate::exec::{Isa, dispatch};
 use crate::math::*;
 use crate::matrix::Matrix;
-use crate::params::{Dirichlet, Domain, Hyperparameter, Params, Update, start_distributions};
+use crate::params::{
+    Dirichlet, Domain, Hyperparameter, Params, Update, gradient_of_counts, start_distributions,
+};
 
 /// Each row counts how often each outcome came up. Rows may have any totals: the likelihood is
 /// that of the counts given their total.
@@ -104,6 +106,10 @@ impl Family for Multinomial {
             (self.completed_counts(sums), Dirichlet::new(&self.prior, self.width(), update));
         prior.maximise(&mut self.probabilities, &counts, &update.free[0]);
         Vec::new()
+    }
+
+    fn gradient(&self, sums: &[f64]) -> Vec<Matrix> {
+        vec![gradient_of_counts(&self.probabilities, &self.completed_counts(sums))]
     }
 
     fn initialise(&mut self, rows: Weighted, _: Params, _: &mut Rng) {

@@ -6,6 +6,7 @@ mod covariates;
 mod file;
 mod freedom;
 mod from_posteriors;
+mod gradient;
 mod hmm;
 mod hyperparameters;
 mod lower;

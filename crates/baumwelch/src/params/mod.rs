@@ -10,4 +10,6 @@ pub use hyperparameter::{Hyperparameter, is_default};
 pub use selector::Selector;
 pub use spec::{Domain, Params, Spec};
 pub use tables::{Setting, Tables};
-pub(crate) use update::{Dirichlet, Groups, SMOOTHING_ROWS, Update, all_free, start_distributions};
+pub(crate) use update::{
+    Dirichlet, Groups, SMOOTHING_ROWS, Update, all_free, gradient_of_counts, start_distributions,
+};

@@ -98,6 +98,14 @@ impl<'a> Dirichlet<'a> {
     }
 }
 
+/// The derivatives of Σ count × ln probability, for a table of `probabilities`.
+pub(crate) fn gradient_of_counts(probabilities: &Matrix, counts: &[f64]) -> Matrix {
+    let width = probabilities.n_columns();
+    Matrix::from_fn(probabilities.n_rows(), width, |i, j| {
+        counts[i * width + j] / probabilities[i][j]
+    })
+}
+
 /// Makes each row of `table` the shares of its `counts`, with one more spread evenly so that every
 /// outcome is possible.
 pub(crate) fn start_distributions(table: &mut Matrix, counts: &[f64]) {

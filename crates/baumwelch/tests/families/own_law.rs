@@ -5,6 +5,7 @@ use baumwelch::{Chain, Dataset, Emission, Engine, Hmm, Matrix, Observations, Tra
 use rand::distr::Distribution;
 
 use crate::cases::*;
+use crate::gradient::assert_gradient;
 
 baumwelch::parameters! {
     /// Positive numbers.
@@ -91,4 +92,10 @@ fn whole_numbers_give_the_same_statistics_as_integers_and_as_reals() {
     let [got, want] = [Observations::symbols(cells), reals]
         .map(|rows| Engine::new().e_step(&model, &Dataset::new(rows).unwrap()).unwrap());
     assert_close(&got.emissions[0], &want.emissions[0], 1e-12, "sums");
+}
+
+#[test]
+fn it_has_a_gradient_without_a_formula() {
+    let rng = &mut rng(0);
+    assert_gradient(&truth(), &dataset(&rows(&truth(), 200, 0.1, rng)), rng, "waits");
 }

@@ -83,6 +83,10 @@ impl Family for Gaussian {
         self.apply(self.components().maximised(sums, update))
     }
 
+    fn gradient(&self, sums: &[f64]) -> Vec<Matrix> {
+        self.components().gradient(sums)
+    }
+
     fn initialise(&mut self, rows: Weighted, which: Params, rng: &mut Rng) {
         self.apply(self.components().started(rows, which, rng));
     }

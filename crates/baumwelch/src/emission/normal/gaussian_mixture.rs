@@ -18,7 +18,8 @@ use crate::limits;
 use crate::math::*;
 use crate::matrix::Matrix;
 use crate::params::{
-    Dirichlet, Domain, Hyperparameter, Params, Update, is_default, start_distributions,
+    Dirichlet, Domain, Hyperparameter, Params, Update, gradient_of_counts, is_default,
+    start_distributions,
 };
 
 /// Each state picks one of its components at random, and emits a normal row from it.
@@ -186,6 +187,12 @@ impl Family for GaussianMixture {
         prior.maximise(&mut self.weights, &counts, &update.free[WEIGHTS]);
         (self.means, self.covariances) = (estimate.means, estimate.covariances);
         estimate.collapsed.into_iter().map(|component| component / size).collect()
+    }
+
+    fn gradient(&self, sums: &[f64]) -> Vec<Matrix> {
+        let components = self.components();
+        let counts = Vec::from_iter((0..components.len()).map(|it| components.weight(sums, it)));
+        [components.gradient(sums), vec![gradient_of_counts(&self.weights, &counts)]].concat()
     }
 
     fn initialise(&mut self, rows: Weighted, which: Params, rng: &mut Rng) {

@@ -7,6 +7,7 @@ mod floor;
 mod full;
 pub(super) mod gaussian;
 pub(super) mod gaussian_mixture;
+mod gradient;
 mod log_prior;
 mod missing;
 mod moments;

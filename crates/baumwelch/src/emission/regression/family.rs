@@ -164,6 +164,10 @@ impl<E: HasFamily + Clone> Family for Regression<E> {
         self.climb(sums, update)
     }
 
+    fn gradient(&self, sums: &[f64]) -> Vec<Matrix> {
+        self.derivatives_by_table(sums)
+    }
+
     fn prune(&mut self, sums: &[f64], update: Update) {
         let layout = self.layout(&self.predictor());
         if layout.base > 0 {

@@ -5,6 +5,7 @@
 //! function of those. The base family's own kernels supply every density.
 
 mod family;
+mod gradient;
 mod kernels;
 mod newton;
 pub(super) mod parts;

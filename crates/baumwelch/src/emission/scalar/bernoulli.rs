@@ -53,6 +53,10 @@ impl Law for Bernoulli {
         Some(sums[0] / (sums[0] + sums[1]))
     }
 
+    fn derivatives([present]: [f64; 1], sums: &[f64]) -> [f64; 1] {
+        [sums[0] / present - sums[1] / (1.0 - present)]
+    }
+
     fn moments([present]: [f64; 1]) -> (f64, f64) {
         (present, present * (1.0 - present))
     }

@@ -7,7 +7,7 @@ use rand::distr::Distribution;
 use super::law::{Law, NoPrior, Scale};
 use crate::data::Support;
 use crate::emission::linear::Feature;
-use crate::math::{Rng, stirling_error};
+use crate::math::{Rng, digamma, stirling_error};
 
 crate::parameters! {
     /// Each column is a beta-distributed number between 0 and 1, whose two shapes are mean ×
@@ -41,6 +41,13 @@ impl Law for BetaFamily {
             - stirling_error(a)
             - stirling_error(b);
         [a - 1.0, b - 1.0, ln_peak - a * mean.ln() - b * (-mean).ln_1p()]
+    }
+
+    fn derivatives([mean, precision]: [f64; 2], sums: &[f64]) -> [f64; 2] {
+        let (a, b) = shapes([mean, precision]);
+        let [by_a, by_b] = [(sums[0], a), (sums[1], b)]
+            .map(|(logs, shape)| logs + sums[2] * (digamma(precision) - digamma(shape)));
+        [precision * (by_a - by_b), mean * by_a + (1.0 - mean) * by_b]
     }
 
     fn moments([mean, precision]: [f64; 2]) -> (f64, f64) {

@@ -97,6 +97,10 @@ impl Family for Binomial {
         self.as_trial(|trial| trial.maximise(&sums, update))
     }
 
+    fn gradient(&self, sums: &[f64]) -> Vec<Matrix> {
+        self.trial().gradient(&Vec::from_iter(sums.iter().map(|sum| sum * f64::from(self.trials))))
+    }
+
     fn initialise(&mut self, rows: Weighted, which: Params, rng: &mut Rng) {
         let shares = rows.rows.to_matrix().map(|cell| cell / f64::from(self.trials));
         let shares = Observations::reals(shares.values(), self.width());

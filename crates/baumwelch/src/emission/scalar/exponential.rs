@@ -36,6 +36,10 @@ impl Law for ExponentialLaw {
         Some(sums[0] / sums[1])
     }
 
+    fn derivatives([mean]: [f64; 1], sums: &[f64]) -> [f64; 1] {
+        [(sums[0] / mean - sums[1]) / mean]
+    }
+
     fn moments([mean]: [f64; 1]) -> (f64, f64) {
         (mean, mean * mean)
     }

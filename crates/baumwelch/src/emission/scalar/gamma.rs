@@ -8,7 +8,7 @@ use super::law::{Law, NoPrior, Scale};
 use super::zeros::WithZeros;
 use crate::data::Support;
 use crate::emission::linear::Feature;
-use crate::math::{Rng, climb, stirling_error};
+use crate::math::{Rng, climb, digamma, stirling_error};
 
 /// A gamma distribution in each column, with a mass at zero. [`Gamma`](super::poisson::Gamma) is
 /// the prior of a Poisson rate.
@@ -53,6 +53,13 @@ impl Law for GammaLaw {
         let best =
             climb(|distance| normaliser(shape(distance)) - shape(distance) * gap, -1.0..=1.0);
         Some([mean, mean / shape(best).sqrt()])
+    }
+
+    fn derivatives([mean, deviation]: [f64; 2], sums: &[f64]) -> [f64; 2] {
+        let (shape, rows) = ((mean / deviation).powi(2), sums[2]);
+        let excess = sums[0] / mean - rows;
+        let by_shape = rows * (shape.ln() - digamma(shape) - mean.ln()) + sums[1] - excess;
+        [shape * (excess + 2.0 * by_shape) / mean, -2.0 * shape * by_shape / deviation]
     }
 
     fn moments([mean, deviation]: [f64; 2]) -> (f64, f64) {

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use super::gradient::gradient;
 use super::kernels::LawKernels;
 use super::law::{Law, Remainder};
 use super::spread::{self, Guard};
@@ -75,6 +76,10 @@ impl<L: Law> Family for L {
 
     fn constrain(&mut self, update: Update) {
         update::constrain(self, update);
+    }
+
+    fn gradient(&self, sums: &[f64]) -> Vec<Matrix> {
+        gradient(self, sums)
     }
 
     fn initialise(&mut self, rows: Weighted, which: Params, _: &mut Rng) {

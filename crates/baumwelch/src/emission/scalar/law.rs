@@ -117,6 +117,30 @@ pub trait Law:
         None
     }
 
+    /// The derivative of the expected log density by each parameter, given an entry's `sums` that
+    /// were taken at `values`. Without a formula, it is a central difference of the M-step's bound.
+    fn derivatives(values: Self::Values, sums: &[f64]) -> Self::Values {
+        const STEP: f64 = 1e-5;
+        let (unit, own) = (Self::dispersion(values).sqrt(), &sums[Self::FEATURES.len()..]);
+        let height = |at: Self::Values| {
+            let terms = Self::coefficients(at).into_iter().zip(sums);
+            terms.filter(|(it, _)| it.is_finite()).map(|(it, sum)| it * sum).sum::<f64>()
+                + Self::Remainder::gain(values.as_ref(), at.as_ref(), own)
+        };
+        let mut derivatives = values;
+        for (parameter, (spec, _)) in Self::default().parameters().into_iter().enumerate() {
+            let [up, down] = [STEP, -STEP].map(|step| {
+                let mut moved = values;
+                moved.as_mut()[parameter] =
+                    spec.domain.moved(values.as_ref()[parameter], step, unit);
+                moved
+            });
+            derivatives.as_mut()[parameter] =
+                (height(up) - height(down)) / (up.as_ref()[parameter] - down.as_ref()[parameter]);
+        }
+        derivatives
+    }
+
     /// The range in which the M-step keeps a parameter that could otherwise grow without end.
     fn bounds(_parameter: usize) -> (f64, f64) {
         (f64::MIN, f64::MAX)

@@ -44,6 +44,11 @@ impl Law for LogNormalLaw {
         Some([mean + step, (second / rows - step * step).sqrt()])
     }
 
+    fn derivatives([_, deviation]: [f64; 2], sums: &[f64]) -> [f64; 2] {
+        let (rows, first, second) = (sums[2], sums[3] / deviation, sums[4] / deviation);
+        [first / deviation, (second / deviation - rows) / deviation]
+    }
+
     fn moments([mean, deviation]: [f64; 2]) -> (f64, f64) {
         let mean = (mean + 0.5 * deviation * deviation).exp();
         (mean, mean * mean * (deviation * deviation).exp_m1())

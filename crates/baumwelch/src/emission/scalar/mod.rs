@@ -5,6 +5,7 @@ pub(super) mod beta;
 pub(super) mod binomial;
 pub(super) mod exponential;
 pub(super) mod gamma;
+mod gradient;
 pub(super) mod independent;
 mod kernels;
 pub(super) mod law;

@@ -72,6 +72,11 @@ impl Law for NegativeBinomial {
         [(0.0, f64::MAX), (MAX_SHAPE.recip(), MAX_SHAPE)][parameter]
     }
 
+    fn derivatives([mean, shape]: [f64; 2], sums: &[f64]) -> [f64; 2] {
+        let (rows, excess) = (sums[1], (sums[0] - sums[1] * mean) / (mean + shape));
+        [excess * shape / mean, sums[2] / shape - excess - rows * (mean / shape).ln_1p()]
+    }
+
     fn moments([mean, shape]: [f64; 2]) -> (f64, f64) {
         (mean, mean + mean * mean / shape)
     }

@@ -43,6 +43,10 @@ impl Law for Poisson {
         Some(sums[0] / sums[1])
     }
 
+    fn derivatives([rate]: [f64; 1], sums: &[f64]) -> [f64; 1] {
+        [sums[0] / rate - sums[1]]
+    }
+
     fn moments([rate]: [f64; 1]) -> (f64, f64) {
         (rate, rate)
     }

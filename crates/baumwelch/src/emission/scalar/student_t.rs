@@ -63,6 +63,13 @@ impl Law for StudentT {
         if parameter == 2 { DEGREES } else { (f64::MIN, f64::MAX) }
     }
 
+    fn derivatives([_, scale, degrees]: [f64; 3], sums: &[f64]) -> [f64; 3] {
+        let (rows, logs, factor) = (sums[1], sums[2], 1.0 + degrees.recip());
+        let [first, second] = [sums[4], sums[5]].map(|sum| factor * sum / scale / scale);
+        let peak = digamma(0.5 * (degrees + 1.0)) - digamma(0.5 * degrees);
+        [first, (second - rows) / scale, 0.5 * (rows * peak - logs + (second - rows) / degrees)]
+    }
+
     fn moments([location, scale, degrees]: [f64; 3]) -> (f64, f64) {
         (location, scale * scale * (degrees / (degrees - 2.0).max(0.0)))
     }

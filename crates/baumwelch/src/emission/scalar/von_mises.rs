@@ -55,6 +55,13 @@ impl Law for VonMises {
         [(f64::MIN, f64::MAX), (LEAST_CONCENTRATION, f64::MAX)][parameter]
     }
 
+    fn derivatives([mean, concentration]: [f64; 2], sums: &[f64]) -> [f64; 2] {
+        let (sine, cosine) = mean.sin_cos();
+        let length = scaled_bessel(1, concentration) / scaled_bessel(0, concentration);
+        let across = sums[1] * cosine - sums[0] * sine;
+        [concentration * across, sums[0] * cosine + sums[1] * sine - sums[2] * length]
+    }
+
     fn moments([mean, concentration]: [f64; 2]) -> (f64, f64) {
         let length = scaled_bessel(1, concentration) / scaled_bessel(0, concentration);
         (wrapped(mean), -2.0 * length.ln())

@@ -52,6 +52,11 @@ impl Law for WeibullLaw {
         Some([scale * (ln_hazard(t) / shape).exp(), shape])
     }
 
+    fn derivatives([scale, shape]: [f64; 2], sums: &[f64]) -> [f64; 2] {
+        let (logs, rows) = (sums[0], sums[1]);
+        [shape * (sums[2] - rows) / scale, logs - rows * scale.ln() + (rows - sums[3]) / shape]
+    }
+
     fn moments([scale, shape]: [f64; 2]) -> (f64, f64) {
         let [first, second] = [1.0, 2.0].map(|power| libm::lgamma(1.0 + power / shape));
         let mean = scale * first.exp();

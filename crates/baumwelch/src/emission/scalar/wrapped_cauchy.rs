@@ -42,6 +42,11 @@ impl Law for WrappedCauchy {
         Some([mean + across.atan2(along), along.hypot(across) / (1.0 + slack.sqrt())])
     }
 
+    fn derivatives([_, length]: [f64; 2], sums: &[f64]) -> [f64; 2] {
+        let peak = length * sums[1] / ((1.0 - length) * (1.0 + length));
+        [2.0 * length * sums[4], 2.0 * ((1.0 - length) * sums[2] - 2.0 * sums[3] - peak)]
+    }
+
     fn moments([mean, length]: [f64; 2]) -> (f64, f64) {
         (wrapped(mean), -2.0 * length.ln())
     }

@@ -89,6 +89,26 @@ impl<L: Law> WithZeros<L> {
         }
     }
 
+    /// The law's sums, and the expected cells that come from each mass and from each law.
+    fn divided(&self, sums: &[f64]) -> [Vec<f64>; 3] {
+        let size = self.zero_masses.values().len();
+        let (own, counts) = sums.split_at(self.law.n_sums());
+        let [mut own, mut zeros, mut others] =
+            [own, &counts[..size], &counts[size..]].map(<[f64]>::to_vec);
+        // The law takes its expected share of the zeros.
+        let (masses, features) = (self.zero_masses.values(), Self::features_of_zero());
+        for (index, log) in self.own_zeros().into_iter().enumerate() {
+            let (mass, rest) = (masses[index], (1.0 - masses[index]) * log.exp());
+            if L::SUPPORT.is_discrete() {
+                let taken = zeros[index] * if mass > 0.0 { rest / (mass + rest) } else { 1.0 };
+                (zeros[index], others[index]) = (zeros[index] - taken, others[index] + taken);
+                let sums = own[index..].iter_mut().step_by(size);
+                sums.zip(&features).for_each(|(sum, feature)| *sum += taken * feature);
+            }
+        }
+        [own, zeros, others]
+    }
+
     /// The update of the law's own tables.
     fn of_law(update: Update) -> Update {
         Update { free: &update.free[..update.free.len() - 1], ..update }
@@ -166,24 +186,10 @@ impl<L: Law> Family for WithZeros<L> {
     }
 
     fn maximise(&mut self, sums: &[f64], update: Update) -> Vec<usize> {
-        let (size, width) = (self.zero_masses.values().len(), self.width());
-        let (own, counts) = sums.split_at(self.law.n_sums());
-        let (mut own, mut counts) = (own.to_vec(), counts.to_vec());
-        let (zeros, others) = counts.split_at_mut(size);
-        // The law takes its expected share of the zeros.
-        let (masses, features) = (self.zero_masses.values(), Self::features_of_zero());
-        for (index, log) in self.own_zeros().into_iter().enumerate() {
-            let (mass, rest) = (masses[index], (1.0 - masses[index]) * log.exp());
-            if L::SUPPORT.is_discrete() {
-                let taken = zeros[index] * if mass > 0.0 { rest / (mass + rest) } else { 1.0 };
-                (zeros[index], others[index]) = (zeros[index] - taken, others[index] + taken);
-                let sums = own[index..].iter_mut().step_by(size);
-                sums.zip(&features).for_each(|(sum, feature)| *sum += taken * feature);
-            }
-        }
+        let ([own, zeros, others], width) = (self.divided(sums), self.width());
         for states in &update.free[update.free.len() - 1] {
             for column in 0..width {
-                let [zeros, others] = [&*zeros, &*others].map(|counts| {
+                let [zeros, others] = [&zeros, &others].map(|counts| {
                     let indices = states.iter().map(|state| state * width + column);
                     indices.map(|at| counts[at] + self.pseudocount(at, update)).sum::<f64>()
                 });
@@ -193,6 +199,16 @@ impl<L: Law> Family for WithZeros<L> {
             self.zero_masses.copy_first_of(states);
         }
         self.law.maximise(&own, Self::of_law(update))
+    }
+
+    fn gradient(&self, sums: &[f64]) -> Vec<Matrix> {
+        let ([own, zeros, others], masses) = (self.divided(sums), &self.zero_masses);
+        let mut tables = self.law.gradient(&own);
+        tables.push(Matrix::from_fn(masses.n_rows(), masses.n_columns(), |state, column| {
+            let (at, mass) = (state * masses.n_columns() + column, masses[state][column]);
+            zeros[at] / mass - others[at] / (1.0 - mass)
+        }));
+        tables
     }
 
     fn prune(&mut self, sums: &[f64], update: Update) {

@@ -1,0 +1,64 @@
+//! The gradient of the log-likelihood in a regression.
+
+use super::parts::{Link, Regression};
+use super::response::{Response, as_gaussian};
+use super::restate::base_sums;
+use crate::emission::family::HasFamily;
+use crate::matrix::Matrix;
+
+#[allow(private_bounds, reason = "only an `Emission` can be a base")]
+impl<E: HasFamily> Regression<E> {
+    /// The derivatives by the base's tables and then by the slopes, given `sums` taken under these.
+    pub(super) fn derivatives_by_table(&self, sums: &[f64]) -> Vec<Matrix> {
+        let (base, mut predictor) = (self.base(), self.predictor());
+        let (layout, width) = (self.layout(&predictor), predictor.width);
+        let (responses, means) = (Response::all(base), self.intercepts());
+
+        // Entries × (1 + regressors): by the intercept, on the scale of the link, and by each slope.
+        let output = |state: usize, column: usize, at: usize| {
+            sums[layout.table(state, column)][at * layout.row() + layout.output(column)]
+        };
+        let precisions = as_gaussian(base)
+            .map(|it| Vec::from_iter((0..layout.states).map(|state| it.precision(state))));
+        let by_coefficient = Matrix::from_fn(responses.len(), layout.order, |entry, at| {
+            let (state, column) = (entry / width, entry % width);
+            match &precisions {
+                Some(all) => {
+                    (0..width).map(|j| all[state][(column, j)] * output(state, j, at)).sum()
+                }
+                None => responses[entry].precision() * output(state, column, at),
+            }
+        });
+
+        let mut tables = if base.support().is_discrete() {
+            let by_mean = |state: usize, column: usize| {
+                let mean = means[state][column];
+                let rest = if self.link() == Link::Logit { 1.0 - mean } else { 1.0 };
+                by_coefficient[state * width + column][0] / (mean * rest)
+            };
+            vec![Matrix::from_fn(layout.states, width, by_mean)]
+        } else {
+            // The base's sums are those of the cells that were shifted back.
+            base.gradient(&base_sums(base, layout, sums))
+        };
+        if responses[0].is_negative_binomial() {
+            let shapes = base.parameters()[1].1;
+            tables.push(Matrix::from_fn(layout.states, width, |state, column| {
+                let own = |sum: usize| sums[layout.base_of(state)][sum * width + column];
+                let (total, rising) = (own(0), own(2));
+                let of_shares = &sums[layout.shape_sums(state, column)];
+                let (logs, shares, counted) = (of_shares[0], of_shares[1], of_shares[3]);
+                (rising - total + counted) / shapes[state][column] + shares - logs
+            }));
+        }
+
+        for (slopes, own) in predictor.slopes.rows_mut().zip(by_coefficient.rows()) {
+            slopes.copy_from_slice(&own[1..]);
+        }
+        let mut by_slope = self.regressors.clone();
+        predictor.store(&mut by_slope);
+        let slopes = [by_slope.covariate_slopes, by_slope.lag_slopes];
+        tables.extend(slopes.into_iter().filter(|it| !it.values().is_empty()));
+        tables
+    }
+}
