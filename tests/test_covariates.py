@@ -97,6 +97,19 @@ def test_every_form_of_the_data_gives_the_same_fit(table, fitted):
     assert all_others.score(table, sequence="id") == expected
 
 
+def test_a_model_remembers_its_sequence_column(table, fitted, tmp_path):
+    mixed = table.iloc[np.argsort(np.arange(len(table)) % STEPS, kind="stable")]
+    fitted.save(tmp_path / "model.json")
+    batched = blank().fit_batches([(table, None, {"sequence": "id"})])
+    for model in (fitted, baumwelch.load(tmp_path / "model.json"), batched):
+        assert model.score(mixed) == model.score(table, sequence="id")
+        assert_array_equal(model.predict(mixed), model.predict(mixed, sequence="id"))
+    as_one = fitted.score(table, [len(table)])
+    assert as_one == fitted.score(table.drop(columns="id")) != fitted.score(table)
+    assert baumwelch.score_table([fitted], table).shape == (SEQUENCES, 1)
+    assert not hasattr(batched.fit(table), "sequence_column_")
+
+
 def test_a_model_survives_saving_and_its_samples_follow_the_covariates(table, fitted, tmp_path):
     fitted.save(tmp_path / "model.json")
     for copy in (baumwelch.load(tmp_path / "model.json"), pickle.loads(pickle.dumps(fitted))):
@@ -184,6 +197,8 @@ def test_a_steep_slope_that_the_data_barely_hold_is_named(shared, caplog, covari
     track = pd.read_csv(shared / "statistics/data/elephant.csv")
     emissions = [Gamma("step"), VonMises("angle")]
     with caplog.at_level(logging.WARNING):
-        MixedHMM(3, emissions, transition_covariates=covariates, random_state=0).fit(track)
+        model = MixedHMM(3, emissions, transition_covariates=covariates, random_state=0).fit(track)
+    sizes = abs(model.transition_slopes_[0, 2]) * [each.scale for each in model.covariates_]
+    steepest = covariates[sizes.argmax()]
     assert ("runs away" in caplog.text) == warns
-    assert ('"temp10" on the move from state 0 to 2 runs away' in caplog.text) == warns
+    assert (f'"{steepest}" on the move from state 0 to 2 runs away' in caplog.text) == warns

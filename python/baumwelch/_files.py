@@ -7,7 +7,7 @@ from typing import Any
 
 from . import _core
 from .emissions._emission import FAMILIES, Emission
-from .hmm._builtin import POSITIONS_KEY
+from .hmm._builtin import INPUT_KEY, POSITIONS_KEY, SEQUENCE_KEY
 from .hmm._mixed import MixedHMM
 from .hmm._single import ESTIMATORS
 from .hmm._training import Trainable
@@ -56,6 +56,8 @@ def load(path: str | os.PathLike[str]) -> Trainable:
     estimator._keep_covariates(fields)
     estimator._keep_emissions(emissions, "emcw")
     estimator._keep_names(names)
+    if isinstance(notes := metadata.get(INPUT_KEY), dict):
+        estimator._keep_sequence_column(notes.get(SEQUENCE_KEY))
     if isinstance(estimator, Variational):
         estimator._keep_distributions(model)
     else:

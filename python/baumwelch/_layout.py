@@ -1,9 +1,10 @@
 """Which columns of a table a model reads, and in what order."""
 
-from dataclasses import dataclass
+from collections.abc import Hashable
+from dataclasses import dataclass, field
 from typing import Any
 
-from ._tables import Frame, column_names, pick
+from ._tables import Frame, column_names, name_of, pick
 from ._types import Table
 
 
@@ -12,6 +13,8 @@ class Layout:
     """What a model knows of the columns that it expects: their names, if they had any."""
 
     names: list[str] | None
+    #: The column that told the sequences of the training data apart.
+    sequence: Hashable | None = field(default=None, kw_only=True)
 
     def width(self) -> int | None:
         """Return the number of columns in a row of the observations, if it is known."""
@@ -24,6 +27,10 @@ class Layout:
     def columns(self) -> list[Any] | None:
         """Return the columns that the emissions read, in order, or None if one reads them all."""
         return None
+
+    def has_sequence_column(self, table: Table) -> bool:
+        """Say whether a table has that column."""
+        return _folded(name_of(self.sequence)) in map(_folded, column_names(table) or ())
 
     def aligned(self, table: Table) -> Table:
         """Return the model's columns of a table, in the model's order."""

@@ -161,7 +161,7 @@ def score_table(
             reader = model._reader()
             compiled, reading = model._compiled(reader), reader.reading()
             if reading not in groups:
-                groups[reading] = model._prepare(sequences, lengths, evidence)[1], {}
+                groups[reading] = model._prepare(sequences, lengths, evidence.copy())[1], {}
             data, members = groups[reading]
             compiled.check(data)
             members[index] = compiled

@@ -26,6 +26,8 @@ class Survey:
     seen: list[frozenset[Any]]
     #: For each covariate, its distinct texts.
     levels: list[frozenset[str]]
+    #: The column that told its sequences apart.
+    sequence: Hashable | None
 
     def __add__(self, other: Self) -> Self:
         if other.widths != self.widths:
@@ -34,8 +36,8 @@ class Survey:
             raise ValueError(f"its columns are {other.names}, and those of the first {self.names}")
         seen = [ours | theirs for ours, theirs in zip(self.seen, other.seen, strict=True)]
         levels = [ours | theirs for ours, theirs in zip(self.levels, other.levels, strict=True)]
-        names = self.names or other.names
-        return type(self)(self.n_rows + other.n_rows, names, self.widths, seen, levels)
+        names, n_rows = self.names or other.names, self.n_rows + other.n_rows
+        return type(self)(n_rows, names, self.widths, seen, levels, self.sequence)
 
 
 @dataclass(slots=True)
@@ -75,7 +77,8 @@ class Reader(Layout):
         """Return a value that is equal for readers that make the same data of any observations."""
         emissions = tuple((each._width(), *each._reading()) for each in self.emissions)
         covariates = tuple((each.name, *each.levels) for each in self.covariates)
-        return tuple(self.names or ()), tuple(self.columns() or ()), emissions, covariates
+        columns = tuple(self.names or ()), tuple(self.columns() or ()), self.sequence
+        return columns, emissions, covariates
 
     def reads_numbers(self) -> bool:
         """Say whether a row of numbers is already what the emissions read."""
@@ -119,7 +122,7 @@ class Reader(Layout):
         if names is None and column_names(table):
             names = [name for block in blocks for name in block.names]
         levels = [] if sequences.covariates is None else levels_in(sequences.covariates)
-        survey = Survey(len(table), names, [], [], levels)
+        survey = Survey(len(table), names, [], [], levels, sequences.column)
         for index, emission in enumerate(self.emissions):
             survey.widths.append(blocks[index].shape[1])
             survey.seen.append(emission._survey(blocks[index]))

@@ -35,6 +35,8 @@ class Sequences:
     covariates: Frame | None = None
     #: The user's row for each step, where the two differ.
     order: Array | None = None
+    #: The column that told them apart.
+    column: Hashable | None = None
 
     def sizes(self) -> Array:
         """Return the length of each sequence, if together they make up the table."""
@@ -81,9 +83,16 @@ class Sequences:
 def gather(
     X: Observations, lengths: ArrayLike | None, evidence: Evidence, layout: Layout
 ) -> Sequences:
-    """Read the arguments of a call. ``layout`` settles whether a list has rows or sequences."""
+    """Read the arguments of a call. ``layout`` settles whether a list has rows or sequences.
+
+    Where nothing else divides a table, the layout's sequence column does, and joins ``evidence``.
+    """
     covariates = order = None
     sequence = evidence.get("sequence") if evidence else None
+    if layout.sequence is not None and sequence is None and lengths is None:
+        X = adopt(X)
+        if layout.has_sequence_column(X):
+            evidence["sequence"] = sequence = layout.sequence
     if sequence is not None:
         if lengths is not None or isinstance(X, list | tuple):
             raise ValueError("sequence divides one table into sequences, in place of lengths")
@@ -101,7 +110,7 @@ def gather(
     if not X.size:
         raise ValueError("there are no observations")
     sequences = Sequences(X, None if lengths is None else _lengths(lengths))
-    sequences.covariates, sequences.order = covariates, order
+    sequences.covariates, sequences.order, sequences.column = covariates, order, sequence
     if evidence:
         _add_evidence(sequences, evidence)
     if order is not None:

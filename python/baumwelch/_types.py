@@ -25,7 +25,8 @@ class Evidence(TypedDict, total=False):
     ----------
     sequence : str
         In place of lengths, the column of a table that says which sequence a row belongs to.
-        Sequences count in order of appearance, and results follow the rows of the table.
+        Sequences count in order of appearance, and results follow the rows of the table. A model
+        remembers the column of its fit, for later tables that have it and come without lengths.
     known_states : array-like, shape (n_samples,)
         The state of each step. -1, NaN, None or a masked entry marks one that is unknown.
     state_priors : array-like, shape (n_samples, n_components)

@@ -4,7 +4,7 @@ import copy
 import logging
 import os
 import string
-from collections.abc import Container, Mapping
+from collections.abc import Container, Hashable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Self, Unpack
 
@@ -80,6 +80,8 @@ class BaseHMM(Inference):
         The number of columns that an array must have.
     feature_names_in_ : array of str
         The names of the columns that the model reads, if it was fitted to a table.
+    sequence_column_ : str
+        The column that told the sequences of the fit apart, if one did. It divides later tables.
     """
 
     n_components: int = 1
@@ -99,6 +101,7 @@ class BaseHMM(Inference):
     transmat_: Floats = field(init=False)
     n_features_in_: int | None = field(init=False)
     feature_names_in_: Array = field(init=False)
+    sequence_column_: Hashable = field(init=False)
 
     __metadata_request__fit = __metadata_request__partial_fit = _ROUTED
     __metadata_request__predict = __metadata_request__predict_proba = _ROUTED
@@ -145,8 +148,10 @@ class BaseHMM(Inference):
         """
         # Emissions that the fit does not initialise still belong to the columns that they had.
         layout = self._layout() if set(self.init_params) <= set("st") else Layout(None)
+        layout.sequence = None
         sequences = gather(X, y if lengths is None else lengths, evidence, layout)
         self._keep_names(layout.names or column_names(sequences.table))
+        self._keep_sequence_column(sequences.column)
         self._call_init(sequences)
         self._iterate_hooks(sequences)
         return self
@@ -222,7 +227,7 @@ class BaseHMM(Inference):
 
     def _layout(self) -> Layout:
         """Return what the model knows of its columns."""
-        return Layout(self._column_names())
+        return Layout(self._column_names(), sequence=self.__dict__.get("sequence_column_"))
 
     def _column_names(self) -> list[str] | None:
         names = self.__dict__.get("feature_names_in_")
@@ -233,6 +238,12 @@ class BaseHMM(Inference):
             self.__dict__.pop("feature_names_in_", None)
         else:
             self.feature_names_in_ = np.array(names, dtype=object)
+
+    def _keep_sequence_column(self, column: Hashable | None) -> None:
+        if column is None:
+            self.__dict__.pop("sequence_column_", None)
+        else:
+            self.sequence_column_ = column
 
     def _threads(self) -> int:
         """Return ``n_jobs`` as the library takes it, with 0 for all cores."""

@@ -35,7 +35,10 @@ def fit(
     if not isinstance(model, Trainable):
         raise TypeError(f"only the estimators of baumwelch.hmm train on Dask, not {type(model)}")
     with connected(client) as active:
-        return model._fit_shards(Cluster(active, shards, sequence, model))
+        model._fit_shards(Cluster(active, shards, sequence, model))
+    if not isinstance(shards, list):
+        model._keep_sequence_column(sequence)
+    return model
 
 
 def score(

@@ -15,12 +15,15 @@ from .._reader import Reader
 from .._selectors import selectors
 from .._sequences import gather
 from .._streaming import LiveFilter
+from .._tables import name_of
 from .._types import Array, Evidence, Fields, Floats, Observations, Seed
 from ..base import BaseHMM
 from ..emissions import Emission
 
 #: Where the model file's metadata keeps the positions of columns that are not read in order.
 POSITIONS_KEY = "column_positions"
+#: Where it keeps how the command reads tables, and there the column that tells sequences apart.
+INPUT_KEY, SEQUENCE_KEY = "input", "sequence_column"
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -52,6 +55,9 @@ class BuiltIn(BaseHMM):
         metadata = dict(getattr(self, "metadata_", {}))
         if not reader.reads_in_order():
             metadata[POSITIONS_KEY] = reader.positions()
+        if reader.sequence is not None:
+            notes = {SEQUENCE_KEY: name_of(reader.sequence)}
+            metadata[INPUT_KEY] = metadata.get(INPUT_KEY, {}) | notes
         labels = self._labels(reader.names) | {"metadata": json.dumps(metadata, allow_nan=False)}
         self._compiled(reader, labels).save(path)
 
@@ -60,7 +66,8 @@ class BuiltIn(BaseHMM):
         raise NotImplementedError
 
     def _reader(self) -> Reader:
-        return Reader(self._column_names(), self._emissions())
+        sequence = self.__dict__.get("sequence_column_")
+        return Reader(self._column_names(), self._emissions(), sequence=sequence)
 
     def _compiled(self, reader: Reader, labels: Fields | None = None) -> _core.Model:
         emissions = []

@@ -125,6 +125,7 @@ class MixedHMM(Driven, _MixedArguments):
     def _reader(self) -> Reader:
         reader = self._reader_of(self._emissions(), self._column_names())
         reader.covariates = self._covariates()
+        reader.sequence = self.__dict__.get("sequence_column_")
         return reader
 
     def _reader_of(self, emissions: list[Emission], fitted_names: list[str] | None) -> Reader:

@@ -202,7 +202,7 @@ class Trainable(BuiltIn):
     def _shape(self, start: Start, survey: Survey) -> None:
         """Make the model to train, in the shape that the data call for."""
         states, reader = self._n_states(), start.reader
-        reader.names = survey.names
+        reader.names, reader.sequence = survey.names, survey.sequence
         labels = self._labels(reader.names) if self._is_constrained() else {}
         if reader.covariates:
             reader.covariates = [
@@ -284,6 +284,7 @@ class Trainable(BuiltIn):
             self._keep_names(names)
             self._call_init(sequences)
             self._keep_names(names)
+            self._keep_sequence_column(sequences.column)
         else:
             self._search(start, sequences)
         if _hooks.EM.replaced(self, Trainable):
@@ -311,6 +312,7 @@ class Trainable(BuiltIn):
         """Store a model that began as ``start``, and forget what described an earlier one."""
         self._keep_tables(start.reader.emissions, model, letters)
         self._keep_names(start.reader.names)
+        self._keep_sequence_column(start.reader.sequence)
         reads_all = start.reader.emissions[0].columns is None
         self.n_features_in_ = model.width if reads_all else start.reader.width()
         self._learned["online"] = online
