@@ -22,7 +22,7 @@ pub(crate) struct Fit {
     reached_cap: bool,
     unvisited: Vec<usize>,
     collapsed: Vec<usize>,
-    /// A sentence for each slope that has run away.
+    /// Sentences on any slopes that have run away.
     runaway: Vec<String>,
     /// Where online EM would go on from.
     online: Online,
@@ -31,7 +31,7 @@ pub(crate) struct Fit {
 impl Fit {
     pub(crate) fn new(py: Python<'_>, fit: baumwelch::Fit) -> PyResult<Self> {
         let online = Online(baumwelch::Online::default().after_fit(&fit));
-        let runaway = fit.runaway.iter().map(|it| it.describe(&fit.model.state_names)).collect();
+        let runaway = fit.runaway_warnings();
         let baumwelch::Fit { model, history, stop, unvisited, collapsed, .. } = fit;
         let (model, reached_cap) = (Py::new(py, Model(model))?, stop == Stop::IterationCap);
         Ok(Self { model, history, reached_cap, unvisited, collapsed, runaway, online })

@@ -93,7 +93,17 @@ pub struct Fit {
     pub last_state: Option<Vec<f64>>,
 }
 
+/// The most runaway slopes that a warning names.
+const MOST_NAMED_SLOPES: usize = 3;
+
 impl Fit {
+    /// A sentence for each of the first [`runaway`](Self::runaway) slopes, and one for the rest.
+    pub fn runaway_warnings(&self) -> Vec<String> {
+        let (named, rest) = self.runaway.split_at(self.runaway.len().min(MOST_NAMED_SLOPES));
+        let rest = (!rest.is_empty()).then(|| format!("further slopes run away: {}", rest.len()));
+        named.iter().map(|slope| slope.describe(&self.model.state_names)).chain(rest).collect()
+    }
+
     pub(crate) fn new(run: EmRun, stop: Stop) -> Self {
         /// A state with fewer expected exits than this was never seen to end.
         const NO_EXITS: f64 = 0.05;

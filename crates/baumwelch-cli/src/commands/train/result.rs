@@ -53,8 +53,8 @@ pub fn warn(fit: &Fit, options: &Train) {
         let states: Vec<_> = states.iter().map(|&state| &names[state]).collect();
         tell(format_args!("warning: {fault}: {}; {remedy}", quoted_list(&states)));
     }
-    for slope in &fit.runaway {
-        tell(format_args!("warning: {}", plain(&slope.describe(&names))));
+    for sentence in fit.runaway_warnings() {
+        tell(format_args!("warning: {}", plain(&sentence)));
     }
 }
 
