@@ -192,7 +192,7 @@ def main():
     parser.add_argument("workloads", nargs="*", default=list(NAMED))
     parser.add_argument("--chart")
     parser.add_argument(
-        "--peak", type=float, default=44.8, help="a core's multiply-adds a nanosecond"
+        "--peak", type=float, default=64.0, help="a core's multiply-adds a nanosecond"
     )
     options = parser.parse_args()
     logging.disable(logging.WARNING)
