@@ -12,16 +12,19 @@ mod enrich;
 mod error;
 mod files;
 mod flags;
+mod genes;
 mod java;
 mod learn;
 mod model;
+mod prune;
 mod reorder;
+mod subset;
 mod tail;
 
 pub use error::Error;
 use flags::{Arguments, Command};
 
-const COMMANDS: [&Command; 13] = [
+const COMMANDS: [&Command; 17] = [
     &binarize::reads::BINARIZE_BED,
     &binarize::reads::BINARIZE_BAM,
     &binarize::signal::BINARIZE_SIGNAL,
@@ -31,14 +34,15 @@ const COMMANDS: [&Command; 13] = [
     &browser::MAKE_BROWSER_FILES,
     &enrich::overlap::OVERLAP_ENRICHMENT,
     &enrich::neighborhood::NEIGHBORHOOD_ENRICHMENT,
+    &enrich::signal::NEIGHBORHOOD_SIGNAL,
     &reorder::REORDER,
     &compare::COMPARE_MODELS,
+    &subset::EVAL_SUBSET,
+    &prune::STATE_PRUNING,
+    &genes::CONVERT_GENE_TABLE,
     &convert::CONVERT_MODEL,
     &VERSION,
 ];
-
-/// ChromHMM's other commands.
-const NOT_YET: [&str; 4] = ["ConvertGeneTable", "EvalSubset", "NeighborhoodSignal", "StatePruning"];
 
 const VERSION: Command = Command {
     name: "Version",
@@ -73,10 +77,6 @@ pub fn execute(arguments: &[String], console: &dyn Console) -> Result<(), Error>
         }
         Some(command) => (command.run)(&Arguments::parse(command, words, console)?)?,
         None if ["-h", "--help", "help"].contains(&name.as_str()) => console.progress(&overview()),
-        None if NOT_YET.iter().any(|other| other.eq_ignore_ascii_case(name)) => {
-            let advice = "run it with ChromHMM, which reads the files written here";
-            return Err(Error::Usage(format!("{name} is not implemented yet; {advice}")));
-        }
         None => return Err(Error::Usage(format!("there is no command {name}\n{}", overview()))),
     }
     Ok(())
@@ -85,9 +85,8 @@ pub fn execute(arguments: &[String], console: &dyn Console) -> Result<(), Error>
 fn overview() -> String {
     let rows = COMMANDS.map(|command| format!("  {:<24} {}\n", command.name, command.summary));
     format!(
-        "Usage: baumwelch chromhmm COMMAND [flags] arguments\n\n{}\nNot implemented yet: {}.\n\
+        "Usage: baumwelch chromhmm COMMAND [flags] arguments\n\n{}\n\
          `baumwelch chromhmm COMMAND --help` lists a command's flags.",
-        rows.concat(),
-        NOT_YET.join(", ")
+        rows.concat()
     )
 }

@@ -3,9 +3,9 @@
 use std::path::Path;
 
 use crate::error::{Error, Result, quote};
-use crate::files::input::{Lines, for_each_line, read_list};
+use crate::files::input::{Line, Lines, for_each_line, read_list};
 use crate::files::output::{Outputs, create_directory};
-use crate::files::states::{Ordering, parse_state};
+use crate::files::states::{Labels, Ordering, States, parse_state};
 use crate::flags::{Arguments, Command, IMAGES, LABELS, TAG};
 use crate::model::tables::{self, View};
 use crate::model::{Model, order};
@@ -39,18 +39,22 @@ fn run(arguments: &Arguments) -> Result<()> {
     let model = Model::read(arguments.path(0))?;
     let (rule, states) = match (arguments.file("-o"), requested.unwrap_or(model.ordering)) {
         (Some(file), _) => (Ordering::User, read_state_order(file, model.state_count())?),
+        // The labels name the states by these numbers, as the model's segments do.
+        (None, rule) if requested.is_none() && arguments.has("-m") => {
+            (rule, (0..model.state_count()).collect())
+        }
         (None, rule) => (rule, order::states(&model, rule)),
     };
     let mut columns = match arguments.file("-f") {
         Some(file) => read_mark_order(file, &model.marks)?,
         None => order::marks(&model, arguments.has("-holdcolumnorder")),
     };
+    let state_names = state_names(arguments, [model.ordering, rule], &states)?;
     let mut model = Model { ordering: rule, ..model.with_states(&states) };
     if arguments.has("-reordercolsmodelfile") {
         model = model.with_marks(&columns);
         columns.sort_unstable();
     }
-    let state_names = model.states().labelled(arguments.file("-m"), arguments.console)?;
 
     let (directory, stem) = (arguments.path(1), model.stem(arguments.text("-i")));
     create_directory(directory)?;
@@ -59,6 +63,27 @@ fn run(arguments: &Arguments) -> Result<()> {
     }
     tables::write_all(&model, &View { rule, state_names, columns }, directory, &stem, &outputs)?;
     Ok(())
+}
+
+/// The new numbers with their labels. `order` has the old state of each new one.
+///
+/// A key with the new letter is a new number, as in ChromHMM, and one with the old letter an old
+/// one. A bare key is an old number too, unless the user chose the new ones with `-o`.
+fn state_names(
+    arguments: &Arguments,
+    [old_rule, new_rule]: [Ordering; 2],
+    order: &[usize],
+) -> Result<Vec<String>> {
+    let names = States::numbered(new_rule, order.len()).names;
+    let Some(file) = arguments.file("-m") else { return Ok(names) };
+    let keys = |state: usize| {
+        let (old, new) = (order[state] + 1, state + 1);
+        let mut keys = vec![format!("{}{new}", new_rule.letter())];
+        keys.extend((old_rule != new_rule).then(|| format!("{}{old}", old_rule.letter())));
+        keys.push(if arguments.has("-o") { new } else { old }.to_string());
+        keys
+    };
+    Ok(Labels::read(file)?.label(&names, keys, arguments.console))
 }
 
 /// For each new state, the old one.
@@ -109,16 +134,20 @@ fn renumber_segments(
                 sink.put(&[line.bytes, b"\n"].concat())?;
                 continue;
             }
-            let name = line.text(line.field(3, "the state")?)?;
-            let new = parse_state(name)
-                .and_then(|(_, old)| order.iter().position(|&state| state == old))
-                .ok_or_else(|| line.unexpected(name, "a state of the model"))?;
-            let renamed = format!("{}{}", Ordering::User.letter(), new + 1);
-            let mut fields: Vec<_> = line.fields().collect();
-            fields[3] = renamed.as_bytes();
-            sink.put(&fields.join(&b'\t'))?;
+            sink.put(&line.either_way(0, |line| renumbered(line, order))?)?;
             sink.put(b"\n")?;
         }
         Ok(())
     })
+}
+
+fn renumbered(line: &Line, order: &[usize]) -> Result<Vec<u8>> {
+    let name = line.text(line.field(3, "the state")?)?;
+    let new = parse_state(name)
+        .and_then(|(_, old)| order.iter().position(|&state| state == old))
+        .ok_or_else(|| line.unexpected(name, "a state of the model"))?;
+    let renamed = format!("{}{}", Ordering::User.letter(), new + 1);
+    let mut fields: Vec<_> = line.fields().collect();
+    fields[3] = renamed.as_bytes();
+    Ok(fields.join(&b'\t'))
 }

@@ -8,33 +8,42 @@ use std::io::{self, BufRead, BufReader, ErrorKind, Read as _, Seek, SeekFrom};
 use std::num::NonZero;
 use std::path::Path;
 
+use flate2::bufread::GzDecoder;
 use noodles_bgzf::io::{MultithreadedReader, Writer};
 
+use super::alignment::{Alignment, Pairing};
 use super::counts::{Counter, Genome, Read};
+use super::sam;
 use crate::error::{Error, Result};
+use crate::files::input::Lines;
 
-const PAIRED: u16 = 0x1;
-const PROPER_PAIR: u16 = 0x2;
-const UNMAPPED: u16 = 0x4;
-const REVERSE: u16 = 0x10;
-const FIRST_MATE: u16 = 0x40;
+const MAGIC: [u8; 4] = *b"BAM\x01";
+/// The first byte of gzip, with which no text begins.
+const GZIP_MAGIC: [u8; 1] = [0x1f];
 /// The CIGAR operations M, D, N, = and X, which advance along the reference.
 const ON_REFERENCE: u32 = 0b1_1000_1101;
 const FIXED_FIELDS: usize = 32;
 
-/// Which records count as half of a fragment.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Pairing {
-    None,
-    All,
-    /// Those flagged as paired.
-    Flagged,
-}
-
+/// Reads BAM or, as ChromHMM does whatever the file's name, SAM.
 pub(super) fn count(path: &Path, pairing: Pairing, counter: &mut Counter) -> Result<()> {
-    let file = File::open(path).map_err(|error| Error::in_file(path, error))?;
+    let fail = |error| Error::in_file(path, error);
+    let mut file = BufReader::with_capacity(1 << 16, File::open(path).map_err(fail)?);
+    let start = file.fill_buf().map_err(fail)?;
+    let (compressed, mut content) = (start.starts_with(&GZIP_MAGIC), [0; 4]);
+    // What cannot be decompressed is left to the reader of BAM, which says what is wrong.
+    let is_text = match compressed {
+        true => GzDecoder::new(start).read_exact(&mut content).is_ok() && content != MAGIC,
+        false => !start.is_empty() && !start.starts_with(&MAGIC),
+    };
+    if start.starts_with(b"CRAM") && matches!(start.get(4), Some(1..=4)) {
+        let advice = "convert it with `samtools view -b -T genome.fa`";
+        return Err(Error::in_file(path, format!("this is CRAM, not BAM or SAM; {advice}")));
+    }
+    if is_text {
+        return sam::count(Lines::new(path, file, compressed), pairing, counter);
+    }
     let workers = NonZero::new(rayon::current_num_threads()).unwrap_or(NonZero::<usize>::MIN);
-    let mut stream = MultithreadedReader::with_worker_count(workers, BufReader::new(file));
+    let mut stream = MultithreadedReader::with_worker_count(workers, file);
     let counted = count_records(&mut stream, pairing, counter);
     // The stream ends quietly at a broken block; only `finish` tells.
     let finished = stream.finish().and_then(|file| check_end(file.into_inner()));
@@ -76,7 +85,7 @@ fn count_records(
 
 /// The place in `genome` of each reference sequence.
 fn read_header(stream: &mut impl BufRead, genome: &Genome) -> io::Result<Vec<Option<usize>>> {
-    if read_u32(stream)? != u32::from_le_bytes(*b"BAM\x01") {
+    if read_u32(stream)? != u32::from_le_bytes(MAGIC) {
         return Err(io::Error::other("the magic number is wrong"));
     }
     let mut block = Vec::new();
@@ -125,12 +134,7 @@ fn parse(
     let (reference, position, fragment) = (integer(0), integer(1), integer(7));
     let (name_length, operations, flags) = (usize::from(fixed[8]), usize::from(half(6)), half(7));
 
-    if pairing == Pairing::All && flags & PAIRED == 0 {
-        return Err(io::Error::other("the read is not paired; use -mixed instead of -paired"));
-    }
-    let paired = pairing != Pairing::None && flags & PAIRED != 0;
-    let stands_for_pair = flags & PROPER_PAIR != 0 && flags & FIRST_MATE != 0;
-    if flags & UNMAPPED != 0 || reference < 0 || (paired && !stands_for_pair) {
+    if !pairing.counts(flags).map_err(io::Error::other)? || reference < 0 {
         return Ok(None);
     }
     let unlisted = || io::Error::other("its reference sequence is not in the header");
@@ -143,7 +147,6 @@ fn parse(
         .filter(|operation| ON_REFERENCE >> (operation & 0xf) & 1 == 1)
         .map(|operation| i64::from(operation >> 4))
         .sum();
-    let (start, reverse) = (i64::from(position), flags & REVERSE != 0);
-    let fragment = paired.then_some(i64::from(fragment));
-    Ok(Some(Read { chromosome, start, end: start + span, reverse, fragment }))
+    let alignment = Alignment { flags, start: position.into(), span, fragment: fragment.into() };
+    Ok(Some(alignment.read(chromosome, pairing)))
 }

@@ -2,43 +2,92 @@
 
 use std::path::Path;
 
-use super::counts::{Counter, Read};
-use crate::error::Result;
-use crate::files::input::for_each_line;
+use super::counts::{Counter, Genome, Read};
+use crate::error::{Error, Result};
+use crate::files::input::{Line, for_each_line};
 
-/// `columns` are those of the chromosome, start, end and perhaps strand.
-/// Without the last, the strand is in column 6, or in the last of fewer.
-pub(super) fn count(path: &Path, columns: &[usize], counter: &mut Counter) -> Result<()> {
-    const NAMES: [&str; 4] = ["the chromosome", "the start", "the end", "the strand"];
-    let stranded = counter.placement.needs_strand();
-    let strand_column = columns.get(3).copied().filter(|_| stranded);
-    let needed = [columns[0], columns[1], columns[2], strand_column.unwrap_or(0)];
-    let guessed = if stranded && strand_column.is_none() { 5 } else { 0 };
-    let last_column = needed.into_iter().fold(guessed, usize::max);
+pub(super) fn count(path: &Path, columns: &Columns, counter: &mut Counter) -> Result<()> {
     for_each_line(path, |line| {
-        let (mut found, mut guess) = ([None; 4], line.bytes);
-        for (column, field) in line.fields().take(last_column + 1).enumerate() {
-            for (slot, wanted) in found.iter_mut().zip(needed) {
+        if let Some(read) = columns.read(&line, counter.genome)? {
+            counter.add(read);
+        }
+        Ok(())
+    })
+}
+
+/// Where a row's values are, counted from 0.
+pub(super) struct Columns {
+    /// Those of the chromosome, start, end and strand.
+    places: [usize; 4],
+    strand: Strand,
+    last: usize,
+}
+
+#[derive(PartialEq, Eq)]
+enum Strand {
+    Unused,
+    InItsColumn,
+    /// In column 6, or in the last of fewer.
+    Usual,
+}
+
+impl Columns {
+    /// `given` are those of the chromosome, start, end and perhaps strand.
+    pub fn new(given: &[usize], stranded: bool) -> Self {
+        let (strand, place) = match given.get(3) {
+            _ if !stranded => (Strand::Unused, 0),
+            Some(&place) => (Strand::InItsColumn, place),
+            None => (Strand::Usual, 5),
+        };
+        let places = [given[0], given[1], given[2], place];
+        Self { places, strand, last: places.into_iter().fold(0, usize::max) }
+    }
+
+    /// The read in `line`, if it lies on a chromosome of `genome`.
+    #[inline]
+    pub fn read(&self, line: &Line, genome: &Genome) -> Result<Option<Read>> {
+        match self.parse(line, genome) {
+            Ok(Some(read)) => Ok(Some(read)),
+            // In a row that mixes tabs and spaces, the chromosome may only seem to be unlisted.
+            first => match (first, self.parse(&line.at_any_space(), genome)) {
+                (_, Ok(Some(read))) => Ok(Some(read)),
+                (Ok(_), Err(error)) if self.is_listed(&line.at_any_space(), genome) => Err(error),
+                (Err(_), Ok(None)) if !self.is_listed(line, genome) => Ok(None),
+                (first, _) => first,
+            },
+        }
+    }
+
+    fn is_listed(&self, line: &Line, genome: &Genome) -> bool {
+        line.fields().nth(self.places[0]).and_then(|name| genome.find(name)).is_some()
+    }
+
+    #[inline]
+    fn parse(&self, line: &Line, genome: &Genome) -> Result<Option<Read>> {
+        const NAMES: [&str; 4] = ["the chromosome", "the start", "the end", "the strand"];
+        let (mut found, mut last) = ([None; 4], line.bytes);
+        for (column, field) in line.fields().take(self.last + 1).enumerate() {
+            for (slot, wanted) in found.iter_mut().zip(self.places) {
                 if column == wanted {
                     *slot = Some(field);
                 }
             }
-            if column <= guessed {
-                guess = field;
-            }
+            last = field;
         }
         let field =
-            |index: usize| found[index].ok_or_else(|| line.lacks(needed[index], NAMES[index]));
-        let Some(chromosome) = found[0].and_then(|name| counter.genome.find(name)) else {
+            |index: usize| found[index].ok_or_else(|| line.lacks(self.places[index], NAMES[index]));
+        let Some(chromosome) = found[0].and_then(|name| genome.find(name)) else {
             // Rows of other chromosomes are skipped, but they must look like rows.
-            return if line.is_browser_header() { Ok(()) } else { field(2).map(drop) };
+            return if line.is_browser_header() { Ok(None) } else { field(2).map(|_| None) };
         };
         let (start, end) = (line.coordinate(field(1)?)?, line.coordinate(field(2)?)?);
-        let reverse = match strand_column {
-            Some(_) => line.is_reverse(field(3)?)?,
-            None => stranded && line.is_reverse(guess)?,
+        let reverse = match self.strand {
+            Strand::Unused => Ok(false),
+            Strand::InItsColumn => field(3).and_then(|strand| line.is_reverse(strand)),
+            Strand::Usual => line.is_reverse(found[3].unwrap_or(last)),
         };
-        counter.add(Read { chromosome, start, end, reverse, fragment: None });
-        Ok(())
-    })
+        let advice = "add -peaks if these are peaks, or -center if they are whole fragments";
+        let reverse = reverse.map_err(|error| Error::Data(format!("{error}; {advice}")))?;
+        Ok(Some(Read { chromosome, start, end, reverse, fragment: None }))
+    }
 }

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use rayon::prelude::*;
 
 use super::counts::{Counter, Counts, Genome, Placement};
+use super::shares::{self, Share};
 use super::table::{self, Cell, Pool};
 use super::threshold::{Caller, Rule, Totals};
 use crate::error::Result;
@@ -74,7 +75,10 @@ impl Job<'_> {
 
         let columns = self.columns(&cell.reads, controls, &counts, &chromosomes);
         let write = |&at: &usize| self.write_chromosome(cell, marks, &columns, at, set);
-        chromosomes.par_iter().try_for_each(write)?;
+        let shares = chromosomes.par_iter().map(write).collect::<Result<Vec<_>>>()?;
+        let advice =
+            if self.placement.peaks { "" } else { "; if its file holds peaks, add -peaks" };
+        shares::report(cell.name, marks, &shares, advice, self.arguments.console);
         Ok(chromosomes.len())
     }
 
@@ -124,6 +128,7 @@ impl Job<'_> {
         chromosomes.par_iter().map(weigh).collect::<Vec<_>>().iter().sum()
     }
 
+    /// Returns each mark's share of the calls.
     fn write_chromosome(
         &self,
         cell: &Cell,
@@ -131,7 +136,7 @@ impl Job<'_> {
         columns: &[Column],
         at: usize,
         set: &str,
-    ) -> Result<()> {
+    ) -> Result<Vec<Share>> {
         let (chromosome, bins) = self.genome.chromosomes[at].clone();
         let mut header = Header { cell: cell.name.to_owned(), chromosome, marks: marks.to_vec() };
         let directory = |flag| -> Option<PathBuf> {
@@ -140,11 +145,16 @@ impl Job<'_> {
 
         let mut callers: Vec<_> =
             columns.iter().map(|c| Caller::new(&self.rule, c.totals)).collect();
+        let mut shares = vec![Share::default(); columns.len()];
         let calls = in_blocks(bins, |range, text| {
             *text = blank_calls(range.len(), columns.len());
             for (mark, (column, caller)) in columns.iter().zip(&mut callers).enumerate() {
-                let set = |(row, call)| set_call(text, columns.len(), (row, mark), call);
-                self.call(column, caller, at, range.clone(), set);
+                let mut share = Share::default();
+                self.call(column, caller, at, range.clone(), |(row, call)| {
+                    set_call(text, columns.len(), (row, mark), call);
+                    share.count(call);
+                });
+                shares[mark].add(share);
             }
         });
         self.writer.write(&self.arguments.path(3).join(set), "binary", &header, calls)?;
@@ -162,7 +172,7 @@ impl Job<'_> {
             }
             self.writer.write(&directory, "controlsignal", &header, signal(bins, counts))?;
         }
-        Ok(())
+        Ok(shares)
     }
 
     /// Gives `set` the call of each bin of `range` on chromosome `at`, numbered from 0.

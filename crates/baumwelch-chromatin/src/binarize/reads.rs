@@ -1,11 +1,16 @@
 //! The command lines of BinarizeBed and BinarizeBam.
 
-use super::bam::{self, Pairing};
-use super::bed;
+use std::path::Path;
+
+use rayon::prelude::*;
+
+use super::alignment::Pairing;
+use super::bed::{self, Columns};
 use super::counts::{Genome, Placement};
 use super::job::{CountFile, Job};
 use super::table;
 use super::threshold::{self, Rule};
+use super::{bam, peaks};
 use crate::error::{Error, Result};
 use crate::files::bins::{BinWriter, LAYOUT_FLAGS};
 use crate::flags::{Arguments, BIN_SIZE, Command, Flag, OFFSETS};
@@ -31,21 +36,32 @@ pub(crate) const BINARIZE_BED: Command = Command {
     summary: "Call the marks present in each bin from BED files of reads or peaks",
     flags: &[
         FLAGS,
-        &[("-colfields c,s,e[,strand]", "the columns to read, counted from 0")],
+        &[
+            ("-colfields c,s,e[,strand]", "the columns to read, counted from 0"),
+            ("-reads", "the rows are reads, however much they look like peaks"),
+        ],
         OFFSETS,
         threshold::FLAGS,
         LAYOUT_FLAGS,
     ],
     positionals: POSITIONALS,
     run: |arguments| {
+        arguments.idle(arguments.has("-peaks"), &["-reads"], "with -peaks");
         let columns = arguments.columns(3..=4)?.unwrap_or(vec![0, 1, 2]);
-        run(arguments, &|path, counter| bed::count(path, &columns, counter))
+        let columns = Columns::new(&columns, Placement::new(arguments)?.needs_strand());
+        let check = |path: &Path, genome: &Genome| match arguments.has("-peaks")
+            || arguments.has("-reads")
+        {
+            true => Ok(()),
+            false => peaks::refuse(path, &columns, genome),
+        };
+        run(arguments, &|path, counter| bed::count(path, &columns, counter), check)
     },
 };
 
 pub(crate) const BINARIZE_BAM: Command = Command {
     name: "BinarizeBam",
-    summary: "Call the marks present in each bin from BAM files",
+    summary: "Call the marks present in each bin from BAM or SAM files",
     flags: &[
         FLAGS,
         &[
@@ -65,11 +81,16 @@ pub(crate) const BINARIZE_BAM: Command = Command {
             (false, _) if arguments.has("-mixed") => Pairing::Flagged,
             (false, _) => Pairing::None,
         };
-        run(arguments, &|path, counter| bam::count(path, pairing, counter))
+        run(arguments, &|path, counter| bam::count(path, pairing, counter), |_, _| Ok(()))
     },
 };
 
-fn run(arguments: &Arguments, count_file: CountFile) -> Result<()> {
+/// Every file of reads must pass `check` before any is counted.
+fn run(
+    arguments: &Arguments,
+    count_file: CountFile,
+    check: impl Fn(&Path, &Genome) -> Result<()> + Sync,
+) -> Result<()> {
     let placement = Placement::new(arguments)?;
     let tested = ["-c", "-center", "-f", "-g", "-n", "-o", "-p", "-strictthresh", "-t", "-u", "-w"];
     arguments.idle(placement.peaks, &tested, "with -peaks");
@@ -87,18 +108,18 @@ fn run(arguments: &Arguments, count_file: CountFile) -> Result<()> {
     let (reads, stacked) = (arguments.path(1), arguments.has("-stacked"));
     let controls = arguments.file("-c").unwrap_or(reads);
     let rows = table::read_rows(arguments.path(2), reads, controls, stacked)?;
-    let job = Job { arguments, count_file, genome, placement, rule, writer };
-    let mut written = 0;
+    let mut sets = vec![(String::new(), &rows[..])];
     if arguments.has("-splitcols") {
         let only = arguments.number("-k", 0..=(rows.len() - 1) / group_rows)?;
-        for (group, rows) in rows.chunks(group_rows).enumerate() {
-            if only.is_none_or(|only| only == group) {
-                written += job.binarize(rows, &format!("SET{}", group + 1))?;
-            }
-        }
-    } else {
-        written = job.binarize(&rows, "")?;
+        let groups = rows.chunks(group_rows).enumerate();
+        let chosen = groups.filter(|&(group, _)| only.is_none_or(|only| only == group));
+        sets = chosen.map(|(group, rows)| (format!("SET{}", group + 1), rows)).collect();
     }
+    let files: Vec<_> = sets.iter().flat_map(|(_, rows)| *rows).map(|row| &row.reads).collect();
+    files.par_iter().find_map_first(|path| check(path, &genome).err()).map_or(Ok(()), Err)?;
+
+    let job = Job { arguments, count_file, genome, placement, rule, writer };
+    let written = sets.iter().map(|(set, rows)| job.binarize(rows, set)).sum::<Result<usize>>()?;
     if written == 0 {
         return Err(Error::in_file(arguments.path(0), "no chromosome listed here has reads"));
     }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use rayon::prelude::*;
 
+use super::shares::{self, Share};
 use super::threshold::{self, Caller, Rule, Totals};
 use crate::error::{Error, Result};
 use crate::files::bins::{
@@ -43,7 +44,7 @@ fn run(arguments: &Arguments) -> Result<()> {
         cells.entry(key.0).or_default().push((signal, control));
     }
 
-    for files in cells.values() {
+    for (cell, files) in &cells {
         let first = files[0].0;
         files.iter().try_for_each(|(signal, _)| signal.check_marks(first))?;
         let sums =
@@ -55,12 +56,15 @@ fn run(arguments: &Arguments) -> Result<()> {
                 total.weight += sum.weight;
             }
         }
-        files.par_iter().try_for_each(|&(signal, control)| {
+        let shares = files.par_iter().map(|&(signal, control)| {
             let mut bins = Bins::open(signal, control, &rule)?;
             let mut callers: Vec<_> = totals.iter().map(|&sums| Caller::new(&rule, sums)).collect();
             let calls = |rows, text: &mut Vec<u8>| bins.call(rows, &mut callers, text);
-            writer.write(arguments.path(1), "binary", &signal.header, calls)
-        })?;
+            writer.write(arguments.path(1), "binary", &signal.header, calls)?;
+            Ok(bins.shares)
+        });
+        let shares = shares.collect::<Result<Vec<_>>>()?;
+        shares::report(cell, &first.header.marks, &shares, "", arguments.console);
     }
     Ok(())
 }
@@ -74,6 +78,8 @@ struct Bins<'a> {
     /// The current bin, by mark.
     counts: Vec<f64>,
     weights: Vec<u64>,
+    /// The calls so far, by mark.
+    shares: Vec<Share>,
 }
 
 impl<'a> Bins<'a> {
@@ -84,7 +90,8 @@ impl<'a> Bins<'a> {
         }
         let control = control.map(|file| Ok((file, read_weights(file, rule)?))).transpose()?;
         let reader = signal.open()?;
-        Ok(Self { signal, reader, control, counts: Vec::new(), weights: vec![1; marks] })
+        let (weights, shares) = (vec![1; marks], vec![Share::default(); marks]);
+        Ok(Self { signal, reader, control, counts: Vec::new(), weights, shares })
     }
 
     /// Moves to the next bin, if there is one.
@@ -136,6 +143,8 @@ impl<'a> Bins<'a> {
                 let call = count.map_or(MISSING, |count| caller.call(count, weight));
                 text.extend([b'0' + call, b'\t']);
             }
+            let calls = text[text.len() - 2 * callers.len()..].iter().step_by(2);
+            self.shares.iter_mut().zip(calls).for_each(|(share, call)| share.count(call - b'0'));
             end_row(text);
         }
         Ok(rows)

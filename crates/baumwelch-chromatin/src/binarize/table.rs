@@ -10,7 +10,7 @@ use crate::files::input::for_each_line;
 pub(super) struct Row {
     cell: String,
     mark: String,
-    reads: PathBuf,
+    pub reads: PathBuf,
     control: Option<PathBuf>,
 }
 

@@ -24,7 +24,7 @@ pub(super) struct Chromosome<'a> {
 }
 
 /// Cells and their chromosomes come in the order of their first files.
-pub(crate) fn cells<'a>(files: &'a [BinFile], settings: &Settings) -> Result<Vec<Cell<'a>>> {
+pub(super) fn group<'a>(files: &'a [BinFile], settings: &Settings) -> Result<Vec<Cell<'a>>> {
     match by_key(files) {
         Err(error) if settings.writes_per_bin() || settings.rejoin => return Err(error),
         Err(error) => settings.outputs.console.warning(&error.to_string()),
@@ -68,7 +68,7 @@ pub(crate) fn cells<'a>(files: &'a [BinFile], settings: &Settings) -> Result<Vec
 }
 
 /// Splits `chr1.3` into `chr1` and 3.
-fn split_piece(file: &BinFile) -> Result<(&str, usize)> {
+pub(crate) fn split_piece(file: &BinFile) -> Result<(&str, usize)> {
     let parts = file.header.chromosome.rsplit_once('.');
     parts.and_then(|(whole, number)| Some((whole, number.parse().ok()?))).ok_or_else(|| {
         Error::at_line(&file.path, 1, "-splitrows needs pieces of chromosomes, named like chr1.0")

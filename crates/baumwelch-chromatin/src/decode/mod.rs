@@ -1,5 +1,6 @@
 //! MakeSegmentation: gives each bin the state with the highest posterior.
 
+mod bin_size;
 mod chromosomes;
 mod per_bin;
 
@@ -9,9 +10,11 @@ use std::path::{Path, PathBuf};
 use baumwelch::{Engine, Hmm};
 use rayon::prelude::*;
 
+pub(crate) use self::bin_size::count_bins;
 use self::chromosomes::Chromosome;
-pub(crate) use self::chromosomes::{Cell, cells};
+pub(crate) use self::chromosomes::{Cell, split_piece};
 use crate::error::{Error, Result, quote};
+use crate::files::bins::BinFile;
 use crate::files::output::{Outputs, create_directory, inside};
 use crate::files::segments::{Segment, Segmentation};
 use crate::files::sequence::{FILE_LIST, Sequence, binary_files};
@@ -19,6 +22,9 @@ use crate::files::sizes::{Sizes, read_sizes};
 use crate::flags::{Arguments, BIN_SIZE, Command, Flag, GZIP, LOW_MEMORY, TAG};
 use crate::model::Model;
 
+pub(crate) const MANY: Flag =
+    ("-many", "let a bin's probability fall below 1e-300, as it may with many marks");
+pub(crate) const SCALE_BETA: Flag = ("-scalebeta", "accepted; nothing underflows");
 pub(crate) const FLAGS: &[Flag] = &[
     BIN_SIZE,
     FILE_LIST,
@@ -29,8 +35,8 @@ pub(crate) const FLAGS: &[Flag] = &[
     ("-printstatesbyline", "the same"),
     ("-nobed", "write no segments, and nothing that is made from them"),
     ("-splitrows", "the inputs are pieces of chromosomes; rejoin them in the outputs"),
-    ("-many", "let a bin's probability fall below 1e-300, as it may with many marks"),
-    ("-scalebeta", "accepted; nothing underflows"),
+    MANY,
+    SCALE_BETA,
     GZIP,
     LOW_MEMORY,
 ];
@@ -56,6 +62,13 @@ fn run(arguments: &Arguments) -> Result<()> {
     let decoder = Decoder::new(&settings, &model, model.stem(arguments.text("-i")), &cells)?;
     let read = |index: usize| Sequence::read(&files[index]);
     cells.par_iter().try_for_each(|cell| decoder.decode(cell, &read).map(drop))
+}
+
+/// Groups `files` into cells, and checks that their bins are of the size given.
+pub(crate) fn cells<'a>(files: &'a [BinFile], settings: &Settings) -> Result<Vec<Cell<'a>>> {
+    let cells = chromosomes::group(files, settings)?;
+    bin_size::check(&cells, files, settings)?;
+    Ok(cells)
 }
 
 /// What is written, and where.

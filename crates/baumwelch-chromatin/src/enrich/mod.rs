@@ -4,6 +4,7 @@ pub(crate) mod annotation;
 pub(crate) mod intervals;
 pub(crate) mod neighborhood;
 pub(crate) mod overlap;
+pub(crate) mod signal;
 
 use std::path::{Path, PathBuf};
 
@@ -14,14 +15,16 @@ use crate::files::output::{LabelledMatrix, Outputs};
 use crate::files::states::Ordering;
 use crate::flags::{Arguments, BIN_SIZE, Flag, LABELS, LOW_MEMORY};
 
+const TITLE: Flag = ("-t title", "the heat map's title");
+const BROWSER: Flag = ("-browser", "accepted; `track` and `browser` lines are always skipped");
 const FLAGS: &[Flag] = &[
     BIN_SIZE,
     ("-posterior", "the first argument is a directory of posteriors"),
     ("-a cell", "with -posterior, the cell to use"),
     ("-labels", "the segments' fourth column is any text"),
     LABELS,
-    ("-t title", "the heat map's title"),
-    ("-browser", "accepted; `track` and `browser` lines are always skipped"),
+    TITLE,
+    BROWSER,
     LOW_MEMORY,
 ];
 
@@ -98,7 +101,9 @@ fn read_by_chromosome<T>(
     let mut rows = ByChromosome::default();
     for_each_line(path, |line| {
         if !line.is_browser_header() {
-            let (chromosome, row) = (line.field(column, "the chromosome")?, parse(&line)?);
+            let (chromosome, row) = line.either_way(column, |line| {
+                Ok((line.field(column, "the chromosome")?, parse(line)?))
+            })?;
             match rows.get_mut(chromosome) {
                 Some(rows) => rows.push(row),
                 None => drop(rows.insert(chromosome.into(), vec![row])),

@@ -2,15 +2,15 @@
 
 use std::fmt::Display;
 use std::fs::{self, File};
-use std::io::{ErrorKind, Read};
+use std::io::{BufReader, ErrorKind, Read};
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
-use flate2::read::MultiGzDecoder;
 
 use crate::error::{Error, Result, quote};
+use crate::files::gzip::Members;
 use crate::flags::MOST_BASES;
 
 const BUFFER: usize = 1 << 16;
@@ -32,11 +32,17 @@ pub(crate) struct Lines {
 impl Lines {
     pub fn open(path: &Path) -> Result<Self> {
         let file = File::open(path).map_err(|error| Error::in_file(path, error))?;
-        let compressed = path.extension().is_some_and(|extension| extension == "gz");
-        let bytes: Box<dyn Read + Send> =
-            if compressed { Box::new(MultiGzDecoder::new(file)) } else { Box::new(file) };
+        Ok(Self::new(path, file, path.extension().is_some_and(|extension| extension == "gz")))
+    }
+
+    /// The lines of `file`, which was opened from `path`.
+    pub fn new(path: &Path, file: impl Read + Send + 'static, compressed: bool) -> Self {
+        let bytes: Box<dyn Read + Send> = match compressed {
+            true => Box::new(Members::new(BufReader::with_capacity(BUFFER / 2, file))),
+            false => Box::new(file),
+        };
         let text = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes);
-        Ok(Self {
+        Self {
             path: path.to_owned(),
             source: Box::new(text),
             buffer: vec![0; BUFFER],
@@ -45,7 +51,7 @@ impl Lines {
             finished: false,
             after_carriage_return: false,
             number: 0,
-        })
+        }
     }
 
     #[inline]
@@ -69,7 +75,8 @@ impl Lines {
             // A spreadsheet saves an empty row as its separators.
             if !unread[..length].iter().all(|byte| matches!(byte, b' ' | b'\t' | b',' | b';')) {
                 let bytes = self.buffer[line].trim_ascii_end();
-                return Ok(Some(Line { bytes, path: &self.path, number: self.number }));
+                let (path, number) = (self.path.as_path(), self.number);
+                return Ok(Some(Line { bytes, path, number, any_space: false }));
             }
         }
     }
@@ -140,6 +147,8 @@ pub(crate) struct Line<'a> {
     pub bytes: &'a [u8],
     path: &'a Path,
     number: u64,
+    /// Spaces part its fields even if it has tabs.
+    any_space: bool,
 }
 
 impl<'a> Line<'a> {
@@ -147,12 +156,36 @@ impl<'a> Line<'a> {
         Error::at_line(self.path, self.number, cause)
     }
 
+    /// Whether this is the file's first line, blank ones included.
+    pub fn is_first(&self) -> bool {
+        self.number == 1
+    }
+
     /// Splits at tabs or, in a line without any, at runs of spaces.
     #[inline]
     pub fn fields(&self) -> impl DoubleEndedIterator<Item = &'a [u8]> + use<'a> {
-        let separator = if self.bytes.contains(&b'\t') { b'\t' } else { b' ' };
-        let fields = self.bytes.split(move |&byte| byte == separator).map(unwrap_field);
-        fields.filter(move |field| separator == b'\t' || !field.is_empty())
+        let by_tabs = !self.any_space && self.bytes.contains(&b'\t');
+        let other = if by_tabs { b'\t' } else { b' ' };
+        let fields = self.bytes.split(move |&byte| byte == b'\t' || byte == other);
+        fields.map(unwrap_field).filter(move |field| by_tabs || !field.is_empty())
+    }
+
+    /// The same line, split at every run of tabs and spaces as ChromHMM splits a BED row.
+    pub fn at_any_space(&self) -> Self {
+        Self { any_space: true, ..*self }
+    }
+
+    /// Parses a row that may mix tabs and spaces, whose chromosome is in `column`. It is split at
+    /// tabs, so that a name may hold a space, unless that fails or puts one in the chromosome.
+    pub fn either_way<T>(
+        &self,
+        column: usize,
+        mut parse: impl FnMut(&Self) -> Result<T>,
+    ) -> Result<T> {
+        let mixed = self.fields().nth(column).is_some_and(|name| name.contains(&b' '));
+        let spaced = self.at_any_space();
+        let (first, second) = if mixed { (&spaced, self) } else { (self, &spaced) };
+        parse(first).or_else(|error| parse(second).map_err(|_| error))
     }
 
     /// The field in 0-based `column`, which holds `what`.

@@ -1,6 +1,8 @@
 //! Reading and writing the text files that several commands share.
 
 pub(crate) mod bins;
+mod gzip;
+pub(crate) mod home;
 pub(crate) mod input;
 pub(crate) mod output;
 pub(crate) mod segments;

@@ -26,7 +26,7 @@ pub(crate) struct Outputs<'a> {
 }
 
 /// A table and its heat map, for the summary page.
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 pub(crate) struct Figure {
     files: Vec<String>,
     svg: Option<String>,
@@ -97,20 +97,34 @@ impl<'a> Outputs<'a> {
 
     /// Writes `text` to `prefix.txt`, and draws `map` to `prefix.svg` and `prefix.png`.
     pub fn figure(&self, prefix: &Path, text: &str, map: HeatMap) -> Result<Figure> {
-        let mut files = Vec::new();
-        let mut save = |extension: &str, content: &[u8]| {
-            let path = suffixed(prefix, extension);
-            files.push(file_name(&path));
-            self.save(&path, content)
-        };
-        save(".txt", text.as_bytes())?;
-        let map = self.colour.map(|colour| map.colour(colour));
-        let svg = map.map(|map| map.to_svg());
-        if let Some((map, svg)) = map.zip(svg.as_ref()) {
-            save(".svg", svg.as_bytes())?;
-            save(".png", &map.to_png())?;
-        }
-        Ok(Figure { files, svg })
+        let table = suffixed(prefix, ".txt");
+        self.save(&table, text)?;
+        let mut figure = self.draw(prefix, map)?;
+        figure.files.insert(0, file_name(&table));
+        Ok(figure)
+    }
+
+    /// Draws `map` to `prefix.svg` and `prefix.png`, unless there are to be no images.
+    pub fn draw(&self, prefix: &Path, map: HeatMap) -> Result<Figure> {
+        let Some(colour) = self.colour else { return Ok(Figure::default()) };
+        let map = map.colour(colour);
+        self.images(prefix, map.to_svg(), &map.to_png())
+    }
+
+    /// Writes one picture to `prefix.svg` and `prefix.png`.
+    pub fn images(&self, prefix: &Path, svg: String, png: &[u8]) -> Result<Figure> {
+        let paths = [".svg", ".png"].map(|extension| suffixed(prefix, extension));
+        self.save(&paths[0], &svg)?;
+        self.save(&paths[1], png)?;
+        Ok(Figure { files: paths.iter().map(|path| file_name(path)).collect(), svg: Some(svg) })
+    }
+
+    /// Adds `text` to the end of a file in one write, so that several commands may do so at once.
+    pub fn append(&self, path: &Path, text: &str) -> Result<()> {
+        self.console.progress(&format!("Appending to file {}", path.display()));
+        let file = fs::File::options().append(true).create(true).open(path);
+        let written = file.and_then(|mut file| file.write_all(text.as_bytes()));
+        written.map_err(|error| Error::in_file(path, error))
     }
 
     pub fn stream(

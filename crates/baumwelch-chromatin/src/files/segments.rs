@@ -33,7 +33,7 @@ impl Segmentation {
             if line.is_browser_header() {
                 return Ok(());
             }
-            let (chromosome, segment) = names.parse(&line)?;
+            let (chromosome, segment) = line.either_way(0, |line| names.parse(line))?;
             if segment.start % bin_size != 0 {
                 let cause = format!("the start is no multiple of the bin size {bin_size}; set -b");
                 return Err(line.error(cause));

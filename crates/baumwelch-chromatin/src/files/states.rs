@@ -58,28 +58,59 @@ impl States {
         Self { ordering, names: (1..=count).map(|number| number.to_string()).collect() }
     }
 
-    /// The names to print: a row `E3 enhancer` of the label file turns `3` into `3_enhancer`.
+    /// The names to print, given the label file.
     pub fn labelled(&self, file: Option<&Path>, console: &dyn Console) -> Result<Vec<String>> {
-        let Some(file) = file else { return Ok(self.names.clone()) };
-        let mut labels = HashMap::new();
-        for_each_line(file, |line| {
+        Labels::apply(file, self.ordering.letter(), &self.names, console)
+    }
+}
+
+/// A label file, whose row `E3 enhancer` or `3 enhancer` turns the name `3` into `3_enhancer`.
+pub(crate) struct Labels<'a> {
+    path: &'a Path,
+    by_key: HashMap<String, String>,
+}
+
+impl<'a> Labels<'a> {
+    pub fn read(path: &'a Path) -> Result<Self> {
+        let mut by_key = HashMap::new();
+        for_each_line(path, |line| {
             let (state, label) = split_key(line.text(line.bytes)?)
                 .ok_or_else(|| line.unexpected(line.bytes, "a state and its label"))?;
-            labels.insert(state.to_owned(), label.to_owned());
+            by_key.insert(state.to_owned(), label.to_owned());
             Ok(())
         })?;
-        let letter = self.ordering.letter();
-        let name = |name: &String| match labels.get(&format!("{letter}{name}")).or(labels.get(name))
-        {
-            Some(label) => format!("{name}_{label}"),
-            None => name.clone(),
+        Ok(Self { path, by_key })
+    }
+
+    /// Labels `names` from `file`, whose keys are the names with or without `letter`.
+    pub fn apply(
+        file: Option<&'a Path>,
+        letter: &str,
+        names: &[String],
+        console: &dyn Console,
+    ) -> Result<Vec<String>> {
+        let Some(file) = file else { return Ok(names.to_vec()) };
+        let keys = |row: usize| vec![format!("{letter}{}", names[row]), names[row].clone()];
+        Ok(Self::read(file)?.label(names, keys, console))
+    }
+
+    /// Gives each of `names` the label of the first of its `keys` that has one.
+    pub fn label(
+        &self,
+        names: &[String],
+        keys: impl Fn(usize) -> Vec<String>,
+        console: &dyn Console,
+    ) -> Vec<String> {
+        let label = |(row, name): (usize, &String)| {
+            let label = keys(row).iter().find_map(|key| self.by_key.get(key));
+            label.map_or_else(|| name.clone(), |label| format!("{name}_{label}"))
         };
-        let names: Vec<_> = self.names.iter().map(name).collect();
-        if names == self.names {
-            let file = file.display();
-            console.warning(&format!("{file} labels none of the states {letter}1, {letter}2, …"));
+        let labelled: Vec<_> = names.iter().enumerate().map(label).collect();
+        if labelled == names {
+            let (file, key) = (self.path.display(), &keys(0)[0]);
+            console.warning(&format!("{file} labels none of the states; a key is like {key}"));
         }
-        Ok(names)
+        labelled
     }
 }
 

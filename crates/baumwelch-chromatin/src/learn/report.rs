@@ -13,6 +13,7 @@ use crate::enrich::intervals::{Counting, Intervals};
 use crate::enrich::neighborhood::{Anchors, Layout, Window};
 use crate::enrich::overlap::{Overlaps, read_sets};
 use crate::error::{Error, Result};
+use crate::files::home::{advice, in_home};
 use crate::files::input::{file_name, files_containing};
 use crate::files::output::{Figure, inside, suffixed};
 use crate::files::segments::Segmentation;
@@ -28,13 +29,6 @@ pub(super) const FLAGS: &[Flag] = &[
     ("-noautoopen", "accepted; the page is never opened"),
 ];
 
-/// Names a ChromHMM folder, which stands in for `-l`, `-u` and `-v`.
-const HOME: &str = "CHROMHMM_HOME";
-
-fn in_home(name: &str) -> Option<PathBuf> {
-    std::env::var_os(HOME).map(|home| Path::new(&home).join(name))
-}
-
 /// `path`, if it exists. Otherwise warns that `skipped`, and how to supply the `name`.
 fn found(
     arguments: &Arguments,
@@ -47,15 +41,14 @@ fn found(
         Some(path) => format!(" (there is no {})", path.display()),
         None => String::new(),
     };
-    let advice = format!("give {flag}, or set {HOME} to a folder with {name}");
-    arguments.console.warning(&format!("{skipped}{missing}: {advice}"));
+    arguments.console.warning(&format!("{skipped}{missing}: {}", advice(flag, name)));
     None
 }
 
 /// The chromosome lengths of the assembly, if they are needed and can be found.
 pub(super) fn sizes(arguments: &Arguments) -> Result<Option<Sizes>> {
     let name = format!("CHROMSIZES/{}.txt", arguments.positionals[3]);
-    let skipped = "last segments are not cut at the chromosomes' ends";
+    let skipped = "last segments are not cut at the chromosomes' ends, and -b is not checked";
     let path = match arguments.file("-l") {
         _ if arguments.has("-nobed") => None,
         Some(path) => Some(path.to_owned()),

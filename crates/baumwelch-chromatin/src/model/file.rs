@@ -7,7 +7,7 @@ use super::library::is_json;
 use crate::error::{Error, Result, quote};
 use crate::files::bins::MOST_MARKS;
 use crate::files::input::{Line, Lines};
-use crate::files::output::Outputs;
+use crate::files::output::{Outputs, Sink};
 use crate::files::states::{MOST_STATES, Ordering};
 use crate::java::double;
 
@@ -107,14 +107,7 @@ impl Model {
         outputs.stream(path, false, |sink| {
             let (letter, score) = (self.ordering.letter(), double(self.log_likelihood));
             writeln!(sink, "{states}\t{marks}\t{letter}\t{score}\t{}", self.iteration)?;
-            for (state, &value) in (1..).zip(&self.start) {
-                writeln!(sink, "probinit\t{state}\t{}", double(value))?;
-            }
-            for (from, row) in (1..).zip(self.transitions.chunks(states)) {
-                for (to, &value) in (1..).zip(row) {
-                    writeln!(sink, "transitionprobs\t{from}\t{to}\t{}", double(value))?;
-                }
-            }
+            self.write_chain(sink)?;
             for (state, row) in (1..).zip(self.emissions.chunks(marks)) {
                 for (mark, (name, pair)) in self.marks.iter().zip(row).enumerate() {
                     let key = format!("emissionprobs\t{state}\t{mark}\t{name}");
@@ -124,5 +117,18 @@ impl Model {
             }
             Ok(())
         })
+    }
+
+    /// Writes the `probinit` and `transitionprobs` lines.
+    pub fn write_chain(&self, sink: &mut Sink) -> Result<()> {
+        for (state, &value) in (1..).zip(&self.start) {
+            writeln!(sink, "probinit\t{state}\t{}", double(value))?;
+        }
+        for (from, row) in (1..).zip(self.transitions.chunks(self.state_count())) {
+            for (to, &value) in (1..).zip(row) {
+                writeln!(sink, "transitionprobs\t{from}\t{to}\t{}", double(value))?;
+            }
+        }
+        Ok(())
     }
 }

@@ -112,5 +112,73 @@ fn broken_bam_files_are_refused() {
         scratch.rejects(line, "a.bam: ");
     }
     scratch.write("a.bam", READS);
-    scratch.rejects(line, "not a whole BAM file");
+    scratch.rejects(line, "BinarizeBed reads BED files");
+    scratch.write("a.bam", b"CRAM\x03\x00");
+    scratch.rejects(line, "a.bam: this is CRAM");
+}
+
+#[test]
+fn sam_is_read_whatever_its_name() {
+    let record = |flags, position, cigar, fragment| {
+        format!("r\t{flags}\tchr1\t{position}\t0\t{cigar}\t=\t1\t{fragment}\t*\t*\n")
+    };
+    let sam = [
+        "@SQ\tSN:chr1\tLN:1000\n".to_owned(),
+        // Its 0-based start, 99, is shifted to the last base of bin 0.
+        record(0, 100, "36M", 0),
+        // It ends on base 700, which is shifted to the first base of bin 3.
+        record(16, 1, "5S10M680N3I1D10=", 0),
+        record(4, 1, "*", 0),
+        // A pair about base 450.
+        record(99, 301, "36M", 300),
+        record(147, 565, "36M", -300),
+    ]
+    .concat();
+    let scratch = Scratch::with(&[SIZES, ("table", "A\tm\ta.bam\n")]);
+    let line = "BinarizeBam -mixed -t @out @sizes @ @table @out";
+    for bytes in [sam.clone().into_bytes(), crate::support::bgzf(sam.as_bytes())] {
+        scratch.write("a.bam", bytes);
+        scratch.run(line);
+        assert_eq!(scratch.read("out/A_chr1_signal.txt"), "A\tchr1\nm\n1\n0\n1\n1\n0\n");
+    }
+    scratch.write("a.bam", sam.replace("680N", "N"));
+    scratch.rejects(line, "a.bam, line 3: expected a CIGAR string");
+}
+
+#[test]
+fn peaks_without_their_flag_are_refused_before_any_work() {
+    let rows = |width: i64, step: i64, rest: &str| -> String {
+        (0..40).map(|row| format!("chr1\t{}\t{}{rest}\n", row * step, row * step + width)).collect()
+    };
+    let table = "A\tm\treads.bed\nB\tm\tb.bed\n";
+    let scratch =
+        Scratch::with(&[("sizes", "chr1\t200000\n"), ("reads.bed", READS), ("table", table)]);
+    let line = "BinarizeBed @sizes @ @table @out";
+    for (flags, peaks) in [
+        ("", rows(300, 5000, "")),
+        ("", rows(300, 5000, "\tpeak\t0\t.")),
+        ("", rows(300, 5000, "\tpeak\t0\t+")),
+        ("-center", rows(300, 5000, "")),
+        ("-center", rows(2000, 100, "")),
+    ] {
+        scratch.write("b.bed", peaks);
+        scratch.rejects(&format!("{line} {flags}"), "add -peaks");
+        assert!(!scratch.path("out").exists());
+    }
+    scratch.run(&format!("{line} -center -reads"));
+    // Fragments overlap.
+    scratch.write("b.bed", rows(300, 100, ""));
+    scratch.run(&format!("{line} -center"));
+}
+
+#[test]
+fn the_share_of_bins_called_is_printed_for_each_mark() {
+    let busy = "chr1\t200\t236\t+\n".repeat(99) + "chr2\t0\t36\t+\n";
+    let table = "A\tbusy\ta.bed\nA\tflat\tb.bed\nB\tbusy\ta.bed\n";
+    let scratch = Scratch::with(&[SIZES, ("a.bed", &busy), ("b.bed", READS), ("table", table)]);
+    let printed = scratch.run("BinarizeBed -t @signal @sizes @ @table @out");
+    let shares = "Bins called in A:\n  busy   12.50%  (1 of 8)\n  flat    0.00%  (0 of 8)\n";
+    assert!(printed.contains(shares) && printed.contains("  flat  not measured"), "{printed}");
+    assert!(printed.contains("warning: A has flat in no bin"), "{printed}");
+    assert!(scratch.run("BinarizeSignal @signal @again").contains(shares));
 }

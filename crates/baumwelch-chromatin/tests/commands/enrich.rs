@@ -72,6 +72,55 @@ fn reorder_renumbers_segments_and_model_columns() {
 }
 
 #[test]
+fn a_label_stays_with_its_state_unless_an_order_is_given() {
+    // Ordering by transitions would put the last state between the others.
+    let text = model(1, &[[0.9, 0.1], [0.5, 0.5], [0.1, 0.9]]).replacen('E', "T", 1);
+    let moves = [[0.5, 0.0, 0.5], [0.0, 0.75, 0.25], [0.5, 0.25, 0.25]].into_iter().flatten();
+    let mut rows: Vec<_> =
+        text.lines().filter(|row| !row.starts_with("trans")).map(String::from).collect();
+    rows.extend(
+        moves
+            .enumerate()
+            .map(|(at, value)| format!("transitionprobs\t{}\t{}\t{value}", at / 3 + 1, at % 3 + 1)),
+    );
+    let scratch = Scratch::with(&[
+        ("model.txt", &rows.join("\n")),
+        ("labels", "1\tlow\n2\tmiddle\n3\thigh\n"),
+        ("order", "1\t3\n2\t2\n3\t1\n"),
+    ]);
+    for (flags, expected) in [
+        ("", "1_low\t0.1\n2_middle\t0.5\n3_high\t0.9\n"),
+        ("-stateordering transition", "1_low\t0.1\n2_high\t0.9\n3_middle\t0.5\n"),
+        ("-o @order", "1_low\t0.9\n2_middle\t0.5\n3_high\t0.1\n"),
+    ] {
+        scratch.run(&format!("Reorder -noimage -m @labels {flags} @model.txt @out"));
+        assert_eq!(scratch.read("out/emissions_3.txt").split_once('\n').unwrap().1, expected);
+    }
+}
+
+#[test]
+fn tracks_are_sorted_even_if_the_segments_are_not() {
+    let scratch = Scratch::with(&[SEGMENTS, ("mixed", "chr1\t200\t800\tE2\nchr1\t0\t200\tE1\n")]);
+    scratch.run("MakeBrowserFiles @segments.bed a @sorted");
+    scratch.run("MakeBrowserFiles @mixed a @mixed");
+    for kind in ["dense", "expanded"] {
+        let track = |name: &str| scratch.read(&format!("{name}_{kind}.bed"));
+        assert_eq!(track("mixed"), track("sorted"));
+    }
+}
+
+#[test]
+fn missing_signal_is_left_out_and_reverse_anchors_are_centred() {
+    let scratch = Scratch::with(&[
+        ("in/A_signal.txt", "A\tchr1\nm\n-1\n1\n2\n3\n"),
+        ("anchors", "chr1\t450\t-\n"),
+    ]);
+    scratch.run("NeighborhoodSignal -l 0 -r 2 @in @anchors @out");
+    assert_eq!(cells(&scratch.read("out.txt"))[1], ["1", "1.00000", "0.50000", "NaN"]);
+    scratch.rejects("NeighborhoodSignal -a B @in @anchors @out", "no file is of cell \"B\"");
+}
+
+#[test]
 fn a_track_name_cannot_end_its_quotes() {
     let scratch = Scratch::with(&[SEGMENTS]);
     scratch.run("MakeBrowserFiles @segments.bed a\"b @t");

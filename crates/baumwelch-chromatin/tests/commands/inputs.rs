@@ -2,7 +2,7 @@
 
 use baumwelch_chromatin::Error;
 
-use crate::support::{Scratch, binary, model};
+use crate::support::{Scratch, bgzf, binary, model};
 
 #[test]
 fn bad_command_lines_are_usage_errors() {
@@ -10,7 +10,8 @@ fn bad_command_lines_are_usage_errors() {
     for (line, message) in [
         ("", "no command"),
         ("Learn", "no command Learn"),
-        ("StatePruning a b", "not implemented"),
+        ("EvalSubset -readposterior -readstatesbyline a b c d 1", "-readposterior excludes"),
+        ("ConvertGeneTable a out/RefSeq hg18", "-u and -v say where they go"),
         ("LearnModel a b 3", "takes 4 arguments, not 3"),
         ("LearnModel -q a b 3 hg18", "no flag -q"),
         ("LearnModel a b 3 hg18 -r", "-r lacks its value"),
@@ -41,7 +42,7 @@ fn files_saved_differently_give_the_same_result() {
     let utf16 = |text: &str| {
         "\u{feff}".encode_utf16().chain(text.encode_utf16()).flat_map(u16::to_le_bytes).collect()
     };
-    let forms: [fn(&str) -> Vec<u8>; 8] = [
+    let forms: [fn(&str) -> Vec<u8>; 10] = [
         |text| text.into(),
         |text| text.replace('\n', "\r\n").into(),
         |text| text.replace('\n', "\r").into(),
@@ -49,6 +50,8 @@ fn files_saved_differently_give_the_same_result() {
         |text| format!("\u{feff}{}", text.replace('\n', " \n\t\t\n")).into(),
         |text| format!("# a note\n{}", text.replace("700", "7e+02")).into(),
         |text| text.replace("chr1", "\"chr1\"").into(),
+        |text| text.replace("chr1\t6", "chr1 6").replace("\t+", " +").into(),
+        |text| text.replace('\t', " \t").into(),
         utf16,
     ];
     for (index, form) in forms.iter().enumerate() {
@@ -73,6 +76,52 @@ fn files_saved_differently_give_the_same_result() {
         "BinarizeBed @sizes @ @table @out",
         "line 1: expected a chromosome and its length",
     );
+}
+
+#[test]
+fn rows_that_mix_tabs_and_spaces_are_read_or_refused_but_never_skipped() {
+    let scratch = Scratch::with(&[
+        ("sizes", "chr1\t700\n"),
+        ("table", "A\tm\ta.bed\n"),
+        ("a.bed", "chr1\t0\t36\ta read\t0\t+\nchr1 200 236\tr\t0\t+\nchr9 0 36\t+\n"),
+        ("segments", "chr1\t0\t200\tE1\nchr1 200\t400 E2\n"),
+    ]);
+    let line = "BinarizeBed -t @out @sizes @ @table @out";
+    scratch.run(line);
+    assert_eq!(scratch.read("out/A_chr1_signal.txt"), "A\tchr1\nm\n1\n1\n0\n");
+    scratch.run("OverlapEnrichment -noimage @segments @a.bed @folds");
+    assert!(scratch.read("folds.txt").contains("\n2\t50.00000\t1.00000\n"));
+    scratch.write("a.bed", "chr1\t0\t36\t+\nchr1 x 236\tr\t0\t+\n");
+    scratch.rejects(line, "a.bed, line 2: expected a whole number of bases");
+}
+
+#[test]
+fn gzip_may_be_padded_with_zeros_but_not_cut_short() {
+    let scratch = Scratch::with(&[("sizes", "chr1\t700\n"), ("table", "A\tm\ta.bed.gz\n")]);
+    let (line, member) = ("BinarizeBed -t @out @sizes @ @table @out", bgzf(b"chr1\t0\t36\t+\n"));
+    scratch.write("a.bed.gz", [&member[..], &member, &[0; 100_000]].concat());
+    scratch.run(line);
+    assert_eq!(scratch.read("out/A_chr1_signal.txt"), "A\tchr1\nm\n2\n0\n0\n");
+    scratch.write("a.bed.gz", [&member[..], &member[..25]].concat());
+    scratch.rejects(line, "a.bed.gz, line 2");
+}
+
+#[test]
+fn a_wrong_bin_size_is_refused_before_any_work() {
+    let scratch = Scratch::with(&[
+        ("in/A_binary.txt", &binary("A\tchr1", &"0 0 1 1 ".repeat(100))),
+        ("sizes", "chr1\t80150\n"),
+    ]);
+    let line = "LearnModel -noimage -noenrich -l @sizes @in @out 2 toy";
+    for size in [100, 199, 1000] {
+        scratch.rejects(&format!("{line} -b {size}"), "but \"chr1\" has 80150; give -b 200");
+    }
+    assert!(!scratch.path("out").exists());
+    assert!(!scratch.run(line).contains("-b"));
+    scratch.rejects("MakeSegmentation -b 100 -l @sizes @out/model_2.txt @in @new", "give -b 200");
+    // The start of a chromosome fits no likely size of bin.
+    scratch.write("sizes", "chr1\t134452384\n");
+    assert!(scratch.run(line).contains("check -b and the assembly"));
 }
 
 #[test]

@@ -97,7 +97,7 @@ fn pieces_are_rejoined_in_numerical_order() {
     scratch.write("in/A_chr10.0_binary.txt", binary("A\tchr10.0", "1"));
     scratch.run(line);
     assert!(scratch.read("out/A_2_segments.bed").starts_with("chr10\t0\t200\tE2\nchr1\t"));
-    scratch.rejects(&format!("{line} -b 500"), "a segment starts at 5500");
+    scratch.rejects(&format!("{line} -b 500"), "give -b 200");
     std::fs::remove_file(scratch.path("in/A_chr1.4_binary.txt")).unwrap();
     scratch.rejects(line, "the piece chr1.4 before it is missing");
 }

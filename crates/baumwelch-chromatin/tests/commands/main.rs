@@ -2,9 +2,12 @@
 
 mod binarize;
 mod enrich;
+mod genes;
 mod inputs;
 mod learn;
 mod mutations;
 mod reference;
+mod reference_more;
 mod signal_rule;
+mod subset;
 mod support;

@@ -11,7 +11,7 @@ use rand_chacha::ChaCha8Rng;
 use crate::support::{Scratch, bam, bgzf, binary, model};
 
 /// Each line is followed by the files that it reads.
-const COMMANDS: [(&str, &str); 14] = [
+const COMMANDS: [(&str, &str); 22] = [
     (
         "BinarizeBed -b 200 -w 5 -u 1 -p 0.1 -n 9 -t @o -o @o @sizes @ @table @o",
         "sizes table a.bed",
@@ -38,6 +38,23 @@ const COMMANDS: [(&str, &str); 14] = [
         "order marks segments model",
     ),
     ("CompareModels -noimage @e/emissions_2.txt @e @t", "e/emissions_2.txt"),
+    ("BinarizeBam -mixed @sizes @ @sams @o", "a.sam"),
+    (
+        "NeighborhoodSignal -noimage -signal -l 1 -s 9 -b 200 @s/a @anchors @t",
+        "anchors s/a/A_signal.txt",
+    ),
+    ("EvalSubset -noimage -b 200 @model @in @d @t 10", "model in/A_binary.txt d/A_2_segments.bed"),
+    (
+        "EvalSubset -noimage -readposterior @model @in @d @t 10",
+        "d/POSTERIOR/A_2_chr1_posterior.txt",
+    ),
+    (
+        "EvalSubset -noimage -readstatebyline @model @in @d @t 10",
+        "d/STATEBYLINE/A_2_chr1_statebyline.txt",
+    ),
+    ("StatePruning -correlation @m @o", "m/model_3.txt m/model_2.txt"),
+    ("ConvertGeneTable -nobin -w 500 -l @sizes -u @o -v @o @genes P x", "genes sizes"),
+    ("ConvertGeneTable -biggenepred -noheader -l @sizes -u @o -v @o @bed12 P x", "bed12"),
 ];
 
 const ODD_WORDS: &str = "0 -1 1 2 3 255 1001 0.5 -0 1e-320 1e308 NaN inf 2147483647 4294967296 \
@@ -63,6 +80,18 @@ fn inputs() -> Vec<(&'static str, Vec<u8>)> {
         ("order", "1\t2\n2\t1\n"),
         ("marks", "m1\nm0\n"),
         ("e/emissions_2.txt", "State\tx\ty\n1\t0.1\t0.9\n2\t0.5\t0.2\n"),
+        ("sams", "A\tm\ta.sam\n"),
+        ("a.sam", "@HD\tVN:1.6\nr\t99\tchr1\t301\t0\t5S30M1D\t=\t1\t300\t*\t*\n"),
+        ("d/A_2_segments.bed", "chr1\t0\t400\tE1\nchr1\t400\t1000\tE2\n"),
+        (
+            "d/POSTERIOR/A_2_chr1_posterior.txt",
+            "A\tchr1\nE1\tE2\n1\t0\n1\t0\n0\t1\n0\t1\n0.5\t0.5\n",
+        ),
+        ("d/STATEBYLINE/A_2_chr1_statebyline.txt", "A\tchr1\nMaxState E\n1\n1\n2\n2\n1\n"),
+        ("m/model_2.txt", &model(2, &[[0.9, 0.1], [0.0, 1.0]]).replacen('E', "E\t-9", 1)),
+        ("m/model_3.txt", &model(2, &[[0.9, 0.1], [0.0, 1.0], [0.5; 2]]).replacen('E', "E\t-8", 1)),
+        ("genes", "name\ng\tchr1\t-\t100\t500\t100\t500\t2\t100,400,\t200,500,\n"),
+        ("bed12", "chr1\t100\t500\tg\t0\t+\t100\t500\t0\t2\t100,100\t0,300\n"),
     ];
     let texts = texts.into_iter().map(|(name, text)| (name, text.into()));
     texts.chain([("a.bam", bam(&[(0, 0), (700, 16), (300, 67)]))]).collect()

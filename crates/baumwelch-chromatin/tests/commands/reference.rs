@@ -1,21 +1,12 @@
 //! Every command line of `../shared/chromhmm/reference/README.md`, against ChromHMM 1.27's outputs.
 
-use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use crate::signal_rule::signal_calls;
-use crate::support::{Scratch, cells, files_under, read_text, run_words};
+use crate::support::{Scratch, cells, command_lines, files_under, read_text, run_words, shared};
 
-/// The reference directory. Without it a test skips, except in CI.
 fn reference() -> Option<PathBuf> {
-    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../../shared/chromhmm/reference");
-    if !path.is_dir() {
-        assert!(std::env::var("CI").as_deref() != Ok("true"), "{} is missing", path.display());
-        // The test harness would hide `eprintln!`.
-        let _ = writeln!(std::io::stderr(), "SKIPPED: {} is missing", path.display());
-        return None;
-    }
-    Some(path)
+    shared("reference")
 }
 
 /// `name` under `root`, where large files were compressed afterwards.
@@ -181,12 +172,6 @@ fn reverse_states(base: &str, rows: &[Vec<&str>], states: usize) -> Vec<Vec<Stri
 fn iterations(printed: &str) -> Vec<Vec<&str>> {
     let rows = printed.lines().filter(|line| line.starts_with(' '));
     rows.map(|line| line.split_whitespace().take(3).collect()).collect()
-}
-
-fn command_lines(root: &Path) -> Vec<String> {
-    let page = read_text(&root.join("README.md"));
-    let blocks = page.split("```").skip(1).step_by(2);
-    blocks.flat_map(|block| block.trim().lines()).map(str::to_owned).collect()
 }
 
 /// Checks the lines that need no special treatment and are `chosen`, of which there are `count`.

@@ -1,7 +1,7 @@
 //! A scratch directory to run commands in.
 
 use std::fs;
-use std::io::Read;
+use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
@@ -82,6 +82,25 @@ impl Scratch {
     }
 }
 
+/// A `folder` of ChromHMM's outputs. Without it a test skips, except in CI.
+pub fn shared(folder: &str) -> Option<PathBuf> {
+    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../../shared/chromhmm").join(folder);
+    if !path.is_dir() {
+        assert!(std::env::var("CI").as_deref() != Ok("true"), "{} is missing", path.display());
+        // The test harness would hide `eprintln!`.
+        let _ = writeln!(std::io::stderr(), "SKIPPED: {} is missing", path.display());
+        return None;
+    }
+    Some(path)
+}
+
+/// The command lines that made such a folder, from its README.
+pub fn command_lines(root: &Path) -> Vec<String> {
+    let page = read_text(&root.join("README.md"));
+    let blocks = page.split("```").skip(1).step_by(2);
+    blocks.flat_map(|block| block.trim().lines()).map(str::to_owned).collect()
+}
+
 /// The text of `path`, decompressed.
 pub fn read_text(path: &Path) -> String {
     let bytes = fs::read(path).unwrap_or_else(|error| panic!("{}: {error}", path.display()));
@@ -128,7 +147,7 @@ pub fn bam(reads: &[(i32, i32)]) -> Vec<u8> {
 
 pub fn bgzf(bytes: &[u8]) -> Vec<u8> {
     let mut writer = noodles_bgzf::io::Writer::new(Vec::new());
-    std::io::Write::write_all(&mut writer, bytes).unwrap();
+    writer.write_all(bytes).unwrap();
     writer.finish().unwrap()
 }
 
