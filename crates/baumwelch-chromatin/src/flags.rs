@@ -17,7 +17,7 @@ pub(crate) const LOW_MEMORY: Flag = ("-lowmem", "accepted; memory is always low"
 pub(crate) const LABELS: Flag = ("-m labelfile", "state labels, in rows like `E3 name`");
 pub(crate) const TAG: Flag = ("-i id", "a tag for the names of the outputs");
 pub(crate) const IMAGES: &[Flag] =
-    &[("-color r,g,b", "colour of the heat maps (0,0,255)"), ("-noimage", "draw no heat maps")];
+    &[("-color r,g,b", "colour of the heat maps (8,69,148)"), ("-noimage", "draw no heat maps")];
 pub(crate) const OFFSETS: &[Flag] = &[
     ("-s offsetstart", "subtracted from a start to give the first base, counted from 0 (0)"),
     ("-e offsetend", "subtracted from an end to give the last base, counted from 0 (1)"),

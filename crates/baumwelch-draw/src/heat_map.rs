@@ -13,9 +13,9 @@ const LEGEND_STEPS: u32 = 24;
 /// Longer labels and titles are cut short, which bounds the picture's size.
 const LONGEST_TEXT: usize = 80;
 /// Larger maps go without tooltips, which would triple the file.
-const MOST_TOOLTIPS: usize = 4096;
-const GRID: Rgb = Rgb([0xe3, 0xe6, 0xea]);
-const NO_VALUE: Rgb = Rgb([0xbb; 3]);
+pub(crate) const MOST_TOOLTIPS: usize = 4096;
+pub(crate) const GRID: Rgb = Rgb([0xe3, 0xe6, 0xea]);
+pub(crate) const NO_VALUE: Rgb = Rgb([0xbb; 3]);
 
 /// Which values get white and which the full colour.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -208,7 +208,7 @@ fn shorten(text: &str) -> String {
 }
 
 /// A number to three significant digits.
-fn brief(value: f64) -> String {
+pub(crate) fn brief(value: f64) -> String {
     let scientific = format!("{value:.2e}");
     match scientific.parse::<f64>() {
         Ok(rounded) if rounded == 0.0 || (1e-3..1e6).contains(&rounded.abs()) => {

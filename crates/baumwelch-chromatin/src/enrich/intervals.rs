@@ -58,8 +58,10 @@ struct Interval {
 
 pub(crate) struct Intervals {
     pub(super) path: PathBuf,
-    /// The heading of its column.
+    /// The heading of its column in the table.
     pub(super) name: String,
+    /// That in the heat map.
+    pub label: String,
     chromosomes: ByChromosome<Interval>,
     whole_bins: bool,
 }
@@ -89,7 +91,7 @@ impl Intervals {
             });
         }
         let whole_bins = counting.whole_bins || (counting.centre && !counting.merges());
-        Ok(Self { path: path.to_owned(), name, chromosomes, whole_bins })
+        Ok(Self { path: path.to_owned(), label: name.clone(), name, chromosomes, whole_bins })
     }
 
     /// Adds what the intervals cover of `track`, in bins, to each state's amount.

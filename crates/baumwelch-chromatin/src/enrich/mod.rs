@@ -49,7 +49,8 @@ impl<'a> Report<'a> {
 }
 
 /// Amounts in bins, by state.
-struct Tallies {
+#[derive(Clone)]
+pub(crate) struct Tallies {
     ordering: Ordering,
     /// The size of each state.
     genome: Vec<f64>,
@@ -80,7 +81,14 @@ impl Tallies {
         self.genome[state] / total(&self.genome)
     }
 
-    fn fold(&self, state: usize, column: usize) -> f64 {
+    /// Adds those of another genome, for the same states and columns.
+    pub fn add(&mut self, other: &Self) {
+        let sums = self.columns.iter_mut().flatten().chain(&mut self.genome);
+        let amounts = other.columns.iter().flatten().chain(&other.genome);
+        sums.zip(amounts).for_each(|(sum, amount)| *sum += amount);
+    }
+
+    pub fn fold(&self, state: usize, column: usize) -> f64 {
         self.columns[column][state] / total(&self.columns[column]) / self.genome_share(state)
     }
 }

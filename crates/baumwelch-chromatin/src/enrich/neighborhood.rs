@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::annotation::Annotation;
-use super::{ByChromosome, NOTHING_FOUND, Report, read_by_chromosome, total};
+use super::{ByChromosome, NOTHING_FOUND, Report, Tallies, read_by_chromosome, total};
 use crate::error::{Error, Result};
 use crate::files::output::{Figure, five_decimals};
 use crate::flags::{Arguments, Command, Flag, IMAGES, MOST_BASES};
@@ -126,7 +126,7 @@ impl Anchors {
         annotation: &Annotation,
         window: &Window,
         report: &Report,
-    ) -> Result<Figure> {
+    ) -> Result<(Figure, Tallies)> {
         let offsets = window.offsets();
         let tallies = annotation.tally(offsets.len(), |column, chromosome, track, amounts| {
             for anchor in self.on(chromosome) {
@@ -141,6 +141,6 @@ impl Anchors {
         let columns = offsets.iter().map(i64::to_string).collect();
         let table = tallies.table(&report.labels, columns, |state, j| tallies.fold(state, j));
         let map = table.heat_map(&report.title, "Position");
-        report.outputs.figure(&report.prefix, &table.to_text(five_decimals), map)
+        Ok((report.outputs.figure(&report.prefix, &table.to_text(five_decimals), map)?, tallies))
     }
 }

@@ -65,7 +65,7 @@ pub(crate) fn read_sets(paths: Vec<PathBuf>, counting: &Counting) -> Result<Vec<
 
 pub(crate) struct Overlaps<'a> {
     sets: &'a [Intervals],
-    tallies: Tallies,
+    pub tallies: Tallies,
     uniform_scale: bool,
 }
 
@@ -132,7 +132,7 @@ impl<'a> Overlaps<'a> {
             columns.push(set.name.clone());
             footer += &format!("\t{:.10}", 100.0 * total(amounts) / total(&self.tallies.genome));
         }
-        let table = self.tallies.table(&report.labels, columns, |state, column| {
+        let mut table = self.tallies.table(&report.labels, columns, |state, column| {
             match column.checked_sub(first_set) {
                 Some(set) => value(state, set),
                 None => 100.0 * self.tallies.genome_share(state),
@@ -140,6 +140,7 @@ impl<'a> Overlaps<'a> {
         });
         let scale = if self.uniform_scale { Scale::Shared } else { Scale::PerColumn };
         let text = format!("{}{footer}\n", table.to_text(five_decimals));
+        table.columns.splice(first_set.., self.sets.iter().map(|set| set.label.clone()));
         let map = table.heat_map(title, "Category").scale(scale);
         report.outputs.figure(&suffixed(&report.prefix, suffix), &text, map)
     }

@@ -63,7 +63,7 @@ pub(crate) fn five_decimals(value: f64) -> String {
 impl<'a> Outputs<'a> {
     /// Follows `-gzip`, `-noimage` and `-color`.
     pub fn new(arguments: &Arguments<'a>) -> Result<Self> {
-        let text = arguments.text("-color").unwrap_or("0,0,255");
+        let text = arguments.text("-color").unwrap_or("8,69,148");
         let refusal = || arguments.refuse(format!("-color must be {COLOUR}, not {text}"));
         let colour = Rgb(parse_colour(text).ok_or_else(refusal)?);
         Ok(Self {
@@ -77,6 +77,11 @@ impl<'a> Outputs<'a> {
     /// The same outputs, unannounced and without heat maps.
     pub fn quiet(self) -> Self {
         Self { colour: None, announce: false, ..self }
+    }
+
+    /// That of the heat maps, unless there are to be no images.
+    pub fn colour(&self) -> Option<Rgb> {
+        self.colour
     }
 
     pub fn compresses(&self) -> bool {

@@ -19,15 +19,23 @@ pub(crate) struct View {
     pub columns: Vec<usize>,
 }
 
-/// Writes the files named `*_STEM` to `directory`. Returns the emissions and transitions.
+/// What was written of a model, for the summary page.
+pub(crate) struct Tables {
+    pub emissions: Figure,
+    pub transitions: Figure,
+    /// The numbers of `emissions`.
+    pub presences: LabelledMatrix,
+}
+
+/// Writes the files named `*_STEM` to `directory`.
 pub(crate) fn write_all(
     model: &Model,
     view: &View,
     directory: &Path,
     stem: &str,
     outputs: &Outputs,
-) -> Result<[Figure; 2]> {
-    let figure = |name: &str, table: LabelledMatrix, title, axes: (&str, &str)| {
+) -> Result<Tables> {
+    let figure = |name: &str, table: &LabelledMatrix, title, axes: (&str, &str)| {
         let map = table.heat_map(title, "").axes(axes.0, axes.1).scale(Scale::Probability);
         outputs.figure(&inside(directory, &format!("{name}_{stem}"))?, &table.to_text(double), map)
     };
@@ -39,16 +47,16 @@ pub(crate) fn write_all(
         values: model.transitions.clone(),
     };
     let shown = model.with_marks(&view.columns);
-    let emissions = LabelledMatrix {
+    let presences = LabelledMatrix {
         corner: view.rule.corner(),
         rows: view.state_names.clone(),
         values: shown.emissions.iter().map(|&[_, present]| present).collect(),
         columns: shown.marks,
     };
     let transitions =
-        figure("transitions", transitions, "Transition parameters", ("From state", "To state"))?;
+        figure("transitions", &transitions, "Transition parameters", ("From state", "To state"))?;
     let emissions =
-        figure("emissions", emissions, "Emission parameters", (&view.rule.corner(), "Mark"))?;
+        figure("emissions", &presences, "Emission parameters", (&view.rule.corner(), "Mark"))?;
     model.write(&inside(directory, &format!("model_{stem}.txt"))?, outputs)?;
-    Ok([emissions, transitions])
+    Ok(Tables { emissions, transitions, presences })
 }

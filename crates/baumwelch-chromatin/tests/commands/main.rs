@@ -6,6 +6,7 @@ mod genes;
 mod inputs;
 mod learn;
 mod mutations;
+mod page;
 mod reference;
 mod reference_more;
 mod signal_rule;

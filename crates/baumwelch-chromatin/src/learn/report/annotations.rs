@@ -1,10 +1,12 @@
-//! What LearnModel makes of a segmentation: tracks, enrichments and the summary page.
+//! Each cell's tracks and enrichments, and the files of the assembly that they need.
 
 use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
 use serde::Serialize;
 
+use super::census::{Census, Enrichment};
+use super::names;
 use crate::browser::{Tracks, default_colours};
 use crate::decode::{Cell, Settings};
 use crate::enrich::Report;
@@ -12,16 +14,15 @@ use crate::enrich::annotation::Annotation;
 use crate::enrich::intervals::{Counting, Intervals};
 use crate::enrich::neighborhood::{Anchors, Layout, Window};
 use crate::enrich::overlap::{Overlaps, read_sets};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::files::home::{advice, in_home};
 use crate::files::input::{file_name, files_containing};
 use crate::files::output::{Figure, inside, suffixed};
 use crate::files::segments::Segmentation;
 use crate::files::sizes::{Sizes, read_sizes};
 use crate::flags::{Arguments, Flag};
-use crate::model::Model;
 
-pub(super) const FLAGS: &[Flag] = &[
+pub(crate) const FLAGS: &[Flag] = &[
     ("-u coorddir", "holds ASSEMBLY/ with interval files ($CHROMHMM_HOME/COORDS)"),
     ("-v anchordir", "holds ASSEMBLY/ with anchor files ($CHROMHMM_HOME/ANCHORFILES)"),
     ("-noenrich", "compute no enrichments"),
@@ -46,7 +47,7 @@ fn found(
 }
 
 /// The chromosome lengths of the assembly, if they are needed and can be found.
-pub(super) fn sizes(arguments: &Arguments) -> Result<Option<Sizes>> {
+pub(crate) fn sizes(arguments: &Arguments) -> Result<Option<Sizes>> {
     let name = format!("CHROMSIZES/{}.txt", arguments.positionals[3]);
     let skipped = "last segments are not cut at the chromosomes' ends, and -b is not checked";
     let path = match arguments.file("-l") {
@@ -58,19 +59,24 @@ pub(super) fn sizes(arguments: &Arguments) -> Result<Option<Sizes>> {
 }
 
 /// What each cell's segments are turned into, and compared with.
-pub(super) struct Annotations {
+pub(crate) struct Annotations {
     tracks: bool,
     track_headers: bool,
     intervals: Vec<Intervals>,
-    anchors: Vec<Anchors>,
+    /// Each with its readable name.
+    anchors: Vec<(Anchors, String)>,
 }
 
 /// One cell's part of the page.
 #[derive(Serialize)]
-pub(super) struct Section {
+pub(crate) struct Section {
     cell: String,
-    files: Vec<String>,
-    figures: Vec<Figure>,
+    /// What each file holds, and its name.
+    files: Vec<(&'static str, String)>,
+    /// Each with its caption.
+    figures: Vec<(String, Figure)>,
+    #[serde(skip)]
+    pub(super) census: Census,
 }
 
 impl Annotations {
@@ -88,12 +94,20 @@ impl Annotations {
         };
         let intervals = files("-u", "COORDS", "overlap enrichments are skipped")?;
         let anchors = files("-v", "ANCHORFILES", "neighborhood enrichments are skipped")?;
-        let read_anchors = |path: &PathBuf| Anchors::read(path, &Layout::USUAL);
+        let readable = |paths: &[PathBuf]| {
+            names::of_files(&paths.iter().map(|path| file_name(path)).collect::<Vec<_>>(), assembly)
+        };
+        let labels = readable(&intervals);
+        let mut intervals = read_sets(intervals, &Counting::USUAL)?;
+        intervals.iter_mut().zip(labels).for_each(|(set, label)| set.label = label);
+        let read_anchors =
+            |(path, name): (&PathBuf, _)| Ok((Anchors::read(path, &Layout::USUAL)?, name));
+        let anchors = anchors.par_iter().zip(readable(&anchors)).map(read_anchors);
         Ok(Self {
             tracks: !arguments.has("-nobrowser"),
             track_headers: !arguments.has("-nobrowserheader"),
-            intervals: read_sets(intervals, &Counting::USUAL)?,
-            anchors: anchors.par_iter().map(read_anchors).collect::<Result<_>>()?,
+            intervals,
+            anchors: anchors.collect::<Result<_>>()?,
         })
     }
 
@@ -114,6 +128,7 @@ impl Annotations {
             files.extend(tracks.write(&segmentation, &prefix, &outputs)?);
         }
 
+        let mut census = Census::new(&segmentation);
         let annotation = Annotation::of_segments(segmentation, settings.bin_size);
         let report = |suffix: &str, title: String| Report {
             prefix: suffixed(&prefix, suffix),
@@ -123,53 +138,29 @@ impl Annotations {
         };
         let mut figures = Vec::new();
         if !self.intervals.is_empty() {
-            let report = report("_overlap", format!("Fold enrichment, {name}"));
-            figures.push(Overlaps::new(&annotation, &self.intervals, false)?.write_folds(&report)?);
+            let overlaps = Overlaps::new(&annotation, &self.intervals, false)?;
+            let report = report("_overlap", format!("Fold enrichment, {}", cell.name));
+            figures.push(("Overlaps".to_owned(), overlaps.write_folds(&report)?));
+            census.overlaps = Some(Enrichment {
+                title: "Fold enrichment".to_owned(),
+                columns: self.intervals.iter().map(|set| set.label.clone()).collect(),
+                tallies: overlaps.tallies,
+            });
         }
-        for anchors in &self.anchors {
+        let window = Window::usual(settings.bin_size);
+        for (anchors, label) in &self.anchors {
             let file = file_name(&anchors.path);
-            let set = file.split('.').next().unwrap_or_default();
-            let report =
-                report(&format!("_{set}_neighborhood"), format!("Fold enrichment, {name} {set}"));
-            figures.push(anchors.write(&annotation, &Window::usual(settings.bin_size), &report)?);
+            let suffix = format!("_{}_neighborhood", file.split('.').next().unwrap_or_default());
+            let report = report(&suffix, format!("Fold enrichment around {label}, {}", cell.name));
+            let (figure, tallies) = anchors.write(&annotation, &window, &report)?;
+            let title = format!("Around {label}");
+            figures.push((title.clone(), figure));
+            let distances =
+                window.offsets().into_iter().map(|bases| names::of_length(bases as f64));
+            census.neighborhoods.push(Enrichment { title, columns: distances.collect(), tallies });
         }
-        let files = files.iter().map(|path| file_name(path)).collect();
-        Ok(Section { cell: cell.name.to_owned(), files, figures })
+        let kinds = ["Segments", "Dense track", "Expanded track"];
+        let files = kinds.into_iter().zip(files.iter().map(|path| file_name(path))).collect();
+        Ok(Section { cell: cell.name.to_owned(), files, figures, census })
     }
-}
-
-#[derive(Serialize)]
-struct Page<'a> {
-    command: String,
-    stem: &'a str,
-    states: usize,
-    marks: usize,
-    log_likelihood: String,
-    iterations: u64,
-    parameters: [Figure; 2],
-    sections: Vec<Section>,
-}
-
-/// Writes `webpage_STEM.html`.
-pub(super) fn write_page(
-    arguments: &Arguments,
-    settings: &Settings,
-    model: &Model,
-    stem: &str,
-    parameters: [Figure; 2],
-    sections: Vec<Section>,
-) -> Result<()> {
-    let page = Page {
-        command: arguments.to_string(),
-        stem,
-        states: model.state_count(),
-        marks: model.marks.len(),
-        log_likelihood: format!("{:.3}", model.log_likelihood),
-        iterations: model.iteration,
-        parameters,
-        sections,
-    };
-    let path = inside(settings.directory, &format!("webpage_{stem}.html"))?;
-    let html = baumwelch_draw::page("Chromatin states", include_str!("page.html"), &page);
-    settings.outputs.save(&path, html.map_err(|error| Error::in_file(&path, error))?)
 }
