@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from ._core import Statistics, __version__
 
 if TYPE_CHECKING:
+    from ._checking import Finding, Paths
     from ._covariates import Covariate
     from ._files import load
     from ._functions import DiscreteModel, backward, baum_welch, forward, viterbi
@@ -23,8 +24,10 @@ __all__ = [
     "Covariate",
     "DiscreteModel",
     "FailedFit",
+    "Finding",
     "Forecast",
     "LiveFilter",
+    "Paths",
     "Selection",
     "Statistics",
     "__version__",
@@ -56,8 +59,10 @@ _HOMES = {
     "Covariate": "_covariates",
     "DiscreteModel": "_functions",
     "FailedFit": "_many",
+    "Finding": "_checking",
     "Forecast": "_streaming",
     "LiveFilter": "_streaming",
+    "Paths": "_checking",
     "Selection": "_selection",
     "backward": "_functions",
     "baum_welch": "_functions",

@@ -93,3 +93,11 @@ class LiveFilter:
     def log_likelihood(self) -> float:
         """The log-likelihood of what `update` has taken in, given anything before that."""
         return self._compiled.log_likelihood
+
+    @property
+    def row_log_likelihood(self) -> float:
+        """The log-likelihood of the latest `update`, given the steps before it; until one, 0.
+
+        A low one marks an anomaly.
+        """
+        return self._compiled.row_log_likelihood

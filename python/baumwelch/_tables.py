@@ -91,6 +91,19 @@ def adopt(X: Any) -> Any:
     return np.asarray(X) if frame is None else frame
 
 
+def in_kind_of(X: Any, values: Array, names: list[str]) -> Any:
+    """Return ``values``, which have a row for each of ``X``, as a table of its library, if any."""
+    import narwhals.stable.v2 as nw
+
+    libraries = nw.dependencies
+    if libraries.is_pandas_dataframe(X) or libraries.is_pandas_series(X):
+        return libraries.get_pandas().DataFrame(values, X.index, names, copy=False)
+    table = nw.from_native(X, allow_series=True, pass_through=True)
+    if not isinstance(table, nw.DataFrame | nw.Series):
+        return values
+    return nw.from_numpy(values, names, backend=table.implementation).to_native()
+
+
 def named_row(row: Any) -> Frame:
     """Return a dictionary, a named tuple or a row of a pandas table, as a table."""
     row = row._asdict() if isinstance(row, tuple) else row  # type: ignore[attr-defined]

@@ -12,8 +12,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _core, _hooks
+from ._checking import Checking
 from ._columns import numbers
-from ._inference import DECODER_ALGORITHMS, Inference
+from ._inference import DECODER_ALGORITHMS
 from ._lattices import Lattice, Pass
 from ._layout import Layout
 from ._monitor import ConvergenceMonitor, Stopping, default_monitor
@@ -34,7 +35,7 @@ _ROUTED = dict.fromkeys(["lengths", *Evidence.__annotations__], True)
 
 
 @dataclass(eq=False, repr=False)
-class BaseHMM(Inference):
+class BaseHMM(Checking):
     """A hidden Markov model whose emissions a subclass supplies.
 
     Override `_compute_log_likelihood` (or `_compute_likelihood`) for inference,

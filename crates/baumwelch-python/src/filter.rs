@@ -79,6 +79,11 @@ impl Filter {
         self.lock(py).log_likelihood()
     }
 
+    #[getter]
+    fn row_log_likelihood(&self, py: Python<'_>) -> f64 {
+        self.lock(py).row_log_likelihood()
+    }
+
     /// The probabilities of the states, and the means and the variances of each emission.
     fn forecast<'py>(
         &self,

@@ -2,6 +2,7 @@
 
 mod arrays;
 mod call;
+mod checking;
 mod data;
 mod fields;
 mod filter;
@@ -23,6 +24,7 @@ mod _core {
     use crate::call::raised;
     #[pymodule_export]
     use crate::{
+        checking::{diagnose, histograms, likeliest_paths, residuals, row_log_likelihoods},
         data::{Data, check_lengths},
         filter::Filter,
         many::{fit_each, score_table},

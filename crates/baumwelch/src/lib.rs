@@ -49,6 +49,9 @@ pub use emission::Emission;
 pub use engine::{StateIndex, Statistics};
 pub use error::{Error, Result};
 pub use exec::{Engine, Isa};
+pub use inference::{
+    Diagnosis, Fault, Finding, Given, Histogram, Quantile, RankedPath, ResidualCheck,
+};
 pub use inference::{Filter, Forecast, Sample, Simulation};
 pub use matrix::Matrix;
 pub use model::{Hmm, Hyperparameters, MStep, Parameter, Smoothing, Variational};

@@ -16,6 +16,10 @@ pub const MAX_TERMS: usize = 100;
 pub const MAX_LOGIT_STATES: usize = 100;
 /// The most sums that such a chain keeps: about one for each pair of coefficients out of one state.
 pub const MAX_LOGIT_SUMS: usize = 2_000_000;
+/// The most of the likeliest paths that one call finds for each sequence.
+pub const MAX_PATHS: usize = 100_000;
+/// The most states in all those paths together: paths × rows.
+pub const MAX_PATH_STATES: usize = 1_000_000_000;
 
 fn at_most(what: &'static str, size: usize, limit: usize) -> Result<()> {
     if size > limit { Err(Error::TooLarge { what, size, limit }) } else { Ok(()) }
@@ -34,6 +38,15 @@ pub fn check_symbols(symbols: usize) -> Result<()> {
 /// Fails for more than [`MAX_FEATURES`].
 pub fn check_features(features: usize) -> Result<()> {
     at_most("features", features, MAX_FEATURES)
+}
+
+/// Fails for no paths, or for more than [`MAX_PATHS`] or [`MAX_PATH_STATES`] allow.
+pub fn check_paths(paths: usize, rows: usize) -> Result<()> {
+    if paths == 0 {
+        return Err(Error::invalid("paths", "ask for at least one"));
+    }
+    at_most("paths", paths, MAX_PATHS)?;
+    at_most("states in all the paths together", paths.saturating_mul(rows), MAX_PATH_STATES)
 }
 
 /// Fails if the system would refuse this many more bytes, which would otherwise end the process.

@@ -53,11 +53,18 @@ Examples:
 Examples:
   baumwelch decode model.json data.csv --posteriors -o states.csv
   baumwelch decode model.json data.csv --segments
+  baumwelch decode model.json data.csv --paths 5
   baumwelch decode model.json genome.fa > regions.bed")]
     Decode(Decode),
     /// Give the probability of each state from the past alone, with no look-ahead
     #[command(after_help = "Example:\n  baumwelch filter model.json data.csv")]
     Filter(Apply),
+    /// Say how surprising each observation is, to check a model or to find anomalies
+    #[command(after_help = "\
+Examples:
+  baumwelch residuals model.json data.csv -o residuals.csv
+  baumwelch residuals model.json data.csv --given others")]
+    Residuals(Residuals),
     /// Predict the states and observations after the end of each sequence
     #[command(after_help = "Example:\n  baumwelch forecast model.json data.csv --steps 24")]
     Forecast(Forecast),
@@ -122,6 +129,10 @@ pub struct Decode {
     /// Print the segments as JSON, one object a line
     #[arg(long, conflicts_with = "posteriors")]
     pub json: bool,
+    /// The segments of the N likeliest paths through each sequence, with their probabilities
+    #[arg(long, value_name = "N", conflicts_with_all = ["posteriors", "method"])]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..=baumwelch::limits::MAX_PATHS as i64))]
+    pub paths: Option<u32>,
     /// Which states to give
     #[arg(long, default_value = "viterbi")]
     pub method: Method,
@@ -135,6 +146,23 @@ pub enum Method {
     Viterbi,
     /// The likeliest state at each step on its own
     Posterior,
+}
+
+#[derive(Args)]
+pub struct Residuals {
+    /// The steps from which each step is predicted
+    #[arg(long, default_value = "past")]
+    pub given: Given,
+    #[command(flatten)]
+    pub apply: Apply,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Given {
+    /// The earlier steps of its sequence
+    Past,
+    /// All the other steps of its sequence
+    Others,
 }
 
 #[derive(Args)]

@@ -36,7 +36,8 @@ pub fn decode(session: &Session, options: &Decode) -> Result<()> {
         } else if options.segments || (data.kind == Kind::Fasta && !options.posteriors) {
             write_segments(output, &model, &data, &path)
         } else {
-            write_steps(output, &model, (&data, &dataset), &path, &posteriors)
+            let names = if options.posteriors { probability_columns(&model) } else { Vec::new() };
+            write_steps(output, &model, (&data, &dataset), &path, (names, &[&posteriors]))
         }
     })
 }
@@ -47,7 +48,13 @@ pub fn filter(session: &Session, options: &Apply) -> Result<()> {
     let mut filtered = Store::zeros(dataset.n_rows() * model.n_states())?;
     session.engine.filter_into(&model, &dataset, &mut filtered).map_err(|it| data.explain(it))?;
     write_to(options.output.as_deref(), |output| {
-        write_steps(output, &model, (&data, &dataset), &[], &filtered)
+        write_steps(
+            output,
+            &model,
+            (&data, &dataset),
+            &[],
+            (probability_columns(&model), &[&filtered]),
+        )
     })
 }
 
@@ -67,21 +74,21 @@ pub fn extend_header(header: &mut Vec<String>, added: impl IntoIterator<Item = S
     }
 }
 
-/// A row for each step: the input's own, then the state and its probabilities, unless empty.
-fn write_steps(
+/// A row for each step: the input's own, then any state, and the columns of some tables of numbers.
+pub fn write_steps(
     output: Sink,
     model: &Hmm,
     (data, dataset): (&Data, &Dataset),
     path: &[u16],
-    probabilities: &[f64],
+    (names, tables): (Vec<String>, &[&[f64]]),
 ) -> Result<()> {
     let (dialect, mut header) = match &data.rows {
         Some(rows) => (rows.dialect, rows.header.clone()),
         None => (Dialect::CSV, ["sequence", "step", "symbol"].map(String::from).into()),
     };
-    let width = probabilities.len() / dataset.n_rows();
+    let widths = Vec::from_iter(tables.iter().map(|table| table.len() / dataset.n_rows()));
     extend_header(&mut header, path.first().map(|_| "state".into()));
-    extend_header(&mut header, probability_columns(model).into_iter().take(width));
+    extend_header(&mut header, names);
     output.write_all(&dialect.header(&header))?;
 
     let states = dialect.cells(&state_names(model));
@@ -89,8 +96,14 @@ fn write_steps(
         if let Some(&state) = path.get(step) {
             row.extend_from_slice(&states[usize::from(state)]);
         }
-        for &probability in &probabilities[step * width..][..width] {
-            dialect.push_number(row, probability);
+        for (table, &width) in tables.iter().zip(&widths) {
+            for &value in &table[step * width..][..width] {
+                if value.is_nan() {
+                    row.push(dialect.separator)
+                } else {
+                    dialect.push_number(row, value)
+                }
+            }
         }
         end_row(row);
     };

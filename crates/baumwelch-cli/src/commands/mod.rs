@@ -4,6 +4,8 @@ mod apply;
 mod chromhmm;
 mod decode;
 mod forecast;
+mod paths;
+mod residuals;
 mod sample;
 mod score;
 mod steps;
@@ -13,7 +15,7 @@ use anyhow::Result;
 use baumwelch::{Engine, Hmm};
 use clap::CommandFactory;
 
-use crate::arguments::{Apply, Arguments, Command, Show};
+use crate::arguments::{Apply, Arguments, Command, Decode, Show};
 use crate::session::Session;
 use crate::{output, report, store, summary};
 
@@ -29,8 +31,12 @@ pub fn run(arguments: Arguments) -> Result<u8> {
             Command::Train(options) => train::run(&session, &options),
             Command::Chromhmm { arguments } => return Ok(chromhmm::run(&arguments)),
             Command::Score(options) => score::run(&session, &options),
+            Command::Decode(Decode { paths: Some(count), json, apply, .. }) => {
+                paths::run(&session, &apply, count as usize, json)
+            }
             Command::Decode(options) => decode::decode(&session, &options),
             Command::Filter(options) => decode::filter(&session, &options),
+            Command::Residuals(options) => residuals::run(&session, &options),
             Command::Forecast(options) => forecast::run(&session, &options),
             Command::Sample(options) => sample::run(&session, &options),
             Command::Steps(options) => steps::run(&session, &options),

@@ -1,5 +1,6 @@
 //! Runs the `baumwelch` command as a user would.
 
+mod checking;
 mod columns;
 mod covariates;
 mod damaged;

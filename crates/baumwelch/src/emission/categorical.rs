@@ -4,7 +4,7 @@ use rand::distr::Distribution;
 use serde::{Deserialize, Serialize};
 
 use super::evaluator::{Evaluator, Weighted};
-use super::family::{Family, Sampler, Shape, alias_tables, check_tables};
+use super::family::{Cumulative, Family, Sampler, Shape, alias_tables, check_tables};
 use crate::data::{Batch, Support};
 use crate::error::{Result, expect_size};
 use crate::exec::{Isa, dispatch};
@@ -103,6 +103,21 @@ impl Family for Categorical {
 
     fn moments(&self) -> (Matrix, Matrix) {
         (self.probabilities.clone(), self.probabilities.map(|p| p * (1.0 - p)))
+    }
+
+    /// The symbols count as ordered by their numbers.
+    fn cumulative(&self) -> Option<Cumulative<'_>> {
+        // Each tail is summed from its own end, so that a small one keeps its digits.
+        let mut tails = Vec::new();
+        for shares in self.probabilities.rows() {
+            let mut above = vec![0.0; shares.len()];
+            (1..shares.len()).rev().for_each(|it| above[it - 1] = above[it] + shares[it]);
+            tails.extend(shares.iter().zip(above).scan(0.0, |at_most, (share, above)| {
+                *at_most += share;
+                Some(Tails::new(*at_most, above))
+            }));
+        }
+        Some(Box::new(move |state, _, symbol, _| tails[state * self.n_symbols() + symbol as usize]))
     }
 
     fn sampler(&self) -> Result<Sampler<'_>> {

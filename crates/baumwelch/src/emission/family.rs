@@ -11,7 +11,7 @@ use crate::data::{Observations, Support, Units};
 use crate::error::{Error, Result};
 use crate::exec::Isa;
 use crate::limits;
-use crate::math::Rng;
+use crate::math::{Rng, Tails};
 use crate::matrix::Matrix;
 use crate::params::{Params, Tables, Update};
 
@@ -37,6 +37,10 @@ impl Shape {
 
 /// Draws one row from a state.
 pub(crate) type Sampler<'a> = Box<dyn Fn(usize, &mut Rng, &mut [f64]) + Sync + 'a>;
+
+/// Given a state, a column, a value and a row: the tails of that column at that value, with the other
+/// columns marginalised. The row matters only for its regressors, or for a multinomial's total.
+pub(crate) type Cumulative<'a> = Box<dyn Fn(usize, usize, f64, &[f64]) -> Tails + Sync + 'a>;
 
 /// A family's mathematics. Every method but `width`, `reset` and `validate` may assume it valid.
 pub(crate) trait Family: Tables + Any + Send + Sync {
@@ -155,6 +159,11 @@ pub(crate) trait Family: Tables + Any + Send + Sync {
     }
 
     fn sampler(&self) -> Result<Sampler<'_>>;
+
+    /// Its distribution function, if it has one. It takes the values of the support, and their limits.
+    fn cumulative(&self) -> Option<Cumulative<'_>> {
+        None
+    }
 }
 
 /// A family of any type. It lets one family hold another.

@@ -17,7 +17,7 @@ mod regression;
 mod scalar;
 
 pub use crate::data::Support;
-pub use crate::math::{Rng, Vector};
+pub use crate::math::{Rng, Tails, Vector};
 pub use crate::params::{Hyperparameter, Tables, is_default};
 pub use conjugate::Conjugate;
 pub(crate) use conjugate::dirichlet;
@@ -25,7 +25,7 @@ pub use covariances::{CovarianceType, Covariances};
 pub use custom::Custom;
 pub(crate) use evaluator::{Evaluator, Weighted};
 pub use family::Shape;
-pub(crate) use family::{Family, Sampler};
+pub(crate) use family::{Cumulative, Family, Sampler};
 pub use fearless_simd::prelude as simd;
 pub use linear::Feature;
 pub(crate) use mixing::mixed_moments;

@@ -5,7 +5,7 @@ use rand_distr::Binomial;
 use serde::{Deserialize, Serialize};
 
 use super::evaluator::{Evaluator, Weighted};
-use super::family::{Family, Sampler, Shape};
+use super::family::{Cumulative, Family, Sampler, Shape};
 use super::linear::{Feature, Slopes, add_terms, in_short_batches};
 use crate::data::{Batch, Observations, Support};
 use crate::error::{Error, Result};
@@ -128,6 +128,19 @@ impl Family for Multinomial {
     fn moments(&self) -> (Matrix, Matrix) {
         let trials = self.trials.map_or(1.0, f64::from);
         (self.probabilities.map(|p| trials * p), self.probabilities.map(|p| trials * p * (1.0 - p)))
+    }
+
+    /// Each count is binomial, given the total of those that are present.
+    fn cumulative(&self) -> Option<Cumulative<'_>> {
+        Some(Box::new(|state, column, count, row| {
+            let (shares, mut trials, mut others) = (&self.probabilities[state], 0.0, 0.0);
+            for (outcome, cell) in row.iter().enumerate().filter(|(_, cell)| !cell.is_nan()) {
+                trials += cell;
+                others += if outcome == column { 0.0 } else { shares[outcome] };
+            }
+            let all = (shares[column] + others).max(f64::MIN_POSITIVE);
+            Tails::binomial(trials, shares[column] / all, others / all, count)
+        }))
     }
 
     fn sampler(&self) -> Result<Sampler<'_>> {

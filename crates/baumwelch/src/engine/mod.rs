@@ -8,13 +8,16 @@ mod kernels;
 mod output;
 mod passes;
 mod problem;
+mod ranked;
 mod schedule;
 mod statistics;
+mod stepwise;
 mod transitions;
 
 pub(crate) use ensemble::{LN_LEAST_RATIO, OVERLAP, Recursions, Window, lattice_length};
 pub use output::StateIndex;
 pub(crate) use output::{Output, SharedOutput};
 pub(crate) use passes::pass::Pass;
+pub(crate) use passes::predictions::Predictions;
 pub(crate) use problem::{EmissionKernels, Problem};
 pub use statistics::Statistics;

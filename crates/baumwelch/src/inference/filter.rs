@@ -36,6 +36,7 @@ pub struct Filter {
     belief: Belief,
     rows: usize,
     log_likelihood: f64,
+    row_log_likelihood: f64,
     evidence: Vec<f64>,
     /// One emission's cells, and then any regressors.
     cells: Vec<f64>,
@@ -75,6 +76,7 @@ impl Filter {
             isa,
             rows: 0,
             log_likelihood: 0.0,
+            row_log_likelihood: 0.0,
             lanes: Default::default(),
         })
     }
@@ -131,14 +133,14 @@ impl Filter {
             let reason = "they are not those of a distribution";
             return Err(Error::invalid("log-probabilities", reason));
         }
-        (self.rows, self.log_likelihood) = (rows, log_likelihood);
+        (self.rows, self.log_likelihood, self.row_log_likelihood) = (rows, log_likelihood, 0.0);
         Ok(())
     }
 
     /// Goes back to the beginning of a sequence.
     pub fn reset(&mut self) {
         self.belief = Belief::new(&self.model().chain.usual_start());
-        (self.rows, self.log_likelihood) = (0, 0.0);
+        (self.rows, self.log_likelihood, self.row_log_likelihood) = (0, 0.0, 0.0);
         self.past.forget();
     }
 
@@ -166,7 +168,8 @@ impl Filter {
                 covariates,
                 &self.evidence,
             )?;
-            self.log_likelihood += gain + constant;
+            self.row_log_likelihood = gain + constant;
+            self.log_likelihood += self.row_log_likelihood;
         }
         self.past.push(cells);
         self.rows += 1;
@@ -234,6 +237,12 @@ impl Filter {
     /// The log-likelihood of the rows given to [`update`](Self::update), given any before them.
     pub fn log_likelihood(&self) -> f64 {
         self.log_likelihood
+    }
+
+    /// The log-likelihood of the row of the latest [`update`](Self::update), given those before it.
+    /// A low one marks an anomaly. It is 0 until this filter has taken in a modelled row.
+    pub fn row_log_likelihood(&self) -> f64 {
+        self.row_log_likelihood
     }
 
     /// The distribution of the next `steps` rows, given that the sequence lasts that long.

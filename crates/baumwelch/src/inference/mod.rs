@@ -1,12 +1,20 @@
-//! Using a trained model: sampling, filtering and forecasting.
+//! Using a trained model: sampling, filtering, forecasting and checking.
 
 mod belief;
+mod diagnosis;
 mod draw;
 mod filter;
+mod histogram;
+mod likeliest_paths;
 mod outlook;
 mod past;
 mod paths;
+mod residuals;
 mod simulation;
 
+pub use diagnosis::{Diagnosis, Fault, Finding, Quantile, ResidualCheck};
 pub use filter::{Filter, Forecast};
+pub use histogram::Histogram;
+pub use likeliest_paths::RankedPath;
+pub use residuals::Given;
 pub use simulation::{Sample, Simulation};

@@ -1,9 +1,12 @@
 //! Vectors, special functions and small solvers.
 
+mod arcs;
+mod chance;
 mod cholesky;
 mod circle;
 mod digamma;
 mod elementary;
+mod incomplete;
 mod kmeans;
 mod lanes;
 mod products;
@@ -12,12 +15,16 @@ mod row_matrix;
 mod scalars;
 mod single;
 mod special;
+mod tails;
 
+pub(crate) use arcs::Arcs;
+pub(crate) use chance::Chance;
 pub(crate) use cholesky::{Factor, combine, diagonal_matrix, shortfall};
 pub(crate) use circle::{cos, sin, wrapped};
 pub(crate) use digamma::{digamma, shape_divergence};
 pub(crate) use elementary::{exp, exp_all, exp_each, ln};
 pub(crate) use fearless_simd::prelude::*;
+pub(crate) use incomplete::{IncompleteBeta, IncompleteGamma};
 pub(crate) use kmeans::{Points, add_scaled, cluster_centres, nearest};
 pub use lanes::Vector;
 pub(crate) use lanes::{
@@ -33,3 +40,4 @@ pub use scalars::Rng;
 pub(crate) use scalars::{add, bisect, climb, ln_factorials, normalise, sum_of_logs, total};
 pub(crate) use single::{SINGLE_LANES, Single, Singles, exp_single, ln_single, single};
 pub(crate) use special::{moments_about, scaled_bessel, stirling_error};
+pub use tails::Tails;

@@ -14,7 +14,7 @@ use crate::emission::covariances::{CovarianceType, Covariances};
 use crate::emission::family::{Sampler, check_size};
 use crate::error::Result;
 use crate::limits;
-use crate::math::Factor;
+use crate::math::{Factor, Tails};
 use crate::matrix::Matrix;
 use crate::params::Domain;
 
@@ -96,11 +96,22 @@ impl<'a> Components<'a> {
         self.covariances.values.rows().map(factor).collect()
     }
 
+    /// The tails of one column of one component, at a value.
+    pub fn tails(self) -> impl Fn(usize, usize, f64) -> Tails + Sync + 'a {
+        let deviations = self.deviations();
+        move |it, column, value| {
+            Tails::normal((value - self.means[it][column]) / deviations[it][column])
+        }
+    }
+
+    fn deviations(self) -> Matrix {
+        Matrix::from_fn(self.len(), self.width(), |i, j| self.variance(i, j).sqrt())
+    }
+
     /// Draws a row from a component.
     pub fn sampler(self) -> Sampler<'a> {
         let factors = self.is_matrix().then(|| self.factors());
-        let deviations =
-            Matrix::from_fn(self.len(), self.width(), |i, j| self.variance(i, j).sqrt());
+        let deviations = self.deviations();
         Box::new(move |component, rng, out| {
             out.fill_with(|| rng.sample(StandardNormal));
             if let Some(factors) = &factors {

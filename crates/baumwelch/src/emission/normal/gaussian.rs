@@ -8,7 +8,7 @@ use super::update::Estimate;
 use crate::data::{Observations, Support, Units};
 use crate::emission::covariances::{CovarianceType, Covariances};
 use crate::emission::evaluator::{Evaluator, Weighted};
-use crate::emission::family::{Family, Sampler, Shape, check_size};
+use crate::emission::family::{Cumulative, Family, Sampler, Shape, check_size};
 use crate::error::Result;
 use crate::exec::Isa;
 use crate::math::Rng;
@@ -102,6 +102,11 @@ impl Family for Gaussian {
     fn moments(&self) -> (Matrix, Matrix) {
         let variance = |state, column| self.components().variance(state, column);
         (self.means.clone(), Matrix::from_fn(self.means.n_rows(), self.width(), variance))
+    }
+
+    fn cumulative(&self) -> Option<Cumulative<'_>> {
+        let tails = self.components().tails();
+        Some(Box::new(move |state, column, value, _| tails(state, column, value)))
     }
 
     fn sampler(&self) -> Result<Sampler<'_>> {

@@ -11,7 +11,7 @@ use super::prior::NormalPrior;
 use crate::data::{Batch, Observations, Support, Units};
 use crate::emission::covariances::{CovarianceType, Covariances};
 use crate::emission::evaluator::{Evaluator, Weighted};
-use crate::emission::family::{Family, Sampler, Shape, alias_tables, check_size};
+use crate::emission::family::{Cumulative, Family, Sampler, Shape, alias_tables, check_size};
 use crate::error::{Error, Result};
 use crate::exec::{Isa, Recycled, Reusable, dispatch};
 use crate::limits;
@@ -226,6 +226,16 @@ impl Family for GaussianMixture {
             self.components().variance(component, column) + offset * offset
         });
         (means, variances)
+    }
+
+    fn cumulative(&self) -> Option<Cumulative<'_>> {
+        let tails = self.components().tails();
+        Some(Box::new(move |state, column, value, _| {
+            let weights = (state * self.size()..).zip(&self.weights[state]);
+            Tails::mixed(
+                weights.map(|(it, &weight)| (Chance::new(weight), tails(it, column, value))),
+            )
+        }))
     }
 
     fn sampler(&self) -> Result<Sampler<'_>> {

@@ -12,13 +12,13 @@ use super::restate::{base_sums, restate};
 use super::start::{clues, leading};
 use crate::data::{Observations, Support, Units};
 use crate::emission::evaluator::{Evaluator, Weighted};
-use crate::emission::family::{Family, HasFamily, Sampler};
+use crate::emission::family::{Cumulative, Family, HasFamily, Sampler};
 use crate::emission::scalar::law::Law;
 use crate::emission::scalar::negative_binomial::NegativeBinomial;
 use crate::error::{Error, Result, expect_size};
 use crate::exec::Isa;
 use crate::limits;
-use crate::math::Rng;
+use crate::math::{Rng, Tails};
 use crate::matrix::Matrix;
 use crate::params::{Domain, Params, Tables, Update, all_free};
 
@@ -259,6 +259,26 @@ impl<E: HasFamily + Clone> Family for Regression<E> {
             let unit =
                 if link == Link::Identity { deviation } else { (deviation / mean).min(MOST) };
             unit / predictor.scales[first + at % size] / (predictor.size() as f64).sqrt()
+        }))
+    }
+
+    fn cumulative(&self) -> Option<Cumulative<'_>> {
+        let (base, predictor, link) = (self.base().cumulative()?, self.predictor(), self.link());
+        let (responses, means) = (Response::all(self.base()), self.intercepts().values());
+        Some(Box::new(move |state, column, value, row| {
+            let entry = state * predictor.width + column;
+            let shift = predictor.shift(entry, &row[predictor.width..]);
+            let mean = || link.shifted(means[entry], shift);
+            match responses[entry] {
+                Response::Poisson { .. } => Tails::poisson(mean(), value),
+                it @ Response::Trials { trials, .. } if it.is_negative_binomial() => {
+                    Tails::negative_binomial(mean(), trials, value)
+                }
+                Response::Trials { trials, rest, .. } => {
+                    Tails::binomial(trials, mean(), link.shifted(rest, -shift), value)
+                }
+                _ => base(state, column, link.shifted(value, -shift), row),
+            }
         }))
     }
 

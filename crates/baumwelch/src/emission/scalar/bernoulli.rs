@@ -6,7 +6,7 @@ use super::law::Law;
 use crate::data::Support;
 use crate::emission::linear::Feature;
 use crate::error::Result;
-use crate::math::Rng;
+use crate::math::{Rng, Tails};
 use crate::matrix::Matrix;
 
 crate::parameters! {
@@ -63,6 +63,10 @@ impl Law for Bernoulli {
 
     fn start(mean: f64, _: f64) -> [f64; 1] {
         [mean]
+    }
+
+    fn tails([present]: [f64; 1]) -> Option<impl Fn(f64) -> Tails + Sync> {
+        Some(move |mark| Tails::binomial(1.0, present, 1.0 - present, mark))
     }
 
     fn sampler([present]: [f64; 1]) -> Option<impl Fn(&mut Rng) -> f64 + Sync> {

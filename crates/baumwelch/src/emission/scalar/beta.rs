@@ -7,7 +7,7 @@ use rand::distr::Distribution;
 use super::law::{Law, NoPrior, Scale};
 use crate::data::Support;
 use crate::emission::linear::Feature;
-use crate::math::{Rng, digamma, stirling_error};
+use crate::math::{IncompleteBeta, Rng, Tails, digamma, stirling_error};
 
 crate::parameters! {
     /// Each column is a beta-distributed number between 0 and 1, whose two shapes are mean ×
@@ -70,6 +70,12 @@ impl Law for BetaFamily {
         const MOST: f64 = 300.0;
         let [a, b] = [mean, -mean].map(|logit| 0.5 + (1.0 + logit.min(MOST).exp()) / variance);
         [(a / (a + b)).min(1f64.next_down()), a + b]
+    }
+
+    fn tails(values: [f64; 2]) -> Option<impl Fn(f64) -> Tails + Sync> {
+        let (a, b) = shapes(values);
+        let beta = IncompleteBeta::new(a, b);
+        Some(move |cell| beta.tails(cell, 1.0 - cell))
     }
 
     fn sampler(values: [f64; 2]) -> Option<impl Fn(&mut Rng) -> f64 + Sync> {

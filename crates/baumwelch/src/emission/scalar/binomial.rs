@@ -7,7 +7,7 @@ use super::bernoulli::{Bernoulli, Beta};
 use super::independent::kernels;
 use crate::data::{Batch, Observations, Support};
 use crate::emission::evaluator::{Evaluator, Weighted};
-use crate::emission::family::{Family, Sampler, check_tables};
+use crate::emission::family::{Cumulative, Family, Sampler, check_tables};
 use crate::emission::linear::{in_short_batches, in_short_weighted_batches};
 use crate::error::{Error, Result};
 use crate::exec::{Isa, dispatch};
@@ -119,6 +119,13 @@ impl Family for Binomial {
     fn moments(&self) -> (Matrix, Matrix) {
         let (means, variances) = self.trial().moments();
         [means, variances].map(|table| table.map(|it| it * f64::from(self.trials))).into()
+    }
+
+    fn cumulative(&self) -> Option<Cumulative<'_>> {
+        Some(Box::new(|state, column, count, _| {
+            let share = self.probabilities[state][column];
+            Tails::binomial(self.trials.into(), share, 1.0 - share, count)
+        }))
     }
 
     fn sampler(&self) -> Result<Sampler<'_>> {

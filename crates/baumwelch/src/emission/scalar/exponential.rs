@@ -6,7 +6,7 @@ use super::law::{EULER, Law, NoPrior, Scale};
 use super::zeros::WithZeros;
 use crate::data::Support;
 use crate::emission::linear::Feature;
-use crate::math::Rng;
+use crate::math::{Rng, Tails};
 
 /// An exponential distribution in each column, with a mass at zero.
 pub type Exponential = WithZeros<ExponentialLaw>;
@@ -46,6 +46,10 @@ impl Law for ExponentialLaw {
 
     fn start(mean: f64, _: f64) -> [f64; 1] {
         [(mean + EULER).exp()]
+    }
+
+    fn tails([mean]: [f64; 1]) -> Option<impl Fn(f64) -> Tails + Sync> {
+        Some(move |cell: f64| Tails::from_ln_hazard((cell / mean).ln()))
     }
 
     fn sampler([mean]: [f64; 1]) -> Option<impl Fn(&mut Rng) -> f64 + Sync> {

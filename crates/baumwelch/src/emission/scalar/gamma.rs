@@ -8,7 +8,7 @@ use super::law::{Law, NoPrior, Scale};
 use super::zeros::WithZeros;
 use crate::data::Support;
 use crate::emission::linear::Feature;
-use crate::math::{Rng, climb, digamma, stirling_error};
+use crate::math::{IncompleteGamma, Rng, Tails, climb, digamma, stirling_error};
 
 /// A gamma distribution in each column, with a mass at zero. [`Gamma`](super::poisson::Gamma) is
 /// the prior of a Poisson rate.
@@ -76,6 +76,12 @@ impl Law for GammaLaw {
         let shape = (1.0 + (1.0 + 4.0 * variance).sqrt()) / (2.0 * variance);
         let mean = (mean + (3.0 * shape + 1.0) / (shape * (6.0 * shape + 1.0))).exp();
         [mean, mean / shape.sqrt()]
+    }
+
+    fn tails([mean, deviation]: [f64; 2]) -> Option<impl Fn(f64) -> Tails + Sync> {
+        let shape = (mean / deviation).powi(2);
+        let gamma = IncompleteGamma::new(shape);
+        Some(move |cell: f64| gamma.tails(cell / mean * shape))
     }
 
     fn sampler([mean, deviation]: [f64; 2]) -> Option<impl Fn(&mut Rng) -> f64 + Sync> {

@@ -9,7 +9,7 @@ use super::spread::{self, Guard};
 use super::update::{self, entries, imagined_sums, linear_part, store};
 use crate::data::{Observations, Resolution, Support, Units};
 use crate::emission::evaluator::{Evaluator, Weighted};
-use crate::emission::family::{Family, Sampler, Shape};
+use crate::emission::family::{Cumulative, Family, Sampler, Shape};
 use crate::emission::linear::Feature;
 use crate::error::{Error, Result};
 use crate::exec::Isa;
@@ -184,6 +184,12 @@ impl<L: Law> Family for L {
 
     fn unit(&self, _: usize) -> Option<Matrix> {
         Some(tables_of(self, |values| (L::dispersion(values).sqrt(), 0.0)).0)
+    }
+
+    fn cumulative(&self) -> Option<Cumulative<'_>> {
+        let laws: Vec<_> = entries(self).into_iter().map(L::tails).collect::<Option<_>>()?;
+        let width = self.width();
+        Some(Box::new(move |state, column, value, _| laws[state * width + column](value)))
     }
 
     fn sampler(&self) -> Result<Sampler<'_>> {

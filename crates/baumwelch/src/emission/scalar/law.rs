@@ -105,6 +105,11 @@ pub trait Law:
     /// A function that draws a cell, unless the values are too extreme for that.
     fn sampler(values: Self::Values) -> Option<impl Fn(&mut Rng) -> f64 + Sync>;
 
+    /// A function that gives the probability of at most a cell, and that of more. Residuals need it.
+    fn tails(_values: Self::Values) -> Option<impl Fn(f64) -> Tails + Sync> {
+        None::<fn(f64) -> Tails>
+    }
+
     /// The best value of one `parameter` given the others and an entry's `sums`, if there is a
     /// formula for it. Otherwise it is found numerically.
     fn best(_parameter: usize, _values: Self::Values, _sums: &[f64]) -> Option<f64> {

@@ -62,6 +62,10 @@ impl Law for LogNormalLaw {
         [mean, variance.sqrt()]
     }
 
+    fn tails([mean, deviation]: [f64; 2]) -> Option<impl Fn(f64) -> Tails + Sync> {
+        Some(move |cell: f64| Tails::normal((cell.ln() - mean) / deviation))
+    }
+
     fn sampler([mean, deviation]: [f64; 2]) -> Option<impl Fn(&mut Rng) -> f64 + Sync> {
         let law = rand_distr::LogNormal::new(mean, deviation).ok()?;
         Some(move |rng: &mut Rng| law.sample(rng).clamp(f64::MIN_POSITIVE, f64::MAX))

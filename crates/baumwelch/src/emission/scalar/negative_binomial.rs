@@ -86,6 +86,10 @@ impl Law for NegativeBinomial {
         [mean, (mean / (variance / mean - 1.0).max(0.1)).clamp(0.1, MAX_SHAPE)]
     }
 
+    fn tails([mean, shape]: [f64; 2]) -> Option<impl Fn(f64) -> Tails + Sync> {
+        Some(move |count| Tails::negative_binomial(mean, shape, count))
+    }
+
     fn sampler([mean, shape]: [f64; 2]) -> Option<impl Fn(&mut Rng) -> f64 + Sync> {
         let factor = rand_distr::Gamma::new(shape, shape.recip()).ok()?;
         Some(move |rng: &mut Rng| {

@@ -6,7 +6,7 @@ use super::law::Law;
 use super::zeros::WithZeros;
 use crate::data::Support;
 use crate::emission::linear::Feature;
-use crate::math::{Rng, ln_factorials};
+use crate::math::{Rng, Tails, ln_factorials};
 
 /// Poisson counts with an extra probability of 0.
 pub type ZeroInflatedPoisson = WithZeros<Poisson>;
@@ -53,6 +53,10 @@ impl Law for Poisson {
 
     fn start(mean: f64, _: f64) -> [f64; 1] {
         [mean]
+    }
+
+    fn tails([rate]: [f64; 1]) -> Option<impl Fn(f64) -> Tails + Sync> {
+        Some(move |count| Tails::poisson(rate, count))
     }
 
     fn sampler([rate]: [f64; 1]) -> Option<impl Fn(&mut Rng) -> f64 + Sync> {

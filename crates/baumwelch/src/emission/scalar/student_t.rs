@@ -86,6 +86,15 @@ impl Law for StudentT {
         [mean, (variance * (1.0 - 2.0 / FIRST_DEGREES)).sqrt(), FIRST_DEGREES]
     }
 
+    fn tails([location, scale, degrees]: [f64; 3]) -> Option<impl Fn(f64) -> Tails + Sync> {
+        let beta = IncompleteBeta::new(0.5 * degrees, 0.5);
+        Some(move |cell: f64| {
+            let square = ((cell - location) / scale).powi(2);
+            let beyond = beta.tails(degrees / (degrees + square), square / (degrees + square));
+            beyond.towards(Tails::BOTTOM, 0.5).swapped_if(cell > location)
+        })
+    }
+
     fn sampler([location, scale, degrees]: [f64; 3]) -> Option<impl Fn(&mut Rng) -> f64 + Sync> {
         let law = rand_distr::StudentT::new(degrees).ok()?;
         Some(move |rng: &mut Rng| (location + scale * law.sample(rng)).clamp(f64::MIN, f64::MAX))

@@ -7,7 +7,7 @@ use rand::RngExt;
 use super::law::{Law, NoPrior, Scale};
 use crate::data::Support;
 use crate::emission::linear::Feature;
-use crate::math::{Rng, climb, scaled_bessel, wrapped};
+use crate::math::{Arcs, Rng, Tails, climb, scaled_bessel, wrapped};
 
 /// Training takes no concentration below this, which is as good as uniform.
 const LEAST_CONCENTRATION: f64 = 1e-8;
@@ -79,6 +79,11 @@ impl Law for VonMises {
 
     fn start(mean: f64, variance: f64) -> [f64; 2] {
         [mean, rough_concentration((-0.5 * variance).exp())]
+    }
+
+    fn tails([mean, concentration]: [f64; 2]) -> Option<impl Fn(f64) -> Tails + Sync> {
+        let arcs = Arcs::new(mean, concentration);
+        Some(move |angle| arcs.tails(wrapped(angle)))
     }
 
     /// Rejection from a wrapped Cauchy (Best and Fisher, 1979).

@@ -72,6 +72,10 @@ impl Law for WeibullLaw {
         [(mean + EULER / shape).exp(), shape]
     }
 
+    fn tails([scale, shape]: [f64; 2]) -> Option<impl Fn(f64) -> Tails + Sync> {
+        Some(move |cell: f64| Tails::from_ln_hazard(shape * (cell / scale).ln()))
+    }
+
     fn sampler([scale, shape]: [f64; 2]) -> Option<impl Fn(&mut Rng) -> f64 + Sync> {
         let weibull = rand_distr::Weibull::new(scale, shape).ok()?;
         Some(move |rng: &mut Rng| weibull.sample(rng).max(f64::MIN_POSITIVE))

@@ -60,6 +60,20 @@ impl Law for WrappedCauchy {
         [mean, (-0.5 * variance).exp()]
     }
 
+    fn tails([mean, length]: [f64; 2]) -> Option<impl Fn(f64) -> Tails + Sync> {
+        // Stretched so, half the turn from the mean is uniform. An arc's share is the angle between its ends.
+        let point = move |angle: f64| {
+            let (sine, cosine) = (0.5 * (angle - mean)).sin_cos();
+            [(1.0 - length) * cosine, (1.0 + length) * sine]
+        };
+        let arc = move |from: f64, to: f64| {
+            let ([x, y], [u, v]) = (point(from), point(to));
+            let cross = (1.0 - length) * (1.0 + length) * (0.5 * (to - from)).sin();
+            cross.atan2(x * u + y * v) / PI
+        };
+        Some(move |angle| Tails::new(arc(-PI, wrapped(angle)), arc(wrapped(angle), PI)))
+    }
+
     fn sampler([mean, length]: [f64; 2]) -> Option<impl Fn(&mut Rng) -> f64 + Sync> {
         let squeeze = (1.0 - length) / (1.0 + length);
         Some(move |rng: &mut Rng| {

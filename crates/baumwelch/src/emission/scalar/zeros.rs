@@ -11,10 +11,10 @@ use super::update::{entries, linear_part};
 use super::zero_kernels::ZeroKernels;
 use crate::data::{Observations, Support, Units};
 use crate::emission::evaluator::{Evaluator, Weighted};
-use crate::emission::family::{Family, Sampler, Shape};
+use crate::emission::family::{Cumulative, Family, Sampler, Shape};
 use crate::error::Result;
 use crate::exec::Isa;
-use crate::math::Rng;
+use crate::math::{Rng, Tails};
 use crate::matrix::Matrix;
 use crate::params::{Domain, Hyperparameter, Params, Setting, Spec, Tables, Update};
 
@@ -290,6 +290,13 @@ impl<L: Law> Family for WithZeros<L> {
 
     fn unit(&self, table: usize) -> Option<Matrix> {
         self.law.unit(table)
+    }
+
+    fn cumulative(&self) -> Option<Cumulative<'_>> {
+        let law = self.law.cumulative()?;
+        Some(Box::new(move |state, column, value, row| {
+            law(state, column, value, row).towards(Tails::TOP, self.zero_masses[state][column])
+        }))
     }
 
     fn sampler(&self) -> Result<Sampler<'_>> {

@@ -116,7 +116,7 @@ impl<'a> Pass<'a> {
     }
 
     /// Both recursions, with no counts.
-    pub fn both_ways(&mut self, kernel: &LaneKernel, output: Output) -> Result<()> {
+    pub fn both_ways(&mut self, kernel: &LaneKernel, output: Output) -> Result<Plan> {
         let mut solver =
             Solver::new(self.engine, kernel, self.pieces(|_| 1.0), &[Forward, Backward], 0)?;
         solver.solve(
@@ -124,7 +124,7 @@ impl<'a> Pass<'a> {
             &Work { initial: &|| (), group: &|group, ()| kernel.smooth(group, output, None) },
         )?;
         self.settle(kernel, &solver.plan);
-        Ok(())
+        Ok(solver.plan)
     }
 
     /// Runs `attempt` in scaled arithmetic, and again in logarithms if it leaves any sequence.
@@ -144,7 +144,10 @@ impl<'a> Pass<'a> {
         self.with_log_fallback(|pass, kernel| {
             pass.forward(kernel, true, None)?;
             // The backward pass can vouch for much that the forward pass alone cannot.
-            if pass.pending.is_empty() { Ok(()) } else { pass.both_ways(kernel, Output::Discard) }
+            if !pass.pending.is_empty() {
+                pass.both_ways(kernel, Output::Discard)?;
+            }
+            Ok(())
         })?;
         Ok(self)
     }
@@ -186,7 +189,7 @@ impl<'a> Pass<'a> {
     }
 
     pub fn smooth(mut self, output: Output) -> Result<Self> {
-        self.with_log_fallback(|pass, kernel| pass.both_ways(kernel, output))?;
+        self.with_log_fallback(|pass, kernel| pass.both_ways(kernel, output).map(drop))?;
         self.fail_if_impossible()
     }
 

@@ -1,0 +1,200 @@
+//! A problem read one row at a time, for calls that need more of each row than the kernels keep.
+
+use std::ops::Range;
+
+use super::arithmetic::Arithmetic;
+use super::direction::Direction::{self, Backward, Forward};
+use super::emissions::likelihoods::{Likelihoods, ROW_BLOCK, RowBuffers, RowConstant};
+use super::problem::Problem;
+use crate::data::LaneRows;
+use crate::dynamics::{RowScratch, RowsAt};
+use crate::math::{Chance, LANES, Lanes, reserve, scalars};
+
+/// About the most weights of moves in a block, where those differ by row.
+const MOST_MOVES: usize = 1 << 16;
+
+/// Deals some pieces or sequences into tasks.
+pub(crate) fn in_tasks<T>(items: &[T]) -> impl Iterator<Item = &[T]> {
+    const MOST_TASKS: usize = 256;
+    items.chunks(items.len().div_ceil(MOST_TASKS))
+}
+
+/// What all the threads of such a call share.
+pub(crate) struct Stepwise<'a> {
+    pub problem: &'a Problem<'a>,
+    pub states: usize,
+    /// The most rows in a [`Block`].
+    pub block_rows: usize,
+    likelihoods: Likelihoods<'a>,
+    constants: Vec<(usize, RowConstant)>,
+    /// For each state: the states that can move to it, and those that it can move to.
+    neighbours: [Vec<Vec<u32>>; 2],
+    /// The possible moves, as a state and consecutive states that it leads to.
+    runs: Vec<(usize, Range<usize>)>,
+}
+
+/// The weights of some consecutive rows.
+#[derive(Default)]
+pub(crate) struct Block {
+    pub rows: Range<usize>,
+    /// `[row][state]`
+    log_likelihoods: Vec<f64>,
+    /// `[row / 8][from][to]`: the logarithms of the moves into each row, where those differ by row.
+    log_moves: Vec<Lanes>,
+    /// The moves into one row.
+    moves: Vec<f64>,
+    sums: Vec<f64>,
+    cells: Vec<f64>,
+    buffers: RowBuffers,
+    scratch: RowScratch,
+}
+
+impl<'a> Stepwise<'a> {
+    pub fn new(problem: &'a Problem<'a>) -> Self {
+        let (states, likelihoods) =
+            (problem.n_states(), Likelihoods::new(problem, Arithmetic::Log));
+        let mut neighbours = [(); 2].map(|()| vec![Vec::new(); states]);
+        let mut runs: Vec<(usize, Range<usize>)> = Vec::new();
+        for (from, moves) in problem.transitions.rows().enumerate() {
+            for to in (0..states).filter(|&to| moves[to] > 0.0) {
+                neighbours[Forward][to].push(from as u32);
+                neighbours[Backward][from].push(to as u32);
+                match runs.last_mut() {
+                    Some((same, run)) if *same == from && run.end == to => run.end += 1,
+                    _ => runs.push((from, to..to + 1)),
+                }
+            }
+        }
+        let block_rows = match problem.by_row.moves {
+            Some(_) => (MOST_MOVES / (states * states)).clamp(1, ROW_BLOCK).next_multiple_of(LANES),
+            None => ROW_BLOCK,
+        };
+        let constants = likelihoods.constants();
+        Self { problem, states, block_rows, likelihoods, constants, neighbours, runs }
+    }
+
+    /// `rows`, cut into blocks.
+    pub fn blocks(
+        &self,
+        rows: Range<usize>,
+    ) -> impl DoubleEndedIterator<Item = Range<usize>> + use<> {
+        let (size, end) = (self.block_rows, rows.end);
+        rows.step_by(size).map(move |first| first..end.min(first + size))
+    }
+
+    /// Makes `block` hold these rows.
+    pub fn load(&self, rows: Range<usize>, block: &mut Block) {
+        if block.rows == rows {
+            return;
+        }
+        let (logs, _) = self.likelihoods.fill_rows(rows.clone(), &mut block.buffers);
+        block.log_likelihoods.clear();
+        for logs in logs.chunks_exact(self.states.div_ceil(LANES)) {
+            block.log_likelihoods.extend_from_slice(&scalars(logs)[..self.states]);
+        }
+        if let Some(moves) = &self.problem.by_row.moves {
+            let (lanes, steps) = (LaneRows::consecutive(rows.clone()), rows.len().div_ceil(LANES));
+            let at = RowsAt { isa: self.problem.engine.isa(), rows: &lanes, steps: 0..steps };
+            let out = reserve(&mut block.log_moves, steps * self.states * self.states);
+            moves.fill(at, true, out, &mut block.scratch);
+        }
+        block.rows = rows;
+    }
+
+    /// The log-likelihood of a loaded row in each state, less its [`constant`](Self::constant).
+    #[inline]
+    pub fn log_likelihoods<'b>(&self, block: &'b Block, row: usize) -> &'b [f64] {
+        &block.log_likelihoods[(row - block.rows.start) * self.states..][..self.states]
+    }
+
+    /// The part of a row's log-likelihood that is the same in every state.
+    pub fn constant(&self, block: &mut Block, row: usize) -> f64 {
+        let of_part = |&(index, constant): &(usize, RowConstant)| {
+            let part = &self.problem.data.parts()[index];
+            block.cells.resize(part.width(), 0.0);
+            part.read_row(row, &mut block.cells);
+            constant(&block.cells)
+        };
+        self.constants.iter().map(of_part).sum()
+    }
+
+    /// The logarithms of the start weights of a sequence that begins at `row`.
+    pub fn log_start(&self, block: &mut Block, row: usize) -> Vec<f64> {
+        let Some(start) = &self.problem.by_row.start else {
+            return self.problem.start.iter().map(|weight| weight.ln()).collect();
+        };
+        let (lanes, mut out) =
+            (LaneRows::consecutive(row..row + 1), vec![Lanes::ZERO; self.states]);
+        let at = RowsAt { isa: self.problem.engine.isa(), rows: &lanes, steps: 0..1 };
+        start.fill(at, true, &mut out, &mut block.scratch);
+        out.iter().map(|logs| logs.0[0]).collect()
+    }
+
+    pub fn log_end(&self, state: usize) -> f64 {
+        self.problem.end.map_or(0.0, |end| end[state].ln())
+    }
+
+    /// The states that can move to this one, in ascending order.
+    pub fn origins(&self, state: usize) -> &[u32] {
+        &self.neighbours[Forward][state]
+    }
+
+    /// The logarithm of a move into a loaded row, if the moves differ by row.
+    #[inline]
+    pub fn own_log_move(&self, block: &Block, row: usize, from: usize, to: usize) -> Option<f64> {
+        self.problem.by_row.moves.as_ref()?;
+        let place = row - block.rows.start;
+        Some(
+            block.log_moves[(place / LANES * self.states + from) * self.states + to].0
+                [place % LANES],
+        )
+    }
+
+    /// Carries `weights` across the move into a loaded row: forward from the row before, or back to it.
+    pub fn cross(
+        &self,
+        direction: Direction,
+        (block, row): (&mut Block, usize),
+        weights: &[Chance],
+        out: &mut [Chance],
+    ) {
+        let (states, constant) = (self.states, self.problem.transitions);
+        let (mut own, mut sums) =
+            (std::mem::take(&mut block.moves), std::mem::take(&mut block.sums));
+        let moves = if self.problem.by_row.moves.is_some() {
+            own.resize(states * states, 0.0);
+            for (from, run) in &self.runs {
+                for to in run.clone() {
+                    own[from * states + to] =
+                        self.own_log_move(block, row, *from, to).map_or(0.0, f64::exp);
+                }
+            }
+            &own[..]
+        } else {
+            constant.values()
+        };
+        sums.clear();
+        sums.resize(states, 0.0);
+        for (from, run) in &self.runs {
+            let moves = &moves[from * states..][run.clone()];
+            if direction == Forward {
+                let weight = weights[*from].plain();
+                sums[run.clone()].iter_mut().zip(moves).for_each(|(sum, it)| *sum += weight * it);
+            } else {
+                let terms = weights[run.clone()].iter().zip(moves);
+                sums[*from] += terms.map(|(weight, it)| weight.plain() * it).sum::<f64>();
+            }
+        }
+        for (state, out) in out.iter_mut().enumerate() {
+            let terms = self.neighbours[direction][state].iter().map(|&other| {
+                let other = other as usize;
+                let (from, to) = if direction == Forward { (other, state) } else { (state, other) };
+                let own = self.own_log_move(block, row, from, to);
+                weights[other]
+                    * own.map_or_else(|| Chance::new(constant[from][to]), Chance::from_ln)
+            });
+            *out = Chance::checked_sum(sums[state], terms);
+        }
+        (block.moves, block.sums) = (own, sums);
+    }
+}
