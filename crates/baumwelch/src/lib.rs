@@ -44,7 +44,7 @@ pub use data::{
     Channel, Coordinates, Covariate, CovariateSpread, Dataset, Design, Integers, Narrow,
     Observations, Term, steps_and_angles,
 };
-pub use dynamics::{Chain, Effects, Runaway};
+pub use dynamics::{Chain, Death, Effects, Runaway, Time};
 pub use emission::Emission;
 pub use engine::{StateIndex, Statistics};
 pub use error::{Error, Result};
@@ -54,7 +54,7 @@ pub use inference::{
 };
 pub use inference::{Filter, Forecast, Sample, Simulation};
 pub use matrix::Matrix;
-pub use model::{Hmm, Hyperparameters, MStep, Parameter, Smoothing, Variational};
+pub use model::{Hmm, Hyperparameters, MStep, Panel, Parameter, Smoothing, Variational};
 pub use params::{Domain, Hyperparameter, Params, Selector, Setting, Spec};
 #[doc(hidden)]
 pub use serde;

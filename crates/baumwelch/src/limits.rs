@@ -20,6 +20,8 @@ pub const MAX_LOGIT_SUMS: usize = 2_000_000;
 pub const MAX_PATHS: usize = 100_000;
 /// The most states in all those paths together: paths × rows.
 pub const MAX_PATH_STATES: usize = 1_000_000_000;
+/// The most states of a chain in continuous time.
+pub const MAX_TIMED_STATES: usize = 50;
 
 fn at_most(what: &'static str, size: usize, limit: usize) -> Result<()> {
     if size > limit { Err(Error::TooLarge { what, size, limit }) } else { Ok(()) }

@@ -35,12 +35,15 @@ pub struct Covariate {
     /// distance from the median. Slopes are always for a change of 1.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub scale: Option<f64>,
+    /// Whether its numbers stand for dates, as days since 1970. That is for those who read tables.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub dates: bool,
 }
 
 impl Covariate {
     /// A covariate that holds numbers.
     pub fn number(name: impl Into<String>) -> Self {
-        Self { name: name.into(), levels: Vec::new(), centre: None, scale: None }
+        Self { name: name.into(), levels: Vec::new(), centre: None, scale: None, dates: false }
     }
 
     /// A covariate whose cells are indices of these levels.
@@ -51,7 +54,7 @@ impl Covariate {
     /// Fails unless these can be the covariates of one model.
     pub(crate) fn validate_all(all: &[Self]) -> Result<()> {
         let mut terms = 0;
-        for (index, Self { name, levels, centre, scale }) in all.iter().enumerate() {
+        for (index, Self { name, levels, centre, scale, .. }) in all.iter().enumerate() {
             let fault =
                 |reason: &str| Err(Error::invalid("covariates", format!("{name:?} {reason}")));
             terms += levels.len().saturating_sub(1).max(1);

@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use serde::{Deserialize, Serialize};
 
 use super::effects::Effects;
+use super::time::Time;
 use crate::error::{Result, expect_size};
 use crate::limits;
 use crate::math::total;
@@ -39,6 +40,10 @@ pub struct Chain {
     /// `start` then plays no part, and training sets it to that of `transitions`.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub stationary_start: bool,
+    /// How it moves if each row has its own time. `transitions` then only describe a usual gap, and
+    /// training sets them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub time: Option<Time>,
 }
 
 impl Chain {
@@ -66,6 +71,7 @@ impl Chain {
             transition_effects: None,
             start_effects: None,
             stationary_start: false,
+            time: None,
         }
     }
 
@@ -118,6 +124,7 @@ impl Chain {
             transition_effects: None,
             start_effects: None,
             stationary_start: false,
+            time: None,
             ..self.clone()
         }
     }
@@ -129,6 +136,7 @@ impl Chain {
         (self.start, self.end) = (pick(&self.start), self.end.as_deref().map(pick));
         self.transitions =
             Matrix::from_fn(states, states, |from, to| self.transitions[order[from]][order[to]]);
+        self.time.iter_mut().for_each(|time| time.permute(order));
         if let Some(effects) = &mut self.transition_effects {
             let source = |row: usize| order[row / states] * states + order[row % states];
             effects.rearrange(self.transitions.values(), states, source);
@@ -203,8 +211,11 @@ impl Chain {
         let start = Dirichlet::new(&self.start_prior, self.start.len(), update);
         let moves = Dirichlet::new(&self.transition_prior, self.n_moves(), update);
         let free_start = if self.stationary_start { &Vec::new() } else { &update.free[0] };
-        start.log_density(&self.start_column(), free_start)
-            + moves.log_density(&self.moves(), &update.free[1])
+        let of_moves = match &self.time {
+            Some(time) => time.log_prior(update),
+            None => moves.log_density(&self.moves(), &update.free[1]),
+        };
+        start.log_density(&self.start_column(), free_start) + of_moves
     }
 }
 

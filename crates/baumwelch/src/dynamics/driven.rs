@@ -4,9 +4,11 @@ use std::borrow::Cow;
 
 use super::by_row::{ByRow, WeightsByRow};
 use super::chain::Chain;
+use super::gaps::Clock;
 use super::kernels::{LogitKernel, StationaryKernel};
 use super::logits::Logits;
 use super::stationary::{has_one_long_run, stationary_start};
+use super::time::Death;
 use crate::data::{Covariate, Dataset};
 use crate::error::{Error, Result};
 use crate::limits::{MAX_LOGIT_STATES, MAX_LOGIT_SUMS};
@@ -16,6 +18,8 @@ use crate::matrix::Matrix;
 pub(crate) struct Driven {
     pub(super) moves: Option<Logits>,
     pub(super) start: Option<Logits>,
+    /// In continuous time, the moves over any gap, and the place of the time among the covariates.
+    pub clock: Option<(Clock, usize)>,
 }
 
 impl Driven {
@@ -31,6 +35,7 @@ impl Driven {
                 .map(|it| logits(it, chain.transitions.values()))
                 .transpose()?,
             start: chain.start_effects.as_ref().map(|it| logits(it, &chain.start)).transpose()?,
+            clock: chain.time.as_ref().map(|time| (Clock::new(time), time.place(all))),
         })
     }
 
@@ -40,7 +45,8 @@ impl Driven {
     }
 
     pub fn n_sums(&self) -> usize {
-        self.n_move_sums() + self.start.as_ref().map_or(0, Logits::n_sums)
+        let of_time = self.clock.as_ref().map_or(0, |(clock, _)| clock.time.n_states().pow(2));
+        self.n_move_sums() + self.start.as_ref().map_or(0, Logits::n_sums) + of_time
     }
 
     /// The probability of each first state, where the first row has these covariates.
@@ -61,6 +67,21 @@ impl Driven {
         let at_row =
             |logits: &Logits| Cow::Owned(logits.probabilities(&logits.features(Some(cells))));
         self.moves.as_ref().map_or(Cow::Borrowed(&chain.transitions), at_row)
+    }
+
+    /// The weight of each move into a row of checked data that is not the first of its sequence.
+    /// `cells` has room for a row of the covariates.
+    pub fn moves_into<'a>(
+        &self,
+        chain: &'a Chain,
+        (data, row): (&Dataset, usize),
+        cells: &mut [f64],
+    ) -> Cow<'a, Matrix> {
+        data.read_covariates(row, cells);
+        let Some((clock, place)) = &self.clock else { return self.transitions(chain, cells) };
+        let (now, is_death) = (cells[*place], Death::at(&clock.time.deaths, data, row).is_some());
+        data.read_covariates(row - 1, cells);
+        Cow::Owned(clock.weights(now - cells[*place], is_death))
     }
 
     /// Puts the sums of an E-step in the form in which statistics keep them.
@@ -148,8 +169,16 @@ impl Chain {
         }
     }
 
+    /// Whether the weights of its moves differ from row to row.
+    pub(crate) fn moves_by_row(&self) -> bool {
+        self.transition_effects.is_some() || self.time.is_some()
+    }
+
     /// The weights of a valid chain that differ between the rows of `data`, which have been checked.
     pub(crate) fn by_row<'a>(&self, all: &[Covariate], data: &'a Dataset<'a>) -> Result<ByRow<'a>> {
+        if let Some(time) = &self.time {
+            return time.by_row(all, data);
+        }
         let Some(covariates) = data.covariates().filter(|_| self.has_effects()) else {
             return Ok(ByRow::default());
         };

@@ -21,6 +21,7 @@ impl Chain {
             gradient_of_counts(&self.start_column(), counts.start),
             gradient_of_counts(&moves, seen.values()),
         ];
+        self.time.iter().for_each(|time| tables[1] = time.gradient(counts.sums));
         let driven = Driven::new(self, all)?;
         let (of_moves, of_start) = counts.sums.split_at(driven.n_move_sums());
         for (table, logits, sums, probabilities) in [

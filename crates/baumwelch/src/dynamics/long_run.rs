@@ -6,9 +6,13 @@ use crate::matrix::Matrix;
 
 impl Chain {
     /// The expected number of consecutive rows in each state: ∞ for one that is never left.
-    /// Any covariates are held at their centres.
+    /// Any covariates are held at their centres. In continuous time they are spans of time.
     pub fn mean_stays(&self) -> Result<Vec<f64>> {
         self.validate()?;
+        if let Some(time) = &self.time {
+            time.check_intensities(self.start.len())?;
+            return Ok((0..self.start.len()).map(|state| time.exit_rate(state).recip()).collect());
+        }
         // Summing the ways out keeps the precision that 1 - stay would lose.
         let stay = |(state, row): (usize, &[f64])| {
             let leave: f64 = row[..state].iter().chain(&row[state + 1..]).sum();
@@ -25,6 +29,10 @@ impl Chain {
     pub fn stationary(&self) -> Result<Vec<f64>> {
         self.validate()?;
         let states = self.start.len();
+        if let Some(time) = &self.time {
+            time.check_intensities(states)?;
+            return Ok(long_run(time.intensities.clone(), self.start.clone()));
+        }
         let end = |state| self.end.as_ref().map_or(0.0, |end: &Vec<f64>| end[state]);
         let moves = Matrix::from_fn(states, states, |from, to| {
             self.transitions[from][to] + end(from) * self.start[to]

@@ -50,6 +50,10 @@ impl Chain {
         counts: Counts,
         update: Update,
     ) -> Result<()> {
+        if self.time.is_some() {
+            self.maximise_in_time(counts, update);
+            return Ok(());
+        }
         if self.is_plain() {
             self.maximise(counts.start, counts.moves, counts.end, update);
             return Ok(());

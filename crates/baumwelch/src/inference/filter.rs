@@ -3,8 +3,9 @@
 use super::belief::Belief;
 use super::outlook::Outlook;
 use super::past::Past;
+use super::timed::{checked_gap, exact_row};
 use crate::data::{Batch, Covariate, Dataset};
-use crate::dynamics::Driven;
+use crate::dynamics::{Driven, Time};
 use crate::emission::{Emission, Evaluator, mixed_moments};
 use crate::error::{Error, Result, expect_size};
 use crate::exec::{Engine, Isa};
@@ -92,7 +93,8 @@ impl Filter {
         Ok(filter)
     }
 
-    /// The latest rows, as many as the model has lags, end to end. NaN is unknown.
+    /// The latest rows, as many as the model has lags, end to end, or in continuous time the time of
+    /// the latest. NaN is unknown.
     pub fn latest_rows(&self) -> &[f64] {
         self.past.rows()
     }
@@ -121,6 +123,13 @@ impl Filter {
                 part.read_row(row, &mut self.cells[first..]);
             }
             self.past.push(&self.cells);
+        }
+        if let Some((_, place)) = self.driven.clock {
+            let covariates = data.covariates().filter(|it| it.width() == model.covariates.len());
+            let lacking = || Error::invalid("covariates", "the data lack those of the model");
+            self.cells.resize(model.covariates.len(), 0.0);
+            covariates.ok_or_else(lacking)?.read_row(rows.end - 1, &mut self.cells);
+            self.past.time = Some(self.cells[place]);
         }
         Ok(())
     }
@@ -158,9 +167,26 @@ impl Filter {
         if is_modelled {
             Covariate::check_row(&model.covariates, covariates, 0, self.rows)?;
         }
-        let constant = self.evaluate(row)?;
+        let mut constant = self.evaluate(row)?;
+        let exact = exact_row(self.model(), row, self.rows == 0);
+        if let Some((known, row)) = &exact {
+            constant = self.evaluate(row)?;
+            let others = self.evidence.iter_mut().enumerate().filter(|(state, _)| state != known);
+            others.for_each(|(_, log)| *log = f64::NEG_INFINITY);
+        }
         let model = self.model.borrow_owner();
-        if is_modelled {
+        if let Some((clock, place)) = &self.driven.clock {
+            let now = covariates[*place];
+            let before = self.past.time.filter(|_| self.rows > 0);
+            let gap = before.map(|it| checked_gap(clock, now - it, self.rows)).transpose()?;
+            let is_death = exact.is_some_and(|(state, _)| clock.time.is_death(state));
+            let moves = gap.map(|gap| clock.weights(gap, is_death));
+            let gain = self.belief.advance(moves.as_ref(), &self.evidence);
+            let gain = gain.ok_or(Error::Impossible { sequence: 0, position: self.rows })?;
+            self.row_log_likelihood = gain + constant;
+            self.log_likelihood += self.row_log_likelihood;
+            self.past.time = Some(now);
+        } else if is_modelled {
             let gain = advance(
                 &mut self.belief,
                 (model, &self.driven),
@@ -245,13 +271,43 @@ impl Filter {
         self.row_log_likelihood
     }
 
-    /// The distribution of the next `steps` rows, given that the sequence lasts that long.
+    /// The distribution of the next `steps` rows, given that the sequence lasts that long. In
+    /// continuous time they are a usual gap apart.
     pub fn forecast(&self, steps: usize) -> Result<Forecast> {
+        if let Some(time) = &self.model().chain.time {
+            limits::check_parameters(&[steps, time.n_states()])?;
+            let gap = time.usual_gap.unwrap_or(1.0);
+            return self.forecast_at(&Vec::from_iter((1..=steps).map(|step| step as f64 * gap)));
+        }
         if let Some(Covariate { name, .. }) = self.model().covariates.first() {
             let reason = format!("a forecast needs the future values of {name:?}");
             return Err(Error::invalid("covariates", reason));
         }
-        self.look_ahead(steps, &[])
+        self.look_ahead(steps, &[], None)
+    }
+
+    /// For a model in continuous time, the distribution at each of these spans after the latest row.
+    /// They must not decrease. An emission's moments are those given that it is not
+    /// [silent](Hmm::is_silent).
+    pub fn forecast_at(&self, horizons: &[f64]) -> Result<Forecast> {
+        let (model, fault) =
+            (self.model(), |reason: String| Err(Error::invalid("horizon", reason)));
+        let Some(time) = &model.chain.time else {
+            return fault("it is for models in continuous time; give a number of steps".into());
+        };
+        if let Some(other) = model.covariates.iter().find(|it| it.name != time.column) {
+            let (name, column) = (&other.name, &time.column);
+            return fault(format!(
+                "a forecast needs a table with the future values of {name:?} and {column:?}"
+            ));
+        }
+        horizons.iter().try_for_each(|&horizon| Time::check_gap(horizon))?;
+        if !horizons.is_sorted() {
+            return fault("the spans must not decrease".into());
+        }
+        let now = self.past.time.filter(|_| self.rows > 0).unwrap_or(0.0);
+        let times = Vec::from_iter(horizons.iter().map(|horizon| now + horizon));
+        self.look_ahead(times.len(), &times, Some(now))
     }
 
     /// The [`forecast`](Self::forecast) of a model with covariates, given steps × covariates.
@@ -259,11 +315,11 @@ impl Filter {
         for (position, cells) in (self.rows..).zip(future.rows()) {
             Covariate::check_row(&self.model().covariates, cells, 0, position)?;
         }
-        self.look_ahead(future.n_rows(), future.values())
+        self.look_ahead(future.n_rows(), future.values(), self.past.time.filter(|_| self.rows > 0))
     }
 
-    /// `future` has the covariates of each step, end to end.
-    fn look_ahead(&self, steps: usize, future: &[f64]) -> Result<Forecast> {
+    /// `future` has the covariates of each step, end to end. In continuous time, the belief is that of `now`.
+    fn look_ahead(&self, steps: usize, future: &[f64], mut now: Option<f64>) -> Result<Forecast> {
         let model = self.model();
         limits::check_parameters(&[steps, model.n_states()])?;
         if self.rows < model.lags() {
@@ -276,13 +332,22 @@ impl Filter {
         let mut states = Matrix::filled(steps, model.n_states(), 0.0);
         let covariates = |step: usize| &future[step * model.covariates.len()..];
         for (step, out) in states.rows_mut().enumerate() {
-            advance(
-                &mut belief,
-                (model, &self.driven),
-                self.rows + step,
-                covariates(step),
-                &no_evidence,
-            )?;
+            if let Some((clock, place)) = &self.driven.clock {
+                let (then, position) = (covariates(step)[*place], self.rows + step);
+                let gap = now
+                    .replace(then)
+                    .map(|now| checked_gap(clock, then - now, position))
+                    .transpose()?;
+                belief.advance(gap.map(|gap| clock.probabilities(gap)).as_ref(), &no_evidence);
+            } else {
+                advance(
+                    &mut belief,
+                    (model, &self.driven),
+                    self.rows + step,
+                    covariates(step),
+                    &no_evidence,
+                )?;
+            }
             out.copy_from_slice(belief.shares());
         }
         let (mut means, mut variances) = (Vec::new(), Vec::new());
@@ -306,8 +371,10 @@ impl Filter {
                     outlook = Some(ahead);
                 }
                 for column in 0..mean.n_columns() {
-                    let possible =
-                        states[step].iter().enumerate().filter(|(_, share)| **share > 0.0);
+                    let possible = states[step]
+                        .iter()
+                        .enumerate()
+                        .filter(|&(state, share)| *share > 0.0 && !model.is_silent(state, index));
                     let parts = possible
                         .map(|(it, &share)| (share, mean[it][column], variance[it][column]));
                     (expected[step][column], spread[step][column]) =

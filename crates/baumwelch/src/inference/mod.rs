@@ -11,6 +11,7 @@ mod past;
 mod paths;
 mod residuals;
 mod simulation;
+mod timed;
 
 pub use diagnosis::{Diagnosis, Fault, Finding, Quantile, ResidualCheck};
 pub use filter::{Filter, Forecast};

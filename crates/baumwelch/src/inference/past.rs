@@ -11,6 +11,8 @@ pub(super) struct Past {
     /// The model's lags × its columns, the latest row last. NaN is unknown.
     rows: Vec<f64>,
     width: usize,
+    /// In continuous time, which has no lags: the time of the latest row. NaN is unknown.
+    pub time: Option<f64>,
 }
 
 impl Past {
@@ -21,15 +23,17 @@ impl Past {
             .iter()
             .scan(0, |end, it| Some(std::mem::replace(end, *end + it.width())));
         let (emissions, width) = (firsts.zip(model.inputs()?).collect(), model.width());
-        Ok(Self { emissions, rows: vec![f64::NAN; model.lags() * width], width })
+        let time = model.chain.time.as_ref().map(|_| f64::NAN);
+        Ok(Self { emissions, rows: vec![f64::NAN; model.lags() * width], width, time })
     }
 
     pub fn rows(&self) -> &[f64] {
-        &self.rows
+        self.time.as_ref().map_or(&self.rows, std::slice::from_ref)
     }
 
     pub fn forget(&mut self) {
         self.rows.fill(f64::NAN);
+        self.time = self.time.map(|_| f64::NAN);
     }
 
     /// That of a valid model, with every lag at its centre, where it has no effect.
@@ -55,8 +59,8 @@ impl Past {
 
     /// Adopts the [`rows`](Self::rows) of another.
     pub fn restore(&mut self, rows: &[f64]) -> Result<()> {
-        expect_size("cells of the latest rows", self.rows.len(), rows.len())?;
-        self.rows.copy_from_slice(rows);
+        expect_size("cells of the latest rows", self.rows().len(), rows.len())?;
+        self.time.as_mut().map_or(&mut self.rows[..], std::slice::from_mut).copy_from_slice(rows);
         Ok(())
     }
 

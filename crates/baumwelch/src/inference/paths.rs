@@ -52,8 +52,9 @@ impl Engine {
             _ if to < states => chain.transitions[from][to],
             end => end.as_ref().map_or(1.0, |end| end[from]),
         });
-        let in_logs =
-            chain.has_effects() || arrivals.values().iter().any(|&weight| weight < LEAST_MOVE);
+        let in_logs = chain.has_effects()
+            || chain.moves_by_row()
+            || arrivals.values().iter().any(|&weight| weight < LEAST_MOVE);
         let filter = if in_logs {
             arrivals = arrivals.map(f64::ln);
             self.log_filter(model, data)?
@@ -90,8 +91,8 @@ impl Engine {
                 if position % 1024 == 0 {
                     self.check_interrupt()?;
                 }
-                data.read_covariates(row, &mut cells);
-                let transitions = (position > 0).then(|| driven.transitions(chain, &cells));
+                let transitions =
+                    (position > 0).then(|| driven.moves_into(chain, (data, row), &mut cells));
                 (belief.advance(transitions.as_deref(), &table[row]))
                     .ok_or(Error::Impossible { sequence, position })?;
                 table[row].copy_from_slice(belief.logs());
@@ -124,11 +125,10 @@ impl Walk<'_> {
             (totals.len(), vec![0.0; self.data.covariates().map_or(0, |it| it.width())]);
         for row in rows.rev() {
             let mut arrivals = Cow::from(&self.arrivals[next]);
-            if self.chain.transition_effects.is_some() && next < totals.len() {
-                self.data.read_covariates(row + 1, &mut cells);
+            if self.chain.moves_by_row() && next < totals.len() {
                 arrivals = self
                     .driven
-                    .transitions(self.chain, &cells)
+                    .moves_into(self.chain, (self.data, row + 1), &mut cells)
                     .rows()
                     .map(|it| it[next].ln())
                     .collect();

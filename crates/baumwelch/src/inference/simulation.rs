@@ -6,6 +6,7 @@ use rand::SeedableRng;
 
 use super::draw::{draw, running_totals};
 use super::past::Past;
+use super::timed::{checked_gap, death_time, mark_exact_cells};
 use crate::data::{Covariate, Dataset, Observations};
 use crate::dynamics::{Chain, Driven};
 use crate::emission::Sampler;
@@ -21,6 +22,8 @@ pub struct Sample {
     pub states: Vec<u16>,
     /// Rows × columns: what the states emitted.
     pub rows: Matrix,
+    /// In continuous time, the [time](Simulation::time) of each row. Otherwise there are none.
+    pub times: Vec<f64>,
 }
 
 impl Sample {
@@ -50,6 +53,7 @@ pub struct Simulation<'a> {
     row: Vec<f64>,
     /// The covariates of the rows that are still to come, if the model has any.
     given: Option<ChunksExact<'a, f64>>,
+    model: &'a Hmm,
     chain: &'a Chain,
     driven: Driven,
     /// The latest rows, and those that a sequence begins after.
@@ -93,6 +97,7 @@ impl<'a> Simulation<'a> {
             rng: Rng::seed_from_u64(seed),
             row: vec![0.0; model.width()],
             given,
+            model,
             chain: &model.chain,
             driven: model.driven()?,
             past: Past::new(model)?,
@@ -134,6 +139,8 @@ impl<'a> Simulation<'a> {
             return None;
         }
         let covariates = self.given.as_mut().map_or(Some(&[][..]), Iterator::next)?;
+        let is_first = self.time().is_none();
+        let state = self.move_in_time(state, covariates)?;
         let mut first = 0;
         for (index, (emit, width)) in self.emitters.iter().enumerate() {
             let out = &mut self.row[first..first + width];
@@ -146,6 +153,11 @@ impl<'a> Simulation<'a> {
             first += width;
         }
         self.past.push(&self.row);
+        if let Some(time) = &self.chain.time {
+            mark_exact_cells(self.model, state, is_first, &mut self.row);
+            self.next = if time.is_death(state) { self.start.len() } else { state };
+            return Some((state, &self.row));
+        }
         if let Some(covariates) = self.driving().filter(|_| self.chain.transition_effects.is_some())
         {
             self.moves[state]
@@ -156,21 +168,64 @@ impl<'a> Simulation<'a> {
         Some((state, &self.row))
     }
 
+    /// In continuous time, draws the state at the time in these `covariates`, given that of the row
+    /// before. It is `None` if that time is earlier.
+    fn move_in_time(&mut self, from: usize, covariates: &[f64]) -> Option<usize> {
+        let Some((clock, place)) = &self.driven.clock else { return Some(from) };
+        let (before, now) = (self.time(), covariates[*place]);
+        self.past.time = Some(now);
+        let Some(before) = before else { return Some(from) };
+        let gap = checked_gap(clock, now - before, 0).ok()?;
+        let totals = &mut self.moves[from];
+        totals.copy_from_slice(&clock.probabilities(gap)[from]);
+        running_totals(totals);
+        let to = draw(totals, &mut self.rng);
+        if clock.time.is_death(to) {
+            self.past.time = Some(before + death_time(clock, [from, to], gap, &mut self.rng));
+        }
+        Some(to)
+    }
+
+    /// In continuous time, the time of the latest row of this sequence. That of an exact death lies
+    /// between the row before and the time that was given for it, and the sequence ends there.
+    pub fn time(&self) -> Option<f64> {
+        self.past.time.filter(|time| !time.is_nan())
+    }
+
+    /// Fails if the times of the next `length` rows, which are to be one sequence, go back.
+    pub fn check_times(&self, length: usize) -> Result<()> {
+        let Some((clock, place)) = &self.driven.clock else { return Ok(()) };
+        let (mut before, rows) =
+            (self.time(), self.given.clone().into_iter().flatten().take(length));
+        rows.enumerate().try_for_each(|(position, row)| {
+            let gap = before.replace(row[*place]).map_or(0.0, |before| row[*place] - before);
+            checked_gap(clock, gap, position).map(drop)
+        })
+    }
+
+    /// Passes over the covariates of this many rows, such as those that a death leaves unused.
+    pub fn skip(&mut self, rows: usize) {
+        self.given.iter_mut().flatten().take(rows).for_each(drop);
+    }
+
     /// The next `length` rows, or fewer if the sequence ends first.
     pub fn take(&mut self, length: usize) -> Result<Sample> {
+        self.check_times(length)?;
         let (mut states, mut cells, width) = (Vec::new(), Vec::new(), self.row.len());
         if self.moves.n_columns() == self.start.len() {
             cells.try_reserve_exact(length.saturating_mul(width)).map_err(|_| {
                 Error::invalid("length", format!("{length} rows do not fit in memory"))
             })?;
         }
+        let mut times = Vec::new();
         while states.len() < length
             && let Some((state, row)) = self.next_row()
         {
             states.push(state as u16);
             cells.extend(row.iter().copied());
+            times.extend(self.time());
         }
-        Ok(Sample { rows: Matrix::new(states.len(), width, cells)?, states })
+        Ok(Sample { rows: Matrix::new(states.len(), width, cells)?, states, times })
     }
 }
 

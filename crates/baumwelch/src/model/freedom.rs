@@ -28,7 +28,8 @@ impl Freedom {
         };
         let layout: Vec<_> = model.parameters().into_iter().map(layout).collect();
         let resolve = |selector| model.select(selector);
-        let fixed = model.fixed.iter().chain(held).map(resolve).collect::<Result<Vec<_>>>()?;
+        let mut fixed = model.fixed.iter().chain(held).map(resolve).collect::<Result<Vec<_>>>()?;
+        fixed.extend(model.silent_parameters());
         let shared = model.shared.iter().map(resolve).collect::<Result<Vec<_>>>()?;
         let groups = |(table, &Layout { kind, rows, .. })| match (
             states_in(&fixed, table).concat(),

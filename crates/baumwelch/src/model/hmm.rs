@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::hyperparameters::Variational;
 use crate::data::Covariate;
-use crate::dynamics::Chain;
+use crate::dynamics::{Chain, Time};
 use crate::emission::Emission;
 use crate::error::{Error, Result, expect_size};
 use crate::matrix::Matrix;
@@ -114,6 +114,7 @@ impl Hmm {
         for emission in &self.emissions {
             emission.family().validate(self.n_states())?;
         }
+        self.validate_time()?;
         if self.has_regressions() {
             self.inputs()?;
         }
@@ -134,12 +135,15 @@ impl Hmm {
     }
 
     /// Every table of a valid model: the start, the transitions, any slopes of the transitions and
-    /// of the start, and then each emission's.
+    /// of the start, and then each emission's. In continuous time the intensities stand for the transitions.
     pub fn parameters(&self) -> Vec<Parameter<'_>> {
         let tables = [Cow::Owned(self.chain.start_column()), self.chain.moves()];
         let chain = Chain::SPECS.into_iter().zip(tables);
         let mut all: Vec<_> =
             chain.map(|(spec, values)| Parameter { emission: None, spec, values }).collect();
+        if let Some(time) = &self.chain.time {
+            (all[1].spec, all[1].values) = (Time::SPEC, Cow::Borrowed(&time.intensities));
+        }
         let slopes =
             |(spec, values)| Parameter { emission: None, spec, values: Cow::Borrowed(values) };
         all.extend(self.chain.slopes().map(slopes));
@@ -156,7 +160,11 @@ impl Hmm {
         let mut start = self.chain.start_column();
         edit(0, Chain::SPECS[0], &mut start);
         self.chain.start = start.into_values();
-        self.chain.edit_moves(|moves| edit(1, Chain::SPECS[1], moves));
+        match &mut self.chain.time {
+            Some(time) => edit(1, Time::SPEC, &mut time.intensities),
+            None => self.chain.edit_moves(|moves| edit(1, Chain::SPECS[1], moves)),
+        }
+        self.chain.follow_intensities();
         let tables = self.emissions.iter_mut().flat_map(|it| it.tables_mut().parameters_mut());
         for (index, (spec, table)) in
             (Chain::SPECS.len()..).zip(self.chain.slopes_mut().chain(tables))
@@ -228,7 +236,7 @@ impl Hmm {
     }
 
     /// For each emission, the name of its only column, or else an empty one.
-    fn only_columns(&self) -> Vec<String> {
+    pub(super) fn only_columns(&self) -> Vec<String> {
         let mut names = self.column_names.iter().cloned();
         let only = |emission: &Emission| {
             let last = names.nth(emission.width() - 1);

@@ -27,7 +27,7 @@ impl<'a> Valid<'a> {
     pub fn lower(self, engine: &'a Engine, data: &'a Dataset<'a>) -> Result<Problem<'a>> {
         let Hmm { chain, emissions, covariates, .. } = self.0;
         data.check(self.0, engine)?;
-        assert_eq!(data.has_regressors, self.0.has_regressions(), "regressions read modelled rows");
+        assert_eq!(data.has_regressors, self.0.rewrites_rows(), "the model reads modelled rows");
         let kernels = |family: &'a dyn Family| EmissionKernels {
             evaluator: family.evaluator(engine.isa()),
             n_sums: family.n_sums(),
@@ -61,6 +61,9 @@ impl<'a> Valid<'a> {
             self.0.driven()?.restate(&mut counts.chain);
             counts.ranges = data.covariate_ranges();
         }
+        if let Some(time) = &self.0.chain.time {
+            counts.chain = time.restate(&self.0.covariates, data, &counts.chain)?;
+        }
         Ok(self.lift(counts))
     }
 }
@@ -82,7 +85,8 @@ impl Dataset<'_> {
         }
         let blocks = model.emissions.iter().map(|emission| (emission.width(), emission.support()));
         self.check_supports(blocks, model.n_states(), engine)?;
-        self.check_covariates(&model.covariates, model.lags())
+        self.check_covariates(&model.covariates, model.lags())?;
+        model.chain.time.as_ref().map_or(Ok(()), |time| time.check_order(&model.covariates, self))
     }
 }
 

@@ -11,10 +11,12 @@ mod hmm;
 mod hyperparameters;
 mod lower;
 mod objective;
+mod panel;
 mod rearrange;
 mod regressed;
 mod score_table;
 mod supply;
+mod timed;
 mod variational;
 
 pub(crate) use freedom::Freedom;
@@ -23,4 +25,5 @@ pub use hyperparameters::{Hyperparameters, Variational};
 pub(crate) use lower::Valid;
 pub(crate) use objective::Objective;
 pub use objective::{MStep, Smoothing};
+pub use panel::Panel;
 pub(crate) use regressed::Inputs;

@@ -90,6 +90,11 @@ impl Hmm {
     /// Gives state `s` the parameters of state `order[s]`. Names and priors stay in place.
     fn permute(&mut self, order: &[usize]) {
         self.chain.permute(order);
+        self.permute_emissions(order);
+    }
+
+    /// The same for the emissions alone.
+    pub(crate) fn permute_emissions(&mut self, order: &[usize]) {
         self.edit(|_, spec, table| {
             let run = table.n_rows() / order.len();
             if run > 0 && !Params::CHAIN.contains(spec.kind) {

@@ -7,6 +7,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::hmm::Hmm;
+use super::timed::ExactRows;
 use crate::data::{Channel, Dataset, Design, Observations};
 use crate::emission::{Emission, Regression};
 use crate::error::{Error, Result, expect_size};
@@ -55,6 +56,7 @@ pub(crate) struct Modelled {
     inputs: Vec<Option<Inputs>>,
     /// The rows that each sequence loses.
     skipped: usize,
+    exact_rows: Option<ExactRows>,
 }
 
 /// The modelled rows of a sequence. One that is too short keeps its last, with nothing in it.
@@ -126,7 +128,7 @@ impl Modelled {
             };
         }
         data.has_regressors = true;
-        Ok(Self { data, inputs, skipped })
+        Ok(Self { data, inputs, skipped, exact_rows: None })
     }
 
     /// The `width` values of each modelled row, from those of each row of `raw`.
@@ -218,6 +220,11 @@ impl Hmm {
         self.emissions.iter().any(|emission| emission.regressors().is_some())
     }
 
+    /// Whether its modelled rows differ from the data.
+    pub(crate) fn rewrites_rows(&self) -> bool {
+        self.has_regressions() || self.exact_rows().is_some()
+    }
+
     /// The modelled rows of `data`, unless those are the data themselves.
     /// They are kept with the data.
     pub(crate) fn modelled(
@@ -225,19 +232,26 @@ impl Hmm {
         engine: &Engine,
         data: &Dataset,
     ) -> Result<Option<Arc<Modelled>>> {
-        if data.has_regressors || !self.has_regressions() {
+        if data.has_regressors || !self.rewrites_rows() {
             return Ok(None);
         }
         self.validate()?;
         data.check(self, engine)?;
         let inputs = self.inputs()?;
-        let drives_chain = self.chain.has_effects();
+        let drives_chain = self.chain.has_effects() || self.chain.time.is_some();
+        let exact_rows = self.exact_rows();
         let is_current = |kept: &Modelled| {
-            kept.inputs == inputs && kept.data.covariates().is_some() == drives_chain
+            kept.exact_rows == exact_rows
+                && kept.inputs == inputs
+                && kept.data.covariates().is_some() == drives_chain
         };
-        data.memo
-            .try_get(is_current, || Modelled::new(data, inputs.clone(), self.lags(), drives_chain))
-            .map(Some)
+        let derive = || {
+            let exact = exact_rows.as_ref().map(|it| it.rewrite(data)).transpose()?;
+            let data = exact.as_ref().unwrap_or(data);
+            let modelled = Modelled::new(data, inputs.clone(), self.lags(), drives_chain)?;
+            Ok(Modelled { exact_rows: exact_rows.clone(), ..modelled })
+        };
+        data.memo.try_get(is_current, derive).map(Some)
     }
 
     /// Passes `call` the modelled rows of `data`.

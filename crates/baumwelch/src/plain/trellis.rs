@@ -192,14 +192,15 @@ impl Trellis<Log> {
         let emissions = Engine::new().log_likelihoods(model, data)?;
         let logs = |values: &[f64]| values.iter().map(|value| Log(value.ln())).collect::<Vec<_>>();
         let (chain, states) = (&model.chain, model.n_states());
-        let (driven, has_own_moves) = (model.driven()?, chain.transition_effects.is_some());
+        let (driven, has_own_moves) = (model.driven()?, chain.moves_by_row());
         limits::check_table_memory(usize::from(has_own_moves) * data.n_rows() * states * states)?;
         let covariates = |row: usize| {
             let mut cells = vec![0.0; model.covariates.len()];
             data.read_covariates(row, &mut cells);
             cells
         };
-        let moves_into = |row: usize| logs(driven.transitions(chain, &covariates(row)).values());
+        let moves_into =
+            |row: usize| logs(driven.moves_into(chain, (data, row), &mut covariates(row)).values());
         let trellis = |rows: std::ops::Range<usize>| Self {
             start: logs(&driven.start(chain, &covariates(rows.start))),
             transitions: match has_own_moves {

@@ -1,5 +1,6 @@
 //! Squared extrapolation of EM (SQUAREM; Varadhan and Roland, 2008).
 
+use crate::dynamics::Time;
 use crate::math::normalise;
 use crate::model::{Hmm, Objective, Parameter};
 use crate::params::{Domain, Spec};
@@ -49,9 +50,11 @@ impl Squarem {
         for Parameter { spec, values, .. } in model.parameters() {
             indices = indices.end..indices.end + values.values().len();
             if !matches!(spec.domain, Domain::Real | Domain::Covariance) {
+                let time = model.chain.time.as_ref().filter(|_| spec == Time::SPEC);
+                let unit = time.and_then(|it| it.usual_gap).unwrap_or(1.0);
                 for (velocity, acceleration) in indices.clone().map(derivatives) {
-                    speed += velocity * velocity;
-                    bend += acceleration * acceleration;
+                    speed += unit * velocity * velocity;
+                    bend += unit * acceleration * acceleration;
                 }
             }
         }

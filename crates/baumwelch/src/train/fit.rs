@@ -127,6 +127,7 @@ impl Training {
         if self.initialises(&model)? {
             let sample = sample.ok_or(Error::invalid("sample", "initialising needs one"))?;
             sample.check(&model, engine)?;
+            model.adapt_time(sample)?;
             model.adapt_regressions(engine, sample)?;
             let modelled = model.modelled(engine, sample)?;
             let sample = modelled.as_ref().map_or(sample, |it| &it.data);
@@ -140,6 +141,9 @@ impl Training {
                 Found { model, trained, cancelled } = match is_variational {
                     true => {
                         self.search_variational(engine, &model, data, &objective, &mut progress)?
+                    }
+                    false if model.chain.time.is_some() => {
+                        training.search_in_time(engine, &model, data, &objective, &mut progress)?
                     }
                     false if !model.chain.is_plain() => training.search_and_carry(
                         engine,
@@ -158,8 +162,8 @@ impl Training {
             objective.smoothing.take_if(|_| !self.smoothing);
         }
         objective.constrain_posterior(&mut model);
-        // A logit takes one step for each pass, and so needs more of them.
-        let accelerate = self.accelerate || model.chain.has_effects();
+        // A logit takes one step for each pass, and jumps between rows are hidden too, so both need more.
+        let accelerate = self.accelerate || model.chain.has_effects() || model.chain.time.is_some();
         let mut run =
             EmRun::new(model, &objective, accelerate, self.resume.clone().unwrap_or_default())?;
         let outcome = match cancelled {

@@ -16,6 +16,7 @@ mod settings;
 mod source;
 mod stretches;
 mod subsample;
+mod timed;
 mod variational;
 
 pub use online::Online;

@@ -121,6 +121,7 @@ impl Online {
             (statistics, last_state(engine, if sequences.len() > 1 { model } else { &next }, batch))
         } else if are_pieces
             && !model.chain.has_effects()
+            && model.chain.time.is_none()
             && model.chain.end.is_none()
             && !model.chain.start.contains(&0.0)
         {
@@ -203,6 +204,12 @@ fn continued(
 ) -> Result<(Statistics, Hmm)> {
     if model.chain.end.is_some() {
         return Err(Error::invalid("continues", "a sequence with an end probability has ended"));
+    }
+    if model.chain.time.is_some() {
+        return Err(Error::invalid(
+            "continues",
+            "in continuous time, a batch holds whole sequences",
+        ));
     }
     let (states, long_run) = (model.n_states(), model.chain.stationary()?);
     let last = last.filter(|last| last.len() == states).unwrap_or(&long_run);

@@ -68,6 +68,7 @@ impl Subsample {
         let held = training.blanks(model).map_or(Params::all(), |blanks| blanks.held_kinds());
         let has_zeros = |kind, values: &[f64]| held.contains(kind) && values.contains(&0.0);
         let positional = model.chain.end.is_some()
+            || model.chain.has_distinct_states()
             || has_zeros(Params::START, &model.chain.start)
             || has_zeros(Params::TRANSITIONS, model.chain.transitions.values());
         Self {

@@ -13,4 +13,5 @@ mod random_fits;
 mod refusals;
 mod regression;
 mod regression_cases;
+mod time;
 mod updates;

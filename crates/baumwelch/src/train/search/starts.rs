@@ -235,7 +235,7 @@ impl<'a> Starter<'a> {
     }
 
     /// Initialises the blank emissions from the rows of `data` and their `shares` in the states.
-    fn estimate(
+    pub fn estimate(
         &self,
         model: &mut Hmm,
         blanks: &Freedom,
