@@ -11,10 +11,10 @@ pub(super) fn count(mut lines: Lines, pairing: Pairing, counter: &mut Counter) -
             continue;
         }
         let mut fields = line.bytes.split(|&byte| byte == b'\t');
-        let [_, flags, reference, position, _, cigar, _, _, fragment, bases] =
+        let [_, flags, reference, position, _, cigar, _, _, fragment, _, qualities] =
             std::array::from_fn(|_| fields.next());
         let (Some(flags), Some(reference), Some(position), Some(cigar), Some(fragment), Some(_)) =
-            (flags, reference, position, cigar, fragment, bases)
+            (flags, reference, position, cigar, fragment, qualities)
         else {
             let what = "a BAM file, or the 11 columns of SAM (BinarizeBed reads BED files)";
             return Err(line.unexpected(line.bytes, what));

@@ -65,6 +65,9 @@ fn run(arguments: &Arguments) -> Result<()> {
     }
 
     let shown: Vec<_> = (0..marks.len()).filter(|&mark| profile.genome[mark].sum > 0.0).collect();
+    if shown.is_empty() {
+        return Err(Error::in_file(arguments.path(0), "no mark has any signal in these files"));
+    }
     let profile = &profile;
     let folds = |&mark: &usize| (0..offsets.len()).map(move |column| profile.fold(column, mark));
     let table = LabelledMatrix {

@@ -1,10 +1,10 @@
 //! How states are ordered, named and labelled.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
 
 use crate::Console;
-use crate::error::Result;
+use crate::error::{Result, quote};
 use crate::files::input::for_each_line;
 
 /// No model or segmentation has more states.
@@ -101,14 +101,24 @@ impl<'a> Labels<'a> {
         keys: impl Fn(usize) -> Vec<String>,
         console: &dyn Console,
     ) -> Vec<String> {
+        let mut unused: BTreeSet<_> = self.by_key.keys().collect();
         let label = |(row, name): (usize, &String)| {
-            let label = keys(row).iter().find_map(|key| self.by_key.get(key));
-            label.map_or_else(|| name.clone(), |label| format!("{name}_{label}"))
+            let found = keys(row).iter().find_map(|key| self.by_key.get_key_value(key));
+            let Some((key, label)) = found else { return name.clone() };
+            unused.remove(key);
+            format!("{name}_{label}")
         };
         let labelled: Vec<_> = names.iter().enumerate().map(label).collect();
+        let (file, bare) =
+            (self.path.display(), names.iter().zip(&labelled).find(|it| it.0 == it.1));
         if labelled == names {
-            let (file, key) = (self.path.display(), &keys(0)[0]);
+            let key = &keys(0)[0];
             console.warning(&format!("{file} labels none of the states; a key is like {key}"));
+        } else if let Some(((name, _), key)) = bare.zip(unused.first()) {
+            let key = quote(key);
+            console.warning(&format!(
+                "{file} has no label for {name}, and its key {key} names no state"
+            ));
         }
         labelled
     }

@@ -96,6 +96,9 @@ fn a_label_stays_with_its_state_unless_an_order_is_given() {
         scratch.run(&format!("Reorder -noimage -m @labels {flags} @model.txt @out"));
         assert_eq!(scratch.read("out/emissions_3.txt").split_once('\n').unwrap().1, expected);
     }
+    scratch.write("labels", "1\tlow\nZ\tmiddle\n3\thigh\n");
+    let printed = scratch.run("Reorder -noimage -m @labels @model.txt @out");
+    assert!(printed.contains("has no label for 2, and its key \"Z\" names no state"), "{printed}");
 }
 
 #[test]
@@ -118,6 +121,8 @@ fn missing_signal_is_left_out_and_reverse_anchors_are_centred() {
     scratch.run("NeighborhoodSignal -l 0 -r 2 @in @anchors @out");
     assert_eq!(cells(&scratch.read("out.txt"))[1], ["1", "1.00000", "0.50000", "NaN"]);
     scratch.rejects("NeighborhoodSignal -a B @in @anchors @out", "no file is of cell \"B\"");
+    scratch.write("in/A_signal.txt", "A\tchr1\nm\n");
+    scratch.rejects("NeighborhoodSignal @in @anchors @out", "no mark has any signal");
 }
 
 #[test]

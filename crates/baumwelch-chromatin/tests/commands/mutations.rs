@@ -11,7 +11,7 @@ use rand_chacha::ChaCha8Rng;
 use crate::support::{Scratch, bam, bgzf, binary, model};
 
 /// Each line is followed by the files that it reads.
-const COMMANDS: [(&str, &str); 22] = [
+const COMMANDS: [(&str, &str); 23] = [
     (
         "BinarizeBed -b 200 -w 5 -u 1 -p 0.1 -n 9 -t @o -o @o @sizes @ @table @o",
         "sizes table a.bed",
@@ -38,6 +38,10 @@ const COMMANDS: [(&str, &str); 22] = [
         "order marks segments model",
     ),
     ("CompareModels -noimage @e/emissions_2.txt @e @t", "e/emissions_2.txt"),
+    (
+        "LearnModel -r 1 -nobrowser -b 200 -u @u -v @v @in @o 2 x",
+        "in/A_binary.txt u/x/set v/x/anchors",
+    ),
     ("BinarizeBam -mixed @sizes @ @sams @o", "a.sam"),
     (
         "NeighborhoodSignal -noimage -signal -l 1 -s 9 -b 200 @s/a @anchors @t",
@@ -80,6 +84,8 @@ fn inputs() -> Vec<(&'static str, Vec<u8>)> {
         ("order", "1\t2\n2\t1\n"),
         ("marks", "m1\nm0\n"),
         ("e/emissions_2.txt", "State\tx\ty\n1\t0.1\t0.9\n2\t0.5\t0.2\n"),
+        ("u/x/set", "chr1\t100\t300\n"),
+        ("v/x/anchors", "chr1\t100\t+\n"),
         ("sams", "A\tm\ta.sam\n"),
         ("a.sam", "@HD\tVN:1.6\nr\t99\tchr1\t301\t0\t5S30M1D\t=\t1\t300\t*\t*\n"),
         ("d/A_2_segments.bed", "chr1\t0\t400\tE1\nchr1\t400\t1000\tE2\n"),
