@@ -40,6 +40,7 @@ def load(path: str | os.PathLike[str]) -> Trainable:
     singles: Mapping[type[Emission], Any] = vhmm.ESTIMATORS if is_variational else ESTIMATORS
     is_plain = not ends and not positions and not fields.keys() & {"covariates", "stationary"}
     is_plain = is_plain and not emissions[0]._slope_tables()
+    is_plain = is_plain and "durations" not in fields
     if len(emissions) == 1 and is_plain and type(emissions[0]) in singles:
         single = singles[type(emissions[0])]
         arguments = (name for name in single._arguments if name not in single._inferred)
@@ -49,6 +50,7 @@ def load(path: str | os.PathLike[str]) -> Trainable:
         mixed = vhmm.VariationalMixedHMM if is_variational else MixedHMM
         chain = fields.keys() & {"transition_covariates", "start_covariates", "stationary"}
         settings: dict[str, Any] = {"end": ends} | {name: fields[name] for name in chain}
+        settings |= {"durations": fields["durations"]} if "durations" in fields else {}
         estimator = mixed(emissions=[each._without_tables() for each in emissions], **settings)
     estimator.n_components = len(fields["start"])
     estimator.fixed, estimator.shared = fields.get("fixed"), fields.get("shared")

@@ -97,7 +97,10 @@ pub fn chain_tables(model: &Hmm) -> Result<Vec<StateTable>> {
     let targets: Vec<_> = states.iter().map(|name| format!("to {name}")).collect();
     let transitions = (states.len() <= MOST_COLUMNS).then(|| {
         StateTable::new(
-            format!("Transitions{}", at_centres(model, &[&chain.transition_effects])),
+            match chain.durations {
+                Some(_) => "Transitions, at the end of a stay unless its law is geometric".into(),
+                None => format!("Transitions{}", at_centres(model, &[&chain.transition_effects])),
+            },
             &states,
             &targets,
             |from, to| probability(chain.transitions[from][to]),
@@ -114,7 +117,32 @@ pub fn chain_tables(model: &Hmm) -> Result<Vec<StateTable>> {
             (2, Some(end)) => probability(end[state]),
             _ => probability(chain.start[state]),
         });
-    Ok(transitions.into_iter().chain([visits]).chain(logit_tables(model)?).collect())
+    Ok(transitions
+        .into_iter()
+        .chain([visits])
+        .chain(duration_table(model))
+        .chain(logit_tables(model)?)
+        .collect())
+}
+
+/// Each state's law of stays, with its parameters.
+fn duration_table(model: &Hmm) -> Option<StateTable> {
+    let durations = model.chain.durations.as_ref()?;
+    let tables = Vec::from_iter(durations.tables());
+    let name = |(spec, _): &(Spec, _)| spec.name.trim_start_matches("duration_").into();
+    let columns = Vec::from_iter(["law".into()].into_iter().chain(tables.iter().map(name)));
+    Some(StateTable::new("Durations".into(), &state_names(model), &columns, |state, column| {
+        let Some((spec, table)) = column.checked_sub(1).map(|it| tables[it]) else {
+            return durations.laws[state].to_string();
+        };
+        match table[state].iter().rposition(|&value| value > 0.0) {
+            None => String::new(),
+            Some(last) if spec.domain == Domain::Probability => {
+                format!("for 1 to {} steps", last + 1)
+            }
+            Some(_) => brief(table[state][0]),
+        }
+    }))
 }
 
 /// Such as ", at depth = 3.1, soil = clay": where the covariates of these effects have none.

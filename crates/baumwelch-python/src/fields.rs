@@ -16,6 +16,7 @@ use pyo3::types::{PyDict, PyFloat};
 
 use crate::arrays::{Numbers, rows, vector};
 use crate::call::{from_json, raised, to_json};
+use crate::durations::{read_durations, write_durations};
 use crate::names::Selectors;
 
 const COVARIANCE_TYPES: [(&str, CovarianceType); 4] = [
@@ -43,12 +44,12 @@ impl<'py> FromPyObject<'_, 'py> for Fields<'py> {
 
 impl<'py> Fields<'py> {
     /// The value under `name`, unless it is absent or `None`.
-    fn get<T: FromPyObjectOwned<'py>>(&self, name: &str) -> PyResult<Option<T>> {
+    pub(crate) fn get<T: FromPyObjectOwned<'py>>(&self, name: &str) -> PyResult<Option<T>> {
         let entry = self.0.iter().find(|(key, value)| key == name && !value.is_none());
         entry.map(|(_, value)| value.extract().map_err(Into::into)).transpose()
     }
 
-    fn read_table(&self, name: &str, table: &mut Matrix) -> PyResult<()> {
+    pub(crate) fn read_table(&self, name: &str, table: &mut Matrix) -> PyResult<()> {
         if let Some(Numbers(values)) = self.get(name)? {
             *table = values;
         }
@@ -82,6 +83,7 @@ pub(crate) fn read_model(fields: &Fields) -> PyResult<Hmm> {
     chain.start = flat("start")?.unwrap_or(chain.start);
     chain.end = flat("end")?.or(chain.end);
     fields.read_table("transitions", &mut chain.transitions)?;
+    read_durations(fields, &mut chain)?;
     fields.read_prior("start_prior", &mut chain.start_prior)?;
     fields.read_prior("transition_prior", &mut chain.transition_prior)?;
     let emissions: Vec<Fields> = fields.get("emissions")?.unwrap_or_default();
@@ -178,6 +180,7 @@ pub(crate) fn write_model<'py>(py: Python<'py>, model: &Hmm) -> PyResult<Bound<'
             fields.set_item(slopes, rows(py, &effects.slopes)?)?;
         }
     }
+    write_durations(&fields, chain)?;
     if chain.stationary_start {
         fields.set_item("stationary", true)?;
     }

@@ -48,7 +48,7 @@ impl Filter {
     fn __getstate__(&self, py: Python<'_>) -> Position {
         let filter = self.lock(py);
         (
-            filter.log_probabilities().to_vec(),
+            filter.saved_logs(),
             filter.n_rows(),
             filter.log_likelihood(),
             filter.latest_rows().to_vec(),

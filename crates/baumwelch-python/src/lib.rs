@@ -4,6 +4,7 @@ mod arrays;
 mod call;
 mod checking;
 mod data;
+mod durations;
 mod fields;
 mod filter;
 mod many;
@@ -26,6 +27,7 @@ mod _core {
     use crate::{
         checking::{diagnose, histograms, likeliest_paths, residuals, row_log_likelihoods},
         data::{Data, check_lengths},
+        durations::duration_tables,
         filter::Filter,
         many::{fit_each, score_table},
         model::Model,

@@ -120,6 +120,22 @@ impl Model {
         Ok(vector(py, &py.detach(|| self.0.chain.stationary()).map_err(raised)?))
     }
 
+    fn mean_stays<'py>(&self, py: Python<'py>) -> PyResult<Vector<'py>> {
+        Ok(vector(py, &self.0.chain.mean_stays().map_err(raised)?))
+    }
+
+    /// States × lengths of stay.
+    fn stay_probabilities<'py>(&self, py: Python<'py>, longest: usize) -> PyResult<Rows<'py>> {
+        let states = self.0.n_states();
+        limits::check_parameters(&[states, longest]).map_err(raised)?;
+        let laws = (0..states).map(|state| self.0.chain.stay_probabilities(state, longest));
+        copied(
+            py,
+            [states, longest],
+            &laws.collect::<Result<Vec<_>, _>>().map_err(raised)?.concat(),
+        )
+    }
+
     /// Fails at the first value of `data` that the model cannot read.
     fn check(&self, py: Python<'_>, data: &Data) -> PyResult<()> {
         self.validate()?;

@@ -7,7 +7,7 @@ use crate::call::raised;
 
 const LETTERS: [(char, Params); 6] = [
     ('s', Params::START),
-    ('t', Params::TRANSITIONS),
+    ('t', Params::TRANSITIONS.union(Params::DURATIONS)),
     ('e', Params::PROBABILITIES),
     ('m', Params::MEANS),
     ('c', Params::COVARIANCES),
@@ -15,7 +15,8 @@ const LETTERS: [(char, Params); 6] = [
 ];
 
 fn letters(kinds: Params) -> String {
-    LETTERS.iter().filter(|(_, kind)| kinds.contains(*kind)).map(|(letter, _)| letter).collect()
+    let has = |kind: Params| kinds.intersects(kind - Params::DURATIONS);
+    LETTERS.iter().filter(|(_, kind)| has(*kind)).map(|(letter, _)| letter).collect()
 }
 
 /// Kinds of parameter, written as letters.

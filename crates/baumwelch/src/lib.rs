@@ -44,7 +44,7 @@ pub use data::{
     Channel, Coordinates, Covariate, CovariateSpread, Dataset, Design, Integers, Narrow,
     Observations, Term, steps_and_angles,
 };
-pub use dynamics::{Chain, Death, Effects, Runaway, Time};
+pub use dynamics::{Chain, Death, DurationLaw, Durations, Effects, Runaway, Time};
 pub use emission::Emission;
 pub use engine::{StateIndex, Statistics};
 pub use error::{Error, Result};

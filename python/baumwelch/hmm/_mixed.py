@@ -9,6 +9,7 @@ from .._selectors import fixed_tables
 from .._types import Floats
 from ..emissions import Categorical, Emission
 from ._driven import Driven
+from ._durations import SemiMarkov
 
 
 @dataclass(eq=False, repr=False)
@@ -18,7 +19,7 @@ class _MixedArguments:
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class MixedHMM(Driven, _MixedArguments):
+class MixedHMM(SemiMarkov, Driven, _MixedArguments):
     """Each group of columns has its own family, and the groups are independent given the state.
 
     `fit` and `baumwelch.base.BaseHMM` describe the other arguments. In ``params`` and
@@ -41,6 +42,10 @@ class MixedHMM(Driven, _MixedArguments):
         Columns whose values in a sequence's first row drive its first state, against state 0.
     stationary : bool
         Whether a sequence starts in the long-run distribution of its first row's transitions.
+    durations : str, list of str or dict, optional
+        The law of the length of a stay: "poisson", "negative-binomial", "gamma", "free" or
+        "geometric". Give one for all states, one for each, or some by their states' numbers.
+        Unless a state's is geometric, its row of ``transmat_`` says where it goes when a stay ends.
 
     Attributes
     ----------
@@ -56,6 +61,12 @@ class MixedHMM(Driven, _MixedArguments):
         What a change of 1 in each number or indicator adds to the log-odds.
     transition_coef_, start_coef_ : dict of arrays
         The same slopes by name, with the "intercept" that holds where every number is 0.
+    duration_means_, duration_shapes_ : array, shape (n_components,)
+        The mean and the shape of the count of rows after a stay's first, or of a gamma density.
+        They go by the letter "t", and are 0 for a state whose law lacks them.
+    duration_hazards_ : array, shape (n_components, n_hazards)
+        For a free law, the chance of leaving after 1, 2, 3 and more steps. The last that is not 0
+        holds for all longer stays.
 
     Examples
     --------

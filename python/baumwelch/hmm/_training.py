@@ -229,7 +229,8 @@ class Trainable(BuiltIn):
         if start.fixed:
             # The states that the user left as NaN need valid values until they are initialised.
             emissions = [each._without_tables()._fields(states, size) for each, size in shaped]
-            blank = _core.Model(self._fields(emissions, ["start", "transitions"]) | labels)
+            unset = ["start", "transitions", *start.unset]
+            blank = _core.Model(self._fields(emissions, unset) | labels)
             start.model, start.supplied = blank.supply(start.model, start.supplied)
 
     def _data_to_fit(self, start: Start, sequences: Sequences) -> _core.Data:

@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 use std::path::PathBuf;
 
-use baumwelch::Selector;
+use baumwelch::{DurationLaw, Selector};
 use clap::{ArgGroup, Args, ValueEnum};
 
 use crate::bind::Family;
@@ -72,6 +72,10 @@ pub struct Shape {
     /// Start each sequence in the long-run distribution of the transitions
     #[arg(long)]
     pub stationary: bool,
+    /// The law of the length of a stay: one for all states, or STATE=LAW,... [default: geometric]
+    /// [laws: poisson, negative-binomial, gamma, free]
+    #[arg(long, value_name = "LAW", value_delimiter = ',', value_parser = duration_law)]
+    pub durations: Vec<(Option<String>, DurationLaw)>,
     /// Train by variational Bayes, which leaves empty the states that the data do not need
     #[arg(long, conflicts_with_all = ["init", "shared", "accelerate", "imagined"])]
     #[arg(conflicts_with_all = ["start_prior", "transition_prior", "emission_prior"])]
@@ -212,6 +216,11 @@ fn column_number(text: &str) -> Result<ByColumn<f64>, &'static str> {
 fn family(text: &str) -> Result<ByColumn<Family>, String> {
     let (column, name) = by_column(text);
     Ok((column, name.parse()?))
+}
+
+fn duration_law(text: &str) -> Result<(Option<String>, DurationLaw), baumwelch::Error> {
+    let (state, name) = by_column(text);
+    Ok((state, name.parse()?))
 }
 
 fn concentration(text: &str) -> Result<f64, &'static str> {

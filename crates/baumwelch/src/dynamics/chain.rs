@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use serde::{Deserialize, Serialize};
 
+use super::durations::Durations;
 use super::effects::Effects;
 use super::time::Time;
 use crate::error::{Result, expect_size};
@@ -44,6 +45,9 @@ pub struct Chain {
     /// training sets them.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub time: Option<Time>,
+    /// How long each state lasts, unless all its stays are geometric.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub durations: Option<Durations>,
 }
 
 impl Chain {
@@ -72,6 +76,7 @@ impl Chain {
             start_effects: None,
             stationary_start: false,
             time: None,
+            durations: None,
         }
     }
 
@@ -137,6 +142,7 @@ impl Chain {
         self.transitions =
             Matrix::from_fn(states, states, |from, to| self.transitions[order[from]][order[to]]);
         self.time.iter_mut().for_each(|time| time.permute(order));
+        self.durations.iter_mut().for_each(|durations| durations.permute(order));
         if let Some(effects) = &mut self.transition_effects {
             let source = |row: usize| order[row / states] * states + order[row % states];
             effects.rearrange(self.transitions.values(), states, source);
@@ -153,6 +159,7 @@ impl Chain {
         expect_size("end probabilities", states, self.end.as_ref().map_or(states, Vec::len))?;
         Domain::Distribution.check("start probabilities", &self.start, states)?;
         Domain::Distribution.check("transitions", self.moves().values(), self.n_moves())?;
+        self.validate_durations()?;
         self.start_prior.validate("start prior", (1, states), 1.0)?;
         self.transition_prior.validate("transition prior", (states, self.n_moves()), 1.0)
     }

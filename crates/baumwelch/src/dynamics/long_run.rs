@@ -13,6 +13,9 @@ impl Chain {
             time.check_intensities(self.start.len())?;
             return Ok((0..self.start.len()).map(|state| time.exit_rate(state).recip()).collect());
         }
+        if self.durations.is_some() {
+            return self.geometric().mean_stays();
+        }
         // Summing the ways out keeps the precision that 1 - stay would lose.
         let stay = |(state, row): (usize, &[f64])| {
             let leave: f64 = row[..state].iter().chain(&row[state + 1..]).sum();
@@ -32,6 +35,9 @@ impl Chain {
         if let Some(time) = &self.time {
             time.check_intensities(states)?;
             return Ok(long_run(time.intensities.clone(), self.start.clone()));
+        }
+        if self.durations.is_some() {
+            return self.geometric().stationary();
         }
         let end = |state| self.end.as_ref().map_or(0.0, |end: &Vec<f64>| end[state]);
         let moves = Matrix::from_fn(states, states, |from, to| {

@@ -10,6 +10,7 @@ mod passes;
 mod problem;
 mod ranked;
 mod schedule;
+mod semi_markov;
 mod statistics;
 mod stepwise;
 mod transitions;

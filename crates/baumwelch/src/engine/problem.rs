@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use super::statistics::Statistics;
 use crate::data::Dataset;
-use crate::dynamics::ByRow;
+use crate::dynamics::{ByRow, StayTable};
 use crate::emission::Evaluator;
 use crate::exec::Engine;
 use crate::matrix::Matrix;
@@ -30,12 +30,19 @@ pub(crate) struct Problem<'a> {
     pub end: Option<&'a [f64]>,
     /// Any start and transitions that take the place of those, with zeros in the same places.
     pub by_row: ByRow<'a>,
+    /// The law of each state's stays, which the transitions end; none if every row ends with a move.
+    pub stays: Vec<StayTable>,
     pub emissions: Vec<EmissionKernels<'a>>,
 }
 
 impl Problem<'_> {
     pub fn n_states(&self) -> usize {
         self.start.len()
+    }
+
+    /// Whether it is for the recursions in `semi_markov`.
+    pub fn has_durations(&self) -> bool {
+        !self.stays.is_empty()
     }
 
     /// The same problem, for sequences that go on.
@@ -48,6 +55,7 @@ impl Problem<'_> {
         let sums = self.emissions.iter().map(|emission| emission.n_sums);
         Statistics {
             chain: vec![0.0; self.by_row.n_sums],
+            stays: vec![Default::default(); self.stays.len()],
             ..Statistics::of_size(self.n_states(), sums)
         }
     }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::dynamics::Counts;
+use crate::dynamics::{Counts, StayCounts};
 use crate::error::{Error, Result};
 use crate::matrix::Matrix;
 
@@ -29,6 +29,9 @@ pub struct Statistics {
     /// The least and the largest value of each covariate in the rows behind those sums.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) ranges: Vec<[f64; 2]>,
+    /// For each state of a chain with durations, the lengths of its stays.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) stays: Vec<StayCounts>,
 }
 
 impl Statistics {
@@ -37,8 +40,18 @@ impl Statistics {
         let (start, end, transitions) =
             (vec![0.0; states], vec![0.0; states], Matrix::filled(states, states, 0.0));
         let emissions = sums.map(|length| vec![0.0; length]).collect();
-        let (centres, chain, ranges) = Default::default();
-        Self { log_likelihood: 0.0, start, transitions, end, emissions, centres, chain, ranges }
+        let (centres, chain, ranges, stays) = Default::default();
+        Self {
+            log_likelihood: 0.0,
+            start,
+            transitions,
+            end,
+            emissions,
+            centres,
+            chain,
+            ranges,
+            stays,
+        }
     }
 
     /// What the chain's M-step reads.
@@ -87,6 +100,7 @@ impl Statistics {
     /// For those of another model, [`recentre`](Self::recentre) first.
     pub fn add(&mut self, other: &Self) -> Result<()> {
         if self.centres != other.centres
+            || self.stays.len() != other.stays.len()
             || !self.tables().map(<[f64]>::len).eq(other.tables().map(<[f64]>::len))
         {
             return Err(Error::invalid("statistics", "they come from different models"));
@@ -94,6 +108,7 @@ impl Statistics {
         for (sums, others) in self.tables_mut().zip(other.tables()) {
             sums.iter_mut().zip(others).for_each(|(sum, other)| *sum += other);
         }
+        self.stays.iter_mut().zip(&other.stays).for_each(|(stays, other)| stays.add(other));
         if self.ranges.is_empty() {
             self.ranges.clone_from(&other.ranges);
         }
@@ -106,5 +121,7 @@ impl Statistics {
     /// Multiplies every figure, as if each sequence had weighed `factor` times as much.
     pub fn scale(&mut self, factor: f64) {
         self.tables_mut().flatten().for_each(|sum| *sum *= factor);
+        let stays = self.stays.iter_mut().flat_map(|it| [&mut it.ended, &mut it.censored]);
+        stays.flatten().for_each(|count| *count *= factor);
     }
 }

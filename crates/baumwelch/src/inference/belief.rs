@@ -1,5 +1,7 @@
 //! One step of the forward recursion, exact however small a state's share becomes.
 
+use crate::dynamics::{Ages, Chain, Paths};
+use crate::exec::Isa;
 use crate::matrix::Matrix;
 use crate::plain::{Log, Semiring};
 
@@ -12,12 +14,22 @@ pub(crate) struct Belief {
     shares: Vec<f64>,
     logs: Vec<f64>,
     next: Vec<f64>,
+    /// For a chain with durations: how long each state may have lasted. It then does the moving.
+    pub ages: Option<Box<Ages>>,
 }
 
 impl Belief {
     pub fn new(shares: &[f64]) -> Self {
         let logs = shares.iter().map(|share| share.ln()).collect();
-        Self { shares: shares.to_vec(), logs, next: shares.to_vec() }
+        Self { shares: shares.to_vec(), logs, next: shares.to_vec(), ages: None }
+    }
+
+    /// That of a valid chain before its first row.
+    pub fn at_start(chain: &Chain, isa: Isa) -> Self {
+        let ages = |_| {
+            Ages::new(isa, Paths::All, &chain.start, &chain.transitions, chain.stay_tables()).into()
+        };
+        Self { ages: chain.durations.as_ref().map(ages), ..Self::new(&chain.usual_start()) }
     }
 
     pub fn shares(&self) -> &[f64] {
@@ -37,6 +49,11 @@ impl Belief {
     /// Moves by `transitions`, if any, and weighs by the log-likelihoods in `evidence`. Returns
     /// the logarithm of the total weight, or changes nothing if that is zero.
     pub fn advance(&mut self, transitions: Option<&Matrix>, evidence: &[f64]) -> Option<f64> {
+        if let Some(ages) = &mut self.ages {
+            let gain = ages.advance(evidence)?;
+            self.next.copy_from_slice(&ages.filtered);
+            return self.normalise().and(Some(gain));
+        }
         match transitions {
             Some(transitions) => self.predict(transitions),
             None => self.next.copy_from_slice(&self.logs),

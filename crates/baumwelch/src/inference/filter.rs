@@ -66,7 +66,7 @@ impl Filter {
     fn with_isa(model: Hmm, isa: Isa) -> Result<Self> {
         model.validate()?;
         Ok(Self {
-            belief: Belief::new(&model.chain.usual_start()),
+            belief: Belief::at_start(&model.chain, isa),
             driven: model.driven()?,
             past: Past::new(&model)?,
             cells: Vec::new(),
@@ -85,10 +85,13 @@ impl Filter {
     /// A filter that has seen the last sequence of `data`, at the engine's speed.
     pub fn after(engine: &Engine, model: Hmm, data: &Dataset) -> Result<Self> {
         let last = data.n_sequences() - 1;
-        let logs = engine.last_log_filter(&model, data)?;
+        let logs = match engine.last_ages(&model, data)? {
+            Some(ages) => [ages.filtered.clone(), ages.saved()].concat(),
+            None => engine.last_log_filter(&model, data)?[last].to_vec(),
+        };
 
         let mut filter = Self::with_isa(model, engine.isa())?;
-        filter.restore(&logs[last], data.rows(last).len(), 0.0)?;
+        filter.restore(&logs, data.rows(last).len(), 0.0)?;
         filter.recall(data, last)?;
         Ok(filter)
     }
@@ -134,21 +137,35 @@ impl Filter {
         Ok(())
     }
 
+    /// Its [`log_probabilities`](Self::log_probabilities) and, with durations, the logarithms that say
+    /// how long each state may have lasted.
+    pub fn saved_logs(&self) -> Vec<f64> {
+        [self.belief.logs(), &self.belief.ages.as_ref().map_or(Vec::new(), |it| it.saved())]
+            .concat()
+    }
+
     /// Takes up where another filter of this model was, given its
-    /// [`log_probabilities`](Self::log_probabilities), rows and log-likelihood.
+    /// [`saved_logs`](Self::saved_logs), rows and log-likelihood.
     pub fn restore(&mut self, logs: &[f64], rows: usize, log_likelihood: f64) -> Result<()> {
-        expect_size("log-probabilities", self.model().n_states(), logs.len())?;
-        if !logs.iter().all(|&log| log < f64::INFINITY) || !self.belief.restore(logs) {
+        let (states, mut belief) = (self.model().n_states(), self.belief.clone());
+        let (own, ages) =
+            logs.split_at(if belief.ages.is_some() { states.min(logs.len()) } else { logs.len() });
+        expect_size("log-probabilities", states, own.len())?;
+        if !logs.iter().all(|&log| log < f64::INFINITY)
+            || !belief.restore(own)
+            || belief.ages.as_mut().is_some_and(|it| !it.restore(ages))
+        {
             let reason = "they are not those of a distribution";
             return Err(Error::invalid("log-probabilities", reason));
         }
+        self.belief = belief;
         (self.rows, self.log_likelihood, self.row_log_likelihood) = (rows, log_likelihood, 0.0);
         Ok(())
     }
 
     /// Goes back to the beginning of a sequence.
     pub fn reset(&mut self) {
-        self.belief = Belief::new(&self.model().chain.usual_start());
+        self.belief = Belief::at_start(&self.model().chain, self.isa);
         (self.rows, self.log_likelihood, self.row_log_likelihood) = (0, 0.0, 0.0);
         self.past.forget();
     }
@@ -322,6 +339,9 @@ impl Filter {
     fn look_ahead(&self, steps: usize, future: &[f64], mut now: Option<f64>) -> Result<Forecast> {
         let model = self.model();
         limits::check_parameters(&[steps, model.n_states()])?;
+        if steps > 1 && model.lags() > 0 {
+            model.chain.refuse_durations("lags in a forecast of more than one step")?;
+        }
         if self.rows < model.lags() {
             return Err(Error::invalid(
                 "lags",

@@ -27,6 +27,7 @@ impl Engine {
         data: &Dataset,
         count: usize,
     ) -> Result<Vec<Vec<RankedPath>>> {
+        model.chain.refuse_durations("ranking paths; decode the best one, or draw some")?;
         limits::check_paths(count, data.n_rows())?;
         limits::check_memory(
             count

@@ -9,11 +9,12 @@ use super::belief::Belief;
 use super::draw::{draw, running_totals};
 use crate::data::Dataset;
 use crate::dynamics::{Chain, Driven};
+use crate::engine::Pass;
 use crate::error::{Error, Result};
 use crate::exec::Engine;
 use crate::math::Rng;
 use crate::matrix::Matrix;
-use crate::model::Hmm;
+use crate::model::{Hmm, Valid};
 
 /// The engine's filter may round shares under about 10⁻¹⁵⁰ to zero. Where no move is less likely
 /// than this, no later evidence can make such a share count.
@@ -43,6 +44,11 @@ impl Engine {
                 path[..drawn.len()].copy_from_slice(drawn);
                 modelled.spread(data, path, 1, None);
             }
+            return Ok(paths);
+        }
+
+        if chain.durations.is_some() {
+            Pass::new(&Valid::new(model)?.lower(self, data)?).draw_stays(seed, &mut paths)?;
             return Ok(paths);
         }
 

@@ -2,13 +2,13 @@
 
 use std::slice::ChunksExact;
 
-use rand::SeedableRng;
+use rand::{RngExt, SeedableRng};
 
 use super::draw::{draw, running_totals};
 use super::past::Past;
 use super::timed::{checked_gap, death_time, mark_exact_cells};
 use crate::data::{Covariate, Dataset, Observations};
-use crate::dynamics::{Chain, Driven};
+use crate::dynamics::{Chain, Driven, StayTable};
 use crate::emission::Sampler;
 use crate::error::{Error, Result};
 use crate::math::Rng;
@@ -50,6 +50,9 @@ pub struct Simulation<'a> {
     rng: Rng,
     /// The state of the next row; the number of states once the sequence has ended.
     next: usize,
+    /// With durations: each state's law, and the rows that the stay in `next` has had so far.
+    stays: Vec<StayTable>,
+    age: usize,
     row: Vec<f64>,
     /// The covariates of the rows that are still to come, if the model has any.
     given: Option<ChunksExact<'a, f64>>,
@@ -91,6 +94,8 @@ impl<'a> Simulation<'a> {
         let emitters = model.emissions.iter().map(|e| Ok((e.family().sampler()?, e.width())));
         let mut simulation = Self {
             next: 0,
+            stays: model.chain.stay_tables(),
+            age: 0,
             start,
             moves,
             emitters: emitters.collect::<Result<_>>()?,
@@ -120,6 +125,7 @@ impl<'a> Simulation<'a> {
             self.start = self.driven.start(self.chain, covariates).into_owned();
             running_totals(&mut self.start);
         }
+        self.age = 0;
         self.next = match first_state {
             Some(state) if state >= states => {
                 let reason = format!("{state} is not from 0 to {}", states - 1);
@@ -164,7 +170,11 @@ impl<'a> Simulation<'a> {
                 .copy_from_slice(&self.driven.transitions(self.chain, covariates)[state]);
             running_totals(&mut self.moves[state]);
         }
-        self.next = draw(&self.moves[state], &mut self.rng);
+        self.age += 1;
+        if self.stays.get_mut(state).is_none_or(|it| self.rng.random::<f64>() < it.hazard(self.age))
+        {
+            (self.next, self.age) = (draw(&self.moves[state], &mut self.rng), 0);
+        }
         Some((state, &self.row))
     }
 

@@ -54,6 +54,12 @@ pub(crate) fn splat<S: Simd>(simd: S, value: f64) -> Vector<S> {
     Vector::splat(simd, value)
 }
 
+/// The eight numbers from `first` on.
+#[inline(always)]
+pub(crate) fn load_at<S: Simd>(simd: S, numbers: &[f64], first: usize) -> Vector<S> {
+    Vector::from_slice(simd, &numbers[first..first + LANES])
+}
+
 /// Whether 32 whole vectors fit the registers. Elsewhere only about eight do.
 #[inline(always)]
 pub(crate) fn is_wide<S: Simd>() -> bool {

@@ -28,7 +28,7 @@ pub(crate) use incomplete::{IncompleteBeta, IncompleteGamma};
 pub(crate) use kmeans::{Points, add_scaled, cluster_centres, nearest};
 pub use lanes::Vector;
 pub(crate) use lanes::{
-    Buffer, LANES, Lanes, is_wide, reserve, scalars, scalars_mut, splat, with_states,
+    Buffer, LANES, Lanes, is_wide, load_at, reserve, scalars, scalars_mut, splat, with_states,
 };
 pub(crate) use products::{
     MaxPlus, Panels, Product, SumProduct, add_outer_products, transpose, transpose_into_rows,
@@ -37,7 +37,9 @@ pub(crate) use products::{
 pub use rising_factorial::RisingFactorial;
 pub(crate) use row_matrix::{RowMatrices, RowMatrix};
 pub use scalars::Rng;
-pub(crate) use scalars::{add, bisect, climb, ln_factorials, normalise, sum_of_logs, total};
+pub(crate) use scalars::{
+    add, bisect, climb, ln_factorials, ln_sum, normalise, sum_of_logs, total,
+};
 pub(crate) use single::{SINGLE_LANES, Single, Singles, exp_single, ln_single, single};
 pub(crate) use special::{moments_about, scaled_bessel, stirling_error};
 pub use tails::Tails;

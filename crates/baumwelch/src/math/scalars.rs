@@ -24,6 +24,13 @@ pub(crate) fn total(values: &[f64]) -> f64 {
     parts.iter().sum::<f64>() + rest
 }
 
+/// ln(eᵃ + eᵇ)
+#[inline]
+pub(crate) fn ln_sum(a: f64, b: f64) -> f64 {
+    let (low, high) = if a < b { (a, b) } else { (b, a) };
+    if low == f64::NEG_INFINITY { high } else { high + (low - high).exp().ln_1p() }
+}
+
 /// Scales weights to sum to 1, unless all are zero.
 pub(crate) fn normalise(weights: &mut [f64]) {
     let total = total(weights);

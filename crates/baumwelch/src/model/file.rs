@@ -95,6 +95,7 @@ impl Hmm {
         if !self.covariates.is_empty()
             || !self.chain.is_plain()
             || self.variational.is_some()
+            || self.chain.durations.is_some()
             || has_new_family
         {
             3

@@ -25,6 +25,7 @@ impl Hmm {
             return Err(Error::invalid("gradient", reason));
         }
         let mut tables = self.chain.gradient(&self.covariates, statistics.of_chain())?;
+        tables.extend(self.chain.durations.iter().flat_map(|it| it.gradient(&statistics.stays)));
         for (index, emission) in self.emissions.iter().enumerate() {
             if emission.family().centre()[..] != statistics.centres[index] {
                 return Err(Error::invalid("statistics", "they come from another model"));

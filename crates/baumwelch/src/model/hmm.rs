@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::hyperparameters::Variational;
 use crate::data::Covariate;
-use crate::dynamics::{Chain, Time};
+use crate::dynamics::{Chain, Durations, Time};
 use crate::emission::Emission;
 use crate::error::{Error, Result, expect_size};
 use crate::matrix::Matrix;
@@ -131,11 +131,13 @@ impl Hmm {
             }
         }
         self.validate_chain_selectors()?;
+        self.validate_durations()?;
         self.variational.as_ref().map_or(Ok(()), |it| self.validate_variational(it))
     }
 
     /// Every table of a valid model: the start, the transitions, any slopes of the transitions and
-    /// of the start, and then each emission's. In continuous time the intensities stand for the transitions.
+    /// of the start, any of the durations, and then each emission's. In continuous time the
+    /// intensities stand for the transitions.
     pub fn parameters(&self) -> Vec<Parameter<'_>> {
         let tables = [Cow::Owned(self.chain.start_column()), self.chain.moves()];
         let chain = Chain::SPECS.into_iter().zip(tables);
@@ -147,6 +149,7 @@ impl Hmm {
         let slopes =
             |(spec, values)| Parameter { emission: None, spec, values: Cow::Borrowed(values) };
         all.extend(self.chain.slopes().map(slopes));
+        all.extend(self.chain.durations.iter().flat_map(Durations::tables).map(slopes));
         for (index, emission) in self.emissions.iter().enumerate() {
             for (spec, values) in emission.tables().parameters() {
                 all.push(Parameter { emission: Some(index), spec, values: Cow::Borrowed(values) });
@@ -166,11 +169,16 @@ impl Hmm {
         }
         self.chain.follow_intensities();
         let tables = self.emissions.iter_mut().flat_map(|it| it.tables_mut().parameters_mut());
-        for (index, (spec, table)) in
-            (Chain::SPECS.len()..).zip(self.chain.slopes_mut().chain(tables))
-        {
-            edit(index, spec, table);
-        }
+        let mut index = Chain::SPECS.len()..;
+        let mut next =
+            |(spec, table): (Spec, &mut Matrix)| edit(index.next().unwrap_or(0), spec, table);
+        self.chain.slopes_mut().for_each(&mut next);
+        self.chain
+            .durations
+            .iter_mut()
+            .flat_map(Durations::tables_mut)
+            .chain(tables)
+            .for_each(next);
     }
 
     /// The tables and the states that a selector names.

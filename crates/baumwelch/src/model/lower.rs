@@ -35,7 +35,16 @@ impl<'a> Valid<'a> {
         let emissions = emissions.iter().map(Emission::family).map(kernels).collect();
         let Chain { transitions, end, .. } = chain;
         let (start, by_row) = (chain.usual_start(), chain.by_row(covariates, data)?);
-        Ok(Problem { engine, data, start, transitions, end: end.as_deref(), by_row, emissions })
+        Ok(Problem {
+            engine,
+            data,
+            start,
+            transitions,
+            end: end.as_deref(),
+            by_row,
+            stays: chain.stay_tables(),
+            emissions,
+        })
     }
 
     /// The engine's counts as statistics of this model.
@@ -95,7 +104,11 @@ impl Statistics {
     pub fn zero(model: &Hmm) -> Self {
         let sizes = model.emissions.iter().map(|emission| emission.family().n_sums());
         let chain = vec![0.0; model.driven().map_or(0, |it| it.n_sums())];
-        Valid(model).lift(Self { chain, ..Self::of_size(model.n_states(), sizes) })
+        let stays = vec![
+            Default::default();
+            model.chain.durations.as_ref().map_or(0, |_| model.n_states())
+        ];
+        Valid(model).lift(Self { chain, stays, ..Self::of_size(model.n_states(), sizes) })
     }
 
     /// Restates the same moments about the means of `model`, so that they add to its statistics.
@@ -119,6 +132,11 @@ impl Statistics {
         expect_size("centres in the statistics", model.emissions.len(), self.centres.len())?;
         expect_size("sums of the chain", model.driven()?.n_sums(), self.chain.len())?;
         Domain::Real.check("sums of the chain", &self.chain, self.chain.len())?;
+        let with_stays = model.chain.durations.as_ref().map_or(0, |_| states);
+        expect_size("states with counts of stays", with_stays, self.stays.len())?;
+        for counts in self.stays.iter().flat_map(|it| [&it.ended, &it.censored]) {
+            Domain::NonNegative.check("expected stays", counts, counts.len())?;
+        }
         if !self.ranges.is_empty() {
             expect_size("ranges of the covariates", model.covariates.len(), self.ranges.len())?;
         }

@@ -3,6 +3,7 @@
 mod calls;
 mod coefficients;
 mod covariates;
+mod durations;
 mod file;
 mod freedom;
 mod from_posteriors;

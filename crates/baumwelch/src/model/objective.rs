@@ -74,6 +74,11 @@ impl Objective {
         Update { free: self.free.of(emission), smoothing }
     }
 
+    /// The update of the chain, but of only these `free` parameters.
+    pub fn restricted<'a>(&'a self, free: &'a Freedom) -> Update<'a> {
+        Update { free: free.of(None), ..self.of(None) }
+    }
+
     fn sum_over_emissions(&self, model: &Hmm, term: impl Fn(&dyn Family, Update) -> f64) -> f64 {
         let emissions = model.emissions.iter().enumerate();
         emissions.map(|(index, it)| term(it.family(), self.of(Some(index)))).sum()
@@ -87,6 +92,7 @@ impl Objective {
         }
         model.chain.log_prior(self.of(None))
             + model.chain.log_prior_of_slopes(&model.covariates, self.of(None))
+            + model.chain.durations.as_ref().map_or(0.0, |it| it.log_prior(self.of(None)))
             + self.sum_over_emissions(model, |family, update| family.log_prior(update))
     }
 
@@ -143,6 +149,9 @@ impl Objective {
         collapsed.sort_unstable();
         collapsed.dedup();
         model.chain.m_step(&model.covariates, statistics.of_chain(), self.of(None))?;
+        if let Some(durations) = &mut model.chain.durations {
+            durations.maximise(&statistics.stays, self.of(None));
+        }
         let unvisited = statistics.each_visits().enumerate().filter(|&(_, visits)| visits == 0.0);
         Ok(MStep { unvisited: unvisited.map(|(state, _)| state).collect(), collapsed })
     }

@@ -46,6 +46,10 @@ impl Hmm {
         });
         let names_states = self.fixed.iter().chain(&self.shared).any(|it| !it.states.is_empty());
         drop(tables);
+        // States with different laws of stays are told apart by them.
+        let keeps_held = keeps_held
+            && (0..order.len())
+                .all(|it| self.chain.duration_law(it) == sorted.chain.duration_law(it));
         if keeps_held && !names_states && (after - before).abs() <= 1e-10 * before.abs().max(1.0) {
             *self = sorted;
         } else {

@@ -69,6 +69,7 @@ impl Hmm {
         {
             return Err(refusal("it has its own prior, so the chain and emissions must have none"));
         }
+        self.chain.refuse_durations("variational Bayes")?;
         if !self.chain.is_plain() {
             return Err(refusal(
                 "a chain with covariates or a stationary start has no conjugate prior",

@@ -10,7 +10,7 @@ use crate::error::{Error, Result};
 
 /// Some parameters of some states, written `[EMISSION.]NAME[:STATE+STATE…]`.
 ///
-/// `NAME` is that of a table, such as `rates`, or of a kind: `start`, `transitions`,
+/// `NAME` is that of a table, such as `rates`, or of a kind: `start`, `transitions`, `durations`,
 /// `probabilities`, `means`, `covariances` (or `variances`), `weights`, `slopes`, or `emissions` for
 /// the last five together. `covariates` and `lags` are short for the tables of their slopes.
 /// `EMISSION` is a number from 0, or the name of an emission's only column; without

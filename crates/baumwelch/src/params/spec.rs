@@ -22,12 +22,14 @@ bitflags::bitflags! {
         const WEIGHTS = 1 << 5;
         /// The slopes of an emission's covariates and lags.
         const SLOPES = 1 << 6;
+        /// The parameters of the laws of stays.
+        const DURATIONS = 1 << 7;
     }
 }
 
 impl Params {
     /// The kinds that belong to the chain.
-    pub const CHAIN: Self = Self::START.union(Self::TRANSITIONS);
+    pub const CHAIN: Self = Self::START.union(Self::TRANSITIONS).union(Self::DURATIONS);
     /// The kinds that say where a state's observations lie.
     pub(crate) const LOCATIONS: Self = Self::MEANS.union(Self::PROBABILITIES);
 }

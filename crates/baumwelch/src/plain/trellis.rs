@@ -189,6 +189,7 @@ impl Trellis<MaxPlus> {
 impl Trellis<Log> {
     /// The trellis of each sequence of `data` under `model`.
     pub fn of(model: &Hmm, data: &Dataset) -> Result<Vec<Self>> {
+        model.chain.refuse_durations("lattices of states")?;
         let emissions = Engine::new().log_likelihoods(model, data)?;
         let logs = |values: &[f64]| values.iter().map(|value| Log(value.ln())).collect::<Vec<_>>();
         let (chain, states) = (&model.chain, model.n_states());

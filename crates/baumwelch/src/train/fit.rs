@@ -145,6 +145,13 @@ impl Training {
                     false if model.chain.time.is_some() => {
                         training.search_in_time(engine, &model, data, &objective, &mut progress)?
                     }
+                    false if model.chain.durations.is_some() => training.search_durations(
+                        engine,
+                        &model,
+                        data,
+                        &objective,
+                        &mut progress,
+                    )?,
                     false if !model.chain.is_plain() => training.search_and_carry(
                         engine,
                         &model,
@@ -162,8 +169,10 @@ impl Training {
             objective.smoothing.take_if(|_| !self.smoothing);
         }
         objective.constrain_posterior(&mut model);
-        // A logit takes one step for each pass, and jumps between rows are hidden too, so both need more.
-        let accelerate = self.accelerate || model.chain.has_effects() || model.chain.time.is_some();
+        // A logit takes one step for each pass, and jumps between rows and the lengths of stays are
+        // hidden too, so all of those need more.
+        let hides_more = model.chain.time.is_some() || model.chain.durations.is_some();
+        let accelerate = self.accelerate || model.chain.has_effects() || hides_more;
         let mut run =
             EmRun::new(model, &objective, accelerate, self.resume.clone().unwrap_or_default())?;
         let outcome = match cancelled {

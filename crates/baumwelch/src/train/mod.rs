@@ -3,6 +3,7 @@
 mod accelerate;
 mod alphabet;
 mod carry;
+mod durations;
 mod em;
 mod fit;
 mod loose_slopes;

@@ -122,6 +122,7 @@ impl Online {
         } else if are_pieces
             && !model.chain.has_effects()
             && model.chain.time.is_none()
+            && model.chain.durations.is_none()
             && model.chain.end.is_none()
             && !model.chain.start.contains(&0.0)
         {
@@ -211,6 +212,7 @@ fn continued(
             "in continuous time, a batch holds whole sequences",
         ));
     }
+    model.chain.refuse_durations("a batch that continues a sequence")?;
     let (states, long_run) = (model.n_states(), model.chain.stationary()?);
     let last = last.filter(|last| last.len() == states).unwrap_or(&long_run);
     sequence.check(model, engine)?;

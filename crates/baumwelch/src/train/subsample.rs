@@ -70,11 +70,16 @@ impl Subsample {
         let positional = model.chain.end.is_some()
             || model.chain.has_distinct_states()
             || has_zeros(Params::START, &model.chain.start)
-            || has_zeros(Params::TRANSITIONS, model.chain.transitions.values());
+            || has_zeros(Params::TRANSITIONS, model.chain.geometric().transitions.values());
         Self {
             most_rows,
             // Many pieces to a sample, so that it meets every regime, yet many stays to a piece.
-            window_rows: if positional { most_rows / 4 } else { (most_rows / 1024).max(256) },
+            window_rows: match (positional, &model.chain.durations) {
+                (true, _) => most_rows / 4,
+                // Each piece begins a stay afresh, so a chain with durations needs long ones.
+                (false, Some(_)) => most_rows / 16,
+                (false, None) => (most_rows / 1024).max(256),
+            },
             positional,
             rng: Rng::seed_from_u64(training.seed),
             rows_seen: 0,

@@ -5,6 +5,7 @@ mod conformance;
 mod constraints;
 mod continuous;
 mod degenerate;
+mod durations;
 mod gradient;
 mod oracle;
 mod own_law;

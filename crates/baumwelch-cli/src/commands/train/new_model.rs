@@ -1,12 +1,13 @@
 //! The models from which `train` starts.
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use baumwelch::emission::{self, CovarianceType, Link};
-use baumwelch::{Chain, Domain, Emission, Hmm, Observations};
+use baumwelch::{Chain, Domain, DurationLaw, Emission, Hmm, Observations};
 
 use crate::arguments::{Covariance, Shape};
 use crate::bind::{Data, Part};
 use crate::output::text::{counted, quoted_list};
+use crate::saved::state_names;
 
 /// A model of the right shape for `data`, whose first states are the `known` ones.
 pub fn blank(states: usize, known: &[String], data: &Data, shape: &Shape) -> Result<Hmm> {
@@ -53,6 +54,36 @@ pub fn blank(states: usize, known: &[String], data: &Data, shape: &Shape) -> Res
         model.state_names = known.iter().cloned().chain(spare).take(states).collect();
     }
     Ok(model)
+}
+
+/// Gives `model` the laws of `--durations`. One that names no state is for all the others.
+pub fn add_durations(model: &mut Hmm, given: &[(Option<String>, DurationLaw)]) -> Result<()> {
+    if given.is_empty() {
+        return Ok(());
+    }
+    // The last place is for the law that names no state.
+    let (names, mut laws) = (state_names(model), vec![None; model.n_states() + 1]);
+    for (state, law) in given {
+        let place = |state: &String| {
+            let number = state.parse().ok().filter(|&number| number < names.len());
+            let place = names.iter().position(|name| name == state).or(number);
+            place.with_context(|| {
+                format!(
+                    "--durations names the state {state:?}, but there are only {}",
+                    quoted_list(&names)
+                )
+            })
+        };
+        let place = state.as_ref().map_or(Ok(names.len()), place)?;
+        ensure!(
+            laws[place].replace(*law).is_none(),
+            "--durations gives a state two laws; say STATE=LAW for each"
+        );
+    }
+    let law =
+        |state: usize| laws[state].or(laws[names.len()]).unwrap_or(model.chain.duration_law(state));
+    model.chain = model.chain.clone().with_durations(&Vec::from_iter((0..names.len()).map(law)))?;
+    Ok(())
 }
 
 fn emission(states: usize, part: &Part, block: &Observations, shape: &Shape) -> Result<Emission> {

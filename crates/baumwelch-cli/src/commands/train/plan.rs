@@ -78,6 +78,7 @@ impl<'a> Plan<'a> {
         priors::set(&mut model, &self.data.parts, priors)?;
         model.column_names = self.data.parts.iter().flat_map(|part| part.columns.clone()).collect();
         model.chain.stationary_start |= shape.stationary;
+        new_model::add_durations(&mut model, &shape.durations)?;
         model.fixed = shape.fix.clone();
         if !shape.shared.is_empty() {
             model.shared = shape.shared.clone();

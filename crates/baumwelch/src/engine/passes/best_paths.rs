@@ -13,6 +13,9 @@ impl Pass<'_> {
     pub fn viterbi(mut self, sink: Sink) -> Result<Self> {
         /// After this many rounds, paths that still disagree are not about to meet.
         const PARALLEL_ROUNDS: usize = 3;
+        if self.problem.has_durations() {
+            return self.best_stays(sink);
+        }
         let kernel = self.kernel(Arithmetic::MaxPlus);
         let arrivals = kernel.log_arrivals();
         let trace = |group: &mut [Piece]| kernel.trace(group, &arrivals, sink);

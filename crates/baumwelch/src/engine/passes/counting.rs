@@ -16,6 +16,9 @@ use crate::math::{LANES, scalars};
 impl Pass<'_> {
     /// Any `output` gets the posteriors times their sequence's share of the largest weight.
     pub fn count(mut self, output: Output) -> Result<Statistics> {
+        if self.problem.has_durations() {
+            return self.count_stays(output);
+        }
         let (mut statistics, all) = (self.problem.no_counts(), self.pending.clone());
         // Weights of at most 1 keep the scaled sums in range.
         let heaviest = all.iter().map(|&sequence| self.data.weight(sequence)).fold(0.0, f64::max);

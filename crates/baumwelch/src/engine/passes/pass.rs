@@ -132,6 +132,9 @@ impl<'a> Pass<'a> {
         &mut self,
         mut attempt: impl FnMut(&mut Self, &LaneKernel) -> Result<()>,
     ) -> Result<()> {
+        if self.problem.has_durations() {
+            return Err(Error::invalid("durations", "they do not combine with this call"));
+        }
         for arithmetic in [Arithmetic::Scaled, Arithmetic::Log] {
             if !self.pending.is_empty() {
                 attempt(self, &self.kernel(arithmetic))?;
@@ -141,6 +144,9 @@ impl<'a> Pass<'a> {
     }
 
     pub fn score(mut self) -> Result<Self> {
+        if self.problem.has_durations() {
+            return self.score_stays();
+        }
         self.with_log_fallback(|pass, kernel| {
             pass.forward(kernel, true, None)?;
             // The backward pass can vouch for much that the forward pass alone cannot.
@@ -153,12 +159,18 @@ impl<'a> Pass<'a> {
     }
 
     pub fn filter(mut self, sink: Sink) -> Result<Self> {
+        if self.problem.has_durations() {
+            return self.filter_stays(sink);
+        }
         self.with_log_fallback(|pass, kernel| pass.forward(kernel, true, Some(sink)).map(drop))?;
         self.fail_if_impossible()
     }
 
     /// The logarithm of the last row's filter, for each sequence.
     pub fn last_log_filters(mut self) -> Result<Vec<Seam>> {
+        if self.problem.has_durations() {
+            return self.last_ages(|ages| Some(ages.filtered[..].into()));
+        }
         let mut filters = vec![None; self.scores.len()];
         self.with_log_fallback(|pass, kernel| {
             for piece in pass
@@ -189,6 +201,9 @@ impl<'a> Pass<'a> {
     }
 
     pub fn smooth(mut self, output: Output) -> Result<Self> {
+        if self.problem.has_durations() {
+            return self.smooth_stays(output);
+        }
         self.with_log_fallback(|pass, kernel| pass.both_ways(kernel, output).map(drop))?;
         self.fail_if_impossible()
     }
@@ -198,6 +213,9 @@ impl<'a> Pass<'a> {
         let Some(sequence) = self.scores.iter().position(|score| !score.is_finite()) else {
             return Ok(self);
         };
+        if self.problem.has_durations() {
+            return Err(self.locate_impossible_stays(sequence));
+        }
         let (kernel, rows) = (self.kernel(Arithmetic::MaxPlus), self.data.rows(sequence));
         let (mut alive, mut vector) = (rows.start, None);
         for stride in [4096, 64, 1] {

@@ -33,6 +33,9 @@ impl Pass<'_> {
         looks_ahead: bool,
         visit: impl Fn(&Predictions, &mut S) + Sync,
     ) -> Result<()> {
+        if self.problem.has_durations() && !looks_ahead {
+            return self.predict_stays(visit);
+        }
         let pieces = self.exact_pieces(looks_ahead)?;
         let Self { problem, engine, .. } = self.fail_if_impossible()?;
         let steps = Stepwise::new(problem);

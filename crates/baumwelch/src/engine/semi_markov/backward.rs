@@ -1,0 +1,227 @@
+//! The backward recursion, which hands the posterior of each stay's end back to where it began.
+//!
+//! Every posterior is a sum of such shares, and none is a difference, so small ones stay accurate.
+
+use std::ops::Range;
+
+use super::forward::{Constants, Forward, lane_numbers};
+use super::weights::Weights;
+use crate::data::{LaneRows, MAX_STEPS};
+use crate::dynamics::StayCounts;
+use crate::engine::statistics::Statistics;
+use crate::error::Result;
+use crate::exec::dispatch;
+use crate::math::*;
+
+/// One state's part of a task.
+#[derive(Clone, Default)]
+struct State {
+    /// For each block, the posterior of the stays that began in it and end after the rows in hand. Its
+    /// lanes are those of a cohort.
+    open: Vec<Lanes>,
+    /// The posterior of a stay that begins with the row after the one in hand.
+    entered: f64,
+    /// For each row of the block: the posterior that a unit of weight has if it enters with the next row,
+    /// and if it leaves with this one. The latter includes the likelihoods from the row in hand on.
+    enters: Lanes,
+    leaves: Lanes,
+    /// `[first][last]`: the posterior of each stay between two rows of the block.
+    within: [Lanes; LANES],
+    /// The sums of those over all blocks, and the counts of the [older](super::older::Older::share_out) stays.
+    short: [Lanes; LANES],
+    long: Vec<Lanes>,
+    censored: Vec<f64>,
+}
+
+/// One task's recursion, and its sums over the sequences so far.
+pub(super) struct Backward {
+    states: Vec<State>,
+    /// `[from][to]`
+    moves: Vec<Lanes>,
+    /// `[block][state]`: the posteriors of a chunk of rows.
+    chunk: Vec<Lanes>,
+    /// Those of the starts and the ends.
+    counts: Statistics,
+}
+
+impl Backward {
+    pub fn new(Constants { problem, .. }: &Constants) -> Self {
+        let states = problem.n_states();
+        Self {
+            states: vec![State::default(); states],
+            moves: vec![Lanes::ZERO; states * states],
+            chunk: Vec::new(),
+            counts: problem.no_counts(),
+        }
+    }
+
+    /// Follows the `forward` recursion over these possible rows. `visit` gets the blocks of each chunk and
+    /// their posteriors times `weight`, as `[block][state]`.
+    pub fn run(
+        &mut self,
+        forward: &mut Forward,
+        (rows, weight): (Range<usize>, f64),
+        mut visit: impl FnMut(&LaneRows, Range<usize>, &[Lanes]),
+    ) -> Result<()> {
+        let (engine, states) = (forward.constants.problem.engine, self.states.len());
+        let (lanes, blocks) = (LaneRows::consecutive(rows.clone()), rows.len().div_ceil(LANES));
+        let lacks = blocks * LANES - rows.len();
+        for ((state, last), end) in
+            self.states.iter_mut().zip(&mut forward.last).zip(&mut self.counts.end)
+        {
+            last.iter_mut().for_each(|log| *log = weight * log.exp());
+            state.entered = 0.0;
+            state.open.clear();
+            state.open.resize(blocks, Lanes::ZERO);
+            state.open.iter_mut().rev().zip(last.as_chunks().0).for_each(|(out, it)| out.0 = *it);
+            state.censored.resize(state.censored.len().max(last.len()), 0.0);
+            add(&mut state.censored, &last[lacks..]);
+            *end += total(last);
+        }
+        let mut chunk = std::mem::take(&mut self.chunk);
+        for first in (0..blocks).step_by(MAX_STEPS).rev() {
+            engine.check_interrupt()?;
+            let steps = first..blocks.min(first + MAX_STEPS);
+            let posteriors = reserve(&mut chunk, steps.len() * states);
+            dispatch!(engine.isa(), simd => for (block, out) in steps.clone().zip(posteriors.chunks_exact_mut(states)).rev() {
+                if forward.notes[block * states].in_logs {
+                    self.block::<_, true>(simd, forward, block, out);
+                } else {
+                    self.block::<_, false>(simd, forward, block, out);
+                }
+                let mut sum = splat(simd, 0.0);
+                for posterior in &*out {
+                    sum += posterior.load(simd);
+                }
+                let is_real = lane_numbers(simd).simd_lt((rows.len() - block * LANES) as f64);
+                let factor = is_real.select(splat(simd, weight) / sum.max(f64::MIN_POSITIVE), splat(simd, 0.0));
+                for posterior in out {
+                    posterior.store(posterior.load(simd) * factor);
+                }
+            });
+            visit(&lanes, steps, posteriors);
+        }
+        self.chunk = chunk;
+        self.counts.start.iter_mut().zip(&self.states).for_each(|(sum, it)| *sum += it.entered);
+        Ok(())
+    }
+
+    /// Goes back over one block, and writes each state's posteriors in it.
+    #[inline(always)]
+    fn block<S: Simd, const LOGS: bool>(
+        &mut self,
+        simd: S,
+        forward: &mut Forward,
+        block: usize,
+        out: &mut [Lanes],
+    ) {
+        let (count, constants) = (self.states.len(), forward.constants);
+        let (moves, within) =
+            (&constants.moves[usize::from(LOGS)], &constants.within[usize::from(LOGS)]);
+        let (records, notes) =
+            (&forward.records[block * count..][..count], &forward.notes[block * count..][..count]);
+        self.states.iter_mut().for_each(|state| state.leaves = Lanes::splat(Weights::<LOGS>::ZERO));
+        for row in (0..LANES).rev() {
+            for ((state, record), note) in self.states.iter_mut().zip(records).zip(notes) {
+                let entering = record.entering.0.get(row + 1).unwrap_or(&note.next);
+                state.enters.0[row] = Weights::<LOGS>::ratio(state.entered, *entering);
+            }
+            let is_row = lane_numbers(simd).simd_eq(row as f64);
+            for (from, (record, within)) in records.iter().zip(within).enumerate() {
+                let worth = Weights::<LOGS>::dot(
+                    self.states.iter().map(|it| it.enters.0[row]),
+                    &moves[from],
+                );
+                let state = &mut self.states[from];
+                let leaves = is_row.select(splat(simd, worth), state.leaves.load(simd));
+                let leaves = Weights::<LOGS>::times(leaves, splat(simd, record.likelihoods.0[row]));
+                state.leaves.store(leaves);
+                let stays = Weights::<LOGS>::times(
+                    within[row].load(simd),
+                    splat(simd, record.entering.0[row]),
+                );
+                let shares = Weights::<LOGS>::plain(simd, Weights::<LOGS>::times(stays, leaves));
+                state.within[row].store(shares);
+                state.entered = state.open[block].0[LANES - 1 - row] + shares.reduce_sum();
+            }
+        }
+        for (from, (record, sums)) in
+            records.iter().zip(self.moves.chunks_exact_mut(count)).enumerate()
+        {
+            for ((sum, to), &weight) in sums.iter_mut().zip(&self.states).zip(&moves[from]) {
+                let moving = Weights::<LOGS>::times(record.leaving.load(simd), splat(simd, weight));
+                let shares = Weights::<LOGS>::plain(
+                    simd,
+                    Weights::<LOGS>::times(moving, to.enters.load(simd)),
+                );
+                sum.store(sum.load(simd) + shares);
+            }
+        }
+        for (index, ((state, record), note)) in
+            self.states.iter_mut().zip(records).zip(notes).enumerate()
+        {
+            let (endings, older) = (&record.endings, block - note.cohorts as usize..block);
+            let scales = Weights::<LOGS>::of_logs(simd, endings.scales_less(simd, note.shift));
+            let mut worths = Lanes::ZERO;
+            worths.store(Weights::<LOGS>::plain(
+                simd,
+                Weights::<LOGS>::times(scales, state.leaves.load(simd)),
+            ));
+
+            // A row is in the stays that have begun, and that either outlast the block or end in it later.
+            let mut outlasting = splat(simd, 0.0);
+            for open in &state.open[older.clone()] {
+                outlasting += open.load(simd);
+            }
+            let mut ending = worths.load(simd) * endings.sums.load(simd);
+            let mut parts = [ending; LANES];
+            for (row, part) in parts.iter_mut().enumerate() {
+                let (lanes, shares) = (lane_numbers(simd), state.within[row].load(simd));
+                ending += shares;
+                state.short[row].store(state.short[row].load(simd) + shares);
+                let begun = lanes
+                    .simd_ge((LANES - 1 - row) as f64)
+                    .select(state.open[block].load(simd), splat(simd, 0.0));
+                *part =
+                    lanes.simd_ge(row as f64).select(ending, splat(simd, 0.0)) + begun + outlasting;
+            }
+            let mut posterior = splat(simd, 0.0);
+            for part in &transpose(parts) {
+                posterior += *part;
+            }
+            out[index].store(posterior);
+
+            forward.older.gather(simd, &forward.cohorts[index][older.clone()]);
+            let counts = reserve(&mut state.long, LANES * older.len());
+            let worths = (&worths, note.endings_in_logs.then_some(&endings.scales));
+            forward.older.share_out(
+                simd,
+                &forward.tables[index],
+                worths,
+                &mut state.open[older],
+                counts,
+            );
+        }
+    }
+
+    /// The chain's counts. A row that goes on with a stay counts as a move from its state to itself.
+    pub fn finish(self) -> Statistics {
+        let mut counts = self.counts;
+        let sums = counts.transitions.values_mut().iter_mut().zip(&self.moves);
+        sums.for_each(|(count, lanes)| *count = total(&lanes.0));
+        for (index, State { short, long, mut censored, .. }) in self.states.into_iter().enumerate()
+        {
+            let mut ended = vec![0.0; long.len() + LANES + 1];
+            short.iter().enumerate().for_each(|(first, it)| add(&mut ended, &it.0[first..]));
+            long.iter().enumerate().for_each(|(at, it)| add(&mut ended[at + 1..], &it.0));
+            for list in [&mut ended, &mut censored] {
+                list.truncate(list.iter().rposition(|&count| count > 0.0).map_or(0, |it| it + 1));
+            }
+            let stays = StayCounts { ended, censored };
+            counts.transitions[index][index] +=
+                stays.outcomes().iter().map(|it| it[1]).sum::<f64>();
+            counts.stays[index] = stays;
+        }
+        counts
+    }
+}

@@ -1,0 +1,287 @@
+//! The search for a chain with durations.
+//!
+//! A plain chain is searched for first, which is much faster. Its winner is carried over with the laws
+//! that its decoded stays suggest. That races copies with other laws, and fresh starts, since only their
+//! durations may tell some states apart.
+
+use rand::{RngExt, SeedableRng};
+use rand_distr::StandardNormal;
+
+use super::report::{Control, Progress};
+use super::search::arena::Arena;
+use super::search::population::Finish;
+use super::search::starts::Starter;
+use super::search::strategy::{Found, SearchData, has_labels};
+use super::settings::Training;
+use crate::data::Dataset;
+use crate::dynamics::{Chain, DurationLaw, Durations, StayCounts};
+use crate::error::{Error, Result};
+use crate::exec::Engine;
+use crate::math::{Rng, normalise, total};
+use crate::model::{Freedom, Hmm, Objective};
+use crate::params::{Params, Selector};
+
+/// The mean stay with which the plain search begins, where the moves are given.
+const FIRST_STAY: f64 = 10.0;
+/// The starts in a round, the rounds in a row that may find nothing better, and the most in all.
+const WIDTH: usize = 4;
+const PATIENCE: usize = 3;
+const MOST_ROUNDS: usize = 12;
+/// Where no row's likeliest state has a posterior under this on average, the emissions alone settle the states.
+const CERTAIN: f64 = 0.97;
+/// The most passes in a round, and in polishing its winner.
+const RACE_PASSES: usize = 40;
+const POLISHING_PASSES: usize = 400;
+/// A free law gets hazards until no more than this share of the stays, or half a stay, goes past them.
+const TAIL_SHARE: f64 = 0.01;
+/// The most hazards that it gets, and the most times that it gets more.
+const MOST_HAZARDS: usize = 1000;
+const MOST_WIDENINGS: usize = 5;
+
+fn names_durations(selector: &Selector) -> bool {
+    selector.kinds() == Params::DURATIONS
+        || Durations::SPECS.iter().any(|it| it.name == selector.name)
+}
+
+fn names_moves(selector: &Selector) -> bool {
+    selector.kinds() == Params::TRANSITIONS
+}
+
+/// The model in its full form, and which of its parameters are to be initialised.
+struct Carrier<'a> {
+    engine: &'a Engine,
+    model: &'a Hmm,
+    laws: &'a [DurationLaw],
+    blanks: Freedom,
+    objective: &'a Objective,
+}
+
+impl Carrier<'_> {
+    /// The model with a plain chain, and the settings of its search. Moves that the model fixes are only
+    /// supplied there, so that the chances of staying can be learnt.
+    fn plain(&self, training: &Training) -> (Hmm, Training) {
+        let Hmm { chain, fixed, shared, .. } = self.model;
+        let mut chain = Chain { durations: None, ..chain.clone() };
+        for (state, row) in chain.transitions.rows_mut().enumerate() {
+            if self.laws[state] != DurationLaw::Geometric {
+                row[state] = FIRST_STAY - 1.0;
+                normalise(row);
+            }
+        }
+        let others = |selectors: &[Selector]| {
+            selectors
+                .iter()
+                .filter(|it| !names_durations(it) && !names_moves(it))
+                .cloned()
+                .collect()
+        };
+        let mut supplied: Vec<_> = others(&training.supplied);
+        supplied
+            .extend(training.supplied.iter().chain(fixed).filter(|it| names_moves(it)).cloned());
+        (
+            Hmm { chain, fixed: others(fixed), shared: others(shared), ..self.model.clone() },
+            Training {
+                supplied,
+                update: training.update | Params::TRANSITIONS,
+                ..training.clone()
+            },
+        )
+    }
+
+    /// The full model with the emissions, the moves and the mean stays of a `plain` one.
+    fn carry(&self, plain: &Hmm) -> Result<Hmm> {
+        let mut chain = plain.chain.clone().with_durations(self.laws)?;
+        if let (Some(new), Some(old)) = (&mut chain.durations, &self.model.chain.durations)
+            && !self.finds_hazards()
+        {
+            new.hazards = old.hazards.clone();
+        }
+        let mut full = Hmm { chain, emissions: plain.emissions.clone(), ..self.model.clone() };
+        self.blanks.restore(&mut full, self.model);
+        self.blanks.tie(&mut full);
+        Ok(full)
+    }
+
+    /// Whether all the hazards are to be initialised, so that their number is open too.
+    fn finds_hazards(&self) -> bool {
+        // They are the chain's last table.
+        self.laws.contains(&DurationLaw::Free)
+            && self.blanks.held_rows(self.blanks.of(None).len() - 1).is_empty()
+    }
+
+    /// Gives the free laws enough hazards for these stays. Returns whether any got more.
+    fn widen(&self, model: &mut Hmm, stays: &[StayCounts]) -> bool {
+        let Some(durations) = model.chain.durations.as_mut().filter(|_| self.finds_hazards())
+        else {
+            return false;
+        };
+        let needed = |&state: &usize| {
+            let bar = (TAIL_SHARE * total(&stays[state].ended)).max(0.5);
+            let mut longer = 0.0;
+            let is_reached = |count: &f64| {
+                longer += count;
+                longer > bar
+            };
+            stays[state]
+                .ended
+                .iter()
+                .rposition(is_reached)
+                .map_or(1, |last| last + 1)
+                .min(MOST_HAZARDS)
+        };
+        let ([.., groups], mut has_grown) = (durations.free_groups(self.blanks.of(None)), false);
+        for states in groups {
+            let hazards = states.iter().map(needed).max().unwrap_or(1);
+            if hazards > durations.hazards_of(states[0]).len() {
+                states.iter().for_each(|&state| durations.widen(state, hazards));
+                has_grown = true;
+            }
+        }
+        has_grown
+    }
+
+    /// The carried model with the laws of the stays in the `plain` one's best path.
+    fn decoded(&self, plain: &Hmm, data: &Dataset) -> Result<Hmm> {
+        let (mut full, (path, _)) = (self.carry(plain)?, self.engine.viterbi(plain, data)?);
+        let mut stays = vec![StayCounts::default(); self.laws.len()];
+        for rows in data.sequences() {
+            let mut runs = path[rows].chunk_by(|one, other| one == other).peekable();
+            while let Some(run) = runs.next() {
+                let StayCounts { ended, censored } = &mut stays[usize::from(run[0])];
+                let counts = if runs.peek().is_some() { ended } else { censored };
+                counts.resize(counts.len().max(run.len()), 0.0);
+                counts[run.len() - 1] += 1.0;
+            }
+        }
+        self.widen(&mut full, &stays);
+        if let Some(durations) = &mut full.chain.durations {
+            let hazards = durations.hazards.clone();
+            durations.maximise(&stays, self.objective.restricted(&self.blanks));
+            // A length that the path lacks would stay all but impossible.
+            durations.hazards = hazards;
+        }
+        Ok(full)
+    }
+
+    /// The carried model with its means and shapes drawn about the geometric ones, and hazards as `like`.
+    fn varied(&self, plain: &Hmm, like: &Hmm, rng: &mut Rng) -> Result<Hmm> {
+        let mut full = self.carry(plain)?;
+        if let (Some(durations), Some(like)) = (&mut full.chain.durations, &like.chain.durations) {
+            for (table, spread) in [(&mut durations.means, 1.0), (&mut durations.shapes, 2.0)] {
+                for value in table.values_mut().iter_mut().filter(|it| **it > 0.0) {
+                    *value = (*value * (spread * rng.sample::<f64, _>(StandardNormal)).exp())
+                        .clamp(0.05, 1e5);
+                }
+            }
+            for state in (0..self.laws.len()).filter(|&it| self.laws[it] == DurationLaw::Free) {
+                durations.widen(state, like.hazards_of(state).len());
+            }
+        }
+        self.blanks.restore(&mut full, self.model);
+        Ok(full)
+    }
+}
+
+impl Training {
+    /// [`search`](Self::search), where the chain of `model` has durations.
+    pub(super) fn search_durations(
+        &self,
+        engine: &Engine,
+        model: &Hmm,
+        SearchData { trial, sample, source }: SearchData,
+        objective: &Objective,
+        progress: &mut dyn FnMut(&Progress) -> Control,
+    ) -> Result<Found> {
+        let laws = &Vec::from_iter((0..model.n_states()).map(|it| model.chain.duration_law(it)));
+        let carrier = Carrier { engine, model, laws, blanks: self.blanks(model)?, objective };
+        let (plain, training) = carrier.plain(self);
+        let plain_objective =
+            Objective::new(&plain, training.update, objective.smoothing.as_ref())?;
+        let mut report = |it: &Progress| match carrier.carry(it.model) {
+            Ok(model) => progress(&Progress { model: &model, ..*it }),
+            Err(_) => Control::Continue,
+        };
+        let data = SearchData { trial, sample, source };
+        let mut found =
+            training.search(engine, plain.clone(), data, &plain_objective, &mut report)?;
+        // Laws go to states by their numbers, which are those of the plain fit.
+        let plain_blanks = training.blanks(&plain)?;
+        if !has_labels(model, sample) {
+            found.model.sort_states(&plain_blanks);
+        }
+        let carried = Found { model: carrier.carry(&found.model)?, ..found };
+        if !carried.trained || carried.cancelled {
+            return Ok(carried);
+        }
+
+        let (trial, sample) = (&trial.laid_out(), &sample.laid_out());
+        let (arena, mut rng) =
+            (Arena::exact(engine, model, trial, objective), Rng::seed_from_u64(self.seed));
+        let mut climb = || {
+            let mut leader = carrier.decoded(&found.model, sample)?;
+            let certainty = engine.likeliest_states_into(
+                &found.model,
+                trial,
+                &mut vec![0u16; trial.n_rows()],
+            )?;
+            let is_settled = (certainty / trial.weighted_rows()).exp() > CERTAIN
+                && trial.n_rows() < sample.n_rows();
+            let least_rounds = self.starts.map_or(0, |starts| (starts - 1).div_ceil(WIDTH));
+            let patience = if is_settled || self.starts == Some(1) { 0 } else { PATIENCE };
+            if patience + least_rounds > 0 {
+                let finish = Finish { tolerance: arena.margin(), ..Finish::after(RACE_PASSES) };
+                let mut geometric = carried.model.clone();
+                geometric.chain.durations.iter_mut().zip(&leader.chain.durations).for_each(
+                    |(it, like)| {
+                        it.hazards = like.hazards.clone();
+                    },
+                );
+                let mut best = arena.race(vec![leader.clone(), geometric], finish)?.swap_remove(0);
+                let starter = Starter::new(engine, &plain, trial, &mut rng);
+                let (is_alike, mut idle) = (laws.iter().all(|law| *law == laws[0]), 0);
+                for round in 0..MOST_ROUNDS.max(least_rounds) {
+                    if round >= least_rounds && (idle >= patience || !arena.can_afford(idle == 0)) {
+                        break;
+                    }
+                    let starts = arena.make(WIDTH, &mut rng, |index, rng| {
+                        let number = round * WIDTH + index;
+                        match is_alike && number % 2 == 1 {
+                            true => carrier.varied(
+                                &starter.start(&plain, &plain_blanks, number / 2, rng)?,
+                                &leader,
+                                rng,
+                            ),
+                            false => carrier.varied(&found.model, &leader, rng),
+                        }
+                    })?;
+                    let winner =
+                        arena.race(starts, Finish { bar: best.standing, ..finish })?.swap_remove(0);
+                    idle += 1;
+                    if winner.standing > best.standing + arena.margin() {
+                        (best, idle) = (winner, 0);
+                    }
+                }
+                leader = best.model;
+            }
+            // The iterations that follow the search polish a model whose shape is settled.
+            let whole = Arena::exact(engine, model, sample, objective);
+            let passes = POLISHING_PASSES.min(self.max_iterations.saturating_mul(4));
+            for _ in 0..if carrier.finds_hazards() { MOST_WIDENINGS } else { 0 } {
+                let finish = Finish { tolerance: whole.margin(), ..Finish::after(passes) };
+                leader = whole.race(vec![leader], finish)?.swap_remove(0).model;
+                let stays = engine.e_step(&leader, sample)?.stays;
+                if !carrier.widen(&mut leader, &stays) {
+                    break;
+                }
+            }
+            carrier.blanks.restore(&mut leader, model);
+            Ok(leader)
+        };
+        match climb() {
+            Err(Error::Interrupted) => Ok(Found { cancelled: true, ..carried }),
+            // The E-step on all the data will say why.
+            Err(Error::Impossible { .. }) => Ok(carried),
+            winner => Ok(Found { model: winner?, ..carried }),
+        }
+    }
+}
