@@ -9,7 +9,7 @@ use crate::files::output::{COLOUR, Outputs, Sink, parse_colour, suffixed};
 use crate::files::segments::{Segment, Segmentation};
 use crate::files::states::{MOST_STATES, parse_state, split_key};
 use crate::flags::{Arguments, Command, Flag, GZIP, LABELS, LOW_MEMORY};
-use crate::model::order::nearest_neighbour_path;
+use crate::model::order::Neighbours;
 
 pub(crate) const NO_HEADER: Flag = ("-nobrowserheader", "leave out the tracks' header lines");
 
@@ -76,8 +76,7 @@ pub(crate) fn default_colours(count: usize) -> Vec<[u8; 3]> {
         gaps.iter_mut().for_each(|(colour, gap)| *gap = distance(*colour, last).min(*gap));
         chosen.extend(gaps.iter().min_by_key(|&&(_, gap)| Reverse(gap)).map(|&(colour, _)| colour));
     }
-    let walk =
-        nearest_neighbour_path(chosen.len(), 0, |a, b| distance(chosen[a], chosen[b]).into());
+    let walk = Neighbours::new(chosen.len(), |a, b| distance(chosen[a], chosen[b]).into()).path(0);
     walk.iter().cycle().take(count).map(|&index| chosen[index]).collect()
 }
 

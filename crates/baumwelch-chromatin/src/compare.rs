@@ -36,7 +36,7 @@ fn run(arguments: &Arguments) -> Result<()> {
     let mut values = Vec::new();
     for state in profiles(&reference, &reference.columns, arguments.path(0))? {
         for (_, others) in &models {
-            values.push(others.iter().map(|other| state.correlation(other)).fold(-1.0, f64::max));
+            values.push(state.best_correlation(others));
         }
     }
     let columns = models.into_iter().map(|(name, _)| name).collect();

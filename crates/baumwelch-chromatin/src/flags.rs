@@ -13,7 +13,8 @@ pub(crate) type Flag = (&'static str, &'static str);
 
 pub(crate) const BIN_SIZE: Flag = ("-b binsize", "bases in a bin (200)");
 pub(crate) const GZIP: Flag = ("-gzip", "compress the large outputs");
-pub(crate) const LOW_MEMORY: Flag = ("-lowmem", "accepted; memory is always low");
+pub(crate) const LOW_MEMORY: Flag =
+    ("-lowmem", "LearnModel rereads its files instead of holding them; the rest never hold them");
 pub(crate) const LABELS: Flag = ("-m labelfile", "state labels, in rows like `E3 name`");
 pub(crate) const TAG: Flag = ("-i id", "a tag for the names of the outputs");
 pub(crate) const IMAGES: &[Flag] =

@@ -138,7 +138,7 @@ impl Job<'_> {
         set: &str,
     ) -> Result<Vec<Share>> {
         let (chromosome, bins) = self.genome.chromosomes[at].clone();
-        let mut header = Header { cell: cell.name.to_owned(), chromosome, marks: marks.to_vec() };
+        let mut header = Header { cell: cell.name.to_owned(), chromosome, marks: marks.into() };
         let directory = |flag| -> Option<PathBuf> {
             self.arguments.file(flag).filter(|_| !self.placement.peaks).map(|path| path.join(set))
         };
@@ -166,7 +166,7 @@ impl Job<'_> {
         if let Some(directory) = directory("-o").filter(|_| columns[0].control.is_some()) {
             let mut counts: Vec<_> = columns.iter().map(|c| Some(&c.control?[at])).collect();
             if cell.shares_control {
-                header.marks = vec!["Control".to_owned()];
+                header.marks = ["Control".to_owned()].into();
                 let measured = columns.iter().position(|column| column.reads.is_some());
                 counts = vec![measured.and_then(|mark| counts[mark])];
             }

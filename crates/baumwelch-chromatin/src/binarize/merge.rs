@@ -62,7 +62,7 @@ fn run(arguments: &Arguments) -> Result<()> {
             parts.push(Part { file, width: files[0].header.marks.len() });
         }
         let header =
-            Header { cell: cell.into(), chromosome: chromosome.into(), marks: marks.clone() };
+            Header { cell: cell.into(), chromosome: chromosome.into(), marks: marks[..].into() };
         writer.write(output, kind, &header, |rows, text| {
             for row in 0..rows {
                 if !join_row(&mut parts, kind == "binary", text)? {

@@ -23,7 +23,7 @@ use crate::flags::{Arguments, BIN_SIZE, Command, Flag, GZIP, LOW_MEMORY, TAG};
 use crate::model::Model;
 
 pub(crate) const MANY: Flag =
-    ("-many", "let a bin's probability fall below 1e-300, as it may with many marks");
+    ("-many", "refuse a bin that no state can emit; many marks need no flag");
 pub(crate) const SCALE_BETA: Flag = ("-scalebeta", "accepted; nothing underflows");
 pub(crate) const FLAGS: &[Flag] = &[
     BIN_SIZE,
@@ -76,8 +76,8 @@ pub(crate) struct Settings<'a> {
     pub outputs: Outputs<'a>,
     pub directory: &'a Path,
     pub bin_size: i64,
-    /// Whether the floor of 1e-300 applies.
-    pub floored: bool,
+    /// Whether a bin that no state can emit gets the probability 1e-300.
+    floored: bool,
     sizes: Option<Sizes>,
     pub segments: bool,
     posteriors: bool,
@@ -188,7 +188,7 @@ impl<'a> Decoder<'a> {
                 for &file in &chromosome.files {
                     let sequence = read(file)?;
                     let sequence = sequence.borrow();
-                    let posteriors = self.engine.posteriors(&self.hmm, &sequence.dataset()?);
+                    let posteriors = self.engine.posteriors(&self.hmm, &sequence.bins);
                     let posteriors = posteriors.map_err(|error| sequence.failure(error))?;
                     states.extend(posteriors.rows().map(per_bin::likeliest));
                     per_bin::write_posteriors(sink, &posteriors)?;
@@ -199,9 +199,9 @@ impl<'a> Decoder<'a> {
             for &file in &chromosome.files {
                 let sequence = read(file)?;
                 let (sequence, done) = (sequence.borrow(), states.len());
-                states.resize(done + sequence.codes.len(), 0);
+                states.resize(done + sequence.bins.n_rows(), 0);
                 self.engine
-                    .likeliest_states_into(&self.hmm, &sequence.dataset()?, &mut states[done..])
+                    .likeliest_states_into(&self.hmm, &sequence.bins, &mut states[done..])
                     .map_err(|error| sequence.failure(error))?;
             }
         }

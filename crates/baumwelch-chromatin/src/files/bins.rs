@@ -1,6 +1,7 @@
 //! Files with one row per bin under two header lines: binary, signal and posterior files.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use crate::error::{Error, Result};
 use crate::files::input::{Line, Lines, digits};
@@ -28,7 +29,7 @@ pub(crate) const LAYOUT_FLAGS: &[Flag] = &[
 pub(crate) struct Header {
     pub cell: String,
     pub chromosome: String,
-    pub marks: Vec<String>,
+    pub marks: Arc<[String]>,
 }
 
 /// An open file of bins, past its header.
@@ -44,7 +45,7 @@ impl BinReader {
         let names = names.cells(2..=2, "cell chromosome")?;
         let (cell, chromosome) = (names[0].to_owned(), names[1].to_owned());
         let line = lines.expect("its second line, the names of the columns")?;
-        let marks: Vec<_> = line.words()?.into_iter().map(str::to_owned).collect();
+        let marks: Arc<[_]> = line.words()?.into_iter().map(str::to_owned).collect();
         if !(1..=MOST_MARKS).contains(&marks.len()) {
             return Err(line.error(format!("expected 1 to {MOST_MARKS} column names")));
         }
@@ -72,8 +73,16 @@ pub(crate) struct BinFile {
 
 impl BinFile {
     pub fn scan(paths: Vec<PathBuf>) -> Result<Vec<Self>> {
-        let scan = |path: PathBuf| Ok(Self { header: BinReader::open(&path)?.header, path });
-        paths.into_iter().map(scan).collect()
+        let mut files: Vec<Self> = Vec::new();
+        for path in paths {
+            let mut header = BinReader::open(&path)?.header;
+            // Thousands of files with a thousand marks each hold their names once.
+            if let Some(same) = files.last().filter(|last| last.header.marks == header.marks) {
+                header.marks = same.header.marks.clone();
+            }
+            files.push(Self { path, header });
+        }
+        Ok(files)
     }
 
     pub fn open(&self) -> Result<BinReader> {

@@ -1,6 +1,7 @@
 //! Reading and writing the text files that several commands share.
 
 pub(crate) mod bins;
+pub(crate) mod calls;
 mod gzip;
 pub(crate) mod home;
 pub(crate) mod input;

@@ -1,14 +1,13 @@
-//! A binary file in memory: its distinct rows, and for each bin the number of its row.
+//! A binary file in memory, with its marks as bits.
 
+use std::ops::Range;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
-use baumwelch::{Dataset, Engine, Integers, Observations};
-use foldhash::fast::RandomState;
-use indexmap::IndexSet;
+use baumwelch::Dataset;
 
 use crate::error::{Error, Result};
-use crate::files::bins::{BinFile, BinReader, MISSING, parse_call, parse_row};
+use crate::files::bins::{BinFile, BinReader};
+use crate::files::calls::{Bins, parse_calls};
 use crate::files::input::{files_containing, listed};
 use crate::files::output::suffixed;
 use crate::flags::{Arguments, Flag};
@@ -33,43 +32,41 @@ pub(crate) fn binary_files(arguments: &Arguments, directory: &Path) -> Result<Ve
 
 pub(crate) struct Sequence {
     path: PathBuf,
-    /// The distinct rows, with one column per mark.
-    pub rows: Arc<Observations<'static>>,
-    /// An index into `rows` for each bin. There is at least one bin.
-    pub codes: Integers<'static>,
+    /// The bins, as the engine reads them. They keep the layout that its first E-step makes.
+    pub bins: Dataset<'static>,
 }
 
 impl Sequence {
     pub fn read(file: &BinFile) -> Result<Self> {
         let BinReader { header, mut lines } = file.open()?;
         let width = header.marks.len();
-        let mut rows = IndexSet::<Box<[u8]>, RandomState>::default();
-        let (mut codes, mut row, mut text) = (Vec::<u32>::new(), Vec::new(), Vec::new());
+        let (mut bins, mut row, mut text) = (Bins::new(width), Vec::new(), Vec::new());
         while let Some(line) = lines.next()? {
-            parse_row(&line, width, &mut row, parse_call)?;
-            let known = rows.get_index_of(row.as_slice());
-            let code = known.unwrap_or_else(|| rows.insert_full(row.as_slice().into()).0);
+            parse_calls(&line, width, &mut row)?;
             line.bytes.clone_into(&mut text);
-            codes.extend(std::iter::repeat_n(code as u32, 1 + lines.skip_repeats(&text)));
+            bins.push(&row, 1 + lines.skip_repeats(&text));
         }
-        let fail = |cause: &str| Error::in_file(&file.path, cause);
-        if !(1..u32::MAX as usize).contains(&codes.len()) {
-            return Err(fail("expected 1 to 2^32 bins after the two header lines"));
+        if !(1..u32::MAX as usize).contains(&bins.len()) {
+            let cause = "expected 1 to 2^32 bins after the two header lines";
+            return Err(Error::in_file(&file.path, cause));
         }
-        let codes = Integers::narrowed(&codes, &Engine::new().with_threads(1));
-        // The library reads a type's largest value as missing.
-        let cells =
-            rows.into_iter().flatten().map(|call| if call == MISSING { u8::MAX } else { call });
-        let rows = Observations::integers(cells.collect::<Vec<u8>>(), width)
-            .map_err(|error| Error::in_file(&file.path, error))?;
-        let codes = codes.expect("there are fewer distinct rows than bins");
-        Ok(Self { path: file.path.clone(), rows: rows.into(), codes })
+        let bins = bins.finish().and_then(Dataset::new);
+        Ok(Self {
+            path: file.path.clone(),
+            bins: bins.map_err(|it| Error::in_file(&file.path, it))?,
+        })
     }
 
-    /// The bins, as the engine reads them.
-    pub fn dataset(&self) -> Result<Dataset<'_>> {
-        let observations = Observations::coded(self.codes.view(), self.rows.clone());
-        observations.and_then(Dataset::new).map_err(|error| self.failure(error))
+    /// A copy of some of its bins.
+    pub fn part(&self, bins: Range<usize>) -> Result<Self> {
+        let bins = self.bins.select(&[bins]).map_err(|error| self.failure(error))?;
+        Ok(Self { path: self.path.clone(), bins })
+    }
+
+    /// The words of the marks that are present in each bin.
+    pub fn present(&self) -> impl Iterator<Item = &[u64]> {
+        let rows = &self.bins.parts()[0];
+        (0..rows.n_rows()).map(|bin| rows.present_bits(bin).expect("they were read as bits"))
     }
 
     /// Restates an error of the engine in terms of this file.

@@ -2,14 +2,15 @@
 
 use std::time::{Duration, Instant};
 
-use baumwelch::{Dataset, Engine, Hmm, Statistics};
-use rayon::prelude::*;
+use baumwelch::{Dataset, Engine};
 
+use super::counts::Counts;
+use super::inputs::Inputs;
 use super::m_step::MStep;
+use super::shelf::Shelved;
 use super::visits::Visits;
 use crate::Console;
 use crate::error::Result;
-use crate::files::sequence::Sequence;
 use crate::flags::{Arguments, Flag};
 use crate::model::Model;
 
@@ -21,13 +22,11 @@ pub(super) const FLAGS: &[Flag] = &[
 
 /// Saving after every iteration would take longer than many of them do.
 const CHECKPOINT_INTERVAL: Duration = Duration::from_secs(5);
-/// With this many files to a thread, each file gets one thread; with fewer, all.
-const FILES_PER_THREAD: usize = 8;
 
 pub(super) struct Training<'a> {
     console: &'a dyn Console,
-    began: Instant,
     batch: bool,
+    floored: bool,
     iterations: u64,
     least_change: Option<f64>,
     seconds: Option<f64>,
@@ -35,15 +34,15 @@ pub(super) struct Training<'a> {
 }
 
 impl<'a> Training<'a> {
-    pub fn new(arguments: &Arguments<'a>, began: Instant) -> Result<Self> {
+    pub fn new(arguments: &Arguments<'a>) -> Result<Self> {
         let limit = |flag, default: f64| {
             let value = arguments.number(flag, f64::MIN..=f64::MAX)?.unwrap_or(default);
             Ok((value >= 0.0).then_some(value))
         };
         Ok(Self {
             console: arguments.console,
-            began,
             batch: arguments.has("-p"),
+            floored: !arguments.has("-many"),
             iterations: arguments.number("-r", 1..=u64::MAX)?.unwrap_or(200),
             least_change: limit("-d", 0.001)?,
             seconds: limit("-x", -1.0)?,
@@ -51,134 +50,125 @@ impl<'a> Training<'a> {
         })
     }
 
-    /// Trains `model`, handing it to `checkpoint` now and then.
+    /// When a training that `began` then must stop, if ever.
+    pub fn deadline(&self, began: Instant) -> Option<Instant> {
+        began.checked_add(Duration::try_from_secs_f64(self.seconds?).ok()?)
+    }
+
+    /// Trains `model`, handing it to `checkpoint` now and then. Returns each iteration's
+    /// log-likelihood.
     pub fn run(
         &self,
         model: &mut Model,
-        sequences: &[Sequence],
+        inputs: &Inputs,
         visits: &mut Visits,
-        floored: bool,
+        began: Instant,
         checkpoint: impl Fn(&Model) -> Result<()>,
-    ) -> Result<()> {
-        let datasets: Vec<_> =
-            sequences.par_iter().map(Sequence::dataset).collect::<Result<_>>()?;
-        let threads = rayon::current_num_threads();
-        let files =
-            Files { sequences, datasets, floored, engine: Engine::new().with_threads(threads) };
+    ) -> Result<Vec<f64>> {
         if self.batch {
+            let threads = rayon::current_num_threads();
             let plural = if threads == 1 { "" } else { "s" };
             self.console
                 .progress(&format!("Using {threads} thread{plural} for Baum-Welch training"));
         }
         self.print_row(["Iteration", "Estimated Log Likelihood", "Change", "Total Time (secs)"]);
 
-        let (mut latest, mut saved) = (Vec::new(), Instant::now());
+        let (shelf, mut latest) = (inputs.shelf()?, Vec::new());
+        let (mut history, mut saved) = (Vec::new(), Instant::now());
         for iteration in 1..=self.iterations {
             let log_likelihood = if self.batch {
-                self.batch_pass(model, &files, &visits.sample(), drop)?
+                self.batch_pass(model, inputs, &visits.sample(), |_| Ok(()))?
             } else if iteration == 1 {
-                self.batch_pass(model, &files, &visits.order, |counts| latest.push(counts))?
+                let keep = |counts: Counts| shelf.put(counts.0).map(|it| latest.push(it));
+                self.batch_pass(model, inputs, &visits.order, keep)?
             } else {
-                self.incremental_pass(model, &files, &visits.order, &mut latest)?
+                self.incremental_pass(model, inputs, &visits.order, &mut latest)?
             };
-            let change = (iteration > 1).then_some(log_likelihood - model.log_likelihood);
+            let change = history.last().map(|previous| log_likelihood - previous);
+            history.push(log_likelihood);
             (model.log_likelihood, model.iteration) = (log_likelihood, iteration);
-            let seconds = self.began.elapsed().as_secs_f64();
             self.print_row([
                 &iteration.to_string(),
                 &format!("{log_likelihood:.3}"),
                 &change.map_or("-".to_owned(), |change| format!("{change:.3}")),
-                &format!("{seconds:.1}"),
+                &format!("{:.1}", began.elapsed().as_secs_f64()),
             ]);
-            let settled =
-                change.zip(self.least_change).is_some_and(|(change, least)| change < least);
-            if settled || self.seconds.is_some_and(|limit| seconds > limit) {
+            if change.zip(self.least_change).is_some_and(|(change, least)| change < least) {
                 break;
-            }
-            if saved.elapsed() >= CHECKPOINT_INTERVAL {
+            } else if iteration == self.iterations {
+                self.warn_of_limit(model, change, "iteration cap (-r)");
+            } else if self.deadline(began).is_some_and(|deadline| Instant::now() > deadline) {
+                self.warn_of_limit(model, change, "time limit (-x)");
+                break;
+            } else if saved.elapsed() >= CHECKPOINT_INTERVAL {
                 checkpoint(model)?;
                 saved = Instant::now();
             }
         }
-        Ok(())
+        Ok(history)
     }
 
     fn print_row(&self, [iteration, score, change, time]: [&str; 4]) {
         self.console.progress(&format!("{iteration:>10} {score:>25} {change:>10} {time:>20}"));
     }
 
+    fn warn_of_limit(&self, model: &Model, change: Option<f64>, limit: &str) {
+        let (states, iteration) = (model.state_count(), model.iteration);
+        let verdict = if self.least_change.is_some() { " without converging" } else { "" };
+        let last = change.map(|it| format!("; the log-likelihood last changed by {it:.3}"));
+        self.console.warning(&format!(
+            "training of the {states}-state model stopped at the {limit}, after iteration \
+             {iteration}{verdict}{}",
+            last.unwrap_or_default()
+        ));
+    }
+
     /// One M-step after all of `order`. Gives `keep` each file's counts; returns the likelihood.
     fn batch_pass(
         &self,
         model: &mut Model,
-        files: &Files,
+        inputs: &Inputs,
         order: &[usize],
-        mut keep: impl FnMut(Statistics),
+        mut keep: impl FnMut(Counts) -> Result<()>,
     ) -> Result<f64> {
-        let hmm = model.for_engine(files.floored)?;
-        let mut total = Statistics::zero(&hmm);
-        let enough = FILES_PER_THREAD * files.engine.threads();
-        let single = files.engine.clone().with_threads(1);
-        // Chunks bound the counts that are held at once. Either way gives the same bits.
-        for chunk in order.chunks(8 * enough) {
-            let counts: Result<Vec<_>> = if chunk.len() >= enough {
-                let chunk = chunk.par_iter().with_max_len(1);
-                chunk.map(|&file| files.e_step(&single, &hmm, file)).collect()
-            } else {
-                chunk.iter().map(|&file| files.e_step(&files.engine, &hmm, file)).collect()
-            };
-            for counts in counts? {
-                add(&mut total, &counts);
-                keep(counts);
-            }
-        }
+        let (hmm, mut total) = (model.for_engine(self.floored)?, Counts::zero(model));
+        let e_step = |engine: &Engine, bins: &Dataset| Counts::of(engine, &hmm, bins);
+        inputs.for_each(order, size_of_val(&total.0[..]), e_step, |counts| {
+            total.add(&counts.0);
+            keep(counts)
+        })?;
         self.m_step.apply(model, &total);
-        Ok(total.log_likelihood)
+        Ok(total.log_likelihood())
     }
 
     /// An M-step after each file of `order`, from the `latest` counts of all of them.
     fn incremental_pass(
         &self,
         model: &mut Model,
-        files: &Files,
+        inputs: &Inputs,
         order: &[usize],
-        latest: &mut [Statistics],
+        latest: &mut [Shelved<f64>],
     ) -> Result<f64> {
         // Each entry becomes the sum of the old counts from its file on. A total then takes two
         // additions, and no subtraction that could leave a count below 0.
-        for place in (1..latest.len()).rev() {
-            let (before, from_here) = latest.split_at_mut(place);
-            add(&mut before[place - 1], &from_here[0]);
+        let mut ahead = Counts::zero(model);
+        for counts in latest[1..].iter_mut().rev() {
+            ahead.add(&counts.get()?);
+            counts.set(&ahead.0)?;
         }
-        let mut visited = Statistics::zero(&model.for_engine(files.floored)?);
+        let (mut visited, mut total) = (Counts::zero(model), ahead);
         for (place, &file) in order.iter().enumerate() {
-            latest[place] = files.e_step(&files.engine, &model.for_engine(files.floored)?, file)?;
-            add(&mut visited, &latest[place]);
-            let mut total = visited.clone();
+            let hmm = model.for_engine(self.floored)?;
+            let counts =
+                inputs.on_all_threads(file, |engine, bins| Counts::of(engine, &hmm, bins))?;
+            visited.add(&counts.0);
+            latest[place].set(&counts.0)?;
+            total.0.copy_from_slice(&visited.0);
             if let Some(ahead) = latest.get(place + 1) {
-                add(&mut total, ahead);
+                total.add(&ahead.get()?);
             }
             self.m_step.apply(model, &total);
         }
-        Ok(visited.log_likelihood)
+        Ok(visited.log_likelihood())
     }
-}
-
-/// The training data. A dataset keeps the layout that the engine makes in its first E-step.
-struct Files<'a> {
-    sequences: &'a [Sequence],
-    datasets: Vec<Dataset<'a>>,
-    floored: bool,
-    engine: Engine,
-}
-
-impl Files<'_> {
-    fn e_step(&self, engine: &Engine, hmm: &Hmm, file: usize) -> Result<Statistics> {
-        let counts = engine.e_step(hmm, &self.datasets[file]);
-        counts.map_err(|error| self.sequences[file].failure(error))
-    }
-}
-
-fn add(total: &mut Statistics, counts: &Statistics) {
-    total.add(counts).expect("the counts of one run have one shape");
 }

@@ -1,10 +1,8 @@
 //! ChromHMM's M-step.
 
-use baumwelch::Statistics;
-
+use super::counts::Counts;
 use crate::error::Result;
 use crate::flags::{Arguments, Flag};
-use crate::model::marks::emission_counts;
 use crate::model::{Model, normalise};
 
 pub(super) const FLAGS: &[Flag] = &[
@@ -29,20 +27,21 @@ impl MStep {
         Ok(Self { least_transition: 10f64.powf(-power), pseudocount, last_pseudocount })
     }
 
-    pub fn apply(&self, model: &mut Model, counts: &Statistics) {
+    pub fn apply(&self, model: &mut Model, counts: &Counts) {
         let (states, marks) = (model.state_count(), model.marks.len());
-        model.start = counts.start.iter().map(|count| count + self.last_pseudocount).collect();
+        let (start, transitions, emissions) = counts.tables(states);
+        model.start = start.iter().map(|count| count + self.last_pseudocount).collect();
         normalise(&mut model.start);
 
-        let rows = model.transitions.chunks_mut(states).zip(counts.transitions.rows());
+        let rows = model.transitions.chunks_mut(states).zip(transitions.chunks(states));
         for (from, (row, counts)) in rows.enumerate() {
             self.update_transitions(from, row, counts);
         }
 
-        let pairs = model.emissions.iter_mut().zip(emission_counts(counts));
-        for (index, (pair, counts)) in pairs.enumerate() {
-            let extra =
-                if index % marks == marks - 1 { self.last_pseudocount } else { self.pseudocount };
+        for ((pair, counts), mark) in
+            model.emissions.iter_mut().zip(emissions).zip((0..marks).cycle())
+        {
+            let extra = if mark == marks - 1 { self.last_pseudocount } else { self.pseudocount };
             *pair = counts.map(|count| count + extra);
             normalise(pair);
         }

@@ -1,9 +1,15 @@
 //! LearnModel: trains a model, segments its data, and reports on both.
 
+mod comparison;
+mod counts;
 mod em;
+mod holdout;
 mod information;
+mod inputs;
 mod m_step;
 mod report;
+mod search;
+mod shelf;
 mod start;
 mod visits;
 
@@ -11,30 +17,34 @@ use std::time::Instant;
 
 use rayon::prelude::*;
 
+use self::comparison::Candidate;
 use self::em::Training;
+use self::holdout::Holdout;
+use self::inputs::Inputs;
 use self::report::Annotations;
 use self::start::Start;
 use self::visits::Visits;
 use crate::browser::NO_HEADER;
-use crate::decode::{self, Decoder, Settings};
+use crate::decode::{self, Cell, Decoder, Settings};
 use crate::error::{Error, Result};
 use crate::files::bins::BinFile;
 use crate::files::output::{Outputs, create_directory, inside};
-use crate::files::sequence::{Sequence, binary_files};
-use crate::files::states::{MOST_STATES, Ordering};
+use crate::files::sequence::binary_files;
+use crate::files::states::Ordering;
 use crate::flags::{Arguments, Command, IMAGES};
 use crate::model::tables::{self, View};
 use crate::model::{Model, order};
 
 pub(crate) const LEARN_MODEL: Command = Command {
     name: "LearnModel",
-    summary: "Train a model on binary files, segment them and report",
+    summary: "Train a model on binary files, segment them and report; states may be 8..12",
     flags: &[
         start::FLAGS,
         visits::FLAGS,
         &[("-p threads", "batch instead of incremental EM, on at most this many threads (0: all)")],
         em::FLAGS,
         m_step::FLAGS,
+        holdout::FLAGS,
         order::FLAGS,
         &[("-holdroworder", "leave the states in their order")],
         decode::FLAGS,
@@ -52,9 +62,13 @@ pub(crate) const LEARN_MODEL: Command = Command {
 };
 
 fn learn(arguments: &Arguments) -> Result<()> {
-    let began = Instant::now();
-    let states = arguments.bounded("states", arguments.positionals[2], &(1..=MOST_STATES))?;
-    let (start, training) = (Start::new(arguments)?, Training::new(arguments, began)?);
+    let mut began = Instant::now();
+    let counts = comparison::state_counts(arguments.positionals[2], arguments)?;
+    let (start, training) = (Start::new(arguments)?, Training::new(arguments)?);
+    let compares = counts.len() > 1 || arguments.has("-holdout");
+    if compares && matches!(start, Start::Load { .. }) {
+        return Err(arguments.refuse("-init load takes one number of states, and no -holdout"));
+    }
     arguments.idle(arguments.has("-holdroworder"), &["-stateordering"], "with -holdroworder");
     let rule = match order::requested(arguments)? {
         _ if arguments.has("-holdroworder") => Ordering::Fixed,
@@ -62,46 +76,115 @@ fn learn(arguments: &Arguments) -> Result<()> {
     };
     let files = binary_files(arguments, arguments.path(0))?;
     check_marks(&files, arguments)?;
-    let mut visits = Visits::new(arguments, files.len())?;
-    let seed = visits.seed.to_string();
+    let seed = Visits::new(arguments, files.len())?.seed.to_string();
     let tag = arguments.text("-i").or(matches!(start, Start::Random).then_some(&seed));
 
     // Whatever can be wrong with the other inputs is found before the training.
+    let holdout = if compares { Holdout::new(arguments, &files)? } else { None };
     let settings = Settings::new(arguments, arguments.path(1), report::sizes(arguments)?)?;
     let cells = if settings.writes_nothing() { vec![] } else { decode::cells(&files, &settings)? };
     let annotations = Annotations::read(arguments)?;
     inside(settings.directory, tag.unwrap_or_default())?;
-    let sequences: Vec<_> = files.par_iter().map(Sequence::read).collect::<Result<_>>()?;
-    let mut model = start.model(states, &files[0], &sequences, &mut visits)?;
-    if !matches!(start, Start::Load { .. }) {
-        model.ordering = rule;
-    }
-    create_directory(settings.directory)?;
-
-    let stem = model.stem(tag);
-    let save = |model: &Model, outputs: &Outputs| {
-        let ordered = model.with_states(&order::states(model, rule));
-        let columns = order::marks(model, arguments.has("-holdcolumnorder"));
-        let view = View { rule, state_names: model.states().names, columns };
-        Ok((tables::write_all(&ordered, &view, settings.directory, &stem, outputs)?, ordered))
+    let inputs = Inputs::new(&files, arguments.has("-lowmem").then_some(settings.directory))?;
+    let job = Job {
+        arguments,
+        start,
+        training,
+        rule,
+        tag,
+        settings: &settings,
+        cells: &cells,
+        annotations,
     };
-    let checkpoint = |model: &Model| save(model, &settings.outputs.quiet()).map(drop);
-    training.run(&mut model, &sequences, &mut visits, settings.floored, checkpoint)?;
-    let (parameters, model) = save(&model, &settings.outputs)?;
-
-    let mut sections = Vec::new();
-    if !cells.is_empty() {
-        let decoder = Decoder::new(&settings, &model, stem.clone(), &cells)?;
-        let section = |cell| {
-            let decoded = decoder.decode(cell, &|index: usize| Ok(&sequences[index]))?;
-            let describe =
-                |decoded| annotations.describe(decoded, cell, &decoder.prefix(cell), &settings);
-            decoded.map(describe).transpose()
-        };
-        sections =
-            cells.par_iter().filter_map(|cell| section(cell).transpose()).collect::<Result<_>>()?;
+    if !compares {
+        return job.learn(counts[0], &inputs, began).map(drop);
     }
-    report::write_page(arguments, &settings, &model, &stem, parameters, sections)
+
+    let divided = holdout.map(|it| it.divide(&inputs).map(|parts| (parts, it))).transpose()?;
+    let mut candidates = Vec::new();
+    for states in counts {
+        arguments.console.progress(&format!("Training the {states}-state model"));
+        let mut candidate = Candidate::new(job.learn(states, &inputs, began)?, &inputs)?;
+        if let Some(([rest, held_out], holdout)) = &divided {
+            let holdout = holdout.description();
+            arguments.console.progress(&format!("Training it again without {holdout}"));
+            let trained = job.train(states, rest, Instant::now(), |_| Ok(()));
+            let (model, _) =
+                trained.map_err(|it| Error::Data(format!("without {holdout}: {it}")))?;
+            candidate.held_out = Some(comparison::held_out_score(model, held_out)?);
+        }
+        candidates.push(candidate);
+        began = Instant::now();
+    }
+    comparison::write(&candidates, tag, &settings)
+}
+
+/// What the models of one run share.
+struct Job<'a> {
+    arguments: &'a Arguments<'a>,
+    start: Start<'a>,
+    training: Training<'a>,
+    rule: Ordering,
+    tag: Option<&'a str>,
+    settings: &'a Settings<'a>,
+    cells: &'a [Cell<'a>],
+    annotations: Annotations,
+}
+
+impl Job<'_> {
+    /// A trained model, and the log-likelihood of each iteration.
+    fn train(
+        &self,
+        states: usize,
+        inputs: &Inputs,
+        began: Instant,
+        checkpoint: impl Fn(&Model) -> Result<()>,
+    ) -> Result<(Model, Vec<f64>)> {
+        let mut visits = Visits::new(self.arguments, inputs.len())?;
+        if matches!(self.start, Start::Search) {
+            self.arguments.console.progress("Searching for a start");
+        }
+        let deadline = self.training.deadline(began);
+        let mut model = self.start.model(states, inputs, &mut visits, deadline)?;
+        if !matches!(self.start, Start::Load { .. }) {
+            model.ordering = self.rule;
+        }
+        create_directory(self.settings.directory)?;
+        let history = self.training.run(&mut model, inputs, &mut visits, began, checkpoint)?;
+        Ok((model, history))
+    }
+
+    /// Trains a model, writes it and all that is made from it, and returns it as it was written.
+    fn learn(&self, states: usize, inputs: &Inputs, began: Instant) -> Result<Model> {
+        let Self { arguments, rule, tag, settings, cells, ref annotations, .. } = *self;
+        let save = |model: &Model, outputs: &Outputs| {
+            let ordered = model.with_states(&order::states(model, rule));
+            let columns = order::marks(model, arguments.has("-holdcolumnorder"));
+            let (view, stem) =
+                (View { rule, state_names: model.states().names, columns }, model.stem(tag));
+            Ok((tables::write_all(&ordered, &view, settings.directory, &stem, outputs)?, ordered))
+        };
+        let checkpoint = |model: &Model| save(model, &settings.outputs.quiet()).map(drop);
+        let (model, _) = self.train(states, inputs, began, checkpoint)?;
+        let (parameters, model) = save(&model, &settings.outputs)?;
+
+        let (stem, mut sections) = (model.stem(tag), Vec::new());
+        if !cells.is_empty() {
+            let decoder = Decoder::new(settings, &model, stem.clone(), cells)?;
+            let section = |cell| {
+                let decoded = decoder.decode(cell, &|file| inputs.get(file))?;
+                let describe =
+                    |decoded| annotations.describe(decoded, cell, &decoder.prefix(cell), settings);
+                decoded.map(describe).transpose()
+            };
+            sections = cells
+                .par_iter()
+                .filter_map(|cell| section(cell).transpose())
+                .collect::<Result<_>>()?;
+        }
+        report::write_page(arguments, settings, &model, &stem, parameters, sections)?;
+        Ok(model)
+    }
 }
 
 /// Columns are matched by position, so other names are only suspicious.

@@ -1,17 +1,17 @@
 //! The model that training starts from.
 
 use std::path::Path;
+use std::time::Instant;
 
-use super::information;
+use super::inputs::Inputs;
 use super::visits::Visits;
+use super::{information, search};
 use crate::error::{Error, Result};
-use crate::files::bins::BinFile;
-use crate::files::sequence::Sequence;
 use crate::flags::{Arguments, Flag};
 use crate::model::{Model, normalise};
 
 pub(super) const FLAGS: &[Flag] = &[
-    ("-init method", "information (the default), random or load"),
+    ("-init method", "information (the default), random, load, or search for the best of many"),
     ("-h smoothing", "smoothing of the information start (0.02)"),
     ("-m modelfile", "the model that -init load starts from"),
     ("-e smoothing", "smoothing of its emissions (0.02)"),
@@ -21,6 +21,7 @@ pub(super) const FLAGS: &[Flag] = &[
 pub(super) enum Start<'a> {
     Information { smoothing: f64 },
     Random,
+    Search,
     Load { path: &'a Path, emission_smoothing: f64, transition_smoothing: f64 },
 }
 
@@ -30,13 +31,15 @@ impl<'a> Start<'a> {
         let start = match arguments.text("-init").unwrap_or("information") {
             "information" | "0" => Self::Information { smoothing: share("-h", 0.02)? },
             "random" | "1" => Self::Random,
+            "search" => Self::Search,
             "load" | "2" => Self::Load {
                 path: arguments.file("-m").ok_or(arguments.refuse("-init load needs -m"))?,
                 emission_smoothing: share("-e", 0.02)?,
                 transition_smoothing: share("-t", 0.5)?,
             },
             other => {
-                let cause = format!("-init must be information, random or load, not {other}");
+                let cause =
+                    format!("-init must be information, random, load or search, not {other}");
                 return Err(arguments.refuse(cause));
             }
         };
@@ -44,23 +47,27 @@ impl<'a> Start<'a> {
         let loaded = matches!(start, Self::Load { .. });
         arguments.idle(!loaded, &["-m", "-e", "-t"], "without -init load");
         arguments.idle(!informed, &["-h"], "on this start");
-        arguments.idle(!informed && !arguments.has("-p"), &["-n"], "on this start without -p");
+        let samples = informed || matches!(start, Self::Search);
+        arguments.idle(!samples && !arguments.has("-p"), &["-n"], "on this start without -p");
         Ok(start)
     }
 
-    /// A model with the marks of `first`, the first of the files that `sequences` were read from.
+    /// A model with the marks of the first file. A search ends early at any `deadline`.
     pub fn model(
         &self,
         states: usize,
-        first: &BinFile,
-        sequences: &[Sequence],
+        inputs: &Inputs,
         visits: &mut Visits,
+        deadline: Option<Instant>,
     ) -> Result<Model> {
-        let mut model = Model::zeros(states, first.header.marks.clone());
+        let first = inputs.file(0);
+        let mut model = Model::zeros(states, first.header.marks.to_vec());
         match *self {
+            Self::Search => {
+                search::estimate(&mut model, inputs, &visits.sample(), visits.seed, deadline)?;
+            }
             Self::Information { smoothing } => {
-                let sample: Vec<_> = visits.sample().iter().map(|&file| &sequences[file]).collect();
-                information::estimate(&mut model, &sample)?;
+                information::estimate(&mut model, inputs, &visits.sample())?;
                 smooth(&mut model.start, states, smoothing);
                 smooth(&mut model.transitions, states, smoothing);
                 smooth(model.emissions.as_flattened_mut(), 2, smoothing);
@@ -91,7 +98,7 @@ impl<'a> Start<'a> {
 }
 
 /// Moves distributions over `outcomes` outcomes a `share` of the way to uniform.
-fn smooth(probabilities: &mut [f64], outcomes: usize, share: f64) {
+pub(super) fn smooth(probabilities: &mut [f64], outcomes: usize, share: f64) {
     for probability in probabilities {
         *probability = (share / outcomes as f64 + (1.0 - share) * *probability).min(1.0);
     }

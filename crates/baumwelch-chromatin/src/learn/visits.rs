@@ -6,7 +6,7 @@ use crate::java::Random;
 
 pub(super) const FLAGS: &[Flag] = &[
     ("-s seed", "the seed (999)"),
-    ("-n files", "sample this many files for the information start and each batch iteration"),
+    ("-n files", "sample this many files for the start and for each batch iteration"),
 ];
 
 pub(super) struct Visits {

@@ -11,7 +11,8 @@ use crate::error::{Error, Result, quote};
 use crate::files::bins::MOST_MARKS;
 use crate::files::states::{MOST_STATES, Ordering};
 
-/// A bin less likely than this in every state gets this probability in all.
+/// A bin that no state can emit gets this probability in all. ChromHMM gives it to any bin that is
+/// less likely, which with enough marks is every bin.
 const FLOOR: f64 = 1e-300;
 
 /// Keys of the library's metadata, which hold the rest of ChromHMM's header.

@@ -1,6 +1,5 @@
 //! ChromHMM's emissions, as a law for the library's engine.
 
-use baumwelch::Statistics;
 use baumwelch::emission::{Bernoulli, Feature, Law, Rng, Support};
 
 baumwelch::parameters! {
@@ -8,7 +7,7 @@ baumwelch::parameters! {
     pub(crate) struct Marks as "chromhmm_marks" {
         present: PROBABILITIES in Probability,
         absent: PROBABILITIES in Probability,
-        /// The same in every entry. A bin less likely than this in every state gets it in all.
+        /// The same in every entry. A bin that no state can emit gets it in all.
         floor: PROBABILITIES in Probability,
     }
     prior NoPrior {}
@@ -25,7 +24,7 @@ impl Law for Marks {
         [present.ln(), absent.ln()]
     }
 
-    fn least_likelihood(&self) -> Option<f64> {
+    fn impossible_likelihood(&self) -> Option<f64> {
         Some(self.floor[0][0]).filter(|&floor| floor > 0.0)
     }
 
@@ -42,13 +41,6 @@ impl Law for Marks {
     }
 }
 
-/// The expected bins with each mark absent and present, state by state: the sums of the features.
-pub(crate) fn emission_counts(counts: &Statistics) -> impl Iterator<Item = [f64; 2]> {
-    let sums = &counts.emissions[0];
-    let (present, absent) = sums.split_at(sums.len() / 2);
-    absent.iter().zip(present).map(|(&absent, &present)| [absent, present])
-}
-
 #[cfg(test)]
 mod tests {
     use baumwelch::{Chain, Dataset, Emission, Engine, Hmm, Matrix, Observations};
@@ -56,11 +48,12 @@ mod tests {
     use super::*;
 
     #[test]
-    fn absence_has_its_own_weight_and_the_floor_applies_to_whole_bins() {
+    fn absence_has_its_own_weight_and_the_floor_lifts_only_impossible_bins() {
         let column = |first, second| Matrix::from_rows(&[[first], [second]]).unwrap();
         let bins = Dataset::new(Observations::symbols(vec![1u8, 0])).unwrap();
-        for (floor, want) in [(0.0, [1.0, 0.0, 1e-20, 0.0]), (1e-10, [1.0, 0.0, 1e-10, 1e-10])] {
-            let marks = Marks::new(column(1.0, 0.0), column(1e-20, 0.0), column(floor, floor));
+        for floor in [0.0, 1e-10] {
+            let want = [1e-20, 0.0, floor, floor];
+            let marks = Marks::new(column(1e-20, 0.0), column(0.0, 0.0), column(floor, floor));
             let model = Hmm::new(Chain::uniform(2).unwrap(), Emission::custom(marks)).unwrap();
             assert_eq!(
                 Engine::new().log_likelihoods(&model, &bins).unwrap().values(),

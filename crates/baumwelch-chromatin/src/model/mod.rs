@@ -82,7 +82,7 @@ impl Model {
     /// Fails unless `file` has this model's marks, in its order.
     pub fn check_marks(&self, file: &BinFile) -> Result<()> {
         let (own, others) = (&self.marks, &file.header.marks);
-        let cause = match own.iter().zip(others).find(|(own, other)| own != other) {
+        let cause = match own.iter().zip(others.iter()).find(|(own, other)| own != other) {
             Some((own, other)) => {
                 format!("{} stands where the model has {}", quote(other), quote(own))
             }

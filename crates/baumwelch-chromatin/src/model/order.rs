@@ -71,6 +71,11 @@ impl Profile {
     pub fn correlation(&self, other: &Self) -> f64 {
         self.0.iter().zip(&other.0).map(|(a, b)| a * b).sum()
     }
+
+    /// Its highest correlation with any of `others`.
+    pub fn best_correlation(&self, others: &[Self]) -> f64 {
+        others.iter().map(|other| self.correlation(other)).fold(-1.0, f64::max)
+    }
 }
 
 fn by_correlation(profiles: Vec<Profile>) -> Vec<usize> {
@@ -85,31 +90,36 @@ fn shortest_path(count: usize, distance: impl Fn(usize, usize) -> f64 + Sync) ->
     const TIE: f64 = 1e-9;
     let row = |one| (0..count).map(|other| distance(one, other)).collect();
     let distances: Vec<Vec<f64>> = (0..count).into_par_iter().map(row).collect();
-    let walk = |first| nearest_neighbour_path(count, first, |one, other| distances[one][other]);
+    let neighbours = Neighbours::new(count, |one, other| distances[one][other]);
+    let walk = |first| neighbours.path(first);
     let length = |first| walk(first).windows(2).map(|step| distances[step[0]][step[1]]).sum();
     let lengths: Vec<f64> = (0..count).into_par_iter().map(length).collect();
     let least = lengths.iter().copied().fold(f64::INFINITY, f64::min);
     walk(lengths.iter().position(|&length| length <= least + TIE).unwrap_or(0))
 }
 
-/// Visits `count` items from `first`, always moving to the nearest new one; ties go to the lowest.
-pub(crate) fn nearest_neighbour_path(
-    count: usize,
-    first: usize,
-    distance: impl Fn(usize, usize) -> f64,
-) -> Vec<usize> {
-    let mut left: Vec<usize> = (0..count).filter(|&item| item != first).collect();
-    let (mut path, mut here) = (vec![first], first);
-    while !left.is_empty() {
-        let mut nearest = (0, f64::INFINITY);
-        for (place, &item) in left.iter().enumerate() {
-            let distance = distance(here, item);
-            if distance < nearest.1 {
-                nearest = (place, distance);
-            }
-        }
-        here = left.remove(nearest.0);
-        path.push(here);
+/// For each item, all of them from the nearest to the furthest; of equals, the lowest first.
+pub(crate) struct Neighbours(Vec<Vec<u16>>);
+
+impl Neighbours {
+    /// `count` is at most the limit on marks.
+    pub fn new(count: usize, distance: impl Fn(usize, usize) -> f64 + Sync) -> Self {
+        let sorted = |one| {
+            let mut others: Vec<_> =
+                (0..count).map(|other| (distance(one, other), other as u16)).collect();
+            others.sort_by(|a, b| a.0.total_cmp(&b.0));
+            others.iter().map(|&(_, other)| other).collect()
+        };
+        Self((0..count).into_par_iter().map(sorted).collect())
     }
-    path
+
+    /// Visits all the items from `first`, always moving to the nearest new one.
+    pub fn path(&self, first: usize) -> Vec<usize> {
+        let mut visited = vec![false; self.0.len()];
+        let next = |&here: &usize| {
+            visited[here] = true;
+            self.0[here].iter().find(|&&item| !visited[usize::from(item)]).map(|&item| item.into())
+        };
+        std::iter::successors(Some(first), next).collect()
+    }
 }

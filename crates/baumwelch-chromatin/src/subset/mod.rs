@@ -186,15 +186,15 @@ impl Comparison<'_> {
         table: &mut Confusion,
     ) -> Result<()> {
         let sequence = Sequence::read(file)?;
-        let (bins, failure) = (sequence.dataset()?, |error| sequence.failure(error));
+        let (bins, failure) = (&sequence.bins, |error| sequence.failure(error));
         if self.originals.form == Form::Posteriors {
-            let posteriors: Matrix = self.engine.posteriors(&self.hmm, &bins).map_err(failure)?;
+            let posteriors: Matrix = self.engine.posteriors(&self.hmm, bins).map_err(failure)?;
             for new in posteriors.rows() {
                 table.add_posteriors(original.next_row(file)?, new);
             }
         } else {
             let mut states = vec![0u16; bins.n_rows()];
-            self.engine.likeliest_states_into(&self.hmm, &bins, &mut states).map_err(failure)?;
+            self.engine.likeliest_states_into(&self.hmm, bins, &mut states).map_err(failure)?;
             for new in states {
                 table.bins[original.next_state(file)? * table.states + usize::from(new)] += 1.0;
             }

@@ -6,7 +6,7 @@ use rand_chacha::ChaCha8Rng;
 use crate::support::{Scratch, binary, cells, model};
 
 /// Rows in which stretches of ten bins are alternately quiet and busy.
-fn rows(seed: u64, bins: usize, marks: usize) -> String {
+pub fn rows(seed: u64, bins: usize, marks: usize) -> String {
     let mut rng = ChaCha8Rng::seed_from_u64(seed);
     let mut row = |bin: usize| -> String {
         let rate = [0.02, 0.6][bin / 10 % 2];
@@ -15,7 +15,7 @@ fn rows(seed: u64, bins: usize, marks: usize) -> String {
     (0..bins).map(&mut row).collect()
 }
 
-fn log_likelihood(scratch: &Scratch, model: &str) -> f64 {
+pub fn log_likelihood(scratch: &Scratch, model: &str) -> f64 {
     cells(&scratch.read(model))[0][3].parse().unwrap()
 }
 
@@ -37,19 +37,18 @@ fn the_number_of_threads_changes_no_bit() {
 }
 
 #[test]
-fn the_floor_holds_unless_many_lifts_it() {
+fn a_bin_that_would_only_underflow_gets_its_exact_probability() {
     let scratch = Scratch::with(&[
         ("model.txt", &model(2, &[[1.0, 1e-200], [1.0, 1e-160]])),
         ("in/A_binary.txt", &binary("A\tchr1", "11")),
     ]);
-    let line = "LearnModel -noimage -r 1 -init load -m @model.txt -e 0 @in @out 2 none";
-    scratch.run(line);
-    assert!((log_likelihood(&scratch, "out/model_2.txt") - 1e-300f64.ln()).abs() < 1e-9);
-    // The floored bin still counts, in both states alike.
-    assert!(scratch.read("out/emissions_2.txt").ends_with("1\t1.0\t1.0\n2\t1.0\t1.0\n"));
-    scratch.run(&format!("{line} -many"));
-    let exact = 0.5f64.ln() + 2.0 * 1e-160f64.ln();
-    assert!((log_likelihood(&scratch, "out/model_2.txt") - exact).abs() < 1e-9);
+    for flag in ["", "-many"] {
+        scratch.run(&format!(
+            "LearnModel {flag} -noimage -r 1 -init load -m @model.txt -e 0 @in @out 2 none"
+        ));
+        let exact = 0.5f64.ln() + 2.0 * 1e-160f64.ln();
+        assert!((log_likelihood(&scratch, "out/model_2.txt") - exact).abs() < 1e-9);
+    }
 }
 
 #[test]

@@ -237,6 +237,11 @@ impl Observations<'_> {
             Storage::Integers(values) => {
                 with_integers!(values, values => steps(isa, values, self.width(), rows, first_step, out));
             }
+            Storage::Bits(bits) => {
+                for (step, out) in (first_step..).zip(out.chunks_exact_mut(self.width())) {
+                    bits.gather(&rows.at(step), out);
+                }
+            }
             Storage::Coded(..) => unreachable!("a dictionary is never coded"),
         }
     }

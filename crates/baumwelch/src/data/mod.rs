@@ -1,5 +1,6 @@
 //! Observed sequences.
 
+mod bits;
 mod channel;
 mod covariates;
 mod dataset;
@@ -12,6 +13,7 @@ mod resolution;
 mod spread;
 mod support;
 
+pub(crate) use bits::{Bits, WORD};
 pub use channel::Channel;
 pub use covariates::{Covariate, Design, Term};
 pub use dataset::Dataset;

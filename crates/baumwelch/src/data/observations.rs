@@ -6,6 +6,7 @@ use std::sync::{Arc, OnceLock};
 
 use rustc_hash::FxHashMap;
 
+use super::bits::Bits;
 use super::integers::{Integers, SCAN_BLOCK, Unsigned, with_integers};
 use super::support::{Extent, Support};
 use crate::error::{Error, Result};
@@ -15,7 +16,7 @@ use crate::matrix::Matrix;
 
 /// A rows × columns block of observations, borrowed or owned. Any cell may be missing.
 ///
-/// Every family reads every storage. Integers take the least memory, and the engine evaluates
+/// Every family reads every storage. Bits and integers take the least memory, and the engine evaluates
 /// a single integer column, or coded rows, once per distinct value.
 #[derive(Clone, Debug)]
 pub struct Observations<'a> {
@@ -30,6 +31,7 @@ pub struct Observations<'a> {
 pub(crate) enum Storage<'a> {
     Reals(Cow<'a, [f64]>),
     Integers(Integers<'a>),
+    Bits(Bits<'a>),
     /// Every code is a row of the dictionary, which is not itself coded.
     Coded(Integers<'a>, Arc<Observations<'static>>),
 }
@@ -58,6 +60,19 @@ impl<'a> Observations<'a> {
         let values = values.into();
         let cells = values.len();
         Self::checked(Storage::Integers(values), cells, width)
+    }
+
+    /// Rows of `width` marks, one bit each. A row fills `width.div_ceil(64)` words, and its mark `m`
+    /// is bit `m % 64` of word `m / 64`. `missing` has the same layout, or is empty.
+    ///
+    /// A Bernoulli emission works on the bits themselves, which is the fastest way for many marks.
+    pub fn bits(
+        present: impl Into<Cow<'a, [u64]>>,
+        missing: impl Into<Cow<'a, [u64]>>,
+        width: usize,
+    ) -> Result<Self> {
+        let bits = Bits::new(present.into(), missing.into(), width.max(1))?;
+        Self::checked(Storage::Bits(bits), 0, width)
     }
 
     /// Rows of `width` numbers, one row after another. NaN is missing.
@@ -97,6 +112,7 @@ impl<'a> Observations<'a> {
         match &self.storage {
             Storage::Reals(values) => values.len() / self.width,
             Storage::Integers(values) => values.len() / self.width,
+            Storage::Bits(bits) => bits.n_rows(),
             Storage::Coded(codes, _) => codes.len(),
         }
     }
@@ -118,10 +134,32 @@ impl<'a> Observations<'a> {
             Storage::Integers(values) => with_integers!(values, values => {
                 out.iter_mut().zip(&values[cells]).for_each(|(out, value)| *out = value.real());
             }),
+            Storage::Bits(bits) => bits.read_row(row, out),
             Storage::Coded(codes, dictionary) => {
                 dictionary.read_row(with_integers!(codes, codes => codes[row].index()), out);
             }
         }
+    }
+
+    /// The words of the marks that are present in a row, if the rows, or those that their codes
+    /// stand for, are [`bits`](Self::bits).
+    ///
+    /// # Panics
+    /// If they are, and there is no such row.
+    #[inline]
+    pub fn present_bits(&self, row: usize) -> Option<&[u64]> {
+        let (bits, codes) = self.as_bits()?;
+        Some(bits.present(codes.map_or(row, |it| with_integers!(it, it => it[row].index()))))
+    }
+
+    /// The bits, and any codes into their rows.
+    #[inline]
+    pub(crate) fn as_bits(&self) -> Option<(&Bits<'a>, Option<&Integers<'a>>)> {
+        let (storage, codes) = match &self.storage {
+            Storage::Coded(codes, dictionary) => (&dictionary.storage, Some(codes)),
+            storage => (storage, None),
+        };
+        if let Storage::Bits(bits) = storage { Some((bits, codes)) } else { None }
     }
 
     /// A copy as rows × columns, with NaN where a cell is missing.
@@ -136,6 +174,7 @@ impl<'a> Observations<'a> {
         let storage = match &self.storage {
             Storage::Reals(values) => Storage::Reals(values[..].into()),
             Storage::Integers(values) => Storage::Integers(values.view()),
+            Storage::Bits(bits) => Storage::Bits(bits.view()),
             Storage::Coded(codes, dictionary) => Storage::Coded(codes.view(), dictionary.clone()),
         };
         Observations { extent: self.extent.clone(), ..Observations::new(storage, self.width) }
@@ -153,6 +192,7 @@ impl<'a> Observations<'a> {
         let storage = match &self.storage {
             Storage::Reals(values) => Storage::Reals(cut(values, self.width, ranges).into()),
             Storage::Integers(values) => Storage::Integers(cut_integers(values, self.width)),
+            Storage::Bits(bits) => Storage::Bits(bits.select(ranges)),
             Storage::Coded(codes, dictionary) => {
                 Storage::Coded(cut_integers(codes, 1), dictionary.clone())
             }
@@ -233,6 +273,7 @@ impl<'a> Observations<'a> {
                 Extent::of_all(engine.map(values.chunks(SCAN_BLOCK), scan))
             }
             Storage::Integers(values) => values.extent(engine),
+            Storage::Bits(bits) => bits.extent(self.width),
             Storage::Coded(_, dictionary) => dictionary.extent(engine),
         };
         *self.extent.get_or_init(|| extent)

@@ -42,7 +42,7 @@ pub(crate) struct Extent {
 
 impl Extent {
     /// That of one cell. The comparisons in [`of_all`](Self::of_all) pass over NaN.
-    fn of(value: f64) -> Self {
+    pub fn of(value: f64) -> Self {
         let (any_fraction, any_missing) = (value.fract().abs() > 0.0, value.is_nan());
         Self { least: value, largest: value, any_fraction, any_missing }
     }

@@ -1,5 +1,6 @@
 //! The two kernels through which the engine sees an emission.
 
+use super::marks::Marks;
 use crate::data::{Batch, LaneRows, Observations};
 use crate::exec::Isa;
 use crate::math::{Buffer, LANES, Lanes};
@@ -24,6 +25,11 @@ pub(crate) trait Evaluator: Send + Sync {
     /// The part of a row's log-likelihood that no parameter affects, if there is one.
     /// `log_likelihoods` leaves it out, so that training computes it once.
     fn log_constant(&self) -> Option<fn(&[f64]) -> f64> {
+        None
+    }
+
+    /// Its terms, if its columns are independent marks and its statistics their counts.
+    fn marks(&self) -> Option<Marks<'_>> {
         None
     }
 

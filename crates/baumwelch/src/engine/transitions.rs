@@ -177,13 +177,14 @@ impl<'a> Transitions<'a> {
         let Moves::Sparse(edges) = self.moves(Direction::Backward) else {
             return dispatch!(isa, simd => add_outer_products(simd, (behind, states), (ahead, states), sums));
         };
+        let steps = behind.len().min(ahead.len()) / states;
         dispatch!(isa, simd => {
             let mut sums = sums.iter_mut();
             for (from, edges) in edges.outputs().enumerate() {
                 for (&(to, weight), sum) in edges.iter().zip(&mut sums) {
                     let mut total = splat(simd, 0.0);
-                    for (behind, ahead) in behind.chunks_exact(states).zip(ahead.chunks_exact(states)) {
-                        let (behind, ahead) = (behind[from].load(simd), ahead[to].load(simd));
+                    for step in 0..steps {
+                        let (behind, ahead) = (behind[step * states + from].load(simd), ahead[step * states + to].load(simd));
                         total = match self.arithmetic {
                             Arithmetic::Scaled => behind.mul_add(ahead, total),
                             _ => total + exp_or_zero(simd, behind + ahead + weight),

@@ -206,8 +206,11 @@ fn outer_tile<S: Simd, const M: usize, const N: usize>(
     sums: &mut [f64],
 ) -> usize {
     let mut tile = [[splat(simd, 0.0); N]; M];
-    for (left, right) in left.chunks_exact(left_width).zip(right.chunks_exact(right_width)) {
-        let (left, right) = (&left[i..i + M], &right[j..j + N]);
+    let (mut left, mut right) = (left, right);
+    while left.len() >= left_width && right.len() >= right_width {
+        let (lefts, rights) = (left.split_at(left_width), right.split_at(right_width));
+        (left, right) = (lefts.1, rights.1);
+        let (left, right) = (&lefts.0[i..i + M], &rights.0[j..j + N]);
         for m in 0..M {
             for n in 0..N {
                 tile[m][n] = left[m].load(simd).mul_add(right[n].load(simd), tile[m][n]);

@@ -1,5 +1,6 @@
 //! The plain recursions against enumeration, and the fast engine against the plain recursions.
 
+mod bits;
 mod cases;
 mod conformance;
 mod covariates;

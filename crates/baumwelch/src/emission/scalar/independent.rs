@@ -26,7 +26,7 @@ pub fn blank_law<L: Law>(states: usize, columns: usize) -> Result<L> {
 
 /// The kernels of a law.
 pub(super) fn kernels<L: Law>(law: &L, isa: Isa) -> LawKernels<L> {
-    LawKernels::new(&entries(law), law.width(), law.least_likelihood(), isa)
+    LawKernels::new(&entries(law), law.width(), law.impossible_likelihood(), isa)
 }
 
 /// The two states × columns tables of a pair of numbers for each entry.

@@ -1,27 +1,32 @@
 //! The kernels of any [`Law`].
 
+use std::sync::OnceLock;
+
 use super::law::{Law, MOST_REMAINDER_SUMS, Remainder};
-use crate::data::Batch;
+use crate::data::{Batch, Support};
 use crate::emission::evaluator::Evaluator;
 use crate::emission::linear::{Feature, Slopes, add_terms, in_short_batches};
+use crate::emission::marks::{Marks, raise_impossible};
 use crate::exec::{Isa, dispatch};
 use crate::math::*;
 
 /// A law's coefficients and remainders, for one pass.
 pub(crate) struct LawKernels<L: Law> {
-    /// For each feature.
-    slopes: Vec<Slopes>,
+    /// `[state][column][feature]`
+    coefficients: Vec<f64>,
+    /// For each feature, built on first use: marks that are held as bits need none.
+    slopes: OnceLock<Vec<Slopes>>,
     /// For each state: what the feature 1 gives a row that has every cell.
     offsets: Vec<Lanes>,
     /// `[state][column]`, if the law has a remainder.
     remainders: Vec<L::Remainder>,
-    ln_floor: Option<f64>,
+    ln_impossible: Option<f64>,
     width: usize,
 }
 
 impl<L: Law> LawKernels<L> {
     /// `entries` are the parameters of each state and column.
-    pub fn new(entries: &[L::Values], width: usize, floor: Option<f64>, isa: Isa) -> Self {
+    pub fn new(entries: &[L::Values], width: usize, impossible: Option<f64>, isa: Isa) -> Self {
         const { assert!(L::Remainder::SUMS <= MOST_REMAINDER_SUMS) };
         let (states, features) = (entries.len() / width, L::FEATURES.len());
         let coefficients: Vec<f64> =
@@ -32,22 +37,29 @@ impl<L: Law> LawKernels<L> {
         let one = L::FEATURES.iter().position(|feature| matches!(feature, Feature::One));
         let offset =
             |state| one.map_or(0.0, |one| (0..width).map(|column| at(one, state, column)).sum());
-        let slopes = |feature| Slopes::from_fn(states, width, |i, j| at(feature, i, j));
         let remainder = |values: &L::Values| L::Remainder::new(values.as_ref(), entries.len(), isa);
         Self {
-            slopes: (0..features).map(slopes).collect(),
+            slopes: OnceLock::new(),
             offsets: (0..states).map(offset).map(Lanes::splat).collect(),
             remainders: entries.iter().filter(|_| L::Remainder::SUMS > 0).map(remainder).collect(),
-            ln_floor: floor.map(f64::ln),
+            ln_impossible: impossible.map(f64::ln),
+            coefficients,
             width,
         }
+    }
+
+    fn slopes(&self) -> &[Slopes] {
+        let (states, width, features) = (self.offsets.len(), self.width, L::FEATURES.len());
+        let at = |feature, i, j| self.coefficients[(i * width + j) * features + feature];
+        let slopes = |feature: usize| Slopes::from_fn(states, width, |i, j| at(feature, i, j));
+        self.slopes.get_or_init(|| (0..features).map(slopes).collect())
     }
 
     /// Writes the terms of the features, but for those that `offsets` covers in complete rows.
     fn linear_terms(&self, isa: Isa, batch: Batch, out: &mut [Lanes], scratch: &mut Vec<Lanes>) {
         let (room, term) =
             reserve(scratch, batch.values.len() + out.len()).split_at_mut(batch.values.len());
-        let mut features = (L::FEATURES.iter().zip(&self.slopes))
+        let mut features = (L::FEATURES.iter().zip(self.slopes()))
             .filter(|(feature, _)| batch.any_missing || !matches!(feature, Feature::One));
         match features.next() {
             Some((first, slopes)) => slopes.apply(isa, first.of_batch(isa, batch, room), out),
@@ -105,34 +117,20 @@ fn present<S: Simd>(simd: S, cells: &Lanes) -> (fearless_simd::mask64x8<S>, Vect
     (cells.is_nan(), cells.is_nan().select(splat(simd, 1.0), cells))
 }
 
-/// Gives every state the log-likelihood `floor` in the rows where none reaches it.
-#[inline(always)]
-fn raise_to_floor<S: Simd>(simd: S, floor: f64, states: usize, out: &mut [Lanes]) {
-    for out in out.chunks_exact_mut(states) {
-        let mut best = splat(simd, f64::NEG_INFINITY);
-        for log in &*out {
-            best = best.max(log.load(simd));
-        }
-        for log in out {
-            log.store(best.simd_lt(floor).select(splat(simd, floor), log.load(simd)));
-        }
-    }
-}
-
 impl<L: Law> Evaluator for LawKernels<L> {
     fn log_likelihoods(&self, isa: Isa, batch: Batch, out: &mut [Lanes], scratch: &mut Vec<Lanes>) {
         if batch.any_missing || !matches!(L::FEATURES, [Feature::Value, Feature::One]) {
             in_short_batches(batch, out)
                 .for_each(|(batch, out)| self.linear_terms(isa, batch, out, scratch));
         } else {
-            self.slopes[0].apply(isa, batch.values, out);
+            self.slopes()[0].apply(isa, batch.values, out);
         }
         if L::Remainder::SUMS > 0 {
             dispatch!(isa, simd => self.add_remainders(simd, batch, out));
         }
         add_terms(isa, if batch.any_missing { &[Lanes::ZERO] } else { &self.offsets }, out);
-        if let Some(floor) = self.ln_floor {
-            dispatch!(isa, simd => raise_to_floor(simd, floor, self.offsets.len(), out));
+        if let Some(log) = self.ln_impossible {
+            raise_impossible(isa, log, self.offsets.len(), out);
         }
     }
 
@@ -156,6 +154,15 @@ impl<L: Law> Evaluator for LawKernels<L> {
 
     fn log_constant(&self) -> Option<fn(&[f64]) -> f64> {
         L::CONSTANT
+    }
+
+    fn marks(&self) -> Option<Marks<'_>> {
+        let applies = L::SUPPORT == Support::Marks
+            && matches!(L::FEATURES, [Feature::Value, Feature::Complement])
+            && L::Remainder::SUMS == 0
+            && L::CONSTANT.is_none();
+        let logs = self.coefficients.as_chunks().0;
+        applies.then_some(Marks { logs, width: self.width, ln_impossible: self.ln_impossible })
     }
 
     fn cost(&self) -> usize {

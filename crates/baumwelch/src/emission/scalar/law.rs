@@ -151,8 +151,8 @@ pub trait Law:
         (f64::MIN, f64::MAX)
     }
 
-    /// A row that is less likely than this in every state gets this likelihood in all of them.
-    fn least_likelihood(&self) -> Option<f64> {
+    /// A row that no state can emit gets this likelihood in all of them, so that a chain may cross it.
+    fn impossible_likelihood(&self) -> Option<f64> {
         None
     }
 }

@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::exponentiate::exponentiate;
+use super::marks::MarkKernels;
 use super::table::{Combine, LikelihoodTable};
 use crate::data::{Channel, Integers, LaneRows, Observations};
 use crate::emission::Evaluator;
@@ -24,6 +25,8 @@ enum Factor<'a> {
     Tabulated(LikelihoodTable<'a>, &'a dyn Evaluator, Arc<Observations<'static>>),
     /// An emission, evaluated row by row. Its constant is left out.
     Direct(&'a Observations<'a>, &'a dyn Evaluator, usize),
+    /// An emission of marks that are held as bits.
+    Marks(MarkKernels<'a>),
     KnownStates(&'a Observations<'a>),
     StatePriors(&'a Observations<'a>),
 }
@@ -53,7 +56,7 @@ pub(crate) struct Likelihoods<'a> {
     isa: Isa,
     states: usize,
     scaled: bool,
-    /// Whether every emission is a table of scaled likelihoods, so that no `exp` is needed.
+    /// Whether every emission gives scaled likelihoods, so that no `exp` is needed.
     multiplied: bool,
     shifted: bool,
     /// The emissions come first, in the model's order.
@@ -68,9 +71,10 @@ impl<'a> Likelihoods<'a> {
             (data.n_rows() / 2).max(2 * LANES).min(MAX_TABLE / states.next_multiple_of(LANES));
         let dictionaries: Vec<_> =
             data.parts().iter().map(|part| part.dictionary(most, engine)).collect();
-        let multiplied = scaled
+        let mut multiplied = scaled
             && !data.channels().contains_key(&Channel::StatePriors)
             && dictionaries.iter().all(Option::is_some);
+        let alone = data.parts().len() == 1 && !data.has_hints();
         let mut factors = Vec::new();
         for ((emission, part), dictionary) in
             problem.emissions.iter().zip(data.parts()).zip(dictionaries)
@@ -78,7 +82,13 @@ impl<'a> Likelihoods<'a> {
             let evaluator = &*emission.evaluator;
             factors.push(match dictionary {
                 Some((codes, rows)) => tabulate(isa, evaluator, codes, rows, states, multiplied),
-                None => Factor::Direct(part, evaluator, emission.n_sums),
+                None => match MarkKernels::new(isa, evaluator, part, scaled && alone) {
+                    Some(kernels) => {
+                        multiplied = kernels.scaled;
+                        Factor::Marks(kernels)
+                    }
+                    None => Factor::Direct(part, evaluator, emission.n_sums),
+                },
             });
         }
         factors.extend(data.channels().iter().filter_map(|(channel, rows)| match channel {
@@ -115,6 +125,7 @@ impl<'a> Likelihoods<'a> {
             Factor::Direct(rows, evaluator, _) => {
                 16 + 8 * rows.width() + evaluator.cost() * self.states
             }
+            Factor::Marks(kernels) => kernels.cost(),
             Factor::KnownStates(_) => 24 + 2 * self.states,
             Factor::StatePriors(_) => 48 * self.states,
         };
@@ -151,6 +162,14 @@ impl<'a> Likelihoods<'a> {
                     }
                     let term = reserve(&mut scratch.term, out.len());
                     evaluator.log_likelihoods(isa, batch, term, &mut scratch.family);
+                    dispatch!(isa, _simd => add(scalars_mut(out), scalars(term)));
+                }
+                Factor::Marks(kernels) if index == 0 => {
+                    kernels.fill(rows, steps.clone(), out, &mut scratch.family);
+                }
+                Factor::Marks(kernels) => {
+                    let term = reserve(&mut scratch.term, out.len());
+                    kernels.fill(rows, steps.clone(), term, &mut scratch.family);
                     dispatch!(isa, _simd => add(scalars_mut(out), scalars(term)));
                 }
                 Factor::KnownStates(known) => {
@@ -206,6 +225,7 @@ impl<'a> Likelihoods<'a> {
         self.factors.iter().filter_map(|factor| match factor {
             Factor::Tabulated(table, ..) => Some(table.rows.len()),
             Factor::Direct(.., sums) => Some(sums.div_ceil(LANES)),
+            Factor::Marks(kernels) => Some(kernels.n_sums()),
             _ => None,
         })
     }
@@ -234,6 +254,9 @@ impl<'a> Likelihoods<'a> {
                         &mut scratch.family,
                     );
                 }
+                Factor::Marks(kernels) => {
+                    kernels.accumulate(rows, steps.clone(), posteriors, sums, &mut scratch.family);
+                }
                 _ => {}
             }
         }
@@ -248,6 +271,7 @@ impl<'a> Likelihoods<'a> {
                     let counts = |code: usize| &scalars(sums)[code * stride..][..self.states];
                     evaluator.accumulate_rows(self.isa, dictionary, counts, statistics);
                 }
+                Factor::Marks(kernels) => kernels.add_statistics(sums, statistics),
                 _ => add(statistics, scalars(sums)),
             }
         }
