@@ -184,3 +184,18 @@ def test_the_taylor_rule_with_three_regimes_reaches_the_best_of_statsmodels(shar
     rule = e.Gaussian("fedfunds", covariates=["ogap", "inf"], lags=1)
     model = MixedHMM(3, [rule], shared="variances", stationary=True, random_state=0)
     assert model.fit(rates).score(rates) == pytest.approx(-180.806, abs=0.01)
+
+
+def test_hamiltons_autoregression_has_the_published_estimates(shared, tmp_path):
+    gnp = pd.read_csv(shared / "statistics/data/gnp.csv")[["growth"]]
+    growth = e.Gaussian("growth", lags=4, lag_form="deviations")
+    settings = {"shared": ["lags", "variances"], "stationary": True, "smoothing": False}
+    model = MixedHMM(2, [growth], random_state=0, **settings).fit(gnp)
+    assert model.score(gnp) == pytest.approx(-181.26339, abs=1e-3)
+    assert model.emission_coef_[0]["mean"].ravel() == pytest.approx([-0.3588, 1.1635], abs=5e-3)
+    assert model.predict_proba(gnp).shape == (len(gnp), 2)
+    model.save(tmp_path / "model.json")
+    reopened = baumwelch.load(tmp_path / "model.json")
+    assert reopened.emissions[0].lag_form == "deviations"
+    ahead = [it.forecast(gnp, steps=3).means for it in (model, reopened)]
+    np.testing.assert_array_equal(*ahead)

@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use anyhow::Result;
-use baumwelch::emission::{Link, Support};
+use baumwelch::emission::{LagForm, Link, Support};
 use baumwelch::{Covariate, Design, Domain, Effects, Emission, Hmm, Matrix, Params, Spec};
 use serde::Serialize;
 
@@ -210,8 +210,10 @@ pub fn emission_tables(model: &Hmm) -> Result<Vec<StateTable>> {
         } else {
             let mut own = number_tables(emission.base(), &part, &states);
             if let Emission::Regression(regression) = emission {
-                own.iter_mut()
-                    .for_each(|table| table.title += ", with the regressors at their centres");
+                if regression.regressors.lag_form == LagForm::Regressors {
+                    own.iter_mut()
+                        .for_each(|table| table.title += ", with the regressors at their centres");
+                }
                 own.extend(coefficient_tables(
                     model.emission_coefficients(index)?,
                     regression.link(),

@@ -260,10 +260,12 @@ fn read_regression(fields: &Fields, base: Emission, all: &[Covariate]) -> PyResu
     let list = |name| {
         PyResult::Ok(fields.get(name)?.map(|Numbers(it)| it.into_values()).unwrap_or_default())
     };
+    let form: Option<String> = fields.get("lag_form")?;
     let mut regressors = Regressors {
         covariates,
         covariate_slopes: zeros(terms),
         lags,
+        lag_form: form.map(|it| it.parse()).transpose().map_err(raised)?.unwrap_or_default(),
         lag_slopes: zeros(lags.saturating_mul(width)),
         lag_centres: list("lag_centres")?,
         scales: list("regressor_scales")?,
@@ -282,9 +284,12 @@ fn write_emission<'py>(py: Python<'py>, emission: &Emission) -> PyResult<Bound<'
     for (setting, prior) in emission.tables().priors() {
         write_prior(&fields, setting.name, prior)?;
     }
-    if let Some(Regressors { covariates, lags, lag_centres, scales, .. }) = emission.regressors() {
+    if let Some(Regressors { covariates, lags, lag_form, lag_centres, scales, .. }) =
+        emission.regressors()
+    {
         fields.set_item("covariates", covariates)?;
         fields.set_item("lags", lags)?;
+        fields.set_item("lag_form", lag_form.name())?;
         for (name, list) in [("lag_centres", lag_centres), ("regressor_scales", scales)] {
             if !list.is_empty() {
                 fields.set_item(name, vector(py, list))?;

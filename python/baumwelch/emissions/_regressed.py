@@ -28,6 +28,9 @@ class Regressed(Emission):
         The columns of the table on which the means depend.
     lags : int
         The number of earlier rows on which they depend.
+    lag_form : {"regressors", "deviations"}
+        Whether the lags act by their values, or by their deviations from the means of their own
+        states, as in Hamilton's autoregression.
     covariate_slopes : array, shape (n_components, n_columns, n_terms)
         On the scale of the link, for each number and each level of a text past its first.
     lag_slopes : array, shape (n_components, n_columns, lags, n_columns)
@@ -41,6 +44,7 @@ class Regressed(Emission):
 
     covariates: str | Sequence[str] | None = None
     lags: int = 0
+    lag_form: str = "regressors"
     covariate_slopes: ArrayLike | None = None
     lag_slopes: ArrayLike | None = None
     lag_centres: ArrayLike | None = None
@@ -61,7 +65,10 @@ class Regressed(Emission):
 
     def _fields(self, n_states: int, size: int = 0) -> Fields:
         fields = super()._fields(n_states, size)
+        if self.lag_form != "regressors" and not self.lags:
+            raise ValueError(f"lag_form={self.lag_form!r} needs lags")
         if tables := self._slope_tables():
+            fields["lag_form"] = self.lag_form
             fields["covariates"], fields["lags"] = self._covariate_names(), self._n_lags()
             for name in [table.field for table in tables] + list(self._companions):
                 if (value := getattr(self, name)) is None:
@@ -94,4 +101,5 @@ class Regressed(Emission):
     def _regressors(cls, fields: Fields) -> dict[str, Any]:
         if "lags" not in fields:
             return {}
-        return {"covariates": fields["covariates"] or None, "lags": fields["lags"]}
+        of_lags = {name: fields[name] for name in ("lags", "lag_form")}
+        return {"covariates": fields["covariates"] or None} | of_lags

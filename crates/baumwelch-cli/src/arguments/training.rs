@@ -3,6 +3,7 @@
 use std::ops::RangeInclusive;
 use std::path::PathBuf;
 
+use baumwelch::emission::LagForm;
 use baumwelch::{DurationLaw, Selector};
 use clap::{ArgGroup, Args, ValueEnum};
 
@@ -58,6 +59,9 @@ pub struct Shape {
     /// The number of earlier rows on which the emissions' means depend
     #[arg(long, value_name = "N", default_value_t = 0, conflicts_with = "init")]
     pub lags: usize,
+    /// How the lags act: as regressors, or as deviations from their states' means (Hamilton's model)
+    #[arg(long, value_name = "FORM", default_value = "regressors", requires = "lags")]
+    pub lag_form: LagForm,
     /// Also learn the probability that a sequence ends in each state
     #[arg(long)]
     pub end: bool,

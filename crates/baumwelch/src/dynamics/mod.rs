@@ -9,6 +9,7 @@ mod effects;
 mod exponential;
 mod gaps;
 mod gradient;
+mod histories;
 mod kernels;
 mod logits;
 mod long_run;
@@ -28,6 +29,7 @@ pub(crate) use durations::{Ages, LN_LEAST_FACTOR, Paths, StayCounts, StayTable, 
 pub use durations::{DurationLaw, Durations};
 pub use effects::Effects;
 pub(crate) use gaps::Clock;
+pub(crate) use histories::Histories;
 pub use m_step::Runaway;
 pub(crate) use newton::runs_away;
 pub use time::{Death, Time};

@@ -65,6 +65,12 @@ pub(crate) trait Family: Tables + Any + Send + Sync {
         check_tables(self, states)
     }
 
+    /// The number of earlier states on which a row's density depends. With any, the states of its
+    /// kernels and its sums are *histories*: numbers whose digits are states, the present one highest.
+    fn memory(&self) -> usize {
+        0
+    }
+
     /// Derives what the kernels need. Called once a pass.
     fn evaluator(&self, isa: Isa) -> Box<dyn Evaluator + '_>;
 

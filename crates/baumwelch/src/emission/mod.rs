@@ -15,6 +15,7 @@ mod narrowness;
 mod normal;
 mod registry;
 mod regression;
+mod repeated;
 mod scalar;
 
 pub use crate::data::Support;
@@ -35,8 +36,9 @@ pub(crate) use narrowness::IMAGINED_ROWS;
 pub use normal::prior::NormalPrior;
 pub use normal::wishart::NormalWishart;
 pub use registry::*;
-pub use regression::MAX_REGRESSORS;
 pub(crate) use regression::Predictor;
+pub use regression::{MAX_HISTORIES, MAX_REGRESSORS};
+pub(crate) use repeated::repeated;
 pub use scalar::independent::blank_law;
 pub use scalar::law::{Law, MOST_REMAINDER_SUMS, NoPrior, Remainder, Scale};
 pub use scalar::zeros::WithZeros;

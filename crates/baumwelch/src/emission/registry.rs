@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::custom::Custom;
 use super::family::{Family, HasFamily, Shape};
-pub use super::regression::parts::{Link, Regression, Regressors};
+pub use super::regression::parts::{LagForm, Link, Regression, Regressors};
 use super::scalar::law::Law;
 use crate::data::{Observations, Support};
 

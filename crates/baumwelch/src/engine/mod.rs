@@ -17,7 +17,7 @@ mod transitions;
 
 pub(crate) use ensemble::{LN_LEAST_RATIO, OVERLAP, Recursions, Window, lattice_length};
 pub use output::StateIndex;
-pub(crate) use output::{Output, SharedOutput};
+pub(crate) use output::{Output, SharedOutput, Sink};
 pub(crate) use passes::pass::Pass;
 pub(crate) use passes::predictions::Predictions;
 pub(crate) use problem::{EmissionKernels, Problem};

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use super::statistics::Statistics;
 use crate::data::Dataset;
-use crate::dynamics::{ByRow, StayTable};
+use crate::dynamics::{ByRow, Histories, StayTable};
 use crate::emission::Evaluator;
 use crate::exec::Engine;
 use crate::matrix::Matrix;
@@ -23,11 +23,13 @@ pub(crate) struct EmissionKernels<'a> {
 pub(crate) struct Problem<'a> {
     pub engine: &'a Engine,
     pub data: &'a Dataset<'a>,
+    /// Its states are these. Known states and state priors are those of their present states.
+    pub histories: Histories,
     pub start: Cow<'a, [f64]>,
     /// Row `i`: the weight of each move from state `i`.
-    pub transitions: &'a Matrix,
+    pub transitions: Cow<'a, Matrix>,
     /// `None` is 1 in every state.
-    pub end: Option<&'a [f64]>,
+    pub end: Option<Vec<f64>>,
     /// Any start and transitions that take the place of those, with zeros in the same places.
     pub by_row: ByRow<'a>,
     /// The law of each state's stays, which the transitions end; none if every row ends with a move.

@@ -131,7 +131,7 @@ impl<'a> Stepwise<'a> {
     }
 
     pub fn log_end(&self, state: usize) -> f64 {
-        self.problem.end.map_or(0.0, |end| end[state].ln())
+        self.problem.end.as_ref().map_or(0.0, |end| end[state].ln())
     }
 
     /// The states that can move to this one, in ascending order.
@@ -158,7 +158,7 @@ impl<'a> Stepwise<'a> {
         weights: &[Chance],
         out: &mut [Chance],
     ) {
-        let (states, constant) = (self.states, self.problem.transitions);
+        let (states, constant) = (self.states, &self.problem.transitions);
         let (mut own, mut sums) =
             (std::mem::take(&mut block.moves), std::mem::take(&mut block.sums));
         let moves = if self.problem.by_row.moves.is_some() {

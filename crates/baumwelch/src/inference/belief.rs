@@ -1,8 +1,9 @@
 //! One step of the forward recursion, exact however small a state's share becomes.
 
-use crate::dynamics::{Ages, Chain, Paths};
+use crate::dynamics::{Ages, Paths};
 use crate::exec::Isa;
 use crate::matrix::Matrix;
+use crate::model::Hmm;
 use crate::plain::{Log, Semiring};
 
 /// A sum of products at least this large lost nothing that matters to underflow.
@@ -25,11 +26,12 @@ impl Belief {
     }
 
     /// That of a valid chain before its first row.
-    pub fn at_start(chain: &Chain, isa: Isa) -> Self {
+    pub fn at_start(model: &Hmm, isa: Isa) -> Self {
+        let (chain, start) = (&model.chain, model.histories().start(model.chain.usual_start()));
         let ages = |_| {
             Ages::new(isa, Paths::All, &chain.start, &chain.transitions, chain.stay_tables()).into()
         };
-        Self { ages: chain.durations.as_ref().map(ages), ..Self::new(&chain.usual_start()) }
+        Self { ages: chain.durations.as_ref().map(ages), ..Self::new(&start) }
     }
 
     pub fn shares(&self) -> &[f64] {

@@ -5,14 +5,14 @@ use super::outlook::Outlook;
 use super::past::Past;
 use super::timed::{checked_gap, exact_row};
 use crate::data::{Batch, Covariate, Dataset};
-use crate::dynamics::{Driven, Time};
+use crate::dynamics::{Driven, Histories, Time};
 use crate::emission::{Emission, Evaluator, mixed_moments};
 use crate::error::{Error, Result, expect_size};
 use crate::exec::{Engine, Isa};
 use crate::limits;
 use crate::math::Lanes;
 use crate::matrix::Matrix;
-use crate::model::Hmm;
+use crate::model::{Hmm, evaluator};
 
 type Evaluators<'a> = Vec<Box<dyn Evaluator + 'a>>;
 
@@ -34,7 +34,9 @@ pub struct Filter {
     driven: Driven,
     past: Past,
     isa: Isa,
+    /// The belief is over the model's histories, and the probabilities are those of its states.
     belief: Belief,
+    probabilities: Vec<f64>,
     rows: usize,
     log_likelihood: f64,
     row_log_likelihood: f64,
@@ -65,14 +67,16 @@ impl Filter {
 
     fn with_isa(model: Hmm, isa: Isa) -> Result<Self> {
         model.validate()?;
+        let histories = model.histories();
         Ok(Self {
-            belief: Belief::at_start(&model.chain, isa),
+            belief: Belief::at_start(&model, isa),
+            probabilities: model.chain.usual_start().into_owned(),
             driven: model.driven()?,
             past: Past::new(&model)?,
             cells: Vec::new(),
-            evidence: vec![0.0; model.n_states()],
+            evidence: vec![0.0; histories.count()],
             model: Prepared::new(model, |model| {
-                model.emissions.iter().map(|emission| emission.family().evaluator(isa)).collect()
+                model.emissions.iter().map(|it| evaluator(it.family(), histories, isa)).collect()
             }),
             isa,
             rows: 0,
@@ -147,7 +151,7 @@ impl Filter {
     /// Takes up where another filter of this model was, given its
     /// [`saved_logs`](Self::saved_logs), rows and log-likelihood.
     pub fn restore(&mut self, logs: &[f64], rows: usize, log_likelihood: f64) -> Result<()> {
-        let (states, mut belief) = (self.model().n_states(), self.belief.clone());
+        let (states, mut belief) = (self.evidence.len(), self.belief.clone());
         let (own, ages) =
             logs.split_at(if belief.ages.is_some() { states.min(logs.len()) } else { logs.len() });
         expect_size("log-probabilities", states, own.len())?;
@@ -159,13 +163,20 @@ impl Filter {
             return Err(Error::invalid("log-probabilities", reason));
         }
         self.belief = belief;
+        self.fold_belief();
         (self.rows, self.log_likelihood, self.row_log_likelihood) = (rows, log_likelihood, 0.0);
         Ok(())
     }
 
+    fn fold_belief(&mut self) {
+        let histories = self.model().histories();
+        self.probabilities.copy_from_slice(&histories.fold(self.belief.shares()));
+    }
+
     /// Goes back to the beginning of a sequence.
     pub fn reset(&mut self) {
-        self.belief = Belief::at_start(&self.model().chain, self.isa);
+        self.belief = Belief::at_start(self.model(), self.isa);
+        self.fold_belief();
         (self.rows, self.log_likelihood, self.row_log_likelihood) = (0, 0.0, 0.0);
         self.past.forget();
     }
@@ -180,7 +191,7 @@ impl Filter {
         let columns = model.width() + model.covariates.len();
         expect_size("columns of the observation", columns, row.len())?;
         let (cells, covariates) = row.split_at(model.width());
-        let is_modelled = self.rows >= model.lags();
+        let is_modelled = self.rows >= model.first_hidden_row();
         if is_modelled {
             Covariate::check_row(&model.covariates, covariates, 0, self.rows)?;
         }
@@ -216,6 +227,7 @@ impl Filter {
         }
         self.past.push(cells);
         self.rows += 1;
+        self.fold_belief();
         Ok(self.probabilities())
     }
 
@@ -223,7 +235,7 @@ impl Filter {
     fn evaluate(&mut self, row: &[f64]) -> Result<f64> {
         let model = self.model.borrow_owner();
         let [values, out, scratch] = &mut self.lanes;
-        out.resize(model.n_states(), Lanes::ZERO);
+        out.resize(self.evidence.len(), Lanes::ZERO);
         self.evidence.fill(0.0);
         let (mut first, mut constant) = (0, 0.0);
         for (index, (emission, evaluator)) in
@@ -243,6 +255,9 @@ impl Filter {
             self.cells.clear();
             self.cells.extend_from_slice(cells);
             self.past.complete(index, &mut self.cells, &row[model.width()..]);
+            if self.rows < model.lags() {
+                self.cells.fill(f64::NAN);
+            }
             let cells = &self.cells;
             values.clear();
             values.extend(cells.iter().map(|&cell| Lanes::splat(cell)));
@@ -264,10 +279,11 @@ impl Filter {
     /// The probability of each state at the latest row; before any, the start probabilities
     /// with any covariates at their centres.
     pub fn probabilities(&self) -> &[f64] {
-        self.belief.shares()
+        &self.probabilities
     }
 
-    /// Their natural logarithms, which do not underflow.
+    /// Their natural logarithms, which do not underflow. Where lags are deviations, there is one for
+    /// each *history*: a number whose digits are the latest state, as the highest, and those of its lags.
     pub fn log_probabilities(&self) -> &[f64] {
         self.belief.logs()
     }
@@ -338,7 +354,8 @@ impl Filter {
     /// `future` has the covariates of each step, end to end. In continuous time, the belief is that of `now`.
     fn look_ahead(&self, steps: usize, future: &[f64], mut now: Option<f64>) -> Result<Forecast> {
         let model = self.model();
-        limits::check_parameters(&[steps, model.n_states()])?;
+        let histories = model.histories();
+        limits::check_parameters(&[steps, histories.count()])?;
         if steps > 1 && model.lags() > 0 {
             model.chain.refuse_durations("lags in a forecast of more than one step")?;
         }
@@ -348,8 +365,8 @@ impl Filter {
                 format!("a forecast needs {} rows to go on", model.lags()),
             ));
         }
-        let (mut belief, no_evidence) = (self.belief.clone(), vec![0.0; model.n_states()]);
-        let mut states = Matrix::filled(steps, model.n_states(), 0.0);
+        let (mut belief, no_evidence) = (self.belief.clone(), vec![0.0; histories.count()]);
+        let mut states = Matrix::filled(steps, histories.count(), 0.0);
         let covariates = |step: usize| &future[step * model.covariates.len()..];
         for (step, out) in states.rows_mut().enumerate() {
             if let Some((clock, place)) = &self.driven.clock {
@@ -376,14 +393,20 @@ impl Filter {
             limits::check_parameters(&[steps, mean.n_columns()])?;
             let blank = Matrix::filled(steps, mean.n_columns(), 0.0);
             let (mut expected, mut spread) = (blank.clone(), blank);
+            // The histories that this emission tells apart, and the regression over them.
+            let own = Histories { memory: emission.family().memory(), ..histories };
+            let states = &folded(&states, own.count());
+            let regression =
+                if let Emission::Regression(it) = emission { Some(it.ordinary()) } else { None };
             let (mut outlook, mut row) = (None, Vec::new());
             for step in 0..steps {
-                if let Emission::Regression(regression) = emission {
+                if let Some(regression) = &regression {
                     self.past.complete(index, &mut row, covariates(step));
                     let mut ahead =
                         outlook.map_or_else(|| Outlook::new(regression, &row, steps), Ok)?;
                     // The lags of the first step are known, so it does not matter which state it comes from.
-                    let moves = self.driven.transitions(&model.chain, covariates(step));
+                    let moves =
+                        own.transitions(self.driven.transitions(&model.chain, covariates(step)));
                     let origins = |to, from: usize| {
                         step.checked_sub(1).map_or(1.0, |it| states[it][from] * moves[from][to])
                     };
@@ -404,8 +427,14 @@ impl Filter {
             means.push(expected);
             variances.push(spread);
         }
-        Ok(Forecast { states, means, variances })
+        Ok(Forecast { states: folded(&states, model.n_states()), means, variances })
     }
+}
+
+/// The table with this many `columns`, each the sum of as many consecutive ones of `table`.
+fn folded(table: &Matrix, columns: usize) -> Matrix {
+    let run = table.n_columns() / columns;
+    Matrix::from_fn(table.n_rows(), columns, |row, at| table[row][at * run..][..run].iter().sum())
 }
 
 /// Moves `belief` into the row at this `position`, and returns its log-likelihood given those before.
@@ -417,13 +446,16 @@ fn advance(
     covariates: &[f64],
     evidence: &[f64],
 ) -> Result<f64> {
-    let (chain, is_first) = (&model.chain, position == model.lags());
+    let (chain, is_first) = (&model.chain, position == model.first_hidden_row());
+    let histories = model.histories();
     let gain = if is_first && chain.has_effects() {
-        let mut first = Belief::new(&driven.start(chain, covariates));
+        let mut first = Belief::new(&histories.start(driven.start(chain, covariates)));
         first.advance(None, evidence).inspect(|_| *belief = first)
     } else {
         belief.advance(
-            (!is_first).then(|| driven.transitions(chain, covariates)).as_deref(),
+            (!is_first)
+                .then(|| histories.transitions(driven.transitions(chain, covariates)))
+                .as_deref(),
             evidence,
         )
     };

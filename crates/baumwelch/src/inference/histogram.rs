@@ -6,6 +6,7 @@ use serde::Serialize;
 
 use super::residuals::Block;
 use crate::data::{Dataset, Support};
+use crate::dynamics::Histories;
 use crate::error::Result;
 use crate::exec::Engine;
 use crate::math::wrapped;
@@ -62,9 +63,10 @@ impl Engine {
                     self,
                     &model.emissions[emission],
                     &data.parts()[emission],
-                    visits.len(),
+                    model.histories(),
                 )?;
-                Ok(Column { block, within, data }.histogram(column, &path, &visits))
+                Ok(Column { block, within, data, histories: model.histories() }
+                    .histogram(column, &path, &visits))
             };
             self.map(wanted, draw).into_iter().collect()
         })
@@ -76,6 +78,7 @@ struct Column<'a> {
     block: Block<'a>,
     within: usize,
     data: &'a Dataset<'a>,
+    histories: Histories,
 }
 
 impl Column<'_> {
@@ -153,7 +156,11 @@ impl Column<'_> {
             };
             let present = if decoded.rows > 0.0 { decoded.cells / decoded.rows } else { 1.0 };
             let scale = visits[state] * present * per_bin as f64 / rows.len() as f64;
-            rows.iter().for_each(|&row| self.add_shares(state, row, &grid, scale, out));
+            for &row in rows {
+                // A row that is present comes after its lags.
+                let (run, decoded) = (self.histories.run(), self.histories.ending(&path[..=row]));
+                self.add_shares(state * run + decoded % run, row, &grid, scale, out);
+            }
         }
         let points = grid.windows(2).map(|pair| pair[0].midpoint(pair[1])).collect();
         let edges = grid.into_iter().step_by(per_bin).collect();

@@ -38,8 +38,10 @@ impl Engine {
             let scores = Pass::new(&problem).score()?.fail_if_impossible()?.scores;
             Ok((scores, problem.ranked_paths(count)?))
         })?;
+        let run = model.histories().run() as u16;
         let sequences = data.sequences().zip(scores).zip(found).map(|((rows, score), paths)| {
             let ranked = |(mut states, log): (Vec<u16>, f64)| {
+                states.iter_mut().for_each(|history| *history /= run);
                 // The rows that are only conditioned on get the first modelled row's state.
                 states.splice(..0, vec![states[0]; rows.len() - states.len()]);
                 RankedPath { states, log_probability: (log - score).min(0.0) }

@@ -57,6 +57,19 @@ impl Past {
         }
     }
 
+    /// Restates the latest row, which this `state` drew, for lags that are deviations. They are kept as
+    /// far from their centres as they lie from the state's means.
+    pub fn deviate(&mut self, model: &Hmm, state: usize) {
+        for (emission, &(first, _)) in model.emissions.iter().zip(&self.emissions) {
+            let Some(own) = emission.regressors().filter(|it| it.memory() > 0) else { continue };
+            let (means, first) =
+                (&emission.tables().parameters()[0].1[state], self.rows.len() - self.width + first);
+            for (column, (cell, mean)) in self.rows[first..].iter_mut().zip(means).enumerate() {
+                *cell += own.lag_centres.get(column).unwrap_or(&0.0) - mean;
+            }
+        }
+    }
+
     /// Adopts the [`rows`](Self::rows) of another.
     pub fn restore(&mut self, rows: &[f64]) -> Result<()> {
         expect_size("cells of the latest rows", self.rows().len(), rows.len())?;

@@ -8,8 +8,8 @@ use rand::SeedableRng;
 use super::belief::Belief;
 use super::draw::{draw, running_totals};
 use crate::data::Dataset;
-use crate::dynamics::{Chain, Driven};
-use crate::engine::Pass;
+use crate::dynamics::{Chain, Driven, Histories};
+use crate::engine::{Pass, Problem};
 use crate::error::{Error, Result};
 use crate::exec::Engine;
 use crate::math::Rng;
@@ -53,9 +53,10 @@ impl Engine {
         }
 
         // Row `j`: the weight of moving to `j` from each state. The last row is that of ending.
-        let states = model.n_states();
-        let mut arrivals = Matrix::from_fn(states + 1, states, |to, from| match &chain.end {
-            _ if to < states => chain.transitions[from][to],
+        let Problem { histories, transitions, end, .. } = Valid::new(model)?.lower(self, data)?;
+        let states = histories.count();
+        let mut arrivals = Matrix::from_fn(states + 1, states, |to, from| match &end {
+            _ if to < states => transitions[from][to],
             end => end.as_ref().map_or(1.0, |end| end[from]),
         });
         let in_logs = chain.has_effects()
@@ -69,7 +70,8 @@ impl Engine {
             self.filter_into(model, data, filter.values_mut())?;
             filter
         };
-        let walk = Walk { filter, arrivals, in_logs, chain, driven: model.driven()?, data };
+        let walk =
+            Walk { filter, arrivals, in_logs, histories, chain, driven: model.driven()?, data };
         let drawn = self.map(paths.chunks_mut(rows).enumerate(), |(index, path)| {
             let mut rng = Rng::seed_from_u64(seed);
             rng.set_stream(index as u64);
@@ -87,18 +89,20 @@ impl Engine {
 
     /// Rows × states: the logarithm of the filter.
     fn log_filter(&self, model: &Hmm, data: &Dataset) -> Result<Matrix> {
-        let mut table = self.log_likelihoods(model, data)?;
+        let (mut table, histories) =
+            (Valid::new(model)?.lower(self, data)?.log_likelihoods(), model.histories());
         let (chain, driven, mut cells) =
             (&model.chain, model.driven()?, vec![0.0; model.covariates.len()]);
         for (sequence, rows) in data.sequences().enumerate() {
             data.read_covariates(rows.start, &mut cells);
-            let mut belief = Belief::new(&driven.start(chain, &cells));
+            let mut belief = Belief::new(&histories.start(driven.start(chain, &cells)));
             for (position, row) in rows.enumerate() {
                 if position % 1024 == 0 {
                     self.check_interrupt()?;
                 }
-                let transitions =
-                    (position > 0).then(|| driven.moves_into(chain, (data, row), &mut cells));
+                let transitions = (position > 0).then(|| {
+                    histories.transitions(driven.moves_into(chain, (data, row), &mut cells))
+                });
                 (belief.advance(transitions.as_deref(), &table[row]))
                     .ok_or(Error::Impossible { sequence, position })?;
                 table[row].copy_from_slice(belief.logs());
@@ -113,6 +117,8 @@ struct Walk<'a> {
     arrivals: Matrix,
     /// Whether both tables hold logarithms.
     in_logs: bool,
+    /// The tables' states are these.
+    histories: Histories,
     chain: &'a Chain,
     driven: Driven,
     data: &'a Dataset<'a>,
@@ -132,12 +138,9 @@ impl Walk<'_> {
         for row in rows.rev() {
             let mut arrivals = Cow::from(&self.arrivals[next]);
             if self.chain.moves_by_row() && next < totals.len() {
-                arrivals = self
-                    .driven
-                    .moves_into(self.chain, (self.data, row + 1), &mut cells)
-                    .rows()
-                    .map(|it| it[next].ln())
-                    .collect();
+                let moves = self.driven.moves_into(self.chain, (self.data, row + 1), &mut cells);
+                arrivals =
+                    self.histories.transitions(moves).rows().map(|it| it[next].ln()).collect();
             }
             let terms = totals.iter_mut().zip(&self.filter[row]).zip(&*arrivals);
             if self.in_logs {
@@ -149,7 +152,7 @@ impl Walk<'_> {
             }
             running_totals(totals);
             next = (totals[totals.len() - 1] > 0.0).then(|| draw(totals, rng))?;
-            path[row] = next as u16;
+            path[row] = (next / self.histories.run()) as u16;
         }
         Some(())
     }

@@ -5,6 +5,7 @@ use std::ops::Range;
 use rand::{RngExt, SeedableRng};
 
 use crate::data::{Dataset, Observations, Support};
+use crate::dynamics::Histories;
 use crate::emission::{Cumulative, Emission};
 use crate::engine::{Pass, Predictions, SharedOutput};
 use crate::error::{Error, Result};
@@ -12,7 +13,7 @@ use crate::exec::Engine;
 use crate::limits;
 use crate::math::{Chance, Rng, Tails};
 use crate::matrix::Matrix;
-use crate::model::{Hmm, Valid};
+use crate::model::{Hmm, Valid, alike};
 
 /// The rows from which a row is predicted. They are all of its own sequence.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -117,10 +118,10 @@ impl Engine {
         out: &mut [f64],
     ) -> Result<()> {
         model.validate()?;
-        let (width, states) = (model.width(), model.n_states());
+        let (width, states) = (model.width(), model.histories().count());
         model.for_each_row(self, data, (out, width), |data, out| {
             data.check(model, self)?;
-            let block = |(emission, rows)| Block::new(self, emission, rows, states);
+            let block = |(emission, rows)| Block::new(self, emission, rows, model.histories());
             let blocks: Vec<_> =
                 model.emissions.iter().zip(data.parts()).map(block).collect::<Result<_>>()?;
             let out = SharedOutput::new(out, data.n_rows(), width)?;
@@ -181,7 +182,7 @@ fn draws_for(rows: &Range<usize>, width: usize) -> Rng {
     rng
 }
 
-/// One emission's distribution function, and its modelled rows.
+/// One emission's distribution function in each of its model's histories, and its modelled rows.
 pub(super) struct Block<'a> {
     pub rows: &'a Observations<'a>,
     pub width: usize,
@@ -199,13 +200,20 @@ impl<'a> Block<'a> {
         engine: &Engine,
         emission: &'a Emission,
         rows: &'a Observations<'a>,
-        states: usize,
+        histories: Histories,
     ) -> Result<Self> {
         const MOST_IN_TABLE: usize = 1 << 20;
         let cumulative = emission.family().cumulative().ok_or_else(|| {
             let reason = format!("the {} family has no distribution function", emission.name());
             Error::invalid("residuals", reason)
         })?;
+        let (states, alike) = (histories.count(), alike(emission.family(), histories));
+        let cumulative: Cumulative = match alike {
+            1 => cumulative,
+            _ => Box::new(move |state, column, value, row| {
+                cumulative(state / alike, column, value, row)
+            }),
+        };
         let (width, support) = (emission.width(), emission.support());
         let differs_by_row = matches!(emission, Emission::Regression(_) | Emission::Multinomial(_));
         let largest = rows.largest(engine).filter(|_| support.is_discrete() && !differs_by_row);

@@ -159,6 +159,7 @@ impl<'a> Simulation<'a> {
             first += width;
         }
         self.past.push(&self.row);
+        self.past.deviate(self.model, state);
         if let Some(time) = &self.chain.time {
             mark_exact_cells(self.model, state, is_first, &mut self.row);
             self.next = if time.is_death(state) { self.start.len() } else { state };

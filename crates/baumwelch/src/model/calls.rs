@@ -3,7 +3,7 @@
 use super::hmm::Hmm;
 use super::lower::Valid;
 use crate::data::Dataset;
-use crate::engine::{Output, Pass, Problem, SharedOutput, StateIndex, Statistics};
+use crate::engine::{Output, Pass, Problem, SharedOutput, Sink, StateIndex, Statistics};
 use crate::error::Result;
 use crate::exec::Engine;
 use crate::matrix::Matrix;
@@ -29,13 +29,13 @@ impl Engine {
         model: &Hmm,
         data: &Dataset,
         out: &mut [f64],
-        call: impl FnOnce(Problem, SharedOutput<f64>) -> Result<R>,
+        call: impl FnOnce(Problem, Sink) -> Result<R>,
     ) -> Result<R> {
         model.for_each_row(self, data, (out, model.n_states()), |data, out| {
-            call(
-                self.problem(model, data)?,
-                SharedOutput::new(out, data.n_rows(), model.n_states())?,
-            )
+            let problem = self.problem(model, data)?;
+            let (histories, out) =
+                (problem.histories, SharedOutput::new(out, data.n_rows(), model.n_states())?);
+            call(problem, &|row, values| out.write_values(row, &histories.fold(values)))
         })
     }
 
@@ -45,13 +45,15 @@ impl Engine {
         model: &Hmm,
         data: &Dataset,
         out: &mut [T],
-        call: impl FnOnce(Problem, SharedOutput<T>) -> Result<R>,
+        call: impl FnOnce(Problem, Sink) -> Result<R>,
     ) -> Result<R> {
         model.for_each_row(self, data, (out, 1), |data, out| {
-            call(
-                self.problem(model, data)?,
+            let problem = self.problem(model, data)?;
+            let (histories, out) = (
+                problem.histories,
                 SharedOutput::for_states(out, data.n_rows(), model.n_states())?,
-            )
+            );
+            call(problem, &|row, path| out.write_states(self.isa(), row, &histories.present(path)))
         })
     }
 
@@ -84,8 +86,7 @@ impl Engine {
             return self.e_step(model, data);
         }
         self.solve_into(model, data, out, |problem, out| {
-            let output = Output::Posteriors(&|row, values| out.write_values(row, values));
-            let counts = Pass::new(&problem).count(output)?;
+            let counts = Pass::new(&problem).count(Output::Posteriors(out))?;
             Valid::after_m_steps(model).lift_from(counts, problem.data)
         })
     }
@@ -100,8 +101,7 @@ impl Engine {
     /// Writes the [`posteriors`](Self::posteriors) into `out` and returns the log-likelihood.
     pub fn posteriors_into(&self, model: &Hmm, data: &Dataset, out: &mut [f64]) -> Result<f64> {
         self.solve_into(model, data, out, |problem, out| {
-            let output = Output::Posteriors(&|row, values| out.write_values(row, values));
-            Ok(Pass::new(&problem).smooth(output)?.total())
+            Ok(Pass::new(&problem).smooth(Output::Posteriors(out))?.total())
         })
     }
 
@@ -113,11 +113,23 @@ impl Engine {
         data: &Dataset,
         out: &mut [T],
     ) -> Result<f64> {
-        self.solve_into_states(model, data, out, |problem, out| {
-            let output =
-                Output::Likeliest(&|row, states| out.write_states(self.isa(), row, states));
-            Ok(Pass::new(&problem).smooth(output)?.log_peaks)
-        })
+        if model.memory() == 0 {
+            return self.solve_into_states(model, data, out, |problem, out| {
+                Ok(Pass::new(&problem).smooth(Output::Likeliest(out))?.log_peaks)
+            });
+        }
+        // The likeliest history need not end in the likeliest state.
+        let posteriors = self.posteriors(model, data)?;
+        let peak = |row: &[f64]| {
+            (0..row.len()).fold(0, |best, it| if row[it] > row[best] { it } else { best })
+        };
+        let states = Vec::from_iter(posteriors.rows().map(|row| peak(row) as f64));
+        SharedOutput::for_states(out, data.n_rows(), model.n_states())?.write_states(
+            self.isa(),
+            0,
+            &states,
+        );
+        Ok(posteriors.rows().map(|row| row[peak(row)].ln()).sum())
     }
 
     /// The likeliest path through each sequence, end to end, and the log-probability of those
@@ -136,8 +148,7 @@ impl Engine {
         out: &mut [T],
     ) -> Result<f64> {
         self.solve_into_states(model, data, out, |problem, out| {
-            let pass = Pass::new(&problem);
-            Ok(pass.viterbi(&|row, states| out.write_states(self.isa(), row, states))?.total())
+            Ok(Pass::new(&problem).viterbi(out)?.total())
         })
     }
 
@@ -145,23 +156,23 @@ impl Engine {
     /// with no look-ahead. Returns the log-likelihood. End probabilities play no part.
     pub fn filter_into(&self, model: &Hmm, data: &Dataset, out: &mut [f64]) -> Result<f64> {
         self.solve_into(model, data, out, |problem, out| {
-            Ok(Pass::new(&problem.ignoring_end())
-                .filter(&|row, values| out.write_values(row, values))?
-                .total())
+            Ok(Pass::new(&problem.ignoring_end()).filter(out)?.total())
         })
     }
 
     /// Sequences × states: the natural logarithm of the filter at the last row of each sequence.
+    /// Where lags are deviations, it has a column for each [history](crate::Filter::log_probabilities).
     pub fn last_log_filter(&self, model: &Hmm, data: &Dataset) -> Result<Matrix> {
         let filters = self
             .solve(model, data, |problem| Pass::new(&problem.ignoring_end()).last_log_filters())?;
         let logs = filters.into_iter().flatten().flatten().collect();
-        Matrix::new(data.n_sequences(), model.n_states(), logs)
+        Matrix::new(data.n_sequences(), model.histories().count(), logs)
     }
 
     /// Rows × states: the log-likelihood of each row in each state, with any known states and
     /// state priors applied. A row that is only conditioned on has 0.
     pub fn log_likelihoods(&self, model: &Hmm, data: &Dataset) -> Result<Matrix> {
+        model.refuse_memory("log-likelihoods by state")?;
         let Some(modelled) = model.modelled(self, data)? else {
             return Ok(self.problem(model, data)?.log_likelihoods());
         };

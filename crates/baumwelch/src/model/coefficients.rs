@@ -3,7 +3,7 @@
 use super::hmm::Hmm;
 use crate::data::Design;
 use crate::dynamics::{Runaway, runs_away};
-use crate::emission::Emission;
+use crate::emission::{Emission, LagForm};
 use crate::error::{Error, Result};
 use crate::matrix::Matrix;
 
@@ -31,6 +31,7 @@ impl Hmm {
     ///
     /// The first is the intercept, where every number and lag is 0 and every text at its first level.
     /// Then come the terms, such as `depth` and `soil=clay`, and the lags, such as `flow[t-1]`.
+    /// Where the lags are deviations, the first is the mean.
     pub fn emission_coefficients(&self, emission: usize) -> Result<(Vec<String>, Matrix)> {
         self.validate()?;
         let Some(Emission::Regression(regression)) = self.emissions.get(emission) else {
@@ -42,18 +43,18 @@ impl Hmm {
         let (predictor, means) =
             (regression.predictor(), regression.base.tables().parameters()[0].1);
         let design = Design::new(&self.covariates, &regression.regressors.covariates)?;
-        let zeros = vec![0.0; predictor.size()];
+        let (first, origin) = match regression.regressors.lag_form {
+            LagForm::Regressors => ("intercept", vec![0.0; predictor.size()]),
+            LagForm::Deviations => ("mean", predictor.centres.clone()),
+        };
         let intercept = |entry: usize| {
             let at_centres = regression.link().apply(means.values()[entry]);
-            design.intercept(at_centres + predictor.shift(entry, &zeros), &predictor.slopes[entry])
+            design.intercept(at_centres + predictor.shift(entry, &origin), &predictor.slopes[entry])
         };
         let table = Matrix::from_fn(means.values().len(), 1 + predictor.size(), |entry, at| {
             at.checked_sub(1).map_or_else(|| intercept(entry), |at| predictor.slopes[entry][at])
         });
-        Ok((
-            ["intercept".into()].into_iter().chain(self.regression_names(emission)?.1).collect(),
-            table,
-        ))
+        Ok(([first.into()].into_iter().chain(self.regression_names(emission)?.1).collect(), table))
     }
 
     /// The slopes of a valid model's emissions that data with these `sums` do not hold back.

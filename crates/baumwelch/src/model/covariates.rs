@@ -105,6 +105,6 @@ impl Engine {
     pub fn covariate_spread(&self, model: &Hmm, data: &Dataset) -> Result<CovariateSpread> {
         model.validate()?;
         data.check(model, self)?;
-        Ok(CovariateSpread::new(&model.covariates, data, model.lags()))
+        Ok(CovariateSpread::new(&model.covariates, data, model.first_hidden_row()))
     }
 }

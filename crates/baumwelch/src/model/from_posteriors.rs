@@ -19,6 +19,7 @@ impl Engine {
     ) -> Result<Statistics> {
         model.validate()?;
         data.check(model, self)?;
+        model.refuse_memory("statistics from posteriors")?;
         let states = model.n_states();
         expect_size("values of the posteriors", data.n_rows() * states, posteriors.len())?;
         Domain::NonNegative.check("posteriors", posteriors, states)?;

@@ -118,6 +118,9 @@ impl Hmm {
         if self.has_regressions() {
             self.inputs()?;
         }
+        if self.emissions.iter().any(|emission| emission.family().memory() > 0) {
+            self.chain.refuse_durations("lags that are deviations")?;
+        }
         if !self.state_names.is_empty() {
             expect_size("state names", self.n_states(), self.state_names.len())?;
         }

@@ -1,8 +1,11 @@
 //! From a model to the engine's problem, and from the engine's counts back to the model.
 
+use std::borrow::Cow;
+
+use super::histories::evaluator;
 use super::hmm::Hmm;
 use crate::data::Dataset;
-use crate::dynamics::{Chain, Driven};
+use crate::dynamics::Driven;
 use crate::emission::{Emission, Family};
 use crate::engine::{EmissionKernels, Output, Pass, Problem, Statistics};
 use crate::error::{Result, expect_size};
@@ -28,22 +31,21 @@ impl<'a> Valid<'a> {
         let Hmm { chain, emissions, covariates, .. } = self.0;
         data.check(self.0, engine)?;
         assert_eq!(data.has_regressors, self.0.rewrites_rows(), "the model reads modelled rows");
+        let histories = self.0.histories();
         let kernels = |family: &'a dyn Family| EmissionKernels {
-            evaluator: family.evaluator(engine.isa()),
+            evaluator: evaluator(family, histories, engine.isa()),
             n_sums: family.n_sums(),
         };
-        let emissions = emissions.iter().map(Emission::family).map(kernels).collect();
-        let Chain { transitions, end, .. } = chain;
-        let (start, by_row) = (chain.usual_start(), chain.by_row(covariates, data)?);
         Ok(Problem {
             engine,
             data,
-            start,
-            transitions,
-            end: end.as_deref(),
-            by_row,
+            histories,
+            start: histories.start(chain.usual_start()),
+            transitions: histories.transitions(Cow::Borrowed(&chain.transitions)),
+            end: chain.end.as_ref().map(|end| histories.spread(end)),
+            by_row: histories.by_row(chain.by_row(covariates, data)?),
             stays: chain.stay_tables(),
-            emissions,
+            emissions: emissions.iter().map(Emission::family).map(kernels).collect(),
         })
     }
 
@@ -66,6 +68,12 @@ impl<'a> Valid<'a> {
 
     /// [`lift`](Self::lift) for the counts of a pass over `data`.
     pub fn lift_from(self, mut counts: Statistics, data: &Dataset) -> Result<Statistics> {
+        let histories = self.0.histories();
+        if histories.memory > 0 {
+            counts.start = histories.fold(&counts.start).into_owned();
+            counts.end = histories.fold(&counts.end).into_owned();
+            counts.transitions = histories.fold_moves(&counts.transitions);
+        }
         if self.0.chain.has_effects() {
             self.0.driven()?.restate(&mut counts.chain);
             counts.ranges = data.covariate_ranges();
@@ -94,7 +102,7 @@ impl Dataset<'_> {
         }
         let blocks = model.emissions.iter().map(|emission| (emission.width(), emission.support()));
         self.check_supports(blocks, model.n_states(), engine)?;
-        self.check_covariates(&model.covariates, model.lags())?;
+        self.check_covariates(&model.covariates, model.first_hidden_row())?;
         model.chain.time.as_ref().map_or(Ok(()), |time| time.check_order(&model.covariates, self))
     }
 }

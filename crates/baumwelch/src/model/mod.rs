@@ -8,6 +8,7 @@ mod file;
 mod freedom;
 mod from_posteriors;
 mod gradient;
+mod histories;
 mod hmm;
 mod hyperparameters;
 mod lower;
@@ -21,6 +22,7 @@ mod timed;
 mod variational;
 
 pub(crate) use freedom::Freedom;
+pub(crate) use histories::{alike, evaluator};
 pub use hmm::{Hmm, Parameter};
 pub use hyperparameters::{Hyperparameters, Variational};
 pub(crate) use lower::Valid;

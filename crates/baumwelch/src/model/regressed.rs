@@ -2,6 +2,7 @@
 //!
 //! The engine knows nothing of regressors. It gets a copy of the data in which each regression's block
 //! has its regressors after its observations, and which lacks the rows that are only conditioned on.
+//! Where the lags are deviations those rows stay, with nothing in them, since their states matter.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -68,30 +69,31 @@ impl Modelled {
     fn new(
         raw: &Dataset,
         inputs: Vec<Option<Inputs>>,
-        skipped: usize,
+        [skipped, lags]: [usize; 2],
         drives_chain: bool,
     ) -> Result<Self> {
         let ranges = Vec::from_iter(raw.sequences().map(|rows| kept(rows, skipped)));
-        // Each kept row, and whether it is modelled.
-        let rows = || {
-            raw.sequences()
-                .flat_map(|it| kept(it.clone(), skipped).map(move |row| (row, it.len() > skipped)))
+        // Each kept row, and whether it comes after this many in its sequence.
+        let rows = |after: usize| {
+            raw.sequences().flat_map(move |it| {
+                kept(it.clone(), skipped).map(move |row| (row, row >= it.start + after))
+            })
         };
         let count: usize = ranges.iter().map(Range::len).sum();
-        let copy = |block: &Observations, nothing: f64| {
-            if raw.sequences().all(|rows| rows.len() > skipped) {
+        let copy = |block: &Observations, after: usize, nothing: f64| {
+            if after == skipped && raw.sequences().all(|rows| rows.len() > skipped) {
                 return Ok(block.select(&ranges));
             }
             let mut cells = block.select(&ranges).to_matrix();
             cells
                 .rows_mut()
-                .zip(rows())
+                .zip(rows(after))
                 .filter(|(_, it)| !it.1)
                 .for_each(|(cells, _)| cells.fill(nothing));
             Observations::narrowest(cells.into_values(), block.width())
         };
         let part = |(block, inputs): (&Observations, &Option<Inputs>)| {
-            let Some(inputs) = inputs else { return copy(block, f64::NAN) };
+            let Some(inputs) = inputs else { return copy(block, lags, f64::NAN) };
             let length = inputs.row_length();
             limits::check_table_memory(count.saturating_mul(length))?;
             let mut cells = vec![0.0; count * length];
@@ -101,7 +103,7 @@ impl Modelled {
                     .filter(|_| !inputs.design.terms.is_empty())
                     .map_or(0, Observations::width)
             ];
-            for (out, (row, is_modelled)) in cells.chunks_exact_mut(length).zip(rows()) {
+            for (out, (row, is_modelled)) in cells.chunks_exact_mut(length).zip(rows(lags)) {
                 if !is_modelled {
                     out.fill(f64::NAN);
                     continue;
@@ -123,8 +125,8 @@ impl Modelled {
             // Only the chain still reads the covariates, which are never missing.
             data = match channel {
                 Channel::Covariates if !drives_chain => data,
-                Channel::Covariates => data.with_channel(channel, copy(block, 0.0)?)?,
-                _ => data.with_channel(channel, copy(block, f64::NAN)?)?,
+                Channel::Covariates => data.with_channel(channel, copy(block, skipped, 0.0)?)?,
+                _ => data.with_channel(channel, copy(block, skipped, f64::NAN)?)?,
             };
         }
         data.has_regressors = true;
@@ -192,7 +194,7 @@ impl Hmm {
 
     /// The number of rows that it explains in `data`, each counted by the weight of its sequence.
     pub fn explained_rows(&self, data: &Dataset) -> f64 {
-        let skipped = if data.has_regressors { 0 } else { self.lags() };
+        let skipped = self.lags() - if data.has_regressors { self.first_hidden_row() } else { 0 };
         let sequences = data.sequences().enumerate();
         sequences
             .map(|(it, rows)| data.weight(it) * rows.len().saturating_sub(skipped) as f64)
@@ -240,15 +242,16 @@ impl Hmm {
         let inputs = self.inputs()?;
         let drives_chain = self.chain.has_effects() || self.chain.time.is_some();
         let exact_rows = self.exact_rows();
+        let first_rows = [self.first_hidden_row(), self.lags()];
         let is_current = |kept: &Modelled| {
             kept.exact_rows == exact_rows
-                && kept.inputs == inputs
+                && (&kept.inputs, kept.skipped) == (&inputs, first_rows[0])
                 && kept.data.covariates().is_some() == drives_chain
         };
         let derive = || {
             let exact = exact_rows.as_ref().map(|it| it.rewrite(data)).transpose()?;
             let data = exact.as_ref().unwrap_or(data);
-            let modelled = Modelled::new(data, inputs.clone(), self.lags(), drives_chain)?;
+            let modelled = Modelled::new(data, inputs.clone(), first_rows, drives_chain)?;
             Ok(Modelled { exact_rows: exact_rows.clone(), ..modelled })
         };
         data.memo.try_get(is_current, derive).map(Some)

@@ -1,6 +1,6 @@
-//! The search for a chain with covariates or a stationary start.
+//! The search for a chain with covariates or a stationary start, or for lags that are deviations.
 //!
-//! A plain chain is searched for first, which is much faster. Its winner is carried over and races
+//! A plain chain, with lags as regressors, is searched for first, which is much faster. Its winner is carried over and races
 //! others: copies with random slopes, since a move that only a covariate brings about may have sunk
 //! to nothing, and fresh starts, since only the covariates may tell some states apart.
 
@@ -15,6 +15,7 @@ use super::search::strategy::{Found, SearchData};
 use super::settings::Training;
 use crate::data::Design;
 use crate::dynamics::Chain;
+use crate::emission::{Emission, LagForm};
 use crate::error::{Error, Result};
 use crate::exec::Engine;
 use crate::math::Rng;
@@ -51,6 +52,11 @@ impl Carrier<'_> {
     /// The full model with the emissions and the probabilities of `from`, which is plain or full.
     fn carry(&self, from: &Hmm) -> Hmm {
         let mut full = Hmm { emissions: from.emissions.clone(), ..self.model.clone() };
+        for (emission, own) in full.emissions.iter_mut().zip(&self.model.emissions) {
+            if let (Emission::Regression(regression), Some(own)) = (emission, own.regressors()) {
+                regression.regressors.lag_form = own.lag_form;
+            }
+        }
         let Chain { start, transitions, end, .. } = from.chain.clone();
         full.chain = Chain { start, transitions, end, ..full.chain };
         full.chain.slopes_mut().for_each(|(_, slopes)| slopes.values_mut().fill(0.0));
@@ -105,12 +111,14 @@ impl Training {
             fixed: without_slopes(&model.fixed),
             ..model.clone()
         };
+        let mut ordinary = plain.clone();
+        ordinary.set_lag_form(LagForm::Regressors);
         let training = Self { supplied: without_slopes(&self.supplied), ..self.clone() };
-        let plain_objective = Objective::new(&plain, self.update, objective.smoothing.as_ref())?;
+        let plain_objective = Objective::new(&ordinary, self.update, objective.smoothing.as_ref())?;
         let mut report =
             |it: &Progress| progress(&Progress { model: &carrier.carry(it.model), ..*it });
         let data = SearchData { trial, sample, source };
-        let found = training.search(engine, plain.clone(), data, &plain_objective, &mut report)?;
+        let found = training.search(engine, ordinary, data, &plain_objective, &mut report)?;
         let carried = Found { model: carrier.carry(&found.model), ..found };
         let (trial, sample) = (&trial.laid_out(), &sample.laid_out());
         let arena = Arena::exact(engine, model, trial, objective);

@@ -152,13 +152,8 @@ impl Training {
                         &objective,
                         &mut progress,
                     )?,
-                    false if !model.chain.is_plain() => training.search_and_carry(
-                        engine,
-                        &model,
-                        data,
-                        &objective,
-                        &mut progress,
-                    )?,
+                    false if !model.chain.is_plain() || model.memory() > 0 => training
+                        .search_and_carry(engine, &model, data, &objective, &mut progress)?,
                     false => training.search(engine, model, data, &objective, &mut progress)?,
                 };
                 if sorts {

@@ -66,5 +66,5 @@ pub(crate) fn last_state(engine: &Engine, model: &Hmm, data: &Dataset) -> Option
         model = from_any_state(&model);
     }
     let logs = engine.last_log_filter(&model, &data.select(&[rows]).ok()?).ok()?;
-    Some(logs.map(f64::exp).into_values())
+    Some(model.histories().fold(logs.map(f64::exp).values()).into_owned())
 }

@@ -5,6 +5,7 @@ mod conformance;
 mod constraints;
 mod continuous;
 mod degenerate;
+mod deviations;
 mod durations;
 mod gradient;
 mod oracle;

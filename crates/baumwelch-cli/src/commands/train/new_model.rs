@@ -44,6 +44,7 @@ pub fn blank(states: usize, known: &[String], data: &Data, shape: &Shape) -> Res
         for &index in if linked.is_empty() { &[0][..] } else { &linked } {
             model.regress(index, &shape.covariates, shape.lags)?;
         }
+        model = model.with_lag_form(shape.lag_form)?;
     }
     model = model.with_transition_covariates(&shape.transition_covariates)?;
     model = model.with_start_covariates(&shape.start_covariates)?;

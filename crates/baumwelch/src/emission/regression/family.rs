@@ -6,7 +6,7 @@ use nalgebra::{DMatrix, DVector};
 use rand::distr::Distribution;
 
 use super::kernels::Kernels;
-use super::parts::{COVARIATE_SLOPES, LAG_SLOPES, Link, Regression, Regressors};
+use super::parts::{COVARIATE_SLOPES, LAG_SLOPES, LagForm, Link, Regression, Regressors};
 use super::response::{Response, as_gaussian};
 use super::restate::{base_sums, restate};
 use super::start::{clues, leading};
@@ -47,6 +47,14 @@ impl<E: HasFamily + Clone> Regression<E> {
         };
         let regression = Self { base, regressors };
         regression.validate(states).map(|()| regression)
+    }
+
+    /// The regression whose kernels and statistics it has: itself, unless it takes deviations.
+    pub(crate) fn ordinary(&self) -> Cow<'_, Self> {
+        match self.regressors.lag_form {
+            LagForm::Regressors => Cow::Borrowed(self),
+            LagForm::Deviations => Cow::Owned(self.over_histories()),
+        }
     }
 
     /// The covariance matrix of a state's columns about their shifted means.
@@ -96,8 +104,9 @@ impl<E: HasFamily + Clone> Family for Regression<E> {
     fn validate(&self, states: usize) -> Result<()> {
         let (base, fault) =
             (self.base(), |reason: String| Err(Error::invalid("regression", reason)));
-        let Regressors { covariates, covariate_slopes, lags, lag_slopes, lag_centres, scales } =
-            &self.regressors;
+        let Regressors {
+            covariates, covariate_slopes, lags, lag_slopes, lag_centres, scales, ..
+        } = &self.regressors;
         if Link::of(base.family()).is_none()
             || base.parameters().iter().any(|it| it.0.kind == Params::SLOPES)
         {
@@ -113,6 +122,7 @@ impl<E: HasFamily + Clone> Family for Regression<E> {
         }
         let (width, terms) = (base.width(), self.regressors.n_terms(base.width()));
         check_size(states, width, terms, *lags)?;
+        self.check_lag_form(states)?;
         let tables = [
             (COVARIATE_SLOPES, covariate_slopes, terms.max(covariates.len()), covariates.len()),
             (LAG_SLOPES, lag_slopes, lags * width, *lags),
@@ -133,18 +143,26 @@ impl<E: HasFamily + Clone> Family for Regression<E> {
         )
     }
 
+    fn memory(&self) -> usize {
+        self.regressors.memory()
+    }
+
     fn evaluator(&self, isa: Isa) -> Box<dyn Evaluator + '_> {
-        Box::new(Kernels::new(&self.base, self.predictor(), isa))
+        let ordinary = self.ordinary();
+        Box::new(Kernels::new(&ordinary.base, ordinary.predictor(), isa))
     }
 
     fn n_sums(&self) -> usize {
-        self.layout(&self.predictor()).reaches().end
+        let mut layout = self.layout(&self.predictor());
+        layout.states = layout.states.pow(self.memory() as u32 + 1);
+        layout.reaches().end
     }
 
     /// Each entry's intercept, on the scale of the link, and its slopes.
     fn centre(&self) -> Cow<'_, [f64]> {
-        let (slopes, link) = (self.predictor().slopes, self.link());
-        let entries = self.intercepts().values().iter().zip(slopes.rows());
+        let ordinary = self.ordinary();
+        let (slopes, link) = (ordinary.predictor().slopes, self.link());
+        let entries = ordinary.intercepts().values().iter().zip(slopes.rows());
         let of_entry = |(&mean, slopes): (_, &[f64])| {
             [&[link.apply(mean).clamp(f64::MIN, f64::MAX)], slopes].concat()
         };
@@ -152,25 +170,33 @@ impl<E: HasFamily + Clone> Family for Regression<E> {
     }
 
     fn recentre(&self, sums: &mut [f64], from: &[f64]) {
-        let (predictor, to) = (self.predictor(), self.centre());
+        let ordinary = self.ordinary();
+        let (predictor, to) = (ordinary.predictor(), ordinary.centre());
         let order = predictor.size() + 1;
         let steps = Matrix::from_fn(to.len() / order, order, |i, j| {
             to[i * order + j] - from[i * order + j]
         });
-        restate(self.base(), &predictor, &steps, sums);
+        restate(ordinary.base(), &predictor, &steps, sums);
     }
 
     fn maximise(&mut self, sums: &[f64], update: Update) -> Vec<usize> {
-        self.climb(sums, update)
+        match self.regressors.lag_form {
+            LagForm::Regressors => self.climb(sums, update),
+            LagForm::Deviations => self.climb_deviations(sums, update),
+        }
     }
 
     fn gradient(&self, sums: &[f64]) -> Vec<Matrix> {
-        self.derivatives_by_table(sums)
+        match self.regressors.lag_form {
+            LagForm::Regressors => self.derivatives_by_table(sums),
+            LagForm::Deviations => self.derivatives_of_deviations(sums),
+        }
     }
 
     fn prune(&mut self, sums: &[f64], update: Update) {
         let layout = self.layout(&self.predictor());
-        if layout.base > 0 {
+        // The families that take deviations have nothing to prune.
+        if layout.base > 0 && self.memory() == 0 {
             let (sums, update) = (base_sums(self.base(), layout, sums), self.of_base(update));
             self.base.family_mut().prune(&sums, update);
         }
@@ -199,10 +225,17 @@ impl<E: HasFamily + Clone> Family for Regression<E> {
         let free = Vec::from_iter(
             tables.map(|(spec, it)| all_free(if is_free(spec.kind) { it.n_rows() } else { 0 })),
         );
+        // Among the rows of one state, both forms have the same slopes, but deviations keep its means.
+        let (form, means) =
+            (std::mem::take(&mut self.regressors.lag_form), self.intercepts().clone());
         for _ in 0..if self.link() == Link::Identity { 1 } else { FIRST_STEPS } {
             let sums =
                 Weighted { shares, ..rows }.statistics(self.n_sums(), &*self.evaluator(rows.isa));
             self.climb(&sums, Update::exact(&free));
+        }
+        if form == LagForm::Deviations {
+            self.regressors.lag_form = form;
+            *self.parameters_mut()[0].1 = means;
         }
     }
 
@@ -265,9 +298,13 @@ impl<E: HasFamily + Clone> Family for Regression<E> {
     fn cumulative(&self) -> Option<Cumulative<'_>> {
         let (base, predictor, link) = (self.base().cumulative()?, self.predictor(), self.link());
         let (responses, means) = (Response::all(self.base()), self.intercepts().values());
-        Some(Box::new(move |state, column, value, row| {
+        let ordinary = self.ordinary().intercepts().clone();
+        let run = ordinary.n_rows() / predictor.n_states();
+        Some(Box::new(move |history, column, value, row| {
+            let state = history / run;
             let entry = state * predictor.width + column;
-            let shift = predictor.shift(entry, &row[predictor.width..]);
+            let of_past = ordinary[history][column] - means[entry];
+            let shift = of_past + predictor.shift(entry, &row[predictor.width..]);
             let mean = || link.shifted(means[entry], shift);
             match responses[entry] {
                 Response::Poisson { .. } => Tails::poisson(mean(), value),

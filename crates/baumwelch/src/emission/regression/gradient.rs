@@ -1,5 +1,7 @@
 //! The gradient of the log-likelihood in a regression.
 
+use nalgebra::{DMatrix, DVector};
+
 use super::parts::{Link, Regression};
 use super::response::{Response, as_gaussian};
 use super::restate::base_sums;
@@ -8,6 +10,16 @@ use crate::matrix::Matrix;
 
 #[allow(private_bounds, reason = "only an `Emission` can be a base")]
 impl<E: HasFamily> Regression<E> {
+    /// For each state, columns × columns: the factors that the derivatives in its sums leave out.
+    pub(super) fn precisions(&self) -> Vec<DMatrix<f64>> {
+        let (responses, width) = (Response::all(self.base()), self.base().width());
+        let of_state = |(state, own): (usize, &[Response])| match as_gaussian(self.base()) {
+            Some(gaussian) => gaussian.precision(state),
+            None => DMatrix::from_diagonal(&DVector::from_fn(width, |at, _| own[at].precision())),
+        };
+        responses.chunks_exact(width).enumerate().map(of_state).collect()
+    }
+
     /// The derivatives by the base's tables and then by the slopes, given `sums` taken under these.
     pub(super) fn derivatives_by_table(&self, sums: &[f64]) -> Vec<Matrix> {
         let (base, mut predictor) = (self.base(), self.predictor());
@@ -18,16 +30,11 @@ impl<E: HasFamily> Regression<E> {
         let output = |state: usize, column: usize, at: usize| {
             sums[layout.table(state, column)][at * layout.row() + layout.output(column)]
         };
-        let precisions = as_gaussian(base)
-            .map(|it| Vec::from_iter((0..layout.states).map(|state| it.precision(state))));
+        let precisions = self.precisions();
         let by_coefficient = Matrix::from_fn(responses.len(), layout.order, |entry, at| {
             let (state, column) = (entry / width, entry % width);
-            match &precisions {
-                Some(all) => {
-                    (0..width).map(|j| all[state][(column, j)] * output(state, j, at)).sum()
-                }
-                None => responses[entry].precision() * output(state, column, at),
-            }
+            let weights = (0..width).map(|j| (j, precisions[state][(column, j)]));
+            weights.filter(|it| it.1 != 0.0).map(|(j, weight)| weight * output(state, j, at)).sum()
         });
 
         let mut tables = if base.support().is_discrete() {

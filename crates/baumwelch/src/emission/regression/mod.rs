@@ -4,6 +4,7 @@
 //! the covariates, and the lags. They *shift* each mean, on the scale of its link, by a linear
 //! function of those. The base family's own kernels supply every density.
 
+mod deviations;
 mod family;
 mod gradient;
 mod kernels;
@@ -16,5 +17,6 @@ mod start;
 mod sums;
 mod update;
 
+pub use deviations::MAX_HISTORIES;
 pub use family::MAX_REGRESSORS;
 pub(crate) use predictor::Predictor;

@@ -74,23 +74,7 @@ impl System {
                 }
             }
         }
-        // In units that make the diagonal 1. An unknown on which no row bears stays as it is.
-        let units = curvature
-            .diagonal()
-            .map(|it: f64| if it.is_normal() { it.sqrt().recip() } else { 0.0 });
-        let entry = |i, j| {
-            if i == j {
-                1.0 + PADDING * count as f64
-            } else {
-                curvature[(i, j)] * units[i] * units[j]
-            }
-        };
-        let Some(factor) = DMatrix::from_fn(count, count, entry).cholesky() else { return 0.0 };
-        let step = factor.solve(&slope.component_mul(&units)).component_mul(&units);
-        let rise: f64 = step.dot(&slope);
-        if !rise.is_finite() {
-            return 0.0;
-        }
+        let Some((step, rise)) = newton_step(&slope, &curvature) else { return 0.0 };
         for (state, unknowns) in self.states.clone().zip(&unknowns) {
             unknowns.iter().for_each(|&(unknown, column, at)| {
                 write(state * width + column, at, step[unknown])
@@ -98,4 +82,20 @@ impl System {
         }
         rise
     }
+}
+
+/// The step to the top of a quadratic, and its product with the slope, if that is finite. An unknown on
+/// which no row bears stays as it is.
+pub(super) fn newton_step(
+    slope: &DVector<f64>,
+    curvature: &DMatrix<f64>,
+) -> Option<(DVector<f64>, f64)> {
+    // In units that make the diagonal 1.
+    let units = curvature.diagonal().map(|it| if it.is_normal() { it.sqrt().recip() } else { 0.0 });
+    let (count, scaled) = (slope.len(), |i, j| curvature[(i, j)] * units[i] * units[j]);
+    let entry = |i, j| if i == j { 1.0 + PADDING * count as f64 } else { scaled(i, j) };
+    let factor = DMatrix::from_fn(count, count, entry).cholesky()?;
+    let step = factor.solve(&slope.component_mul(&units)).component_mul(&units);
+    let rise = step.dot(slope);
+    rise.is_finite().then_some((step, rise))
 }

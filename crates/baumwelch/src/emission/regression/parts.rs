@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::emission::family::{Family, HasFamily};
+use crate::error::{Error, Result};
 use crate::matrix::Matrix;
 use crate::params::{Domain, Hyperparameter, Params, Setting, Spec, Tables, is_default};
 
@@ -15,7 +16,7 @@ pub(super) const LAG_SLOPES: Spec =
 /// [`Hmm::regress`](crate::Hmm::regress) makes one.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Regression<E> {
-    /// The emission where every covariate and every lag is at its centre.
+    /// The emission where every covariate and every lag is at its centre, or every deviation is 0.
     pub base: E,
     /// What moves its means.
     pub regressors: Regressors,
@@ -34,6 +35,9 @@ pub struct Regressors {
     /// The number of earlier rows on which a row depends.
     #[serde(skip_serializing_if = "is_default")]
     pub lags: usize,
+    /// How those rows act on it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub lag_form: LagForm,
     /// For each state, columns × lags × columns: entry (j, n, i) is the effect on column j of column
     /// i, n + 1 rows before. Empty without lags.
     #[serde(skip_serializing_if = "is_default")]
@@ -46,6 +50,38 @@ pub struct Regressors {
     /// steep. None count as ones, and a fit that initialises the model finds them.
     #[serde(skip_serializing_if = "is_default")]
     pub scales: Vec<f64>,
+}
+
+/// How earlier rows act on a row's mean.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum LagForm {
+    /// Their values are regressors, so that after a change of state the series drifts to its new level.
+    #[default]
+    Regressors,
+    /// Their deviations from the means of their own states are, so that it jumps there. This is
+    /// Hamilton's autoregression.
+    Deviations,
+}
+
+impl LagForm {
+    /// Its name in model files.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Regressors => "regressors",
+            Self::Deviations => "deviations",
+        }
+    }
+}
+
+impl std::str::FromStr for LagForm {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self> {
+        let found = [Self::Regressors, Self::Deviations].into_iter().find(|it| it.name() == name);
+        let reason = || format!("{name:?} is neither \"regressors\" nor \"deviations\"");
+        found.ok_or_else(|| Error::invalid("lag form", reason()))
+    }
 }
 
 /// The function of a mean that is linear in the regressors.

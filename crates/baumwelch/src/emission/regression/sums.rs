@@ -56,6 +56,11 @@ impl Layout {
         self.base + self.tables * self.order * self.row() + self.shapes
     }
 
+    /// All the sums of a state.
+    pub fn of_state(self, state: usize) -> Range<usize> {
+        state * self.stride()..(state + 1) * self.stride()
+    }
+
     pub fn base_of(self, state: usize) -> Range<usize> {
         state * self.stride()..state * self.stride() + self.base
     }

@@ -55,6 +55,8 @@ pub(crate) struct RowBuffers {
 pub(crate) struct Likelihoods<'a> {
     isa: Isa,
     states: usize,
+    /// How many consecutive ones have the same known state and the same prior.
+    run: usize,
     scaled: bool,
     /// Whether every emission gives scaled likelihoods, so that no `exp` is needed.
     multiplied: bool,
@@ -98,7 +100,7 @@ impl<'a> Likelihoods<'a> {
         }));
         let has_shifts = |factor: &Factor| matches!(factor, Factor::Tabulated(table, ..) if !table.shifts.is_empty());
         let shifted = if multiplied { factors.iter().any(has_shifts) } else { scaled };
-        Self { isa, states, scaled, multiplied, shifted, factors }
+        Self { isa, states, run: problem.histories.run(), scaled, multiplied, shifted, factors }
     }
 
     /// The constants that [`fill`](Self::fill) leaves out, each with the index of its block.
@@ -176,13 +178,16 @@ impl<'a> Likelihoods<'a> {
                     let known = known.batch(isa, rows, steps.clone(), &mut scratch.values).values;
                     let ruled_out =
                         if self.multiplied { LEAST_LIKELIHOOD } else { f64::NEG_INFINITY };
-                    dispatch!(isa, simd => keep_known_states(simd, known, ruled_out, states, out));
+                    dispatch!(isa, simd => keep_known_states(simd, known, ruled_out, [states, self.run], out));
                 }
                 Factor::StatePriors(priors) => {
                     let priors = priors.batch(isa, rows, steps.clone(), &mut scratch.values).values;
-                    dispatch!(isa, simd => for (prior, out) in priors.iter().zip(&mut *out) {
+                    dispatch!(isa, simd => for (prior, out) in priors.iter().zip(out.chunks_exact_mut(self.run)) {
                         let prior = prior.load(simd);
-                        out.store(out.load(simd) + prior.is_nan().select(splat(simd, 0.0), ln(simd, prior)));
+                        let log = prior.is_nan().select(splat(simd, 0.0), ln(simd, prior));
+                        for out in out {
+                            out.store(out.load(simd) + log);
+                        }
                     });
                 }
             }
@@ -306,16 +311,16 @@ fn keep_known_states<S: Simd>(
     simd: S,
     known: &[Lanes],
     ruled_out: f64,
-    states: usize,
+    [states, run]: [usize; 2],
     out: &mut [Lanes],
 ) {
     for (known, out) in known.iter().zip(out.chunks_exact_mut(states)) {
         let (known, mut state) = (known.load(simd), splat(simd, 0.0));
-        for out in out {
-            out.store(
-                (known.is_nan() | known.simd_eq(state))
-                    .select(out.load(simd), splat(simd, ruled_out)),
-            );
+        for out in out.chunks_exact_mut(run) {
+            let is_possible = known.is_nan() | known.simd_eq(state);
+            for out in out {
+                out.store(is_possible.select(out.load(simd), splat(simd, ruled_out)));
+            }
             state += 1.0;
         }
     }

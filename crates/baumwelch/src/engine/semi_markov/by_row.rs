@@ -39,7 +39,7 @@ impl<'a> Walk<'a> {
             problem.engine.isa(),
             paths,
             &problem.start,
-            problem.transitions,
+            &problem.transitions,
             problem.stays.clone(),
         );
         Self { problem, likelihoods, buffers: RowBuffers::default(), ages }

@@ -57,7 +57,7 @@ pub(super) struct Constants<'a> {
 impl<'a> Constants<'a> {
     pub fn new(problem: &'a Problem<'a>, likelihoods: Likelihoods<'a>) -> Self {
         let stays = &problem.stays;
-        let moves = [problem.transitions.clone(), problem.transitions.map(f64::ln)];
+        let moves = [Matrix::clone(&problem.transitions), problem.transitions.map(f64::ln)];
         let arrivals = moves.each_ref().map(Matrix::transposed);
         let shifted = |law: &[f64], zero: f64| {
             std::array::from_fn(|first| {

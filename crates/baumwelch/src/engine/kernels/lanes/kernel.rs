@@ -47,13 +47,13 @@ pub(crate) struct LaneKernel<'a> {
 impl<'a> LaneKernel<'a> {
     pub fn new(problem: &'a Problem<'a>, arithmetic: Arithmetic) -> Self {
         let (engine, states) = (problem.engine, problem.n_states());
-        let transitions = Transitions::new(problem.transitions, arithmetic);
+        let transitions = Transitions::new(&problem.transitions, arithmetic);
         let likelihoods = Likelihoods::new(problem, arithmetic);
         let entries =
             |weights: &[f64]| weights.iter().map(|&weight| arithmetic.entry(weight)).collect();
         let boundary_weights = [
             entries(&problem.start),
-            problem.end.map_or_else(|| vec![arithmetic.entry(1.0); states], entries),
+            problem.end.as_deref().map_or_else(|| vec![arithmetic.entry(1.0); states], entries),
         ];
         let matrix_size = if problem.by_row.moves.is_some() { states * states } else { 0 };
         let chunk = match states {
@@ -83,7 +83,9 @@ impl<'a> LaneKernel<'a> {
 
     /// The logarithm of the weight of ending in each state.
     pub fn log_end_weights(&self) -> Vec<f64> {
-        (0..self.states).map(|state| self.problem.end.map_or(0.0, |end| end[state].ln())).collect()
+        (0..self.states)
+            .map(|state| self.problem.end.as_ref().map_or(0.0, |end| end[state].ln()))
+            .collect()
     }
 
     /// Checks for an interrupt at a group's first chunk, and then often enough for any model.

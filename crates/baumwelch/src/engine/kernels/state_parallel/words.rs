@@ -45,7 +45,7 @@ impl<'a> WordKernel<'a> {
     ) -> Self {
         let (isa, blocks) = (lanes.engine.isa(), lanes.states.div_ceil(LANES));
         let crossings =
-            Crossings::new(isa, lanes.problem.transitions, table, steps.vocabulary.clone());
+            Crossings::new(isa, &lanes.problem.transitions, table, steps.vocabulary.clone());
         let window = (WINDOW_BYTES / (3 * blocks * size_of::<Lanes>())).max(1024);
         Self { lanes, table, steps, crossings, blocks, window }
     }

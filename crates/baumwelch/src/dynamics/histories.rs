@@ -1,0 +1,155 @@
+//! The chain of a state together with those before it.
+
+use std::borrow::Cow;
+
+use super::by_row::{ByRow, RowScratch, RowsAt, WeightsByRow};
+use crate::math::{Lanes, add, reserve, total};
+use crate::matrix::Matrix;
+
+/// A *history* is a number whose digits are a row's state, which is the highest, and `memory` earlier
+/// ones. The digits from before a sequence's first row are 0. With no memory, histories are states.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Histories {
+    pub states: usize,
+    pub memory: usize,
+}
+
+impl Histories {
+    /// How many consecutive histories have the same present state.
+    pub fn run(self) -> usize {
+        self.states.pow(self.memory as u32)
+    }
+
+    pub fn count(self) -> usize {
+        self.states * self.run()
+    }
+
+    /// Each move between histories, and then the same move between states, as `[from, to]`.
+    fn moves(self) -> impl Iterator<Item = ([usize; 2], [usize; 2])> {
+        let (states, run) = (self.states, self.run());
+        let from = move |from| {
+            (0..states).map(move |to| ([from, to * run + from / states], [from / run, to]))
+        };
+        (0..self.count()).flat_map(from)
+    }
+
+    /// The weight of each first history, from that of each first state.
+    pub fn start(self, of_states: Cow<[f64]>) -> Cow<[f64]> {
+        if self.memory == 0 {
+            return of_states;
+        }
+        let mut weights = vec![0.0; self.count()];
+        weights.iter_mut().step_by(self.run()).zip(&*of_states).for_each(|(out, it)| *out = *it);
+        weights.into()
+    }
+
+    /// The weights of the moves between histories, from those between states.
+    pub fn transitions(self, of_states: Cow<Matrix>) -> Cow<Matrix> {
+        if self.memory == 0 {
+            return of_states;
+        }
+        let mut weights = Matrix::filled(self.count(), self.count(), 0.0);
+        self.moves().for_each(|([from, to], [i, j])| weights[from][to] = of_states[i][j]);
+        Cow::Owned(weights)
+    }
+
+    /// For each history, the value of its present state.
+    pub fn spread(self, of_states: &[f64]) -> Vec<f64> {
+        (0..self.count()).map(|history| of_states[history / self.run()]).collect()
+    }
+
+    /// For each state, the sum over its histories. There may be several rows of them, end to end.
+    pub fn fold(self, of_histories: &[f64]) -> Cow<'_, [f64]> {
+        match self.memory {
+            0 => of_histories.into(),
+            _ => of_histories.chunks_exact(self.run()).map(total).collect(),
+        }
+    }
+
+    /// The present state of each of these histories.
+    pub fn present(self, path: &[f64]) -> Cow<'_, [f64]> {
+        match self.memory {
+            0 => path.into(),
+            _ => path.iter().map(|history| (history / self.run() as f64).floor()).collect(),
+        }
+    }
+
+    /// The history of the last of these states, of which there must be more than its memory.
+    pub fn ending(self, path: &[u16]) -> usize {
+        let digits = path.iter().rev().take(self.memory + 1);
+        digits.fold(0, |history, &state| history * self.states + usize::from(state))
+    }
+
+    /// The counts of the moves between states, from those between histories.
+    pub fn fold_moves(self, of_histories: &Matrix) -> Matrix {
+        let mut counts = Matrix::filled(self.states, self.states, 0.0);
+        self.moves().for_each(|([from, to], [i, j])| counts[i][j] += of_histories[from][to]);
+        counts
+    }
+
+    /// The weights of histories, where those of the states differ by row.
+    pub fn by_row(self, of_states: ByRow) -> ByRow {
+        if self.memory == 0 {
+            return of_states;
+        }
+        let (ByRow { start, moves, n_sums }, states, count) =
+            (of_states, self.states, self.count());
+        let start = start.map(|of_states| {
+            let places = (0..states).map(|state| [state * self.run(), state]).collect();
+            Box::new(Placed { of_states, places, sizes: [count, states] }) as _
+        });
+        let moves = moves.map(|of_states| {
+            let places =
+                self.moves().map(|([from, to], [i, j])| [from * count + to, i * states + j]);
+            let sizes = [count * count, states * states];
+            Box::new(Placed { of_states, places: places.collect(), sizes }) as _
+        });
+        ByRow { start, moves, n_sums }
+    }
+}
+
+/// The weights of states, each copied to its places among those of histories.
+struct Placed<'a> {
+    of_states: Box<dyn WeightsByRow + 'a>,
+    /// For histories and then for states: each possible weight's place in a step, and a step's length.
+    places: Vec<[usize; 2]>,
+    sizes: [usize; 2],
+}
+
+impl WeightsByRow for Placed<'_> {
+    fn cost(&self) -> usize {
+        self.of_states.cost() + self.sizes[0]
+    }
+
+    fn fill(&self, at: RowsAt, in_logs: bool, out: &mut [Lanes], scratch: &mut RowScratch) {
+        let ([wide, narrow], mut buffer) = (self.sizes, Vec::new());
+        let own = reserve(&mut buffer, at.steps.len() * narrow);
+        self.of_states.fill(at, in_logs, own, scratch);
+        out.fill(Lanes::splat(if in_logs { f64::NEG_INFINITY } else { 0.0 }));
+        for (out, own) in out.chunks_exact_mut(wide).zip(own.chunks_exact(narrow)) {
+            self.places.iter().for_each(|&[to, from]| out[to] = own[from]);
+        }
+    }
+
+    fn accumulate(
+        &self,
+        at: RowsAt,
+        weights: &[Lanes],
+        counts: &[Lanes],
+        sums: &mut [f64],
+        scratch: &mut RowScratch,
+    ) {
+        let [wide, narrow] = self.sizes;
+        let [mut own_weights, mut own_counts] =
+            [0; 2].map(|_| vec![Lanes::ZERO; at.steps.len() * narrow]);
+        for step in 0..at.steps.len() {
+            for [from, to] in
+                self.places.iter().map(|it| [step * wide + it[0], step * narrow + it[1]])
+            {
+                own_weights[to] = weights[from];
+                add(&mut own_counts[to].0, &counts[from].0);
+            }
+        }
+        self.of_states.accumulate(at, &own_weights, &own_counts, sums, scratch);
+    }
+}
