@@ -60,6 +60,11 @@ def test_published_models_are_reproduced(shared):
     assert "10 passed, 0 failed" in result.stdout, result.stdout + result.stderr
 
 
+def test_published_standard_errors_and_residuals_are_reproduced(shared):
+    result = run(shared / "checks/published.py", "uncertainty")
+    assert "6 passed, 0 failed" in result.stdout, result.stdout + result.stderr
+
+
 def test_default_fits_reach_the_best_known_models(shared):
     result = run(shared / "checks/optima.py")
     assert result.returncode == 0, result.stdout + result.stderr

@@ -12,6 +12,7 @@ from ._core import Statistics, __version__
 if TYPE_CHECKING:
     from ._checking import Finding, Paths
     from ._covariates import Covariate
+    from ._estimates import Estimates, Summary
     from ._files import load
     from ._functions import DiscreteModel, backward, baum_welch, forward, viterbi
     from ._many import FailedFit, fit_each, score_table
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 __all__ = [
     "Covariate",
     "DiscreteModel",
+    "Estimates",
     "FailedFit",
     "Finding",
     "Forecast",
@@ -30,6 +32,7 @@ __all__ = [
     "Paths",
     "Selection",
     "Statistics",
+    "Summary",
     "__version__",
     "backward",
     "baum_welch",
@@ -58,12 +61,14 @@ _MODULES = (
 _HOMES = {
     "Covariate": "_covariates",
     "DiscreteModel": "_functions",
+    "Estimates": "_estimates",
     "FailedFit": "_many",
     "Finding": "_checking",
     "Forecast": "_streaming",
     "LiveFilter": "_streaming",
     "Paths": "_checking",
     "Selection": "_selection",
+    "Summary": "_estimates",
     "backward": "_functions",
     "baum_welch": "_functions",
     "fit_each": "_many",

@@ -132,6 +132,25 @@ class Filter:
     ) -> tuple[Floats, list[Floats], list[Floats]]: ...
 
 @final
+class Estimates:
+    def __new__(
+        cls,
+        model: Model,
+        data: Data,
+        update: str,
+        level: float,
+        at: Floats | None,
+        bootstrap: tuple[int, int] | None,
+    ) -> Self: ...
+    def columns(self) -> list[tuple[str, list[str | float | None]]]: ...
+    def warnings(self) -> list[str]: ...
+    def summary(self) -> tuple[str, list[list[str]], list[list[str]], list[str]]: ...
+
+def quantities(
+    model: Model,
+) -> list[tuple[str, list[int | None], list[str | None], bool, float]]: ...
+
+@final
 class Fit:
     model: Model
     history: list[float]

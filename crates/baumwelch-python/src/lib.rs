@@ -5,6 +5,7 @@ mod call;
 mod checking;
 mod data;
 mod durations;
+mod estimates;
 mod fields;
 mod filter;
 mod many;
@@ -28,6 +29,7 @@ mod _core {
         checking::{diagnose, histograms, likeliest_paths, residuals, row_log_likelihoods},
         data::{Data, check_lengths},
         durations::duration_tables,
+        estimates::{Estimates, quantities},
         filter::Filter,
         many::{fit_each, score_table},
         model::Model,

@@ -50,6 +50,11 @@ pub enum Error {
         "iteration {iteration} lowered the objective from {before} to {after}, so an M-step is at fault"
     )]
     ObjectiveFell { iteration: usize, before: f64, after: f64 },
+    #[error(
+        "the model is not a fit to these data: one more iteration would gain {gain:.2} in \
+         log-likelihood. Give the data that it was trained on, or train it until it converges"
+    )]
+    NotFitted { gain: f64 },
     #[error("interrupted")]
     Interrupted,
     #[error("{}: {source}", path.display())]

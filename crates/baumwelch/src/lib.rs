@@ -38,6 +38,7 @@ mod model;
 mod params;
 pub mod plain;
 mod train;
+mod uncertainty;
 
 pub use atomic::write_atomically;
 pub use data::{
@@ -62,6 +63,7 @@ pub use train::{
     Candidate, Comparison, Control, Criterion, Fit, Merit, Online, Progress, Source, Stage, Stop,
     Subsample, Training, best_fit,
 };
+pub use uncertainty::{Cells, Estimate, Estimates, Estimation, Quantity, Status, Summary};
 
 /// Runs the Rust examples of the manual.
 #[cfg(doctest)]

@@ -10,6 +10,12 @@ pub const MAX_SYMBOLS: usize = 10_000_000;
 pub const MAX_FEATURES: usize = 100_000;
 /// The most entries in one table of parameters, such as states × symbols.
 pub const MAX_PARAMETERS: usize = 200_000_000;
+/// The most free parameters of a model that gets standard errors.
+pub const MAX_ESTIMATED: usize = 1000;
+/// The most entries, free or not, in the tables of such a model and at its chosen covariates.
+pub const MAX_ESTIMATE_ROWS: usize = 200_000;
+/// The numbers of data sets that a bootstrap may draw.
+pub const REPLICATES: std::ops::RangeInclusive<usize> = 20..=100_000;
 /// The most numbers and indicators that the covariates of one model may make.
 pub const MAX_TERMS: usize = 100;
 /// The most states of a chain with covariates or a stationary start.

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 /// Each may use only those before it.
-const LAYERS: [&str; 15] = [
+const LAYERS: [&str; 16] = [
     "error",
     "limits",
     "matrix",
@@ -20,6 +20,7 @@ const LAYERS: [&str; 15] = [
     "plain",
     "inference",
     "train",
+    "uncertainty",
 ];
 
 fn sources(folder: &Path) -> Vec<PathBuf> {

@@ -18,14 +18,14 @@ from .._sequences import Sequences, gather
 from .._shards import Batches, Shards
 from .._types import Array, Evidence, Observations, Seed
 from ..emissions import Categorical, Emission
-from ._builtin import BuiltIn
 from ._start import Start
+from ._uncertain import Uncertain
 
 _log = logging.getLogger("baumwelch.hmm")
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class Trainable(BuiltIn):
+class Trainable(Uncertain):
     """A model with built-in emissions, and every way to train it."""
 
     n_init: int | None = None

@@ -1,11 +1,13 @@
 //! The command line.
 
+mod estimates;
 mod training;
 
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
+pub use self::estimates::Uncertainty;
 pub use self::training::{ByColumn, Covariance, Criterion, Priors, Shape, Train};
 use crate::options::Reading;
 
@@ -77,6 +79,18 @@ Examples:
   baumwelch steps elk.csv --columns x,y --sequence-column id -o moves.csv
   baumwelch steps seals.csv --columns lon,lat --lonlat")]
     Steps(Steps),
+    /// Give each parameter's standard error and interval, from the data of the fit
+    #[command(after_help = "\
+Examples:
+  baumwelch estimates model.json data.csv --summary
+  baumwelch estimates model.json data.csv --at temperature=0,10,20 -o estimates.csv
+  baumwelch estimates model.json data.csv --bootstrap 1000")]
+    Estimates {
+        #[command(flatten)]
+        uncertainty: Uncertainty,
+        #[command(flatten)]
+        apply: Apply,
+    },
     /// Print a summary of a model
     #[command(after_help = "Example:\n  baumwelch show model.json")]
     Show(Show),

@@ -162,7 +162,7 @@ fn values(part: &Part, means: &[f64], variances: &[f64]) -> Vec<Value> {
     symbol(part, (likeliest, means[likeliest])).into_iter().chain(each).collect()
 }
 
-fn write_row(output: Sink, header: &[String], values: Vec<Value>, json: bool) -> Result<()> {
+pub fn write_row(output: Sink, header: &[String], values: Vec<Value>, json: bool) -> Result<()> {
     if json {
         return write_json(output, &header.iter().cloned().zip(values).collect::<Map<_, _>>());
     }

@@ -3,6 +3,7 @@
 mod apply;
 mod chromhmm;
 mod decode;
+mod estimates;
 mod forecast;
 mod paths;
 mod residuals;
@@ -40,6 +41,9 @@ pub fn run(arguments: Arguments) -> Result<u8> {
             Command::Forecast(options) => forecast::run(&session, &options),
             Command::Sample(options) => sample::run(&session, &options),
             Command::Steps(options) => steps::run(&session, &options),
+            Command::Estimates { apply, uncertainty } => {
+                estimates::run(&session, &apply, &uncertainty)
+            }
             Command::Show(options) => show(&options),
             Command::Report(options) => report(&session, &options),
             Command::Completions { shell } => completions(shell),

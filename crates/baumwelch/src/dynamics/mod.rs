@@ -15,6 +15,7 @@ mod logits;
 mod long_run;
 mod m_step;
 mod newton;
+mod reported;
 mod semi_markov;
 mod stationary;
 mod time;

@@ -137,6 +137,15 @@ impl<'a> Simulation<'a> {
         Ok(())
     }
 
+    /// Lets the sequence that has just begun follow these `rows`, one for each of the model's lags.
+    /// A missing cell stays at its centre.
+    pub(crate) fn continue_after(&mut self, rows: &Matrix) -> Result<()> {
+        let mut past = self.first_past.rows().to_vec();
+        let cells = past.iter_mut().zip(rows.values()).filter(|(_, cell)| !cell.is_nan());
+        cells.for_each(|(place, cell)| *place = *cell);
+        self.past.restore(&past)
+    }
+
     /// The next state and what it emits, or `None` once end probabilities have ended the sequence
     /// or the covariates have run out.
     pub fn next_row(&mut self) -> Option<(usize, &[f64])> {

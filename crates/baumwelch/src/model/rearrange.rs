@@ -34,6 +34,11 @@ impl Hmm {
         let keys = self.sort_keys();
         let mut order: Vec<usize> = (0..self.n_states()).collect();
         order.sort_by_key(|&state| &keys[state]);
+        self.reorder_states(order, free)
+    }
+
+    /// The same, for any `order` of the states' former numbers.
+    pub(crate) fn reorder_states(&mut self, mut order: Vec<usize>, free: &Freedom) -> Vec<usize> {
         if order.is_sorted() {
             return order;
         }

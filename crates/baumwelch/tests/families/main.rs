@@ -7,6 +7,7 @@ mod continuous;
 mod degenerate;
 mod deviations;
 mod durations;
+mod estimates;
 mod gradient;
 mod oracle;
 mod own_law;

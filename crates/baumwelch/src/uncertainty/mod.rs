@@ -1,0 +1,16 @@
+//! How sure a fit is: standard errors and intervals, by the observed information or a bootstrap.
+
+mod bootstrap;
+mod coordinates;
+mod estimation;
+mod fitted;
+mod information;
+mod quantities;
+mod readable;
+mod replicate;
+mod table;
+
+pub use estimation::Estimation;
+pub use quantities::Quantity;
+pub use readable::Summary;
+pub use table::{Cells, Estimate, Estimates, Status};
