@@ -48,6 +48,7 @@ impl Columns {
     pub fn read(&self, line: &Line, genome: &Genome) -> Result<Option<Read>> {
         match self.parse(line, genome) {
             Ok(Some(read)) => Ok(Some(read)),
+            first if line.has_single_tabs_only() => first,
             // In a row that mixes tabs and spaces, the chromosome may only seem to be unlisted.
             first => match (first, self.parse(&line.at_any_space(), genome)) {
                 (_, Ok(Some(read))) => Ok(Some(read)),
