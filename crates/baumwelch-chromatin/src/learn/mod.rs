@@ -165,7 +165,7 @@ impl Job<'_> {
             Ok((tables::write_all(&ordered, &view, settings.directory, &stem, outputs)?, ordered))
         };
         let checkpoint = |model: &Model| save(model, &settings.outputs.quiet()).map(drop);
-        let (model, _) = self.train(states, inputs, began, checkpoint)?;
+        let (model, history) = self.train(states, inputs, began, checkpoint)?;
         let (parameters, model) = save(&model, &settings.outputs)?;
 
         let (stem, mut sections) = (model.stem(tag), Vec::new());
@@ -182,7 +182,7 @@ impl Job<'_> {
                 .filter_map(|cell| section(cell).transpose())
                 .collect::<Result<_>>()?;
         }
-        report::write_page(arguments, settings, &model, &stem, parameters, sections)?;
+        report::write_page(arguments, settings, &model, &history, &stem, parameters, sections)?;
         Ok(model)
     }
 }

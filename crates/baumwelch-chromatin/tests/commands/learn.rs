@@ -122,7 +122,7 @@ fn the_page_holds_its_images_and_says_what_was_skipped() {
     assert!(printed.contains("neighborhood enrichments are skipped (there is no "), "{printed}");
     assert!(printed.contains("give -v, or set CHROMHMM_HOME"), "{printed}");
     let page = scratch.read("out/webpage_2.html");
-    assert_eq!(page.matches("<svg").count(), 4);
+    assert_eq!(page.matches("<svg").count(), 6);
     assert!(!page.contains("<b>") && page.contains("href=\"./%3Cb%3E%26%23_2_overlap.png\""));
     assert!(scratch.path("out/<b>&#_2_overlap.png").exists());
 }

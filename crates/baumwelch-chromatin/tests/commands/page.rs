@@ -46,6 +46,16 @@ fn the_table_and_the_figure_pool_the_cells() {
 }
 
 #[test]
+fn the_training_curve_has_a_point_for_each_iteration() {
+    let scratch = two_cells();
+    scratch.run("LearnModel -nobed -init random -i x -r 7 -d -1 @in @out 2 toy");
+    let page = scratch.read("out/webpage_2_x.html");
+    let chart = page.split("<svg").find(|svg| svg.contains("Log-likelihood by iteration")).unwrap();
+    let curve = chart.lines().rfind(|line| line.starts_with("<path")).unwrap();
+    assert_eq!(curve.matches(['M', 'L']).count(), 7);
+}
+
+#[test]
 fn every_link_leads_to_a_file_whatever_is_left_out() {
     for flags in ["", "-noimage", "-nobed", "-noenrich -nobrowser -gzip"] {
         let scratch = two_cells();
