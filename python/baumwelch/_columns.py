@@ -28,7 +28,7 @@ def distinct_text(block: Array) -> tuple[list[str], Array]:
     """Return the distinct names in a block of one column, and each row's among them or -1."""
     seen: dict[Any, int] = defaultdict(count().__next__)
     rows = np.fromiter(map(seen.__getitem__, block[:, 0].tolist()), np.intp, len(block))
-    texts = [None if _is_missing(cell) else _text(cell) for cell in seen]
+    texts = [None if is_missing(cell) else _text(cell) for cell in seen]
     names = sorted({text for text in texts if text is not None})
     codes: dict[str | None, int] = {name: code for code, name in enumerate(names)}
     return names, np.array([codes.get(text, -1) for text in texts], np.int64)[rows]
@@ -38,7 +38,8 @@ def _text(cell: Any) -> str:
     return cell.decode() if isinstance(cell, bytes) else str(cell)
 
 
-def _is_missing(cell: Any) -> bool:
+def is_missing(cell: Any) -> bool:
+    """Say whether one cell has no value."""
     pandas = sys.modules.get("pandas")
     return cell is None or (pandas is not None and cell is pandas.NA) or cell != cell
 
@@ -64,7 +65,7 @@ def numbers(block: Table, discrete: bool) -> Array:
 
 def _row_numbers(cells: Array, row: int) -> list[float]:
     try:
-        return [np.nan if _is_missing(cell) else float(cell) for cell in cells]
+        return [np.nan if is_missing(cell) else float(cell) for cell in cells]
     except (TypeError, ValueError):
         raise ValueError(f"row {row} is not all numbers: {cells.tolist()}") from None
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ._columns import distinct_text, is_text, numbers
+from ._dates import to_days
 from ._layout import Layout
 from ._observations import table_and_lengths
 from ._tables import Frame, column, column_names, is_categorical, name_of, pick
@@ -29,12 +30,15 @@ class Covariate:
         For text, its values. The first is the reference, and each other has an indicator.
     centre, scale : float, optional
         For numbers, the mean and the standard deviation in the training data.
+    dates : bool
+        Whether it is the time of a model, and holds dates. They count as days since 1970.
     """
 
     name: str
     levels: list[str] = field(default_factory=list)
     centre: float | None = None
     scale: float | None = None
+    dates: bool = False
 
 
 def names_in(given: Any) -> list[str]:
@@ -110,14 +114,16 @@ def encoded(table: Frame, covariates: Sequence[Covariate], has_lags: bool = Fals
     rows = np.empty((len(table), len(covariates)))
     for position, covariate in enumerate(covariates):
         try:
-            rows[:, position] = _cells(column(table, position), covariate.levels, has_lags)
+            rows[:, position] = _cells(column(table, position), covariate, has_lags)
         except ValueError as error:
             raise ValueError(f"covariate {covariate.name!r}: {error}") from None
     return rows
 
 
-def _cells(cells: Table, levels: list[str], may_be_missing: bool) -> Floats:
-    if levels:
+def _cells(cells: Table, covariate: Covariate, may_be_missing: bool) -> Floats:
+    if covariate.dates:
+        values = to_days(cells[:, 0])
+    elif levels := covariate.levels:
         texts, codes = distinct_text(cells)
         if cells.dtype.kind in "fiu":
             # A table of nothing but numbers holds the code 1 as 1.0.

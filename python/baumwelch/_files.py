@@ -10,6 +10,7 @@ from .emissions._emission import FAMILIES, Emission
 from .hmm._builtin import INPUT_KEY, POSITIONS_KEY, SEQUENCE_KEY
 from .hmm._mixed import MixedHMM
 from .hmm._single import ESTIMATORS
+from .hmm._timed import ContinuousTimeHMM
 from .hmm._training import Trainable
 from .vhmm import _estimators as vhmm
 from .vhmm._base import Variational
@@ -51,6 +52,9 @@ def load(path: str | os.PathLike[str]) -> Trainable:
         chain = fields.keys() & {"transition_covariates", "start_covariates", "stationary"}
         settings: dict[str, Any] = {"end": ends} | {name: fields[name] for name in chain}
         settings |= {"durations": fields["durations"]} if "durations" in fields else {}
+        if "panel" in fields:
+            mixed = ContinuousTimeHMM
+            settings |= {name: it for name, it in json.loads(fields["panel"]).items() if it}
         estimator = mixed(emissions=[each._without_tables() for each in emissions], **settings)
     estimator.n_components = len(fields["start"])
     estimator.fixed, estimator.shared = fields.get("fixed"), fields.get("shared")

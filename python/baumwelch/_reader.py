@@ -8,9 +8,11 @@ import numpy as np
 
 from . import _core
 from ._covariates import Covariate, encoded, levels_in
+from ._dates import holds_dates
 from ._layout import Layout
 from ._sequences import Sequences, split_off_inputs
 from ._tables import Frame, column_names, name_of, pick
+from ._tables import column as column_of
 from ._types import Array, Floats, Table
 from .emissions import Emission
 
@@ -28,6 +30,8 @@ class Survey:
     levels: list[frozenset[str]]
     #: The column that told its sequences apart.
     sequence: Hashable | None
+    #: Whether the column of times holds dates.
+    dates: bool = False
 
     def __add__(self, other: Self) -> Self:
         if other.widths != self.widths:
@@ -37,7 +41,7 @@ class Survey:
         seen = [ours | theirs for ours, theirs in zip(self.seen, other.seen, strict=True)]
         levels = [ours | theirs for ours, theirs in zip(self.levels, other.levels, strict=True)]
         names, n_rows = self.names or other.names, self.n_rows + other.n_rows
-        return type(self)(n_rows, names, self.widths, seen, levels, self.sequence)
+        return type(self)(n_rows, names, self.widths, seen, levels, self.sequence, self.dates)
 
 
 @dataclass(slots=True)
@@ -46,6 +50,8 @@ class Reader(Layout):
 
     emissions: Sequence[Emission]
     covariates: Sequence[Covariate] = ()
+    #: In a fit in continuous time, the covariate that holds the time.
+    time: str | None = None
 
     def covariate_names(self) -> list[str]:
         """Return the columns that the model is given and does not explain."""
@@ -76,7 +82,7 @@ class Reader(Layout):
     def reading(self) -> Hashable:
         """Return a value that is equal for readers that make the same data of any observations."""
         emissions = tuple((each._width(), *each._reading()) for each in self.emissions)
-        covariates = tuple((each.name, *each.levels) for each in self.covariates)
+        covariates = tuple((each.name, each.dates, *each.levels) for each in self.covariates)
         columns = tuple(self.names or ()), tuple(self.columns() or ()), self.sequence
         return columns, emissions, covariates
 
@@ -123,6 +129,9 @@ class Reader(Layout):
             names = [name for block in blocks for name in block.names]
         levels = [] if sequences.covariates is None else levels_in(sequences.covariates)
         survey = Survey(len(table), names, [], [], levels, sequences.column)
+        if self.time is not None and sequences.covariates is not None:
+            place = self.covariate_names().index(self.time)
+            survey.dates = holds_dates(column_of(sequences.covariates, place))
         for index, emission in enumerate(self.emissions):
             survey.widths.append(blocks[index].shape[1])
             survey.seen.append(emission._survey(blocks[index]))

@@ -16,7 +16,7 @@ def selectors(argument: str, given: Any) -> list[str]:
     if not isinstance(texts, Sequence) or not all(isinstance(text, str) for text in texts):
         raise ValueError(f"{argument} must be text like 'means:0', or a list of it, not {given!r}")
     tables = CHAIN + [table for family in FAMILIES.values() for table in family._tables]
-    names = {table.field: table.name for table in tables}
+    names = {table.field: table.name for table in tables} | {"intensities": "transitions"}
     translated = []
     for text in texts:
         parameter, colon, states = text.partition(":")

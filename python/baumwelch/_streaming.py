@@ -7,6 +7,7 @@ import numpy as np
 
 from . import _core
 from ._covariates import Covariate, of_future
+from ._dates import spans
 from ._observations import one_row
 from ._parameters import count
 from ._types import Array, Floats, Observations, Table
@@ -66,16 +67,24 @@ class LiveFilter:
             observation = self._encode(one_row(observation))
         return self._compiled.update(observation)
 
-    def forecast(self, steps: int | None = None, *, future: Observations = None) -> Forecast:
+    def forecast(
+        self, steps: int | None = None, *, future: Observations = None, horizon: Any = None
+    ) -> Forecast:
         """Return what to expect of the next ``steps`` steps, if the sequence lasts that long.
 
         A model with covariates needs them for each step, in the table ``future``. The default is
-        a step for each of its rows, or else one.
+        a step for each of its rows, or else one. A model in continuous time also takes a
+        ``horizon`` in their place: one or more spans of time after the latest row.
         """
         steps = None if steps is None else count("steps", steps)
-        states, means, variances = self._compiled.forecast(
-            *of_future(future, steps, self._covariates)
-        )
+        if horizon is None:
+            found = self._compiled.forecast(*of_future(future, steps, self._covariates), None)
+        elif steps is None and future is None:
+            of_dates = any(it.dates for it in self._covariates)
+            found = self._compiled.forecast(0, None, spans(horizon, of_dates))
+        else:
+            raise ValueError("horizon takes the place of steps and future")
+        states, means, variances = found
         if self._lists_emissions:
             return Forecast(states, means, variances)
         return Forecast(states, means[0], variances[0])

@@ -79,13 +79,24 @@ pub fn summary(model: &Hmm) -> Result<String> {
     Ok(text)
 }
 
-/// How many steps the model expects each state to last.
+/// For a model in continuous time, what one unit of its time is, such as "day".
+pub fn unit_of_time(model: &Hmm) -> Option<String> {
+    let time = &model.covariates[model.chain.time.as_ref()?.place(&model.covariates)];
+    Some(if time.dates { "day".into() } else { format!("unit of {}", label(&time.name)) })
+}
+
+/// How many steps, or units of time, the model expects each state to last.
 pub fn mean_stays(model: &Hmm) -> Result<Vec<String>> {
     /// A longer stay comes from a prior or from rounding, and not from the data.
     const LONGEST: f64 = 1e9;
     let absorbing = TrainingNotes::of(model).map(|notes| notes.absorbing).unwrap_or_default();
+    let step = model.chain.time.as_ref().and_then(|time| time.usual_gap).unwrap_or(1.0);
     let describe = |(state, stay): (usize, f64)| {
-        if stay > LONGEST || absorbing.contains(&state) { "never left".into() } else { brief(stay) }
+        if stay > LONGEST * step || absorbing.contains(&state) {
+            "never left".into()
+        } else {
+            brief(stay)
+        }
     };
     Ok(model.chain.mean_stays()?.into_iter().enumerate().map(describe).collect())
 }
@@ -96,6 +107,12 @@ pub fn chain_tables(model: &Hmm) -> Result<Vec<StateTable>> {
     let (states, chain) = (state_names(model), &model.chain);
     let targets: Vec<_> = states.iter().map(|name| format!("to {name}")).collect();
     let transitions = (states.len() <= MOST_COLUMNS).then(|| {
+        if let Some((time, unit)) = chain.time.as_ref().zip(unit_of_time(model)) {
+            let cell = |from: usize, to| {
+                if from == to { "–".into() } else { brief(time.intensities[from][to]) }
+            };
+            return StateTable::new(format!("Intensities, per {unit}"), &states, &targets, cell);
+        }
         StateTable::new(
             match chain.durations {
                 Some(_) => "Transitions, at the end of a stay unless its law is geometric".into(),
@@ -205,6 +222,7 @@ fn logit_tables(model: &Hmm) -> Result<Vec<StateTable>> {
 pub fn emission_tables(model: &Hmm) -> Result<Vec<StateTable>> {
     let (states, mut tables) = (state_names(model), Vec::new());
     for (index, (emission, part)) in model.emissions.iter().zip(Part::all(model)?).enumerate() {
+        let first = tables.len();
         if part.family.reads_labels() {
             tables.push(symbol_table(&emission.means(), &part, &states));
         } else {
@@ -222,6 +240,13 @@ pub fn emission_tables(model: &Hmm) -> Result<Vec<StateTable>> {
                 ));
             }
             tables.extend(own);
+        }
+        for StateTable { rows, .. } in &mut tables[first..] {
+            let (run, mut numbers) = ((rows.len() - 1) / states.len(), 0_usize..);
+            let state = |row: usize| row.checked_sub(1)?.checked_div(run);
+            rows.retain(|_| {
+                !numbers.next().and_then(state).is_some_and(|it| model.is_silent(it, index))
+            });
         }
     }
     Ok(tables)

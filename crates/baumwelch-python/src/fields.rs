@@ -18,6 +18,7 @@ use crate::arrays::{Numbers, rows, vector};
 use crate::call::{from_json, raised, to_json};
 use crate::durations::{read_durations, write_durations};
 use crate::names::Selectors;
+use crate::time::{read_panel, write_time};
 
 const COVARIANCE_TYPES: [(&str, CovarianceType); 4] = [
     ("spherical", CovarianceType::Spherical),
@@ -104,6 +105,12 @@ pub(crate) fn read_model(fields: &Fields) -> PyResult<Hmm> {
         metadata: metadata.transpose()?.unwrap_or_default(),
     };
     model = read_effects(fields, model)?;
+    if let Some(time) = fields.get::<String>("time")? {
+        model.chain.time = Some(from_json(&time)?);
+    } else if let Some(panel) = fields.get::<String>("panel")? {
+        let intensities = fields.get("intensities")?.map(|Numbers(values)| values);
+        model = read_panel(model, &panel, intensities, fields.get("usual_gap")?)?;
+    }
     let Some(given) = fields.get::<Fields>("variational")? else { return Ok(model) };
     let mut model = model.into_variational().map_err(raised)?;
     if let Some(variational) = &mut model.variational {
@@ -181,6 +188,7 @@ pub(crate) fn write_model<'py>(py: Python<'py>, model: &Hmm) -> PyResult<Bound<'
         }
     }
     write_durations(&fields, chain)?;
+    write_time(&fields, model)?;
     if chain.stationary_start {
         fields.set_item("stationary", true)?;
     }

@@ -90,12 +90,14 @@ impl Filter {
         py: Python<'py>,
         steps: usize,
         future: Option<Numbers>,
+        horizons: Option<Vec<f64>>,
     ) -> PyResult<(Rows<'py>, Vec<Rows<'py>>, Vec<Rows<'py>>)> {
         let forecast = {
             let filter = &*self.lock(py);
-            let forecast = || match &future {
-                Some(Numbers(future)) => filter.forecast_given(future),
-                None => filter.forecast(steps),
+            let forecast = || match (&future, &horizons) {
+                (Some(Numbers(future)), _) => filter.forecast_given(future),
+                (None, Some(horizons)) => filter.forecast_at(horizons),
+                (None, None) => filter.forecast(steps),
             };
             py.detach(forecast).map_err(raised)?
         };

@@ -15,6 +15,7 @@ mod names;
 mod online;
 mod statistics;
 mod ties;
+mod time;
 mod training;
 
 use pyo3::prelude::*;

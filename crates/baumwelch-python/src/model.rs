@@ -136,6 +136,10 @@ impl Model {
         )
     }
 
+    fn transitions_over<'py>(&self, py: Python<'py>, gap: f64) -> PyResult<Rows<'py>> {
+        rows(py, &self.0.chain.transitions_over(gap).map_err(raised)?)
+    }
+
     /// Fails at the first value of `data` that the model cannot read.
     fn check(&self, py: Python<'_>, data: &Data) -> PyResult<()> {
         self.validate()?;
@@ -206,7 +210,7 @@ impl Model {
         copied(py, [data.n_rows(), self.0.n_states()], &logs)
     }
 
-    /// The rows and the states of one sequence.
+    /// The rows and the states of one sequence. In continuous time, each row ends with its time.
     #[pyo3(signature = (length, seed, first_state, covariates=None))]
     fn sample<'py>(
         &self,
@@ -218,7 +222,8 @@ impl Model {
     ) -> PyResult<(Rows<'py>, Vector<'py, i64>)> {
         /// Rows between checks for Ctrl-C.
         const BLOCK: usize = 1 << 16;
-        let (mut cells, mut states, width) = (Vec::new(), Vec::new(), self.0.width());
+        let width = self.0.width() + usize::from(self.0.chain.time.is_some());
+        let (mut cells, mut states) = (Vec::new(), Vec::new());
         if self.0.chain.end.is_none() {
             (cells.try_reserve_exact(length.saturating_mul(width)))
                 .map_err(|_| PyMemoryError::new_err(format!("no room for {length} rows")))?;
@@ -232,10 +237,12 @@ impl Model {
             if first_state.is_some() {
                 simulation.restart(first_state)?;
             }
+            simulation.check_times(length)?;
             while states.len() < length
                 && let Some((state, row)) = simulation.next_row()
             {
                 cells.extend_from_slice(row);
+                cells.extend(simulation.time());
                 states.push(state as i64);
                 if states.len().is_multiple_of(BLOCK) && call.interrupted() {
                     return Err(Error::Interrupted);

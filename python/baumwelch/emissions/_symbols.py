@@ -26,6 +26,9 @@ class Categorical(
     symbols: Sequence[Any] | None = None
     unknown: str = "error"
 
+    #: Whether numbers in the training data are names of symbols, rather than their places.
+    _has_names = False
+
     def _add_settings(self, fields: Fields, n_states: int, size: int) -> None:
         if (
             self.n_features is not None
@@ -48,6 +51,9 @@ class Categorical(
             return frozenset()
         if is_text(block := _one_column(block)):
             return frozenset(distinct_text(block)[0])
+        if self._has_names:
+            values = np.unique(numbers(block, discrete=False).astype(np.float64))
+            return frozenset(str(it).removesuffix(".0") for it in values[values == values].tolist())
         if self.n_features is not None:
             return frozenset()
         codes = numbers(np.asarray(block) if isinstance(block, np.memmap) else block, discrete=True)

@@ -1,4 +1,4 @@
-"""The estimators: hmmlearn's five, and `BernoulliHMM`, `NegativeBinomialHMM` and `MixedHMM`.
+"""The estimators: hmmlearn's five, two of further families, `MixedHMM` and `ContinuousTimeHMM`.
 
 `baumwelch.base.BaseHMM` describes the arguments and the attributes that they share, and ``fit``
 those that shape training. The estimators are dataclasses, which take the fields of their last base
@@ -11,11 +11,13 @@ from ._counts import BernoulliHMM, MultinomialHMM, NegativeBinomialHMM, PoissonH
 from ._mixed import MixedHMM
 from ._normal import GMMHMM, GaussianHMM
 from ._symbols import CategoricalHMM
+from ._timed import ContinuousTimeHMM
 
 __all__ = [
     "GMMHMM",
     "BernoulliHMM",
     "CategoricalHMM",
+    "ContinuousTimeHMM",
     "GaussianHMM",
     "MixedHMM",
     "MultinomialHMM",

@@ -1,6 +1,7 @@
 //! The command line.
 
 mod estimates;
+mod time;
 mod training;
 
 use std::path::PathBuf;
@@ -197,6 +198,9 @@ pub struct Forecast {
     #[arg(long, value_name = "H")]
     #[arg(value_parser = clap::value_parser!(u32).range(1..=1_000_000))]
     pub steps: Option<u32>,
+    /// For a model in continuous time: how long after the last row, such as 1,2,5
+    #[arg(long, value_name = "SPAN", value_delimiter = ',', conflicts_with_all = ["steps", "future"])]
+    pub horizon: Vec<f64>,
     /// A table of the model's covariates at those steps, for all sequences or for each by name
     #[arg(long, value_name = "FILE")]
     pub future: Option<PathBuf>,

@@ -7,6 +7,7 @@ use baumwelch::emission::LagForm;
 use baumwelch::{DurationLaw, Selector};
 use clap::{ArgGroup, Args, ValueEnum};
 
+use super::time::Timing;
 use crate::bind::Family;
 use crate::options::{Reading, trimmed};
 
@@ -17,7 +18,7 @@ pub type ByColumn<T> = (Option<String>, T);
 pub struct Train {
     /// The number of hidden states, or a range such as 2..8 to choose from
     #[arg(short = 'k', long, value_name = "K", value_parser = states)]
-    #[arg(required_unless_present_any = ["init", "state_column"])]
+    #[arg(required_unless_present_any = ["init", "state_column", "recorded_column"])]
     pub states: Option<RangeInclusive<usize>>,
     /// Where to save the model [default: model.json, or model-2.json if that exists, and so on]
     #[arg(short, long, value_name = "MODEL")]
@@ -95,6 +96,8 @@ pub struct Shape {
     /// Give states one value of these parameters in common, such as variances, lags or rates:0+2
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     pub shared: Vec<Selector>,
+    #[command(flatten)]
+    pub timing: Timing,
 }
 
 impl Shape {
@@ -110,7 +113,7 @@ impl Shape {
     pub fn covariate_columns(&self) -> Vec<String> {
         let lists = [&self.covariates, &self.transition_covariates, &self.start_covariates];
         let mut names = Vec::new();
-        for name in lists.into_iter().flatten() {
+        for name in lists.into_iter().flatten().chain(&self.timing.time_column) {
             if !names.contains(name) {
                 names.push(name.clone());
             }

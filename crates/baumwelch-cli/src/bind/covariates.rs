@@ -19,8 +19,11 @@ pub struct Covariates {
 
 /// The columns of a model's covariates, and how to read each.
 pub fn wanted_by(model: &Hmm) -> Vec<(String, Option<CellKind>)> {
-    let kind =
-        |it: &Covariate| if it.levels.is_empty() { CellKind::Number } else { CellKind::Label };
+    let kind = |it: &Covariate| match it.levels.is_empty() {
+        true if it.dates => CellKind::Date,
+        true => CellKind::Number,
+        false => CellKind::Label,
+    };
     model.covariates.iter().map(|it| (it.name.clone(), Some(kind(it)))).collect()
 }
 

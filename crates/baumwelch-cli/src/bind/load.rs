@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
-use baumwelch::{Coordinates, Covariate, Emission, Hmm, Matrix};
+use baumwelch::{Coordinates, Covariate, Emission, Hmm, Matrix, Panel};
 
 use super::covariates::wanted_by;
 use super::{Binder, Covariates, Data, Family, Part, Spelling};
@@ -83,7 +83,8 @@ pub fn for_model(
     for (column, name) in parts.iter_mut().flat_map(|part| &mut part.columns).zip(names) {
         *column = name;
     }
-    Data::new(input, parts, model.covariates.clone(), &state_names(model), &binder)
+    let data = Data::new(input, parts, model.covariates.clone(), &state_names(model), &binder)?;
+    Ok(Data { is_timed: model.chain.time.is_some(), ..data })
 }
 
 /// The covariates of steps that have no observations.
@@ -163,7 +164,7 @@ pub fn positions(
     Ok((input, positions))
 }
 
-/// Reads the columns to train on. Also gives the names of the known states.
+/// Reads the columns to train on. Also gives the names of the known or recorded states.
 ///
 /// `asked` holds the `--family` options, and `covariates` every column that an option names as one.
 pub fn for_new_model(
@@ -172,6 +173,7 @@ pub fn for_new_model(
     asked: &[(Option<String>, Family)],
     covariates: &[String],
     has_lags: bool,
+    panel: Option<&Panel>,
 ) -> Result<(Data, Vec<String>)> {
     let named: Vec<_> = asked.iter().filter_map(|(name, _)| name.clone()).collect();
     let unnamed: Vec<_> =
@@ -189,6 +191,7 @@ pub fn for_new_model(
     let needs_table = !named.is_empty()
         || !covariates.is_empty()
         || unnamed.iter().any(|family| !family.reads_labels());
+    let is_time = |name: &String| panel.is_some_and(|it| it.time_column == *name);
     let request = Request {
         reading,
         usual: &InputNotes { format: needs_table.then_some(Kind::Table), ..InputNotes::default() },
@@ -198,7 +201,9 @@ pub fn for_new_model(
             &reading.columns
         },
         cell_kind: &|position, column| family_of(position, column).map(Family::cell_kind),
-        covariates: &Vec::from_iter(covariates.iter().map(|name| (name.clone(), None))),
+        covariates: &Vec::from_iter(
+            covariates.iter().map(|name| (name.clone(), is_time(name).then_some(CellKind::Time))),
+        ),
         only_covariates: false,
         has_lags,
         keep_rows: false,
@@ -242,13 +247,21 @@ pub fn for_new_model(
     }
     let (parts, columns): (Vec<_>, Vec<_>) = groups.into_iter().unzip();
     input.features = columns.into_iter().flatten().collect();
+    let recorded = panel.and_then(|it| it.recorded_column.as_ref());
+    let recorded =
+        recorded.and_then(|name| input.features.iter().find(|it| same_name(&it.name, name)));
     let states =
-        input.states.as_ref().map_or(Ok(Vec::new()), |column| binder.vocabulary(column))?;
+        recorded.or(input.states.as_ref()).map_or(Ok(Vec::new()), |it| binder.vocabulary(it))?;
     // A covariate keeps the spelling of the options, by which the chain and the emissions pick it.
-    let covariate = |(name, column)| Ok(Covariate::text(name, binder.vocabulary(column)?));
+    let covariate = |(name, column)| {
+        let dates = is_time(name) && input.has_dates;
+        Ok(Covariate { dates, ..Covariate::text(name, binder.vocabulary(column)?) })
+    };
     let covariates =
         covariates.iter().zip(&input.covariates).map(covariate).collect::<Result<_>>()?;
-    Ok((Data::new(input, parts, covariates, &states, &binder)?, states))
+    input.uneven_times.iter().filter(|_| panel.is_none()).for_each(|note| session.note(note));
+    let data = Data::new(input, parts, covariates, &states, &binder)?;
+    Ok((Data { is_timed: panel.is_some(), ..data }, states))
 }
 
 fn read(session: &Session, request: &Request) -> Result<(Input, Binder)> {

@@ -43,6 +43,8 @@ pub struct Data {
     /// One for each part.
     blocks: Vec<Block>,
     pub covariates: Option<Covariates>,
+    /// Whether the model is in continuous time.
+    is_timed: bool,
     known_states: Option<Codes>,
     weights: Option<Vec<f64>>,
 }
@@ -85,6 +87,7 @@ impl Data {
             parts,
             blocks,
             covariates,
+            is_timed: false,
             known_states,
             weights,
         })
@@ -135,6 +138,11 @@ impl Data {
             format!("sequence {}, step {}", quoted(&self.sequences.names[sequence]), position + 1)
         };
         match error {
+            Error::Impossible { sequence, position } if self.is_timed => anyhow!(
+                "{}: the model gives this probability 0 (see whether --moves, --misclassified and \
+                 --first-state allow it, and whether it follows a death or shares its time with another state)",
+                at(sequence, position)
+            ),
             Error::Impossible { sequence, position } => anyhow!(
                 "{}: the model gives this probability 0 (training with --emission-prior and \
                  --transition-prior above 1 keeps everything possible)",

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use anyhow::{Context, Result, ensure};
 use baumwelch::emission::Categorical;
-use baumwelch::{Emission, Filter, Matrix};
+use baumwelch::{Emission, Filter, Hmm, Matrix};
 use serde_json::{Map, Value};
 
 use super::decode::{extend_header, probability_columns};
@@ -25,8 +25,12 @@ pub fn run(session: &Session, options: &Forecast) -> Result<()> {
     if let Some(path) = &options.apply.output {
         check_target(path, &options.future)?;
     }
-    let future =
-        load::future(session, &model, options.future.as_deref(), data.sequence_column.as_ref())?;
+    let (horizons, path) = (horizons(&model, options)?, options.future.as_deref());
+    let future = match horizons {
+        Some(_) => None,
+        None => load::future(session, &model, path, data.sequence_column.as_ref())?,
+    };
+    let time = model.chain.time.as_ref().map(|time| time.place(&model.covariates));
     let futures = future.map(|future| by_sequence(&future, &data, options.steps)).transpose()?;
     let dataset = data.dataset()?;
     let filtered = session.engine.last_log_filter(&model, &dataset);
@@ -40,7 +44,7 @@ pub fn run(session: &Session, options: &Forecast) -> Result<()> {
     for (emission, part) in model.emissions.iter_mut().zip(&data.parts) {
         let large = part.symbols.len() > MOST_SYMBOLS;
         vocabularies.push(large.then(|| Vocabulary::new(emission)));
-        if large {
+        if large && time.is_none() {
             // This spares the filter a forecast of every symbol at every step.
             *emission = Categorical::blank(states, 1)?.into();
         }
@@ -55,13 +59,22 @@ pub fn run(session: &Session, options: &Forecast) -> Result<()> {
         {
             filter.restore(logs, steps.len(), 0.0)?;
             filter.recall(&dataset, sequence)?;
-            let forecast = match &futures {
-                Some(futures) => filter.forecast_given(&futures[sequence % futures.len()]),
-                None => filter.forecast(options.steps.unwrap_or(DEFAULT_STEPS) as usize),
+            let future = futures.as_ref().map(|futures| &futures[sequence % futures.len()]);
+            let forecast = match (future, &horizons) {
+                (Some(future), _) => filter.forecast_given(future),
+                (None, Some(horizons)) => filter.forecast_at(horizons),
+                (None, None) => filter.forecast(options.steps.unwrap_or(DEFAULT_STEPS) as usize),
             };
             let forecast = forecast.with_context(|| format!("sequence {}", quoted(name)))?;
             for (step, states) in forecast.states.rows().enumerate() {
-                let mut row = vec![Value::from(name), (step + 1).into()];
+                let ahead = match (future.zip(time), &horizons) {
+                    (Some((future, time)), _) => {
+                        (future[step][time] - filter.latest_rows()[0]).into()
+                    }
+                    (None, Some(horizons)) => horizons[step].into(),
+                    (None, None) => (step + 1).into(),
+                };
+                let mut row = vec![Value::from(name), ahead];
                 row.extend(states.iter().copied().map(Value::from));
                 for (index, part) in data.parts.iter().enumerate() {
                     let (means, variances) = (&forecast.means[index], &forecast.variances[index]);
@@ -75,6 +88,23 @@ pub fn run(session: &Session, options: &Forecast) -> Result<()> {
         }
         Ok(())
     })
+}
+
+/// The spans after each last row, for a model in continuous time that needs no table of the future.
+fn horizons(model: &Hmm, options: &Forecast) -> Result<Option<Vec<f64>>> {
+    let Some(time) = &model.chain.time else {
+        ensure!(
+            options.horizon.is_empty(),
+            "--horizon is for models in continuous time; say --steps"
+        );
+        return Ok(None);
+    };
+    if options.future.is_some() || model.covariates.len() > 1 {
+        return Ok(None);
+    }
+    let steps = 1..=options.steps.unwrap_or(DEFAULT_STEPS);
+    let usual = steps.map(|step| f64::from(step) * time.usual_gap.unwrap_or(1.0));
+    Ok(Some(if options.horizon.is_empty() { usual.collect() } else { options.horizon.clone() }))
 }
 
 /// The covariates of the steps after each sequence of `data`, or else one table for all of them.

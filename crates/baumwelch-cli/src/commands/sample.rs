@@ -1,6 +1,6 @@
 //! `baumwelch sample`: new data, in the format that the model was trained on.
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use baumwelch::{Hmm, Simulation};
 
 use super::decode::extend_header;
@@ -9,7 +9,7 @@ use crate::bind::Part;
 use crate::bind::load::{self, Future};
 use crate::options::{InputNotes, Kind, Unit};
 use crate::output::csv::{Dialect, end_row};
-use crate::output::text::plain;
+use crate::output::text::{date, plain, quoted};
 use crate::output::{Sink, check_target, write_to};
 use crate::saved::{Notes, state_names};
 use crate::session::Session;
@@ -102,20 +102,38 @@ fn write_table(
     let levels = model.covariates.iter().map(|covariate| dialect.cells(&covariate.levels));
     let (symbols, mut row): (Vec<_>, _) = (symbols.chain(levels).collect(), Vec::new());
     let mut covariates = future.iter().flat_map(|future| future.rows.rows());
+    let time = model.chain.time.as_ref().map(|it| model.width() + it.place(&model.covariates));
+    let dates = time.filter(|&at| model.covariates[at - model.width()].dates);
+    let mut cells = Vec::new();
     for sequence in 0..future.map_or(options.sequences as usize, |it| it.sequences.lengths.len()) {
         let given = future.map(|it| it.sequences.lengths[sequence] as u64);
         let name = future.filter(|it| it.is_grouped).map(|it| &it.sequences.names[sequence]);
-        for _ in 0..given.or(options.length).unwrap_or(0) {
-            let Some((state, values)) = simulation.next_row() else { break };
+        let checked = simulation.check_times(given.unwrap_or(0) as usize);
+        checked.with_context(|| {
+            name.map_or("--future".into(), |it| format!("--future, {}", quoted(it)))
+        })?;
+        for step in 0..given.or(options.length).unwrap_or(0) {
+            let Some((state, values)) = simulation.next_row() else {
+                let unused = given.map_or(0, |rows| rows - step) as usize;
+                simulation.skip(unused);
+                covariates.by_ref().take(unused).for_each(drop);
+                break;
+            };
+            cells.clear();
+            cells.extend(values.iter().chain(covariates.next().unwrap_or_default()));
+            if let Some((at, time)) = time.zip(simulation.time()) {
+                cells[at] = time;
+            }
             row.clear();
             if let Some(name) = name {
                 dialect.push_text(&mut row, name.as_bytes());
             } else if numbered {
                 dialect.push_count(&mut row, sequence + 1);
             }
-            let values = values.iter().chain(covariates.next().unwrap_or_default());
-            for (&value, symbols) in values.zip(&symbols) {
+            for (at, (&value, symbols)) in cells.iter().zip(&symbols).enumerate() {
                 match symbols.get(value as usize) {
+                    _ if value.is_nan() => dialect.push_text(&mut row, b"NA"),
+                    _ if dates == Some(at) => dialect.push_text(&mut row, date(value).as_bytes()),
                     Some(symbol) => row.extend_from_slice(symbol),
                     None => dialect.push_number(&mut row, value),
                 }

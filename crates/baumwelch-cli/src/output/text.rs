@@ -66,6 +66,13 @@ pub fn brief(value: f64) -> String {
     }
 }
 
+/// A number of days since 1970 as a date, with its time in UTC to the millisecond unless that is 0.
+pub fn date(days: f64) -> String {
+    let moment = jiff::Timestamp::from_millisecond((days * 86_400_000.0).round() as i64);
+    let format = if days.fract() == 0.0 { "%F" } else { "%F %T%.f" };
+    moment.map_or_else(|_| days.to_string(), |moment| moment.strftime(format).to_string())
+}
+
 /// A probability to four places, with more where that would round it to 0 or 1.
 pub fn probability(value: f64) -> String {
     match value {

@@ -13,6 +13,10 @@ use crate::options::{Alphabet, InputNotes, Kind, Reading};
 pub enum CellKind {
     Number,
     Label,
+    /// Days since 1970.
+    Date,
+    /// Dates if the column holds those, and else numbers.
+    Time,
 }
 
 /// What to read.
@@ -69,4 +73,8 @@ pub struct Input {
     pub rows: Option<Rows>,
     /// Sentences for the user on what was skipped or left out.
     pub notes: Vec<String>,
+    /// Whether a column was read as dates.
+    pub has_dates: bool,
+    /// A sentence on a column of times that are clearly uneven, if there is one.
+    pub uneven_times: Option<String>,
 }

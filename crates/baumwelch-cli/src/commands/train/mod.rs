@@ -6,6 +6,7 @@ mod plan;
 mod priors;
 mod result;
 mod signals;
+mod timed;
 
 use std::fs::File;
 use std::io::Read;

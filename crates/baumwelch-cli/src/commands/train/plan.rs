@@ -9,7 +9,7 @@ use baumwelch::{
 };
 
 use super::checkpoint::{self, Checkpoint, Point};
-use super::{new_model, priors, result};
+use super::{new_model, priors, result, timed};
 use crate::arguments::Train;
 use crate::bind::{self, Data};
 use crate::options::{InputNotes, Kind, Reading};
@@ -36,13 +36,19 @@ impl<'a> Plan<'a> {
             Some(model) => {
                 (bind::load::for_model(session, model, &options.reading, false)?, Vec::new())
             }
-            None => bind::load::for_new_model(
-                session,
-                &options.reading,
-                &options.shape.families()?,
-                &options.shape.covariate_columns(),
-                options.shape.lags > 0,
-            )?,
+            None => {
+                let ((reading, families), shape) = (timed::columns(options)?, &options.shape);
+                let (covariates, panel) =
+                    (shape.covariate_columns(), shape.timing.panel(str::to_owned));
+                bind::load::for_new_model(
+                    session,
+                    &reading,
+                    &families,
+                    &covariates,
+                    shape.lags > 0,
+                    panel.as_ref(),
+                )?
+            }
         };
         let implied = given.as_ref().map_or(known_states.len(), Hmm::n_states);
         let states = options.states.clone().unwrap_or(implied..=implied);
@@ -54,7 +60,10 @@ impl<'a> Plan<'a> {
         ensure!(*states.start() > 0, "the state column is empty; say --states");
         let parts: Vec<_> = data.parts.iter().map(|part| describe(part, data.kind)).collect();
         session.note(format_args!("Read {}: {}.", data.size(), parts.join("; ")));
-        let is_plain = |part: &&bind::Part| Link::of(part.family.name).is_none();
+        let is_plain = |part: &&bind::Part| {
+            let mut of_states = options.shape.timing.categorical_columns();
+            Link::of(part.family.name).is_none() && !of_states.any(|it| it == part.columns[0])
+        };
         let plain = Vec::from_iter(data.parts.iter().filter(is_plain));
         if (options.shape.lags > 0 || !options.shape.covariates.is_empty())
             && (1..data.parts.len()).contains(&plain.len())
@@ -77,6 +86,7 @@ impl<'a> Plan<'a> {
         };
         priors::set(&mut model, &self.data.parts, priors)?;
         model.column_names = self.data.parts.iter().flat_map(|part| part.columns.clone()).collect();
+        model = timed::apply(model, self.options)?;
         model.chain.stationary_start |= shape.stationary;
         new_model::add_durations(&mut model, &shape.durations)?;
         model.fixed = shape.fix.clone();

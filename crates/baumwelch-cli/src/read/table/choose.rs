@@ -46,7 +46,11 @@ impl Selection {
                 "the covariate {} holds dates or times; give it as a number, such as the hour or the day",
                 quoted(name)
             );
-            covariates.push((index, Reader::of(kind.unwrap_or_else(|| sample.kind(index)))));
+            let kind = match kind.unwrap_or_else(|| sample.kind(index)) {
+                CellKind::Time if !sample.date_formats(index).is_empty() => CellKind::Date,
+                kind => kind,
+            };
+            covariates.push((index, Reader::of(kind)));
         }
         let others: Vec<_> =
             covariates.iter().copied().chain(others.into_iter().flatten()).collect();
@@ -126,7 +130,7 @@ impl Selection {
                 (Hint::of(&field.name), sample.heading.index.contains(&field.index));
             Ok(match sample.kind(field.index) {
                 CellKind::Label => Role::of_text(values, hint, is_index, sequences)?,
-                CellKind::Number => Role::of(values, true, hint, is_index, sequences),
+                _ => Role::of(values, true, hint, is_index, sequences),
             })
         };
         let roles: Vec<_> =

@@ -17,6 +17,7 @@ mod part;
 mod roles;
 mod sample;
 mod scan;
+mod spacing;
 mod split;
 
 use std::ops::ControlFlow;
@@ -67,6 +68,7 @@ struct Tables {
     grouping: Grouping,
     rows: Option<RowsBuilder>,
     notes: Vec<String>,
+    uneven_times: Option<String>,
 }
 
 impl Tables {
@@ -122,6 +124,8 @@ impl Tables {
                 note(&format!("skipped {} {what}", counted(count, "line")));
             }
         }
+        self.uneven_times =
+            self.uneven_times.take().or(order::uneven_times(&plan.witnesses, &courses));
         let (asked, trained_so) =
             (request.reading.order, request.usual.order == Some(Order::Reverse));
         if asked == Some(Order::Reverse) {
@@ -160,11 +164,13 @@ impl Tables {
         // A column that the user named is taken to be what it is used as.
         let (width, checked) =
             (heading.names.len(), reading.order.is_none() && usual.order != Some(Order::File));
-        let mut unnamed = vec![checked && width > 1; width];
+        // An order that is stated needs no check, but a new model's times may still be uneven.
+        let mut unnamed = vec![(checked || usual.order.is_none()) && width > 1; width];
         fields[selection.candidates..].iter().for_each(|field| unnamed[field.index] = false);
         let unnamed: Vec<_> = (0..width).filter(|&column| unnamed[column]).collect();
         let grouped = fields.iter().any(|field| field.reader == Reader::Name);
-        let witnesses = Witness::all(&sample, &unnamed, grouped || usual.order.is_some())?;
+        let witnesses =
+            Witness::all(&sample, &unnamed, grouped || !checked || usual.order.is_some())?;
 
         let mut columns = vec![request.keep_rows; width];
         // In text, the first column shows whether the last row holds totals.
@@ -175,7 +181,9 @@ impl Tables {
         let empty_rows = reading.empty_rows.or(usual.empty_rows).or(keyed);
         let again = selection.may_be_read_again();
         let wanted = Wanted { columns, rows: request.keep_rows, empty_rows, again };
-        Ok((Plan { file, sample, fields, witnesses, decimal }, wanted))
+        let days = fields.iter().find(|field| field.reader == Reader::Days);
+        let date_formats = days.map_or(Vec::new(), |field| sample.date_formats(field.index));
+        Ok((Plan { file, sample, fields, witnesses, decimal, date_formats }, wanted))
     }
 
     fn append(
@@ -215,6 +223,8 @@ impl Tables {
             features,
             rows: self.rows.map(|rows| rows.finish(order.as_deref())).transpose()?,
             notes: self.notes,
+            has_dates: selection.fields.iter().any(|field| field.reader == Reader::Days),
+            uneven_times: self.uneven_times,
             ..Input::default()
         };
         Ok((input, selection))

@@ -25,6 +25,13 @@ pub fn same_name(one: &str, other: &str) -> bool {
     folded(one) == folded(other)
 }
 
+/// Whether a name such as `years` or `days_since_start` may be that of the time that has passed.
+pub fn counts_time(name: &str) -> bool {
+    let is_unit =
+        |word: &str| "age years months weeks days hours minutes".split(' ').any(|it| it == word);
+    name.to_lowercase().split(|letter: char| !letter.is_alphanumeric()).any(is_unit)
+}
+
 /// What a name such as `user_id`, `User ID` or `userId` suggests.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Hint {

@@ -5,10 +5,11 @@ use rustc_hash::FxHashSet;
 
 use super::cell;
 use super::dates::{DAY, DateFormat};
-use super::names::Hint;
+use super::names::{Hint, counts_time};
 use super::roles::Distinct;
 use super::sample::Sample;
 use super::scan::Cells;
+use super::spacing::Spacing;
 use crate::options::Decimal;
 use crate::output::text::quoted;
 
@@ -32,6 +33,8 @@ enum Scale {
         decimal: Decimal,
         steady: bool,
     },
+    /// A number that is looked at only for its gaps.
+    Elapsed(Decimal),
     /// Whose row it is.
     Owner,
 }
@@ -58,6 +61,8 @@ impl Witness {
                 add(Scale::Clock { decimal, steady: hint == Hint::Calendar });
             } else if is_id && !grouped {
                 add(Scale::Owner);
+            } else if !numbers.is_empty() && counts_time(name) {
+                add(Scale::Elapsed(decimal));
             }
         }
         let steady = witnesses.iter().filter(|witness| witness.is_steady() && !grouped);
@@ -76,7 +81,7 @@ impl Witness {
             Scale::Date(format) => {
                 cell.seconds().or_else(|| format.seconds(column.text(cell, &mut buffer)))
             }
-            Scale::Clock { decimal, .. } => {
+            Scale::Clock { decimal, .. } | Scale::Elapsed(decimal) => {
                 cell.number().or_else(|| cell::parse(column.text(cell, &mut buffer), *decimal))
             }
             Scale::Owner => {
@@ -118,6 +123,7 @@ pub struct Course {
     falls: usize,
     /// The first line that goes back in time. Within a day clocks may, when summer time ends.
     first_return: Option<u64>,
+    spacing: Spacing,
 }
 
 impl Course {
@@ -136,6 +142,7 @@ impl Course {
                 self.latest.resize(sequence as usize + 1, f64::NAN);
             }
             let before = std::mem::replace(&mut self.latest[sequence as usize], value);
+            self.spacing.add(before / unit, value / unit);
             self.rises += usize::from(value > before);
             self.falls += usize::from(value < before);
             if value < before && (value / unit).floor() < (before / unit).floor() {
@@ -155,12 +162,39 @@ impl Course {
     }
 }
 
-/// Whether a file is to be read from its last row, as the training data were if `trained_so`.
-pub fn is_reversed(witnesses: &[Witness], courses: &[Course], trained_so: bool) -> Result<bool> {
+/// One witness for each column, with its course.
+fn best_readings<'a>(
+    witnesses: &'a [Witness],
+    courses: &'a [Course],
+) -> Vec<(&'a Witness, &'a Course)> {
     let mut seen: Vec<_> = witnesses.iter().zip(courses).collect();
     // Of the formats of one column, the right one reads the most cells and orders them best.
     seen.sort_by_key(|(witness, it)| (witness.index, it.unread, it.rises.min(it.falls), it.falls));
     seen.dedup_by_key(|(witness, _)| witness.index);
+    seen
+}
+
+/// A sentence for the user, if the clocks of a file show that its rows are clearly uneven in time.
+pub fn uneven_times(witnesses: &[Witness], courses: &[Course]) -> Option<String> {
+    let mut clocks = best_readings(witnesses, courses);
+    clocks.retain(|(witness, course)| {
+        !matches!(witness.scale, Scale::Owner)
+            && course.rises.min(course.falls) == 0
+            && course.spacing.tells_rows_apart()
+    });
+    // Dates decide where there are any, since a number may only count the visits.
+    if clocks.iter().any(|(witness, _)| witness.reads_dates()) {
+        clocks.retain(|(witness, _)| witness.reads_dates());
+    }
+    let mut each =
+        clocks.iter().map(|(it, course)| course.spacing.complaint(&it.name, it.reads_dates()));
+    each.next()?.filter(|_| each.all(|other| other.is_some()))
+}
+
+/// Whether a file is to be read from its last row, as the training data were if `trained_so`.
+pub fn is_reversed(witnesses: &[Witness], courses: &[Course], trained_so: bool) -> Result<bool> {
+    let mut seen = best_readings(witnesses, courses);
+    seen.retain(|(witness, _)| !matches!(witness.scale, Scale::Elapsed(_)));
     for (owner, course) in seen.extract_if(.., |(it, _)| matches!(it.scale, Scale::Owner)) {
         let Distinct { count, values, .. } = course.owners;
         ensure!(

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail};
 
 use super::cell;
+use super::dates::{DAY, DateFormat};
 use super::order::Witness;
 use super::sample::Sample;
 use super::scan::{Batch, Cell};
@@ -20,6 +21,8 @@ use crate::store::StoreBuilder;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Reader {
     Number,
+    /// Days since 1970.
+    Days,
     /// A number that tells the cell from others, for a column that is only to be judged.
     Key,
     /// Only a count of the dates, likewise.
@@ -32,7 +35,8 @@ pub enum Reader {
 impl Reader {
     pub fn of(kind: CellKind) -> Self {
         match kind {
-            CellKind::Number => Self::Number,
+            CellKind::Number | CellKind::Time => Self::Number,
+            CellKind::Date => Self::Days,
             CellKind::Label => Self::Label,
         }
     }
@@ -57,7 +61,7 @@ pub struct Field {
 
 impl Field {
     fn is_number(&self) -> bool {
-        matches!(self.reader, Reader::Number | Reader::Key)
+        matches!(self.reader, Reader::Number | Reader::Days | Reader::Key)
     }
 
     fn is_text(&self) -> bool {
@@ -73,6 +77,8 @@ pub struct Plan {
     pub witnesses: Vec<Witness>,
     /// `None` where the file leaves it open.
     pub decimal: Option<Decimal>,
+    /// Those of any field that is read as days.
+    pub date_formats: Vec<DateFormat>,
 }
 
 #[derive(Default)]
@@ -101,6 +107,14 @@ impl Plan {
                 places().zip(if field.is_absent { &[] } else { &column.cells[..] })
             {
                 let value = match cell.number() {
+                    _ if field.reader == Reader::Days => match cell.seconds() {
+                        Some(seconds) => seconds / DAY,
+                        None => DateFormat::agreed_days(
+                            &self.date_formats,
+                            column.text(cell, &mut buffer),
+                        )
+                        .with_context(|| self.at(field, batch, row))?,
+                    },
                     Some(number) => number,
                     None if field.reader == Reader::Key => {
                         cell::key(column.text(cell, &mut buffer))

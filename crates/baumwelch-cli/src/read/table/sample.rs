@@ -100,6 +100,21 @@ impl Sample {
         if numbers >= words.max(1) { CellKind::Number } else { CellKind::Label }
     }
 
+    /// The formats that read the most cells of a column in full, with their year. There are none
+    /// unless it holds dates, which may be numbers such as 20240131.
+    pub fn date_formats(&self, column: usize) -> Vec<DateFormat> {
+        let cells = || self.observed(column).filter(|cell| cell::tells(cell));
+        let read =
+            |format: &DateFormat| cells().filter_map(|cell| format.days(cell.as_bytes())).count();
+        let is_compact = |cell: &str| cell.len() == 8 && matches!(cell.get(..2), Some("19" | "20"));
+        if cells().all(is_compact) && read(&DateFormat::compact()) == cells().count().max(1) {
+            return vec![DateFormat::compact()];
+        }
+        let formats = || self.dates[column].iter().filter(|format| format.tells_gaps());
+        let most = formats().map(read).max();
+        formats().filter(|format| Some(read(format)) == most).cloned().collect()
+    }
+
     /// The decimal mark of the numbers in `columns`, unless the file leaves it open.
     pub fn decimal(
         &self,
