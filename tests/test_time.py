@@ -110,8 +110,36 @@ def test_default_fits_are_those_of_msm(name, shared):
     for seed in range(8):
         model = clone(estimator).set_params(random_state=seed).fit(rows, sequence="patient")
         assert model.score(rows) == pytest.approx(case["log_likelihood"], abs=0.05)
-    errors = np.array(case["standard_errors"]["intensities"])
-    assert (abs(model.intensities_ - case["parameters"]["intensities"]) <= 0.1 * errors).all()
+
+    for ours in table("estimates model.json", path), pd.DataFrame(model.estimates(rows)):
+        for key in case["standard_errors"].keys() - {"start"}:
+            values, errors = (np.ravel(case[it][key]) for it in ("parameters", "standard_errors"))
+            for value, error in zip(values[errors > 0], errors[errors > 0], strict=True):
+                if key == "intensities" and value < 0:
+                    # Our table has the diagonal as mean stays.
+                    value, error = -1 / value, error / value**2
+                row = ours.loc[abs(ours.estimate - value) < 0.1 * error]
+                assert any(abs(row.standard_error / error - 1) < 0.03), (key, value, error)
+
+
+def test_estimates_do_not_depend_on_the_unit_of_time(visits, fitted):
+    seconds = visits.assign(date=(visits.date - visits.date.min()).dt.total_seconds())
+    model = graded().fit(seconds, sequence="patient")
+    days, ours = (pd.DataFrame(it) for it in (fitted.estimates(visits), model.estimates(seconds)))
+    assert ours.status.tolist() == days.status.tolist()
+    factors = days.parameter.map({"intensities": 1 / 86_400, "mean_stays": 86_400}).fillna(1)
+    assert_allclose(ours.standard_error, days.standard_error * factors, rtol=1e-3)
+
+
+def test_living_states_without_roles_are_sorted(visits):
+    emissions = [Gaussian("capacity"), Categorical("dead")]
+    for seed in range(3):
+        model = ContinuousTimeHMM(
+            4, emissions, time_column="date", exact_death="dead=1", random_state=seed
+        )
+        means = model.fit(visits, sequence="patient").emissions_[0].means
+        assert_allclose(means[:3, 0], [50, 75, 95], atol=1.5)
+    assert np.isnan(model.forecast(visits[visits.patient == 1]).means[0]).all()
 
 
 def test_every_kind_of_date_is_days(visits, fitted):

@@ -181,7 +181,7 @@ impl Time {
         Ok(())
     }
 
-    /// Gives state `s` the intensities of state `order[s]`. There must be no other structure.
+    /// Gives state `s` the intensities of state `order[s]`.
     pub(super) fn permute(&mut self, order: &[usize]) {
         let intensity = |from: usize, to: usize| self.intensities[order[from]][order[to]];
         self.intensities = Matrix::from_fn(order.len(), order.len(), intensity);

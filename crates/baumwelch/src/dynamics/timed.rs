@@ -36,6 +36,10 @@ impl Chain {
         else {
             return;
         };
+        if self.end.is_some() {
+            // Validation refuses those, and should say so rather than fault the sums.
+            return;
+        }
         let moves = Clock::new(time).probabilities(time.usual_gap.unwrap_or(1.0));
         let least = time.reachable().map(|it| it * f64::MIN_POSITIVE);
         self.transitions = Matrix::from_fn(states, states, |i, j| moves[i][j].max(least[i][j]));
@@ -52,6 +56,18 @@ impl Chain {
     /// Whether it is in continuous time, and its zeros or its options tell one state from another.
     pub(crate) fn has_distinct_states(&self) -> bool {
         self.time.as_ref().is_some_and(|time| time.has_structure() || self.start.contains(&0.0))
+    }
+
+    /// Whether any continuous time would mean the same with state `order[s]` in the place of state `s`.
+    pub(crate) fn keeps_roles(&self, order: &[usize]) -> bool {
+        let Some(time) = &self.time else { return true };
+        let keeps_role = |(state, &other): (usize, &usize)| {
+            let mut moves = time.intensities[state].iter().zip(order);
+            (state == other || !time.is_death(state))
+                && (self.start[state] > 0.0) == (self.start[other] > 0.0)
+                && moves.all(|(&own, &to)| (own > 0.0) == (time.intensities[other][to] > 0.0))
+        };
+        time.recorded.is_none() && order.iter().enumerate().all(keeps_role)
     }
 
     /// Fails unless any continuous time suits the rest of a valid chain, and `all` its model's covariates.

@@ -420,8 +420,10 @@ impl Filter {
                         .filter(|&(state, share)| *share > 0.0 && !model.is_silent(state, index));
                     let parts = possible
                         .map(|(it, &share)| (share, mean[it][column], variance[it][column]));
-                    (expected[step][column], spread[step][column]) =
-                        mixed_moments(emission.support(), parts);
+                    (expected[step][column], spread[step][column]) = match parts.clone().next() {
+                        Some(_) => mixed_moments(emission.support(), parts),
+                        None => (f64::NAN, f64::NAN),
+                    };
                 }
             }
             means.push(expected);

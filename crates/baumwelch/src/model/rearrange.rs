@@ -33,13 +33,15 @@ impl Hmm {
     pub(crate) fn sort_states(&mut self, free: &Freedom) -> Vec<usize> {
         let keys = self.sort_keys();
         let mut order: Vec<usize> = (0..self.n_states()).collect();
-        order.sort_by_key(|&state| &keys[state]);
+        let is_death = |state| self.chain.time.as_ref().is_some_and(|it| it.is_death(state));
+        order.sort_by_key(|&state| (is_death(state).then_some(state), &keys[state]));
         self.reorder_states(order, free)
     }
 
     /// The same, for any `order` of the states' former numbers.
     pub(crate) fn reorder_states(&mut self, mut order: Vec<usize>, free: &Freedom) -> Vec<usize> {
-        if order.is_sorted() {
+        if order.is_sorted() || !self.chain.keeps_roles(&order) {
+            order.sort_unstable();
             return order;
         }
         let mut sorted = self.clone();

@@ -3,7 +3,7 @@
 //! Its first start depends on what tells the states apart. A recorded column labels the rows. Where
 //! nothing does, the winner of the much faster search for a plain chain is carried over. Otherwise
 //! clusters of the rows are dealt to the states. Since the possible moves give each state a role,
-//! later rounds also try the leader with two of its states exchanged.
+//! later rounds also try the leader with some of its states in another order.
 
 use rand::seq::SliceRandom;
 use rand::{RngExt, SeedableRng};
@@ -29,7 +29,7 @@ const SOFTENING: f64 = 0.02;
 /// The least and the most jumps out of a state that a start expects in a usual gap.
 const JUMPS: [f64; 2] = [1e-6, 3.0];
 /// The fruitless rounds that end a search whose starts disagree, without and with distinct states.
-const PATIENCE: [f64; 2] = [3.0, 8.0];
+const PATIENCE: [f64; 2] = [3.0, 12.0];
 const MOST_ROUNDS: usize = 32;
 /// The most passes in a round, and in polishing its winner.
 const RACE_PASSES: usize = 60;
@@ -105,7 +105,12 @@ impl Starts<'_> {
             (Some(recorded), _) => self.as_recorded(recorded, number, rng),
             (None, Some(leader)) if is_distinct && number.is_multiple_of(2) && living.len() > 1 => {
                 living.shuffle(rng);
-                order.swap(living[0], living[1]);
+                let (first, last) = (living[0].min(living[1]), living[0].max(living[1]));
+                match rng.random_range(0..3) {
+                    0 => order.swap(first, last),
+                    1 => order[first..=last].rotate_left(1),
+                    _ => order[first..=last].rotate_right(1),
+                }
                 leader.clone()
             }
             (None, _) => {
@@ -218,7 +223,12 @@ impl Training {
                     it.standing + it.hope.min(9.0 * arena.margin()) > best.max(bar) - arena.margin()
                 };
                 // States with roles leave optima that many starts agree on.
-                let agreement = if is_distinct && time.recorded.is_none() { 0.5 } else { 1.0 };
+                let agreement = if is_distinct && time.recorded.is_none() {
+                    (model.n_states() - time.deaths.len()) as f64
+                } else {
+                    1.0
+                }
+                .recip();
                 let agree = contenders.iter().filter(is_near).count() >= 3;
                 if is_better {
                     has_moved |= round > 0 || contenders[0].index > 0;

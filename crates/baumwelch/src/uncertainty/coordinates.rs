@@ -59,7 +59,7 @@ impl Axis {
                 Self { is_bounded: false, grain, to_middle: -value / unit, ..axis }
             }
             Domain::Positive | Domain::NonNegative => {
-                let to_middle = -value.max(TINY).ln();
+                let (value, to_middle) = (value / unit, -(value / unit).max(TINY).ln());
                 Self { is_near_bound: !USUAL_SIZES.contains(&value), to_middle, ..axis }
             }
             Domain::Probability | Domain::Distribution | Domain::Shares => {
@@ -272,14 +272,16 @@ fn triangular(point: &[f64], width: usize) -> DMatrix<f64> {
     matrix
 }
 
-/// For a table of real numbers, what counts as a large change in each entry.
+/// For a table of real numbers, what counts as a large change in each entry. For intensities, it is one
+/// jump in a usual gap.
 fn units(model: &Hmm, parameters: &[Parameter], table: usize) -> Result<Matrix> {
     let Parameter { emission, spec, values } = &parameters[table];
     let (rows, columns) = (values.n_rows(), values.n_columns());
     let Some(index) = emission.filter(|_| spec.domain == Domain::Real) else {
         let terms = model.chain.terms_of(*spec, &model.covariates)?;
+        let gap = model.chain.time.as_ref().filter(|_| table == 1).and_then(|it| it.usual_gap);
         return Ok(Matrix::from_fn(rows, columns, |_, j| {
-            terms.get(j).map_or(1.0, |term| term.scale.recip())
+            terms.get(j).map(|term| term.scale).or(gap).map_or(1.0, f64::recip)
         }));
     };
     let family = model.emissions[index].family();

@@ -240,5 +240,4 @@ impl Training {
 pub(crate) fn has_labels(model: &Hmm, data: &Dataset) -> bool {
     model.emissions.iter().any(|emission| emission.support() == Support::Logarithms)
         || data.has_hints()
-        || model.chain.has_distinct_states()
 }
