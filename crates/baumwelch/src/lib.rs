@@ -70,6 +70,7 @@ pub use uncertainty::{Cells, Estimate, Estimates, Estimation, Quantity, Status, 
 #[doc = include_str!("../../../README.md")]
 #[doc = include_str!("../../../docs/rust.md")]
 #[doc = include_str!("../../../docs/families.md")]
+#[doc = include_str!("../../../docs/continuous-time.md")]
 #[doc = include_str!("../../../docs/model-format.md")]
 #[doc = include_str!("../../../docs/variational.md")]
 struct Manual;
