@@ -58,6 +58,9 @@ pub struct Reading {
     /// Whether an empty row among the data is a step with nothing observed
     #[arg(long, hide_possible_values = true, value_name = "missing|skip")]
     pub empty_rows: Option<EmptyRows>,
+    /// Whether to keep any column of times, for the axes of charts.
+    #[arg(skip)]
+    pub keep_times: bool,
 }
 
 impl Reading {

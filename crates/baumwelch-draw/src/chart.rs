@@ -1,7 +1,7 @@
 //! A chart's frame: axes with round ticks, and marks placed by value.
 
 use crate::colour::Rgb;
-use crate::scene::{Anchor, Paint, Path, Scene, Text};
+use crate::scene::{Anchor, Paint, Path, Scene, Text, text_width};
 use crate::svg;
 
 const LEFT: f64 = 64.0;
@@ -35,17 +35,33 @@ impl Chart {
     pub fn new(title: &str, (width, height): (u32, u32), x: Span, y: Span) -> Self {
         let scene = Scene { title: title.into(), width, height, ..Scene::default() };
         let mut chart = Self { scene, x, y };
-        chart.write(title.into(), (LEFT, 14.0), 14, Anchor::Start);
+        chart.write(
+            fitted(title, width.saturating_sub(LEFT as u32)),
+            (LEFT, 14.0),
+            14,
+            Anchor::Start,
+        );
         chart
     }
 
     /// Labels the horizontal axis, at multiples of at least `least_step`.
-    pub fn x_axis(mut self, least_step: f64) -> Self {
-        let mut marks = Vec::new();
-        for (value, text) in ticks(self.x, f64::from(self.scene.width) / 70.0, least_step) {
-            let (x, y) = self.pixel((value, self.y.0));
-            marks.push(vec![(x, y), (x, y + 5.0)]);
-            self.write(text, (x, y + 18.0), 12, Anchor::Middle);
+    pub fn x_axis(self, least_step: f64) -> Self {
+        let labels = ticks(self.x, f64::from(self.scene.width) / 70.0, least_step);
+        self.x_labels(labels)
+    }
+
+    /// Labels the horizontal axis with these texts, in ascending order of their values.
+    /// One that would run into the label before it is left out.
+    pub fn x_labels(mut self, labels: impl IntoIterator<Item = (f64, String)>) -> Self {
+        let (mut marks, mut taken) = (Vec::new(), f64::NEG_INFINITY);
+        for (value, text) in labels {
+            let ((x, y), half) =
+                (self.pixel((value, self.y.0)), f64::from(text_width(&text, 12)) / 2.0);
+            if x - half >= (taken + 4.0).max(0.0) && x + half <= f64::from(self.scene.width) {
+                marks.push(vec![(x, y), (x, y + 5.0)]);
+                self.write(text, (x, y + 18.0), 12, Anchor::Middle);
+                taken = x + half;
+            }
         }
         let paint = Paint::Stroke { width: 1.0 };
         self.scene.paths.push(Path { runs: marks, colour: Rgb::GREY, paint });
@@ -76,6 +92,13 @@ impl Chart {
     pub fn boxes(&mut self, boxes: &[(Span, Span)], colour: Rgb, opacity: f64) {
         let corners = |&(x, y): &(Span, Span)| [(x.0, y.0), (x.1, y.0), (x.1, y.1), (x.0, y.1)];
         self.draw(boxes.iter().map(corners), colour, Paint::Fill { opacity });
+    }
+
+    /// Fills the area between two lines, given the vertical span at each horizontal value.
+    pub fn band(&mut self, spans: &[(f64, Span)], colour: Rgb, opacity: f64) {
+        let lower = spans.iter().map(|&(x, (least, _))| (x, least));
+        let upper = spans.iter().rev().map(|&(x, (_, most))| (x, most));
+        self.draw([lower.chain(upper)], colour, Paint::Fill { opacity });
     }
 
     /// The chart as an `<svg>` element.
@@ -109,6 +132,15 @@ impl Chart {
     }
 }
 
+/// A title that is at most `room` pixels wide. It loses the end of what comes before its last colon,
+/// which is where a user's name stands, or else its own end.
+fn fitted(title: &str, room: u32) -> String {
+    let (name, rest) = title.split_at(title.rfind(": ").unwrap_or(title.len()));
+    let shorter = name.char_indices().rev().map(|(end, _)| format!("{}…{rest}", &name[..end]));
+    let mut forms = [title.to_owned()].into_iter().chain(shorter);
+    forms.find(|form| text_width(form, 14) <= room).unwrap_or_else(|| title.into())
+}
+
 /// Up to about `count` round values in a span, with their labels.
 fn ticks((least, most): Span, count: f64, least_step: f64) -> Vec<(f64, String)> {
     let rough = ((most - least) / count).max(least_step);
@@ -129,6 +161,13 @@ fn ticks((least, most): Span, count: f64, least_step: f64) -> Vec<(f64, String)>
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_long_name_gives_way_to_the_rest_of_the_title() {
+        let title = fitted(&format!("{}: residuals", "W".repeat(60)), 300);
+        assert!(title.ends_with("W…: residuals") && text_width(&title, 14) <= 300);
+        assert_eq!(fitted("x: residuals", 300), "x: residuals");
+    }
 
     #[test]
     fn ticks_are_round_and_inside_the_span() {

@@ -1,6 +1,6 @@
 //! Checking a model against data: residuals, the likelihood of each row, and the likeliest paths.
 
-use baumwelch::{Given, Matrix};
+use baumwelch::{Estimation, Given, Matrix};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
@@ -8,6 +8,7 @@ use crate::arrays::{Rows, Vector, filled, rows};
 use crate::call::to_json;
 use crate::data::Data;
 use crate::model::Model;
+use crate::names::Letters;
 
 fn parse(given: &str) -> PyResult<Given> {
     match given {
@@ -91,4 +92,23 @@ pub(crate) fn histograms(
     most: usize,
 ) -> PyResult<String> {
     to_json(&data.run(py, |engine, data| engine.histograms(&model.0, data, most))?)
+}
+
+/// As JSON.
+#[pyfunction]
+pub(crate) fn stay_histograms(py: Python<'_>, model: &Model, data: &Data) -> PyResult<String> {
+    to_json(&data.run(py, |engine, data| engine.stay_histograms(&model.0, data))?)
+}
+
+/// As JSON.
+#[pyfunction]
+pub(crate) fn curves(
+    py: Python<'_>,
+    model: &Model,
+    data: &Data,
+    update: Letters,
+    level: f64,
+) -> PyResult<String> {
+    let estimation = Estimation { level, update: update.0, ..Estimation::default() };
+    to_json(&data.run(py, |engine, data| estimation.curves(engine, &model.0, data))?)
 }

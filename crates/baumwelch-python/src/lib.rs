@@ -27,7 +27,10 @@ mod _core {
     use crate::call::raised;
     #[pymodule_export]
     use crate::{
-        checking::{diagnose, histograms, likeliest_paths, residuals, row_log_likelihoods},
+        checking::{
+            curves, diagnose, histograms, likeliest_paths, residuals, row_log_likelihoods,
+            stay_histograms,
+        },
         data::{Data, check_lengths},
         durations::duration_tables,
         estimates::{Estimates, quantities},

@@ -51,7 +51,7 @@ pub use engine::{StateIndex, Statistics};
 pub use error::{Error, Result};
 pub use exec::{Engine, Isa};
 pub use inference::{
-    Diagnosis, Fault, Finding, Given, Histogram, Quantile, RankedPath, ResidualCheck,
+    Diagnosis, Fault, Finding, Given, Histogram, Quantile, RankedPath, ResidualCheck, StayHistogram,
 };
 pub use inference::{Filter, Forecast, Sample, Simulation};
 pub use matrix::Matrix;
@@ -63,7 +63,9 @@ pub use train::{
     Candidate, Comparison, Control, Criterion, Fit, Merit, Online, Progress, Source, Stage, Stop,
     Subsample, Training, best_fit,
 };
-pub use uncertainty::{Cells, Estimate, Estimates, Estimation, Quantity, Status, Summary};
+pub use uncertainty::{
+    Cells, Curve, CurveSet, Curves, Estimate, Estimates, Estimation, Quantity, Status, Summary,
+};
 
 /// Runs the Rust examples of the manual.
 #[cfg(doctest)]

@@ -21,6 +21,7 @@ use crate::output::text::{counted, quoted};
 use crate::read::input::{Column, Input, Values};
 use crate::read::labels::{Codes, Labels};
 use crate::read::rows::{Rows, Sequences};
+use crate::read::times::Times;
 
 /// What one emission reads.
 #[derive(Clone)]
@@ -39,6 +40,7 @@ pub struct Data {
     /// If the rows were asked for: those of a table, or else the symbols as the input spelt them.
     pub rows: Option<Rows>,
     pub spelt: Option<Labels>,
+    pub times: Option<Times>,
     pub parts: Vec<Part>,
     /// One for each part.
     blocks: Vec<Block>,
@@ -77,13 +79,14 @@ impl Data {
         let known_states =
             input.states.map(|column| binder.codes(&column, states, "states")).transpose()?;
         let weights = input.weights.map(|column| weights(&column, &input.sequences)).transpose()?;
-        let Input { kind, sequences, sequence_column, rows, .. } = input;
+        let Input { kind, sequences, sequence_column, rows, times, .. } = input;
         Ok(Self {
             kind,
             sequences,
             sequence_column,
             rows,
             spelt,
+            times,
             parts,
             blocks,
             covariates,

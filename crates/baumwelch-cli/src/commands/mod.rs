@@ -45,7 +45,7 @@ pub fn run(arguments: Arguments) -> Result<u8> {
                 estimates::run(&session, &apply, &uncertainty)
             }
             Command::Show(options) => show(&options),
-            Command::Report(options) => report(&session, &options),
+            Command::Report(options) => report(&session, options),
             Command::Completions { shell } => completions(shell),
         }
         .map(|()| 0)
@@ -58,9 +58,10 @@ fn show(options: &Show) -> Result<()> {
     output::write_to(None, |output| Ok(output.write_all(text.as_bytes())?))
 }
 
-fn report(session: &Session, options: &Apply) -> Result<()> {
-    let (model, data) = apply::load(session, options, false)?;
-    let page = report::page(&session.engine, &model, &data, options)?;
+fn report(session: &Session, mut options: Apply) -> Result<()> {
+    options.reading.keep_times = true;
+    let (model, data) = apply::load(session, &options, false)?;
+    let page = report::page(&session.engine, &model, &data, &options)?;
     output::write_to(options.output.as_deref(), |output| Ok(output.write_all(page.as_bytes())?))
 }
 

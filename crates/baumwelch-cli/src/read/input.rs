@@ -6,6 +6,7 @@ use super::labels::Labels;
 use super::numbers::Numbers;
 use super::rows::{Rows, Sequences};
 use super::source::Source;
+use super::times::Times;
 use crate::options::{Alphabet, InputNotes, Kind, Reading};
 
 /// How the cells of a column are read.
@@ -71,6 +72,8 @@ pub struct Input {
     pub weights: Option<Column>,
     /// A table's rows, if they were asked for.
     pub rows: Option<Rows>,
+    /// Its column of times, if that was asked for and it has one.
+    pub times: Option<Times>,
     /// Sentences for the user on what was skipped or left out.
     pub notes: Vec<String>,
     /// Whether a column was read as dates.

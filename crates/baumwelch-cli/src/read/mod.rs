@@ -10,6 +10,7 @@ pub mod source;
 mod stream;
 pub mod table;
 mod text;
+pub mod times;
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};

@@ -1,50 +1,45 @@
 //! Pictures of what each state emits.
 
 use baumwelch::emission::Support;
-use baumwelch::{Emission, Hmm, Matrix};
-use baumwelch_draw::{Chart, HeatMap, Scale, span, state_colour};
+use baumwelch::{Emission, Histogram, Hmm, Matrix};
+use baumwelch_draw::{Chart, HeatMap, Rgb, Scale, span, state_colour};
+use serde_json::{Value, json};
 
-use super::feature::{Feature, MOST_FEATURES};
+use super::feature::MOST_FEATURES;
 use crate::bind::Part;
-use crate::output::text::label;
+use crate::output::text::{counted, label};
 use crate::saved::state_names;
 
-const BINS: f64 = 48.0;
 const MOST_SYMBOLS: usize = 40;
 const MOST_MAPPED_STATES: usize = 64;
 
-/// For each column of numbers, a histogram of the steps in each state.
-pub fn histograms(features: &[Feature], path: &[u16], states: usize) -> Vec<String> {
-    let is_mapped = |support| matches!(support, Support::Symbols(_) | Support::Marks);
-    let numeric = features.iter().filter(|feature| !is_mapped(feature.family.support));
-    numeric.map(|feature| histogram(feature, path, states)).collect()
-}
-
-fn histogram(feature: &Feature, path: &[u16], states: usize) -> String {
-    let (least, most) = span(feature.values());
-    // Bins of counts hold equally many whole numbers.
-    let (start, width, least_step) = match feature.family.support.is_discrete() {
-        true => (least - 0.5, ((most - least + 1.0) / BINS).ceil(), 1.0),
-        false => (least, (most - least) / (BINS - 0.5), 0.0),
+/// A column's histogram under the fitted density of each state, and their sum.
+pub fn histogram(name: &str, histogram: &Histogram) -> Value {
+    let Histogram { edges, counts, points, expected, outside, is_discrete, .. } = histogram;
+    let total = Vec::from_iter((0..points.len()).map(|at| expected.rows().map(|it| it[at]).sum()));
+    // A narrow state could dwarf the bars.
+    let tallest = span(counts.iter().copied().chain([0.0])).1;
+    let top = total.iter().copied().fold(tallest, f64::max).min(1.5 * tallest);
+    let title = format!("{}: steps in each bin", label(name));
+    let values = (edges[0], edges[edges.len() - 1]);
+    let mut chart =
+        Chart::new(&title, (552, 220), values, (0.0, top)).x_axis(f64::from(*is_discrete)).y_axis();
+    let bars = edges.windows(2).zip(counts).map(|(it, &count)| ((it[0], it[1]), (0.0, count)));
+    chart.boxes(&Vec::from_iter(bars), Rgb::GREY, 0.55);
+    let mut draw = |heights: &[f64], colour, width| {
+        let curve = Vec::from_iter(points.iter().zip(heights).map(|(&x, y)| (x, y.min(top))));
+        // The stretches that lie on the axis would only hide those of other states.
+        let rises = |one: &(f64, f64), other: &(f64, f64)| one.1.max(other.1) > top / 500.0;
+        let runs = curve.chunk_by(rises).filter(|run| run.len() > 1 || curve.len() == 1);
+        chart.lines(runs.map(|run| run.iter().copied()), colour, width);
     };
-    let bins = (((most - start) / width) as usize + 1).min(BINS as usize);
-    let mut counts = Matrix::filled(states, bins, 0.0);
-    for (value, &state) in feature.values().zip(path).filter(|(value, _)| !value.is_nan()) {
-        counts[usize::from(state)][(((value - start) / width) as usize).min(bins - 1)] += 1.0;
+    draw(&total, Rgb::INK, 1.0);
+    for (state, heights) in expected.rows().enumerate().take(MOST_MAPPED_STATES) {
+        draw(heights, state_colour(state), if expected.n_rows() > 8 { 1.3 } else { 2.0 });
     }
-    let edge = |bin: usize| start + bin as f64 * width;
-    let tallest = counts.values().iter().copied().fold(1.0, f64::max);
-    let title = format!("{}: steps in each state", label(feature.name));
-    let mut chart = Chart::new(&title, (552, 200), (edge(0), edge(bins)), (0.0, tallest))
-        .x_axis(least_step)
-        .y_axis();
-    for (state, counts) in counts.rows().enumerate() {
-        let filled = counts.iter().enumerate().filter(|&(_, &count)| count > 0.0);
-        let bars: Vec<_> =
-            filled.map(|(bin, &count)| ((edge(bin), edge(bin + 1)), (0.0, count))).collect();
-        chart.boxes(&bars, state_colour(state), 0.65);
-    }
-    chart.to_svg()
+    let caption =
+        (*outside > 0).then(|| format!("Too far out to show: {}.", counted(*outside, "step")));
+    json!({"chart": chart.to_svg(), "caption": caption})
 }
 
 /// A heat map of each emission of marks or symbols.

@@ -1,11 +1,14 @@
 //! `baumwelch report`: one HTML page, whose size does not grow with the data.
 
+mod axis;
+mod chain;
 mod emissions;
 mod feature;
+mod residuals;
 mod timeline;
 
 use anyhow::Result;
-use baumwelch::{Engine, Hmm};
+use baumwelch::{Engine, Estimation, Hmm};
 use baumwelch_draw::{Chart, span, state_colour};
 use serde_json::{Value, json};
 
@@ -28,28 +31,51 @@ pub fn page(engine: &Engine, model: &Hmm, data: &Data, options: &Apply) -> Resul
         part.columns.iter().map(String::as_str).zip(0..).map(feature)
     });
     let features: Vec<_> = features.take(MOST_FEATURES).collect();
-    let (timeline, histograms) = rayon::join(
-        || timeline::draw(&features, &path, model.n_states(), &data.sequences),
-        || emissions::histograms(&features, &path, model.n_states()),
+    let names = Vec::from_iter(data.parts.iter().flat_map(|part| &part.columns));
+    let (timeline, (histograms, diagnosis)) = rayon::join(
+        || timeline::draw(&features, &path, model.n_states(), data),
+        || (engine.histograms(model, &dataset, MOST_FEATURES), engine.diagnose(model, &dataset)),
     );
+    let histograms =
+        Vec::from_iter(histograms?.iter().map(|it| emissions::histogram(names[it.column], it)));
+    let curves = Estimation::default().curves(engine, model, &dataset)?;
+    let stays = model
+        .chain
+        .durations
+        .as_ref()
+        .map(|_| engine.stay_histograms(model, &dataset))
+        .transpose()?;
     let training = TrainingNotes::of(model);
     let transitions =
-        heat_map("Transitions", model, &model.chain.transitions, &state_names(model), "to");
+        heat_map(moves_title(model), model, &model.chain.transitions, &state_names(model), "to");
     let values = json!({
         "size": format!("{} for {}", counted(model.n_states(), "state"), data.size()),
         "log_likelihood": format!("{:.4}", engine.score(model, &dataset)?),
         "states": occupancy(model, data, &path)?,
+        "time_column": model.chain.time.as_ref().map(|time| label(&time.column)),
         "timeline": timeline,
         "unshown_columns": model.width() - features.len(),
         "histograms": histograms,
+        "has_regressions": model.emissions.iter().any(|it| it.regressors().is_some()),
+        "residuals": residuals::section(&diagnosis?, &names, dataset.n_rows()),
         "emission_maps": emissions::heat_maps(model, &data.parts),
         "emission_tables": emission_tables(model)?,
         "transition_map": transitions,
         "chain_tables": chain_tables(model)?,
+        "covariates": chain::covariates(model, &curves),
+        "stays": stays.map(|it| chain::stays(model, &it)),
         "convergence": training.as_ref().map(|training| convergence(&training.history)),
         "ending": training.as_ref().map(TrainingNotes::ending),
     });
     Ok(baumwelch_draw::page(&title(options), include_str!("report.html"), &values)?)
+}
+
+fn moves_title(model: &Hmm) -> &'static str {
+    match &model.chain {
+        chain if chain.time.is_some() => "Over the usual gap",
+        chain if chain.durations.is_some() => "When a stay ends",
+        _ => "Transitions",
+    }
 }
 
 /// Names the files without their folders, since a report gets passed on.
@@ -94,7 +120,8 @@ fn convergence(history: &[f64]) -> String {
     let shown =
         (0..last).step_by(last.div_ceil(MOST_POINTS).max(1)).chain(history.last().map(|_| last));
     let points: Vec<_> = shown.map(|iteration| (iteration as f64, gain(iteration))).collect();
-    let gains = span(points.iter().map(|point| point.1));
+    // Smaller gains than this are mostly rounding, which should look flat.
+    let gains = span(points.iter().map(|point| point.1).chain([0.01]));
     let title = "Log-likelihood gained, by iteration";
     let mut chart = Chart::new(title, (552, 200), iterations, gains).x_axis(1.0).y_axis();
     chart.lines([points], state_colour(0), 2.0);

@@ -3,8 +3,9 @@
 use baumwelch_draw::{Chart, Rgb, Span, span, state_colour};
 use serde_json::{Value, json};
 
+use super::axis;
 use super::feature::Feature;
-use crate::bind::runs;
+use crate::bind::{Data, runs};
 use crate::output::text::{counted, label};
 use crate::read::rows::Sequences;
 
@@ -19,12 +20,8 @@ const MOST_BOXES: usize = 6000;
 const MOST_JOINS: usize = 100;
 
 /// The whole of the data and, where it is long, its start.
-pub fn draw(
-    features: &[Feature],
-    path: &[u16],
-    states: usize,
-    sequences: &Sequences,
-) -> Vec<Value> {
+pub fn draw(features: &[Feature], path: &[u16], states: usize, data: &Data) -> Vec<Value> {
+    let sequences = &data.sequences;
     let (symbolic, numeric): (Vec<_>, Vec<_>) =
         features.iter().partition(|feature| feature.family.reads_labels());
     let view = |path: &[u16], caption: String, with_symbols: bool| {
@@ -33,7 +30,7 @@ pub fn draw(
             _ => bands(feature, path, states),
         };
         let charts: Vec<_> =
-            numeric.iter().map(chart).chain([ribbon(path, states, sequences)]).collect();
+            numeric.iter().map(chart).chain([ribbon(path, states, data)]).collect();
         let shown = symbolic.iter().filter(|_| with_symbols);
         let texts: Vec<_> = shown.map(|feature| coloured_symbols(feature, path)).collect();
         json!({"caption": caption, "charts": charts, "texts": texts})
@@ -121,7 +118,7 @@ fn bands(feature: &Feature, path: &[u16], states: usize) -> String {
 }
 
 /// The share of each state in each column, stacked.
-fn ribbon(path: &[u16], states: usize, sequences: &Sequences) -> String {
+fn ribbon(path: &[u16], states: usize, Data { sequences, times, .. }: &Data) -> String {
     let width = column_width(path, states);
     let mut boxes: Vec<Vec<(Span, Span)>> = vec![Vec::new(); states];
     for (column, steps) in path.chunks(width).enumerate() {
@@ -142,9 +139,12 @@ fn ribbon(path: &[u16], states: usize, sequences: &Sequences) -> String {
     let joins: Vec<_> =
         joins.take_while(|&start| start < path.len()).take(MOST_JOINS + 1).collect();
     let marked = (1..=MOST_JOINS).contains(&joins.len());
-    let title = if marked { "state, with a line between sequences" } else { "state" };
+    let by = times.as_ref().map_or("step".into(), |times| label(&times.name));
+    let title =
+        format!("state by {by}{}", if marked { ", with a line between sequences" } else { "" });
     let height = if width == 1 { 72 } else { 110 };
-    let mut chart = Chart::new(title, (WIDTH, height), time_span(path), (0.0, 1.0)).x_axis(1.0);
+    let chart = Chart::new(&title, (WIDTH, height), time_span(path), (0.0, 1.0));
+    let mut chart = axis::draw(chart, times.as_ref(), path.len(), WIDTH);
     for (state, boxes) in boxes.iter().enumerate() {
         chart.boxes(boxes, state_colour(state), 1.0);
     }

@@ -33,3 +33,42 @@ fn long_data_make_a_small_page() {
     let page = folder.run("report model.json long.csv");
     assert!(page.len() < 300_000 && page.contains("300,000 steps") && !page.contains("NaN"));
 }
+
+#[test]
+fn the_page_says_whether_the_residuals_reject_the_model() {
+    let folder = Folder::new();
+    folder.train("rates.csv --family rate=gaussian --states 2");
+    let page = folder.run("report model.json rates.csv");
+    assert!(page.contains("reject this model") && page.contains("returns in place of prices"));
+    folder.run("sample model.json --length 2000 -o drawn.csv");
+    assert!(folder.run("report model.json drawn.csv").contains("no clear fault"));
+    assert!(folder.pipe("report textbook.json -", "seen\na\n").contains("too few steps"));
+}
+
+#[test]
+fn the_axis_has_the_times_of_the_steps() {
+    let folder = Folder::new();
+    let rows = "day,seen\n2024-03-09,a\n2024-03-08,b\n2024-03-07,c\n";
+    let page = folder.pipe("report textbook.json - --order reverse", rows);
+    let place = |text: &str| page.find(&format!(">{text}</text>")).unwrap();
+    assert!(
+        place("state by day") < place("2024-03-07") && place("2024-03-07") < place("2024-03-09")
+    );
+
+    folder.write("dated.csv", "day,seen\n2024-03-07,a\n");
+    folder.write("undated.csv", "seen\nb\n");
+    assert!(folder.run("report textbook.json dated.csv undated.csv").contains("state by step"));
+}
+
+#[test]
+fn covariates_and_durations_get_their_charts() {
+    let folder = Folder::new();
+    folder.train(
+        "rates.csv --family inflation=gaussian --states 2 --transition-covariates unemployment",
+    );
+    let page = folder.run("report model.json rates.csv");
+    assert!(page.contains("unemployment: long-run share") && page.contains("95% intervals"));
+    assert!(!page.contains("NaN") && !page.contains("<h2>Stays"));
+    folder.train("rates.csv --family inflation=gaussian --states 2 --durations gamma");
+    assert!(folder.run("report model.json rates.csv").contains("State 1: gamma law"));
+}

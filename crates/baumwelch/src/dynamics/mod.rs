@@ -26,7 +26,9 @@ pub(crate) use ascent::Ascent;
 pub(crate) use by_row::{ByRow, RowScratch, RowsAt};
 pub use chain::Chain;
 pub(crate) use driven::Driven;
-pub(crate) use durations::{Ages, LN_LEAST_FACTOR, Paths, StayCounts, StayTable, drop_dominated};
+pub(crate) use durations::{
+    Ages, DOMINANCE, LN_LEAST_FACTOR, Paths, StayCounts, StayTable, drop_dominated,
+};
 pub use durations::{DurationLaw, Durations};
 pub use effects::Effects;
 pub(crate) use gaps::Clock;

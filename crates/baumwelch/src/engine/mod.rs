@@ -5,6 +5,7 @@ mod direction;
 mod emissions;
 mod ensemble;
 mod kernels;
+mod moves;
 mod output;
 mod passes;
 mod problem;

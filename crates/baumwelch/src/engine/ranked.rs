@@ -10,8 +10,12 @@
 use std::collections::BTreeSet;
 use std::ops::Range;
 
+use super::direction::Direction::Forward;
+use super::moves::Moves;
+use super::passes::pass::Pass;
 use super::problem::Problem;
 use super::stepwise::{Block, Stepwise, in_tasks};
+use crate::dynamics::{DOMINANCE, Paths};
 use crate::error::Result;
 use crate::limits;
 
@@ -32,8 +36,6 @@ struct Detour {
 /// One thread's search.
 struct Ranking<'a> {
     steps: &'a Stepwise<'a>,
-    /// For each state, the logarithm of the constant move from each of its origins.
-    arrivals: &'a [Vec<f64>],
     rows: Range<usize>,
     block: Block,
     /// For each block but the first, δ at the row before it.
@@ -46,18 +48,18 @@ struct Ranking<'a> {
 
 impl Problem<'_> {
     /// For each sequence, which must be possible: up to `count` paths, the best first.
+    ///
+    /// Where durations cut off long stays, a path that has one is outweighed by [`DOMINANCE`]. The ranking
+    /// then ends that far below the best path, so that it skips none.
     pub fn ranked_paths(&self, count: usize) -> Result<Vec<Vec<Found>>> {
-        let steps = &Stepwise::new(self);
-        let into = |to| {
-            Vec::from_iter(
-                steps.origins(to).iter().map(|&from| self.transitions[from as usize][to].ln()),
-            )
+        let moves = match self.has_durations() {
+            true => Moves::with_ages(self, &Pass::new(self).longest_stays(Paths::Best)?)?,
+            false => Moves::plain(self),
         };
-        let arrivals = &Vec::from_iter((0..steps.states).map(into));
+        let steps = &Stepwise::with_moves(self, moves);
         let task = |sequences: &[Range<usize>]| {
             let (rows, block, checkpoints, lattice, origins) = Default::default();
-            let mut ranking =
-                Ranking { steps, arrivals, rows, block, checkpoints, lattice, origins };
+            let mut ranking = Ranking { steps, rows, block, checkpoints, lattice, origins };
             Vec::from_iter(sequences.iter().map(|rows| ranking.run(rows.clone(), count)))
         };
         let sequences = Vec::from_iter(self.data.sequences());
@@ -74,11 +76,12 @@ impl Ranking<'_> {
         let mut regrets = vec![f64::INFINITY; length];
         // Until the end, each path has its loss in place of its log-probability.
         let (mut found, mut detours) = (Vec::<Found>::new(), BTreeSet::new());
+        let Moves { owners, is_cut, .. } = &self.steps.moves;
+        let most = if *is_cut { DOMINANCE } else { f64::INFINITY };
         let mut next = Some(Detour { loss: 0, parent: 0, position: length, rank: 0 });
         while let Some(detour @ Detour { parent, position, rank, .. }) = next {
             let (index, loss) = (found.len(), f64::from_bits(detour.loss));
-            let mut offers =
-                Offers { detours: &mut detours, room: count - index - 1, most: f64::INFINITY };
+            let mut offers = Offers { detours: &mut detours, room: count - index - 1, most };
             let mut path = found.get(parent).map_or_else(|| vec![0; length], |it| it.0.clone());
             if index > 0 {
                 self.list_origins(position, &path);
@@ -108,6 +111,10 @@ impl Ranking<'_> {
             found.push((path, loss));
             next = detours.pop_first();
         }
+        found
+            .iter_mut()
+            .flat_map(|it| &mut it.0)
+            .for_each(|it| *it = owners[usize::from(*it)] as u16);
         Ok(found.into_iter().map(|(path, loss)| (path, best - loss)).collect())
     }
 
@@ -161,7 +168,7 @@ impl Ranking<'_> {
     /// The weight with which each origin reaches a state at a loaded row, given δ `before` it.
     #[inline]
     fn arriving(&self, before: &[f64], row: usize, to: usize) -> impl Iterator<Item = (f64, u16)> {
-        self.steps.origins(to).iter().zip(&self.arrivals[to]).map(move |(&from, &constant)| {
+        self.steps.moves.neighbours[Forward][to].iter().map(move |&(from, constant)| {
             let own = self.steps.own_log_move(&self.block, row, from as usize, to);
             (before[from as usize] + own.unwrap_or(constant), from as u16)
         })

@@ -3,8 +3,9 @@
 use std::ops::Range;
 
 use super::arithmetic::Arithmetic;
-use super::direction::Direction::{self, Backward, Forward};
+use super::direction::Direction::{self, Forward};
 use super::emissions::likelihoods::{Likelihoods, ROW_BLOCK, RowBuffers, RowConstant};
+use super::moves::Moves;
 use super::problem::Problem;
 use crate::data::LaneRows;
 use crate::dynamics::{RowScratch, RowsAt};
@@ -22,15 +23,13 @@ pub(crate) fn in_tasks<T>(items: &[T]) -> impl Iterator<Item = &[T]> {
 /// What all the threads of such a call share.
 pub(crate) struct Stepwise<'a> {
     pub problem: &'a Problem<'a>,
+    /// The number of states that the `moves` are between.
     pub states: usize,
     /// The most rows in a [`Block`].
     pub block_rows: usize,
     likelihoods: Likelihoods<'a>,
     constants: Vec<(usize, RowConstant)>,
-    /// For each state: the states that can move to it, and those that it can move to.
-    neighbours: [Vec<Vec<u32>>; 2],
-    /// The possible moves, as a state and consecutive states that it leads to.
-    runs: Vec<(usize, Range<usize>)>,
+    pub moves: Moves,
 }
 
 /// The weights of some consecutive rows.
@@ -51,26 +50,18 @@ pub(crate) struct Block {
 
 impl<'a> Stepwise<'a> {
     pub fn new(problem: &'a Problem<'a>) -> Self {
+        Self::with_moves(problem, Moves::plain(problem))
+    }
+
+    pub fn with_moves(problem: &'a Problem<'a>, moves: Moves) -> Self {
         let (states, likelihoods) =
-            (problem.n_states(), Likelihoods::new(problem, Arithmetic::Log));
-        let mut neighbours = [(); 2].map(|()| vec![Vec::new(); states]);
-        let mut runs: Vec<(usize, Range<usize>)> = Vec::new();
-        for (from, moves) in problem.transitions.rows().enumerate() {
-            for to in (0..states).filter(|&to| moves[to] > 0.0) {
-                neighbours[Forward][to].push(from as u32);
-                neighbours[Backward][from].push(to as u32);
-                match runs.last_mut() {
-                    Some((same, run)) if *same == from && run.end == to => run.end += 1,
-                    _ => runs.push((from, to..to + 1)),
-                }
-            }
-        }
+            (moves.owners.len(), Likelihoods::new(problem, Arithmetic::Log));
         let block_rows = match problem.by_row.moves {
             Some(_) => (MOST_MOVES / (states * states)).clamp(1, ROW_BLOCK).next_multiple_of(LANES),
             None => ROW_BLOCK,
         };
         let constants = likelihoods.constants();
-        Self { problem, states, block_rows, likelihoods, constants, neighbours, runs }
+        Self { problem, states, block_rows, likelihoods, constants, moves }
     }
 
     /// `rows`, cut into blocks.
@@ -89,8 +80,8 @@ impl<'a> Stepwise<'a> {
         }
         let (logs, _) = self.likelihoods.fill_rows(rows.clone(), &mut block.buffers);
         block.log_likelihoods.clear();
-        for logs in logs.chunks_exact(self.states.div_ceil(LANES)) {
-            block.log_likelihoods.extend_from_slice(&scalars(logs)[..self.states]);
+        for logs in logs.chunks_exact(self.problem.n_states().div_ceil(LANES)).map(scalars) {
+            block.log_likelihoods.extend(self.moves.owners.iter().map(|&owner| logs[owner]));
         }
         if let Some(moves) = &self.problem.by_row.moves {
             let (lanes, steps) = (LaneRows::consecutive(rows.clone()), rows.len().div_ceil(LANES));
@@ -121,7 +112,15 @@ impl<'a> Stepwise<'a> {
     /// The logarithms of the start weights of a sequence that begins at `row`.
     pub fn log_start(&self, block: &mut Block, row: usize) -> Vec<f64> {
         let Some(start) = &self.problem.by_row.start else {
-            return self.problem.start.iter().map(|weight| weight.ln()).collect();
+            let ages = self
+                .moves
+                .owners
+                .chunk_by(|one, other| one == other)
+                .flat_map(|it| it.iter().enumerate());
+            let log = |(age, &owner): (usize, &usize)| {
+                if age == 0 { self.problem.start[owner].ln() } else { f64::NEG_INFINITY }
+            };
+            return ages.map(log).collect();
         };
         let (lanes, mut out) =
             (LaneRows::consecutive(row..row + 1), vec![Lanes::ZERO; self.states]);
@@ -132,11 +131,6 @@ impl<'a> Stepwise<'a> {
 
     pub fn log_end(&self, state: usize) -> f64 {
         self.problem.end.as_ref().map_or(0.0, |end| end[state].ln())
-    }
-
-    /// The states that can move to this one, in ascending order.
-    pub fn origins(&self, state: usize) -> &[u32] {
-        &self.neighbours[Forward][state]
     }
 
     /// The logarithm of a move into a loaded row, if the moves differ by row.
@@ -158,40 +152,39 @@ impl<'a> Stepwise<'a> {
         weights: &[Chance],
         out: &mut [Chance],
     ) {
-        let (states, constant) = (self.states, &self.problem.transitions);
+        let Moves { runs, neighbours, weights: constant, .. } = &self.moves;
         let (mut own, mut sums) =
             (std::mem::take(&mut block.moves), std::mem::take(&mut block.sums));
-        let moves = if self.problem.by_row.moves.is_some() {
-            own.resize(states * states, 0.0);
-            for (from, run) in &self.runs {
-                for to in run.clone() {
-                    own[from * states + to] =
-                        self.own_log_move(block, row, *from, to).map_or(0.0, f64::exp);
-                }
+        let mut moves = &constant[..];
+        if self.problem.by_row.moves.is_some() {
+            own.clear();
+            for (from, run) in runs {
+                own.extend(
+                    run.clone()
+                        .map(|to| self.own_log_move(block, row, *from, to).map_or(0.0, f64::exp)),
+                );
             }
-            &own[..]
-        } else {
-            constant.values()
-        };
+            moves = &own;
+        }
         sums.clear();
-        sums.resize(states, 0.0);
-        for (from, run) in &self.runs {
-            let moves = &moves[from * states..][run.clone()];
+        sums.resize(self.states, 0.0);
+        for (from, run) in runs {
+            let these;
+            (these, moves) = moves.split_at(run.len());
             if direction == Forward {
                 let weight = weights[*from].plain();
-                sums[run.clone()].iter_mut().zip(moves).for_each(|(sum, it)| *sum += weight * it);
+                sums[run.clone()].iter_mut().zip(these).for_each(|(sum, it)| *sum += weight * it);
             } else {
-                let terms = weights[run.clone()].iter().zip(moves);
+                let terms = weights[run.clone()].iter().zip(these);
                 sums[*from] += terms.map(|(weight, it)| weight.plain() * it).sum::<f64>();
             }
         }
         for (state, out) in out.iter_mut().enumerate() {
-            let terms = self.neighbours[direction][state].iter().map(|&other| {
+            let terms = neighbours[direction][state].iter().map(|&(other, constant)| {
                 let other = other as usize;
                 let (from, to) = if direction == Forward { (other, state) } else { (state, other) };
-                let own = self.own_log_move(block, row, from, to);
                 weights[other]
-                    * own.map_or_else(|| Chance::new(constant[from][to]), Chance::from_ln)
+                    * Chance::from_ln(self.own_log_move(block, row, from, to).unwrap_or(constant))
             });
             *out = Chance::checked_sum(sums[state], terms);
         }

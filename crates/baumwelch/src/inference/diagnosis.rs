@@ -17,9 +17,10 @@ use crate::exec::Engine;
 use crate::math::{IncompleteGamma, Tails};
 use crate::model::Hmm;
 
-/// The most rows, and about the most cells, that are read.
+/// The most rows that are read, and about the most cells and moves in them.
 const MOST_ROWS: usize = 200_000;
 const MOST_CELLS: usize = 1 << 22;
+const MOST_MOVES: usize = 1 << 31;
 /// The chance of any finding under a true model is at most about this. Each column has four tests.
 const LEVEL: f64 = 0.01;
 const TESTS: usize = 4;
@@ -38,7 +39,8 @@ const BAND: f64 = 1.959_963_984_540_054;
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Diagnosis {
-    /// The rows that were read. Of long data those are the first 200,000, or fewer with over 20 columns.
+    /// The rows that were read. Of long data those are the first 200,000, or fewer with over 20 columns
+    /// or 100 states.
     pub rows: usize,
     /// One for each column of the model.
     pub columns: Vec<ResidualCheck>,
@@ -106,8 +108,8 @@ impl Engine {
     pub fn diagnose(&self, model: &Hmm, data: &Dataset) -> Result<Diagnosis> {
         model.validate()?;
         data.check(model, self)?;
-        let (mut room, mut ranges) =
-            ((MOST_CELLS / model.width()).clamp(1000, MOST_ROWS), Vec::new());
+        let affordable = (MOST_CELLS / model.width()).min(MOST_MOVES / model.n_states().pow(2));
+        let (mut room, mut ranges) = (affordable.clamp(1000, MOST_ROWS), Vec::new());
         for rows in data.sequences() {
             let length = rows.len().min(room);
             ranges.extend((length > 0).then_some(rows.start..rows.start + length));
@@ -187,12 +189,12 @@ fn check<'a>(
                 ),
             );
         }
-        if let Some(fact) = outliers(&sorted, level) {
+        // An angle's residual is extreme wherever it lies near ±π, which makes it no outlier.
+        if let Some(fact) =
+            outliers(&sorted, level).filter(|_| emission.support() != Support::Angles)
+        {
             let remedy = other_family(emission, true);
-            find(
-                Fault::Outliers,
-                format!("{fact}. Look for errors in those rows, or try {remedy}."),
-            );
+            find(Fault::Outliers, format!("{fact}. Look for errors in the data, or try {remedy}."));
         }
         if let Some(distance) = distance(&sorted, level) {
             let (percent, remedy) = (100.0 * distance, other_family(emission, false));
@@ -214,7 +216,7 @@ fn other_family(emission: &Emission, for_tails: bool) -> &'static str {
     match (emission.name(), for_tails) {
         ("gaussian" | "gaussian_mixture", true) => "Student's t family, whose tails are heavier",
         ("gaussian" | "student_t", false) => {
-            "more states, or another family, such as the gamma for sizes or a Gaussian mixture"
+            "more states, a Gaussian mixture, or for sizes the gamma family"
         }
         ("poisson" | "zero_inflated_poisson", _) => "the negative binomial family, or more states",
         ("negative_binomial", false) => "its zero-inflated family, or more states",

@@ -20,14 +20,14 @@ pub struct RankedPath {
 impl Engine {
     /// For each sequence, its `count` likeliest paths, the best first. It has fewer if no more are possible.
     ///
-    /// The time is that of two recursions, and little more than a copy for each further path.
+    /// The time is that of two recursions, and little more than a copy for each further path. With
+    /// durations and sequences of over 256 rows, paths under e⁻³⁷ of the best one may be left out.
     pub fn likeliest_paths(
         &self,
         model: &Hmm,
         data: &Dataset,
         count: usize,
     ) -> Result<Vec<Vec<RankedPath>>> {
-        model.chain.refuse_durations("ranking paths; decode the best one, or draw some")?;
         limits::check_paths(count, data.n_rows())?;
         limits::check_memory(
             count

@@ -11,6 +11,7 @@ mod past;
 mod paths;
 mod residuals;
 mod simulation;
+mod stay_histogram;
 mod timed;
 
 pub use diagnosis::{Diagnosis, Fault, Finding, Quantile, ResidualCheck};
@@ -19,3 +20,4 @@ pub use histogram::Histogram;
 pub use likeliest_paths::RankedPath;
 pub use residuals::Given;
 pub use simulation::{Sample, Simulation};
+pub use stay_histogram::StayHistogram;

@@ -156,12 +156,7 @@ impl Engine {
         let problem = Valid::new(model)?.lower(self, data)?;
         match given {
             Given::Past => Pass::new(&problem.ignoring_end()).predict(false, visit),
-            Given::Others => {
-                model
-                    .chain
-                    .refuse_durations("predicting a row from all the others; use the past")?;
-                Pass::new(&problem).predict(true, visit)
-            }
+            Given::Others => Pass::new(&problem).predict(true, visit),
         }
     }
 }

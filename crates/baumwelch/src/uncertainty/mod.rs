@@ -2,6 +2,7 @@
 
 mod bootstrap;
 mod coordinates;
+mod curves;
 mod estimation;
 mod fitted;
 mod information;
@@ -10,6 +11,7 @@ mod readable;
 mod replicate;
 mod table;
 
+pub use curves::{Curve, CurveSet, Curves};
 pub use estimation::Estimation;
 pub use quantities::Quantity;
 pub use readable::Summary;

@@ -347,7 +347,7 @@ impl Listing {
 type Place<'a> = dyn Fn(usize) -> Option<(Option<String>, Option<String>)> + 'a;
 
 /// A cell for each of a model's covariates: the `given` one, or else its centre or first level.
-fn completed(model: &Hmm, given: &[f64]) -> Vec<f64> {
+pub(super) fn completed(model: &Hmm, given: &[f64]) -> Vec<f64> {
     let cells = model.covariates.iter().enumerate().map(|(at, covariate)| {
         let usual = covariate.centre.filter(|_| covariate.levels.is_empty()).unwrap_or(0.0);
         given.get(at).copied().filter(|cell| !cell.is_nan()).unwrap_or(usual)

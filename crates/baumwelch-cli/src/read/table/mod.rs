@@ -28,6 +28,7 @@ use rayon::prelude::*;
 use self::choose::Selection;
 use self::delimited::Delimited;
 pub use self::layout::is_table;
+use self::names::Hint;
 pub use self::names::same_name;
 use self::order::{Course, Witness};
 use self::part::{ColumnsBuilder, Part, Plan, Reader};
@@ -37,6 +38,7 @@ use super::formats::Format;
 use super::input::{EachFile, Input, Request};
 use super::rows::{Grouping, RowsBuilder};
 use super::source::Source;
+use super::times::TimesBuilder;
 use crate::options::{Decimal, EmptyRows, Order};
 use crate::output::csv::Dialect;
 use crate::output::text::{counted, plain};
@@ -67,6 +69,8 @@ struct Tables {
     columns: ColumnsBuilder,
     grouping: Grouping,
     rows: Option<RowsBuilder>,
+    /// Any times that are kept, and their column in the file in hand.
+    times: Option<(TimesBuilder, usize)>,
     notes: Vec<String>,
     uneven_times: Option<String>,
 }
@@ -173,6 +177,13 @@ impl Tables {
             Witness::all(&sample, &unnamed, grouped || !checked || usual.order.is_some())?;
 
         let mut columns = vec![request.keep_rows; width];
+        let times = self.times.take();
+        self.times = time_column(&sample).filter(|_| reading.keep_times).and_then(|column| {
+            let name = &heading.names[column];
+            let times = if file == 0 { TimesBuilder::new(name) } else { times?.0 };
+            columns[column] = true;
+            same_name(&times.name, name).then_some((times, column))
+        });
         // In text, the first column shows whether the last row holds totals.
         columns[0] |= heading.separator.is_some();
         let read = fields.iter().map(|it| it.index).chain(witnesses.iter().map(|it| it.index));
@@ -206,6 +217,10 @@ impl Tables {
         let fields = self.selection.iter_mut().flat_map(|it| &mut it.fields);
         fields.zip(&part.surpluses).for_each(|(field, more)| field.surplus += more);
         self.columns.append(part)?;
+        if let Some((times, column)) = &mut self.times {
+            let (column, mut buffer) = (&batch.columns[*column], Vec::new());
+            column.cells.iter().try_for_each(|&it| times.push(column.text(it, &mut buffer)))?;
+        }
         self.rows.as_mut().map_or(Ok(()), |rows| rows.extend(&batch.rows))
     }
 
@@ -222,6 +237,7 @@ impl Tables {
             covariates: features.split_off(features.len() - request.covariates.len()),
             features,
             rows: self.rows.map(|rows| rows.finish(order.as_deref())).transpose()?,
+            times: self.times.map(|it| it.0.finish(order.as_deref())).transpose()?,
             notes: self.notes,
             has_dates: selection.fields.iter().any(|field| field.reader == Reader::Days),
             uneven_times: self.uneven_times,
@@ -229,4 +245,22 @@ impl Tables {
         };
         Ok((input, selection))
     }
+}
+
+/// The first column of dates, or else the first of numbers that is named as a time and runs one way.
+fn time_column(sample: &Sample) -> Option<usize> {
+    let is_clock = |&column: &usize| {
+        let cells = sample.observed(column).map(|it| it.replace(',', ".").parse::<f64>().ok());
+        let numbers: Vec<_> = cells.collect::<Option<_>>().unwrap_or_default();
+        let count = |moves: fn(&f64, &f64) -> bool| {
+            numbers.windows(2).filter(|it| moves(&it[0], &it[1])).count()
+        };
+        let (rises, falls) = (count(f64::lt), count(f64::gt));
+        let name = &sample.heading.names[column];
+        let is_time = [name, name.trim_end_matches('s')].iter().any(|it| Hint::of(it).is_time());
+        // It may go back where another sequence begins.
+        is_time && rises.max(falls) > 2 * rises.min(falls)
+    };
+    let dated = sample.dates.iter().position(|formats| !formats.is_empty());
+    dated.or_else(|| (0..sample.dates.len()).find(is_clock))
 }

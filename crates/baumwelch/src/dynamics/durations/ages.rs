@@ -9,7 +9,7 @@ use crate::math::*;
 use crate::matrix::Matrix;
 
 /// A stay is dropped once a younger one outweighs it by e to this power, which is all of a double's digits.
-const DOMINANCE: f64 = 37.0;
+pub(crate) const DOMINANCE: f64 = 37.0;
 const NOTHING: f64 = f64::NEG_INFINITY;
 
 /// How many vectors of `weights`, the logarithms for the ages from 1 up, must be kept.

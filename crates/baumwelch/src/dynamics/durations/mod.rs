@@ -7,7 +7,7 @@ mod smooth;
 mod table;
 mod update;
 
-pub(crate) use ages::{Ages, Paths, drop_dominated};
+pub(crate) use ages::{Ages, DOMINANCE, Paths, drop_dominated};
 pub use law::DurationLaw;
 pub use parameters::Durations;
 pub(crate) use table::{LN_LEAST_FACTOR, Stay, StayTable};

@@ -6,8 +6,10 @@
 use std::ops::Range;
 
 use super::pass::Pass;
+use crate::dynamics::Paths;
 use crate::engine::arithmetic::LN_LEAST_SHARE;
 use crate::engine::direction::Direction::{Backward, Forward};
+use crate::engine::moves::Moves;
 use crate::engine::output::Output;
 use crate::engine::schedule::plan::Piece;
 use crate::engine::stepwise::{Block, Stepwise, in_tasks};
@@ -33,12 +35,26 @@ impl Pass<'_> {
         looks_ahead: bool,
         visit: impl Fn(&Predictions, &mut S) + Sync,
     ) -> Result<()> {
-        if self.problem.has_durations() && !looks_ahead {
-            return self.predict_stays(visit);
-        }
-        let pieces = self.exact_pieces(looks_ahead)?;
-        let Self { problem, engine, .. } = self.fail_if_impossible()?;
-        let steps = Stepwise::new(problem);
+        let Self { problem, engine, .. } = self;
+        let (pieces, moves) = match (problem.has_durations(), looks_ahead) {
+            (true, false) => return self.predict_stays(visit),
+            (true, true) => {
+                // Without the row between them, two stays may be one.
+                let (pieces, longest) = (self.pieces(|_| 1.0), self.longest_stays(Paths::All)?);
+                (
+                    pieces,
+                    Moves::with_ages(
+                        problem,
+                        &Vec::from_iter(longest.iter().map(|it| 2 * it + 1)),
+                    )?,
+                )
+            }
+            (false, _) => {
+                let pieces = self.exact_pieces(looks_ahead)?;
+                self.fail_if_impossible().map(|_| (pieces, Moves::plain(problem)))?
+            }
+        };
+        let steps = Stepwise::with_moves(problem, moves);
         let task = |pieces: &[Piece]| {
             let (mut walk, mut scratch) = (Walk::new(&steps), S::default());
             pieces
@@ -141,6 +157,9 @@ impl<'a> Walk<'a> {
                 }
                 out.log_likelihoods.push(likelihood.ln() + shift);
             }
+            if steps.problem.has_durations() {
+                out.weights = sum_over_ages(&out.weights, &steps.moves.owners);
+            }
             out.rows = rows;
             visit(&out);
             self.predictions = out;
@@ -153,10 +172,14 @@ impl<'a> Walk<'a> {
     fn scale_likelihoods(&mut self, row: usize) -> f64 {
         let logs = self.steps.log_likelihoods(&self.block, row);
         let top = logs.iter().fold(f64::MIN, |top, &log| if log > top { log } else { top });
-        self.likelihoods
-            .iter_mut()
-            .zip(logs)
-            .for_each(|(out, log)| *out = Chance::from_ln(log - top));
+        // The ages of one state have the same likelihood.
+        let mut last = (f64::NAN, Chance::ZERO);
+        for (out, &log) in self.likelihoods.iter_mut().zip(logs) {
+            if log != last.0 {
+                last = (log, Chance::from_ln(log - top));
+            }
+            *out = last.1;
+        }
         top
     }
 
@@ -196,6 +219,14 @@ impl<'a> Walk<'a> {
             }
         }
     }
+}
+
+/// The weights of the problem's states in each row, from those of their ages.
+fn sum_over_ages(weights: &[Chance], owners: &[usize]) -> Vec<Chance> {
+    let counts = Vec::from_iter(owners.chunk_by(|one, other| one == other).map(<[usize]>::len));
+    let mut rest = weights;
+    let ages = counts.iter().cycle().map_while(|&count| rest.split_off(..count));
+    ages.map(|ages| Chance::sum(ages.iter().copied())).collect()
 }
 
 #[inline]

@@ -175,6 +175,21 @@ impl Pass<'_> {
         })
     }
 
+    /// For each state, the longest stay that no shorter one outweighs beyond all digits.
+    pub fn longest_stays(mut self, paths: Paths) -> Result<Vec<usize>> {
+        let none = vec![0; self.problem.n_states()];
+        let widen = |longest: &mut [usize], by: &[usize]| {
+            longest.iter_mut().zip(by).for_each(|(it, by)| *it = (*it).max(*by))
+        };
+        let each = self.by_rows(paths, |walk, sequence| {
+            let mut longest = none.clone();
+            Ok((walk.run(sequence, |_, _, _, ages| widen(&mut longest, &ages.reach))?, longest))
+        })?;
+        let mut longest = none;
+        each.iter().for_each(|own| widen(&mut longest, own));
+        Ok(longest)
+    }
+
     /// Passes `visit` the predictions of every row from the rows before it.
     pub fn predict_stays<S: Default>(
         mut self,

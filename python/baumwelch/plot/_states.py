@@ -1,29 +1,23 @@
-"""Pictures of a fitted model. They need matplotlib, which the extra ``baumwelch[plot]`` installs.
+"""The data in time order, over the colour of the decoded state."""
 
-Each function draws on the axes that it is given, or on a new figure, and returns the axes.
-"""
-
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
-from matplotlib import colormaps, pyplot
+from matplotlib import pyplot
 from matplotlib.axes import Axes
-from matplotlib.colors import ListedColormap, PowerNorm
+from matplotlib.colors import ListedColormap
 from matplotlib.patches import Patch
-from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
 
-from . import _columns, _tables
-from ._sequences import gather
-from ._types import Array, Floats, Observations, Table
-from .base import BaseHMM
-from .emissions import Categorical
-from .hmm._builtin import BuiltIn
+from .. import _columns, _tables
+from .._sequences import gather
+from .._types import Array, Floats, Observations, Table
+from ..base import BaseHMM
+from ..emissions import Categorical
+from ..hmm._builtin import BuiltIn
+from ._common import MOST_LABELS, literal, state_colours, state_labels
+from ._times import label_steps, times_of
 
-__all__ = ["convergence", "states", "transitions"]
-
-#: Beyond this many states, a legend or a number in each cell would be unreadable.
-_MOST_LABELS = 12
 #: Beyond this many steps, the shading is drawn from the shares of states in each stretch.
 _MOST_STRIPES = 4000
 #: Beyond this many steps, dots for symbols would merge into bars.
@@ -37,92 +31,43 @@ def states(
     lengths: ArrayLike | None = None,
     *,
     sequence: str | None = None,
+    time: str | None = None,
     ax: Axes | None = None,
 ) -> Axes:
     """Draw each column that the model reads over the colour of the decoded state.
 
-    Dashed lines part the sequences. A single sequence indexed by increasing dates or numbers is
-    drawn against its index. A long column of symbols is drawn as their running shares.
+    Dashed lines part the sequences. A long column of symbols is drawn as their running shares.
+    The axis shows the column that ``time`` names. By default that is an index of dates, the first
+    column of dates, a column called "time" or "year", or an index of increasing numbers.
     """
     ax = ax or pyplot.subplots(figsize=(10, 3.5), layout="constrained")[1]
     path = model.predict(X, lengths, sequence=sequence)
     sequences = gather(X, lengths, {"sequence": sequence}, model._layout())
     path = path if sequences.order is None else path[sequences.order]
     table, bounds = sequences.table, sequences.bounds()
-    index: Any = getattr(table, "index", None)
-    ordered = index is not None and index.dtype.kind in "iufM" and index.is_monotonic_increasing
-    steps = index if ordered and len(bounds) == 1 else np.arange(len(table))
+    columns = _columns_read(model, table)
+    name, times = times_of(X, time, [name for name, _, _ in columns])
+    if times is not None and sequences.order is not None:
+        times = times[sequences.order]
+    ordered = times is not None and times.dtype.kind in "iufM" and (times[1:] >= times[:-1]).all()
+    steps: Any = times if ordered and len(bounds) == 1 else np.arange(len(table))
     ax.set_prop_cycle(color=_INKS)
-    lines = _draw_observations(ax, steps, _columns_read(model, table))
-    colours = _state_colours(model.n_components)
+    lines = _draw_observations(ax, steps, columns)
+    colours = 0.6 + 0.4 * state_colours(model.n_components)
     _shade(ax, np.asarray(ax.convert_xunits(steps), np.float64), colours, path)
     if len(bounds) <= 50:
         for start, _ in bounds[1:]:
             ax.axvline(start - 0.5, color="0.25", linestyle="--", linewidth=0.8)
     handles = lines if 1 < len(lines) <= len(_INKS) else []
-    if model.n_components <= _MOST_LABELS:
-        labels = zip(colours, _state_labels(model, "state "), strict=True)
+    if model.n_components <= MOST_LABELS:
+        labels = zip(colours, state_labels(model, "state "), strict=True)
         handles += [Patch(color=colour, label=label) for colour, label in labels]
     if handles:
         ax.legend(handles=handles, loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
-    ax.set_xlabel(_literal(getattr(steps, "name", None) or "step"))
+    if times is not None:
+        label_steps(ax, times, are_positions=steps is times)
+    ax.set_xlabel(literal(name))
     return ax
-
-
-def transitions(model: BaseHMM, *, ax: Axes | None = None) -> Axes:
-    """Draw the transition probabilities, with any end probabilities as a last column."""
-    ax = ax or pyplot.subplots(figsize=(5.5, 4.5), layout="constrained")[1]
-    labels = _state_labels(model, "")
-    table, targets = np.asarray(model.transmat_), labels
-    if hasattr(model, "endprob_"):
-        table, targets = np.column_stack([table, model.endprob_]), [*labels, "end"]
-    # A square-root scale keeps rare moves visible beside a heavy diagonal.
-    image = ax.imshow(table, cmap="Blues", norm=PowerNorm(0.5, 0, 1))
-    ax.figure.colorbar(image, ax=ax, label="probability", ticks=[0, 0.01, 0.1, 0.25, 0.5, 1])
-    if len(labels) <= _MOST_LABELS:
-        ax.set_xticks(range(len(targets)), targets)
-        ax.set_yticks(range(len(labels)), labels)
-        for (row, column), value in np.ndenumerate(table):
-            text = "0" if value == 0 else "<.01" if value < 0.005 else f"{value:.2f}"
-            colour = "white" if value > 0.4 else "black"
-            size = min(11, 85 / len(targets))
-            ax.text(column, row, text, ha="center", va="center", color=colour, fontsize=size)
-    ax.set(xlabel="to state", ylabel="from state")
-    return ax
-
-
-def convergence(model: BaseHMM, *, ax: Axes | None = None) -> Axes:
-    """Draw the objective at each iteration of the last fit, after any search for a start."""
-    history = list(model.monitor_.history)
-    if not history:
-        raise ValueError("the model has no training history: call fit first")
-    ax = ax or pyplot.subplots(figsize=(6, 3.5), layout="constrained")[1]
-    ax.plot(range(1, len(history) + 1), history, marker="o" if len(history) <= 50 else None)
-    ax.xaxis.set_major_locator(MaxNLocator(integer=True))
-    ax.ticklabel_format(axis="y", useOffset=False)
-    ax.set(xlabel="iteration", ylabel="log-likelihood + log prior")
-    ax.grid(alpha=0.3)
-    return ax
-
-
-def _literal(name: object) -> str:
-    """Keep matplotlib from reading a user's name as mathematics, or hiding it from a legend."""
-    text = str(name).replace("$", r"\$")
-    return f" {text}" if text.startswith("_") else text
-
-
-def _state_labels(model: BaseHMM, prefix: str) -> list[str]:
-    numbered = [f"{prefix}{state}" for state in range(model.n_components)]
-    return [_literal(name) for name in getattr(model, "state_names_", numbered)]
-
-
-def _state_colours(count: int) -> Floats:
-    """Return a pale RGB row for each state."""
-    if count <= 10:
-        colours = colormaps["tab10"](np.arange(count))
-    else:
-        colours = colormaps["turbo"](np.linspace(0.05, 0.95, count))
-    return cast(Floats, 0.6 + 0.4 * colours[:, :3])
 
 
 def _columns_read(model: BaseHMM, table: Table) -> list[tuple[str | None, Table, bool]]:
@@ -146,7 +91,7 @@ def _draw_observations(
     """Draw numbers as lines and symbols as dots, and return what the legend should show."""
     alone, lines = len(columns) == 1, []
     for position, (name, cells, holds_symbols) in enumerate(columns):
-        label = _literal(name or ("observation" if alone else f"column {position}"))
+        label = literal(name or ("observation" if alone else f"column {position}"))
         ax.set_ylabel(label if alone else "")
         symbols: list[str] = []
         if _columns.is_text(cells):
@@ -157,7 +102,7 @@ def _draw_observations(
         if alone and holds_symbols and len(values) > _MOST_DOTS:
             return _draw_shares(ax, steps, values, symbols)
         if alone and 0 < len(symbols) <= 30:
-            ax.set_yticks(range(len(symbols)), [_literal(symbol) for symbol in symbols])
+            ax.set_yticks(range(len(symbols)), [literal(symbol) for symbol in symbols])
         style = "." if holds_symbols else "-"
         lines += ax.plot(steps, values, style, linewidth=0.8, markersize=3, label=label)
     return lines
@@ -170,7 +115,7 @@ def _draw_shares(ax: Axes, steps: Any, codes: Floats, symbols: list[str]) -> lis
     lines = []
     for code in np.sort(distinct[np.argsort(-counts)[: len(_INKS)]]):
         shares = np.add.reduceat(codes == code, edges[:-1], dtype=int) / np.diff(edges)
-        label = _literal(symbols[code] if symbols else f"symbol {code}")
+        label = literal(symbols[code] if symbols else f"symbol {code}")
         lines += ax.plot(steps[(edges[:-1] + edges[1:]) // 2], shares, linewidth=1, label=label)
     ax.set_ylabel("share of the symbols")
     return lines
