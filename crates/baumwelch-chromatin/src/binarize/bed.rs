@@ -44,18 +44,30 @@ impl Columns {
     }
 
     /// The read in `line`, if it lies on a chromosome of `genome`.
-    #[inline]
+    #[inline(always)]
     pub fn read(&self, line: &Line, genome: &Genome) -> Result<Option<Read>> {
         match self.parse(line, genome) {
             Ok(Some(read)) => Ok(Some(read)),
-            first if line.has_single_tabs_only() => first,
-            // In a row that mixes tabs and spaces, the chromosome may only seem to be unlisted.
-            first => match (first, self.parse(&line.at_any_space(), genome)) {
-                (_, Ok(Some(read))) => Ok(Some(read)),
-                (Ok(_), Err(error)) if self.is_listed(&line.at_any_space(), genome) => Err(error),
-                (Err(_), Ok(None)) if !self.is_listed(line, genome) => Ok(None),
-                (first, _) => first,
-            },
+            Ok(None) if self.places[0] == 0 && first_word_ends_at_a_tab(line) => Ok(None),
+            first => self.read_at_any_space(line, genome, first),
+        }
+    }
+
+    /// In a row that mixes tabs and spaces, the chromosome may only seem to be unlisted.
+    /// `by_tabs` is what the row gave when split at tabs alone.
+    #[cold]
+    fn read_at_any_space(
+        &self,
+        line: &Line,
+        genome: &Genome,
+        by_tabs: Result<Option<Read>>,
+    ) -> Result<Option<Read>> {
+        let spaced = line.at_any_space();
+        match (by_tabs, self.parse(&spaced, genome)) {
+            (_, Ok(Some(read))) => Ok(Some(read)),
+            (Ok(_), Err(error)) if self.is_listed(&spaced, genome) => Err(error),
+            (Err(_), Ok(None)) if !self.is_listed(line, genome) => Ok(None),
+            (by_tabs, _) => by_tabs,
         }
     }
 
@@ -63,7 +75,7 @@ impl Columns {
         line.fields().nth(self.places[0]).and_then(|name| genome.find(name)).is_some()
     }
 
-    #[inline]
+    #[inline(always)]
     fn parse(&self, line: &Line, genome: &Genome) -> Result<Option<Read>> {
         const NAMES: [&str; 4] = ["the chromosome", "the start", "the end", "the strand"];
         let (mut found, mut last) = ([None; 4], line.bytes);
@@ -91,4 +103,10 @@ impl Columns {
         let reverse = reverse.map_err(|error| Error::Data(format!("{error}; {advice}")))?;
         Ok(Some(Read { chromosome, start, end, reverse, fragment: None }))
     }
+}
+
+/// If so, the first field is the same however the row is split.
+fn first_word_ends_at_a_tab(line: &Line) -> bool {
+    let end = line.bytes.iter().position(u8::is_ascii_whitespace);
+    end.is_some_and(|end| end > 0 && line.bytes[end] == b'\t')
 }

@@ -175,17 +175,6 @@ impl<'a> Line<'a> {
         Self { any_space: true, ..*self }
     }
 
-    /// Whether [`Self::at_any_space`] would split it no differently.
-    #[inline]
-    pub fn has_single_tabs_only(&self) -> bool {
-        let bytes = self.bytes;
-        let odd = |(&before, &byte): (&u8, &u8)| byte == b' ' || [before, byte] == *b"\t\t";
-        // Without an early exit the loop is vectorised.
-        let any_odd =
-            bytes.iter().zip(bytes.iter().skip(1)).fold(false, |any, pair| any | odd(pair));
-        !any_odd && !bytes.first().is_some_and(u8::is_ascii_whitespace)
-    }
-
     /// Parses a row that may mix tabs and spaces, whose chromosome is in `column`. It is split at
     /// tabs, so that a name may hold a space, unless that fails or puts one in the chromosome.
     pub fn either_way<T>(
