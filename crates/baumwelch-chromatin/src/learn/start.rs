@@ -18,6 +18,9 @@ pub(super) const FLAGS: &[Flag] = &[
     ("-t smoothing", "smoothing of its transitions (0.5)"),
 ];
 
+/// That of the information start, unless `-h` says otherwise.
+const SMOOTHING: f64 = 0.02;
+
 pub(super) enum Start<'a> {
     Information { smoothing: f64 },
     Random,
@@ -29,7 +32,7 @@ impl<'a> Start<'a> {
     pub fn new(arguments: &Arguments<'a>) -> Result<Self> {
         let share = |flag, default| Ok(arguments.number(flag, 0.0..=1.0)?.unwrap_or(default));
         let start = match arguments.text("-init").unwrap_or("information") {
-            "information" | "0" => Self::Information { smoothing: share("-h", 0.02)? },
+            "information" | "0" => Self::Information { smoothing: share("-h", SMOOTHING)? },
             "random" | "1" => Self::Random,
             "search" => Self::Search,
             "load" | "2" => Self::Load {
@@ -64,13 +67,13 @@ impl<'a> Start<'a> {
         let mut model = Model::zeros(states, first.header.marks.to_vec());
         match *self {
             Self::Search => {
-                search::estimate(&mut model, inputs, &visits.sample(), visits.seed, deadline)?;
+                // The data may hold too few kinds of bins for the information start.
+                let files = visits.sample();
+                let rival = informed(model.clone(), inputs, &files, SMOOTHING).ok();
+                search::estimate(&mut model, rival, inputs, &files, visits.seed, deadline)?;
             }
             Self::Information { smoothing } => {
-                information::estimate(&mut model, inputs, &visits.sample())?;
-                smooth(&mut model.start, states, smoothing);
-                smooth(&mut model.transitions, states, smoothing);
-                smooth(model.emissions.as_flattened_mut(), 2, smoothing);
+                model = informed(model, inputs, &visits.sample(), smoothing)?;
             }
             Self::Random => {
                 let distributions = std::iter::once(&mut model.start[..])
@@ -95,6 +98,16 @@ impl<'a> Start<'a> {
         }
         Ok(model)
     }
+}
+
+/// The information start from `files`, in a `model` of zeros.
+fn informed(mut model: Model, inputs: &Inputs, files: &[usize], smoothing: f64) -> Result<Model> {
+    let states = model.state_count();
+    information::estimate(&mut model, inputs, files)?;
+    smooth(&mut model.start, states, smoothing);
+    smooth(&mut model.transitions, states, smoothing);
+    smooth(model.emissions.as_flattened_mut(), 2, smoothing);
+    Ok(model)
 }
 
 /// Moves distributions over `outcomes` outcomes a `share` of the way to uniform.
