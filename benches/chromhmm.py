@@ -2,10 +2,9 @@
 
     python benches/chromhmm.py [--full] [CASE ...]
 
-It needs numpy, ../shared, and ChromHMM (Debian's package `chromhmm`, or --jar). With --full,
-ChromHMM trains for as long as baumwelch does, which takes about an hour. Without it,
-ChromHMM runs ten iterations from baumwelch's final model, and each of the rest is taken to be as
-fast as the fastest of those. Such figures are marked ~.
+It needs numpy, ../shared, and ChromHMM (Debian's package `chromhmm`, or --jar). Both programs run
+the same command line, and so the same number of iterations. Most trainings are cut short, so that
+ChromHMM takes about five minutes in all. With --full they run to their end, which takes hours.
 """
 
 import argparse
@@ -13,19 +12,16 @@ import filecmp
 import os
 import shlex
 import shutil
-import statistics
 import subprocess
 import tempfile
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from itertools import pairwise
 from pathlib import Path
 
-from chromhmm_data import GENOME_FILES, SAMPLE, SIZES, genome, read_set
+from chromhmm_data import SAMPLE, SIZES, dense, genome, linked, read_set, stacked
 
-SHORT_ITERATIONS = 10
 ANNOTATIONS: list[object] = ["-l", SIZES, "-u", SAMPLE / "COORDS", "-v", SAMPLE / "ANCHORFILES"]
 
 
@@ -34,11 +30,7 @@ class Run:
     output: Path
     seconds: float
     megabytes: float
-    # When each iteration was reported, and its log-likelihood.
-    iterations: list[tuple[float, float]]
-
-    def iteration_seconds(self) -> list[float]:
-        return [later[0] - earlier[0] for earlier, later in pairwise(self.iterations)]
+    log_likelihoods: list[float]
 
 
 @dataclass
@@ -50,16 +42,16 @@ class Program:
         """Runs a command line, in which `...` stands for an empty output directory."""
         shutil.rmtree(self.output, ignore_errors=True)
         line = self.command + [str(self.output if word is ... else word) for word in words]
-        iterations = []
+        scores = []
         start = time.perf_counter()
         with subprocess.Popen(line, stdout=subprocess.PIPE, text=True) as process:
             for row in map(str.split, process.stdout or []):
                 if len(row) == 4 and row[0].isdigit():
-                    iterations.append((time.perf_counter(), float(row[1])))
+                    scores.append(float(row[1]))
             _, status, usage = os.wait4(process.pid, 0)
         seconds = time.perf_counter() - start
         assert status == 0, f"{shlex.join(line)} failed"
-        return Run(self.output, seconds, usage.ru_maxrss * 1024 / 1e6, iterations)
+        return Run(self.output, seconds, usage.ru_maxrss * 1024 / 1e6, scores)
 
 
 @dataclass
@@ -72,97 +64,103 @@ class Race:
     def agree(self, pattern: str, *words: object) -> tuple[Run, Run]:
         """Runs both programs: their likelihoods and the files of `pattern` must be the same."""
         ours, theirs = self.ours.run(*words), self.theirs.run(*words)
-        for (_, found), (_, expected) in zip(ours.iterations, theirs.iterations, strict=True):
+        for found, expected in zip(ours.log_likelihoods, theirs.log_likelihoods, strict=True):
             assert abs(found - expected) < 0.002, f"log-likelihood {found}, not {expected}"
         names = sorted(file.name for file in theirs.output.glob(pattern))
         same, _, _ = filecmp.cmpfiles(ours.output, theirs.output, names, shallow=False)
         assert names and same == names, f"the files {pattern} differ"
         return ours, theirs
 
-    def continued(self, trained: Run, states: int, mode: list[object]) -> Run:
-        """ChromHMM's run of a few more iterations on the sample, checked against ours."""
-        model = shutil.copy(trained.output / f"model_{states}.txt", self.work)
-        start = ["-init", "load", "-m", model, "-e", 0, "-t", 0, "-holdroworder"]
-        flags = [*mode, *start, "-d", -1, "-r", SHORT_ITERATIONS, "-noautoopen", *ANNOTATIONS]
-        return self.agree("*.bed", "LearnModel", *flags, SAMPLE / "binary", ..., states, "hg18")[1]
+
+def report(name: str, ours: Run, theirs: Run | None = None) -> None:
+    line = f"{name:<48}{len(ours.log_likelihoods) or '':>10}{ours.seconds:>9.3f}"
+    line += f"{ours.megabytes:>6.0f}"
+    if theirs:
+        line += f"{theirs.seconds:>10.2f}{theirs.megabytes:>6.0f}"
+        line += f"{theirs.seconds / ours.seconds:>7.1f}"
+    print(line, flush=True)
 
 
-def report(name: str, ours: Run, seconds: float, their_seconds: float, measured: bool) -> None:
-    mark = "" if measured else "~"
-    theirs, ratio = f"{mark}{their_seconds:.2f}", f"{mark}{their_seconds / seconds:.1f}"
-    print(f"{name:<40}{seconds:>10.3f}{ours.megabytes:>6.0f}{theirs:>11}{ratio:>8}", flush=True)
+INPUTS: dict[str, Callable[[Path], Path]] = {
+    "sample": lambda _: SAMPLE / "binary",
+    "genome": genome,
+    "dense12": partial(dense, marks=12, files=4, bins=100_000),
+    "dense30": partial(dense, marks=30, files=4, bins=100_000),
+    "stacked324": partial(stacked, marks=324, files=4, bins=5000),
+    "stacked1026": partial(stacked, marks=1026, files=4, bins=5000),
+}
+MODES: dict[str, list[object]] = {
+    "default": [],
+    "batch": ["-p", 2],
+    "lowmem": ["-lowmem", "-p", 2, "-n", 2, "-pseudo", "-d", -1],
+}
 
 
-def learn(race: Race, states: int, mode: list[object]) -> None:
-    words = [
-        "LearnModel",
-        *mode,
-        "-noautoopen",
-        *ANNOTATIONS,
-        SAMPLE / "binary",
-        ...,
-        states,
-        "hg18",
-    ]
-    if race.full:
-        # Either program may number the states backwards, so only the likelihoods are compared.
-        ours, theirs = race.ours.run(*words), race.theirs.run(*words)
-        assert abs(ours.iterations[-1][1] - theirs.iterations[-1][1]) < 0.002
-    else:
-        ours = race.ours.run(*words)
-        theirs = race.continued(ours, states, mode)
-    rest = (len(ours.iterations) - len(theirs.iterations)) * min(theirs.iteration_seconds())
-    name = f"LearnModel {states} {'-p 2' if mode else 'incremental'}"
-    name += f", {len(ours.iterations)} iterations"
-    report(name, ours, ours.seconds, theirs.seconds + rest, race.full)
+def learn(race: Race, data: str, states: int, mode: str, iterations: int) -> None:
+    # Otherwise either program may number the states backwards.
+    flags = [*MODES[mode], "-holdroworder", "-noautoopen", "-r", 200 if race.full else iterations]
+    flags += ANNOTATIONS if data == "sample" else ["-noenrich"]
+    # With so many marks, some bins fall under the floor that ChromHMM otherwise has.
+    flags += ["-many"] if data == "stacked1026" else []
+    assembly = "hg18" if data == "sample" else "none"
+    words = ["LearnModel", *flags, INPUTS[data](race.work), ..., states, assembly]
+    report(f"LearnModel {data}, {states} states, {mode}", *race.agree("*_segments.bed", *words))
 
 
-def learn_genome(race: Race, mode: list[object]) -> None:
-    flags = [*mode, "-d", -1, "-r", SHORT_ITERATIONS, "-noautoopen", "-nobrowser"]
-    words = ["LearnModel", *flags, "-noenrich", genome(race.work), ..., 15, "hg18"]
-    ours = race.ours.run(*words)
-    if race.full:
-        theirs, scale = race.theirs.run(*words), 1.0
-        assert abs(ours.iterations[-1][1] / theirs.iterations[-1][1] - 1) < 1e-9
-    else:
-        theirs, scale = race.continued(ours, 15, mode), GENOME_FILES / 2
-    name = f"45 million bins {'-p 2' if mode else 'incremental'}, an iteration"
-    seconds = statistics.median(ours.iteration_seconds())
-    report(name, ours, seconds, scale * min(theirs.iteration_seconds()), race.full)
+def memory(race: Race) -> None:
+    """baumwelch alone, on more and more files of 5,000 bins and 1,026 marks."""
+    recipe = "-lowmem -p 2 -n 30 -pseudo"
+    runs = [("-p 2", 300), ("-lowmem", 30), ("-lowmem", 300), (recipe, 300), (recipe, 3000)]
+    for flags, files in runs:
+        directory = linked(INPUTS["stacked1026"](race.work), files)
+        words = [*flags.split(), "-r", 2, "-d", -1, "-nobed", directory, ..., 100, "none"]
+        report(f"{files} files, {flags}", race.ours.run("LearnModel", *words))
 
 
 def binarize(race: Race, kind: str) -> None:
     command = f"Binarize{kind.title()}"
-    ours, theirs = race.agree("*_binary.txt", command, *read_set(race.work, kind), ...)
-    report(f"{command}, 20 million reads", ours, ours.seconds, theirs.seconds, True)
+    runs = race.agree("*_binary.txt", command, *read_set(race.work, kind), ...)
+    report(f"{command}, 20 million reads", *runs)
 
 
 def segment(race: Race) -> None:
     model = SAMPLE / "learn/model_10.txt"
-    ours, theirs = race.agree("*.bed", "MakeSegmentation", model, SAMPLE / "binary", ...)
-    report("MakeSegmentation 10", ours, ours.seconds, theirs.seconds, True)
+    runs = race.agree("*.bed", "MakeSegmentation", model, SAMPLE / "binary", ...)
+    report("MakeSegmentation sample, 10 states", *runs)
 
 
-MODES: dict[str, list[object]] = {"incremental": [], "batch": ["-p", 2]}
+# The input, the states, the mode and the most iterations.
+TRAININGS = [
+    ("sample", 10, "default", 200),
+    ("sample", 25, "batch", 20),
+    *(("dense12", 20, mode, 30) for mode in ("default", "batch")),
+    ("dense30", 20, "batch", 10),
+    ("stacked324", 100, "batch", 8),
+    *(("stacked1026", 50, mode, 5) for mode in ("batch", "lowmem")),
+    ("genome", 15, "batch", 10),
+]
 CASES: dict[str, Callable[[Race], None]] = {
     **{
-        f"{name}{states}": partial(learn, states=states, mode=mode)
-        for name, mode in MODES.items()
-        for states in (10, 15, 25)
+        f"{data}-{mode}": partial(learn, data=data, states=states, mode=mode, iterations=most)
+        for data, states, mode, most in TRAININGS
     },
-    **{f"genome-{name}": partial(learn_genome, mode=mode) for name, mode in MODES.items()},
+    "segment": segment,
     "bed": partial(binarize, kind="bed"),
     "bam": partial(binarize, kind="bam"),
-    "segment": segment,
+    "memory": memory,
 }
+# ChromHMM takes minutes over its 45 million bins.
+ON_REQUEST = {"genome-batch"}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("cases", nargs="*", metavar="CASE", help=f"of {', '.join(CASES)} (all)")
-    parser.add_argument("--full", action="store_true", help="extrapolate nothing")
+    parser.add_argument(
+        "cases", nargs="*", metavar="CASE", help=f"of {', '.join(CASES)} (all but genome-batch)"
+    )
+    parser.add_argument("--full", action="store_true", help="cut no training short")
     parser.add_argument("--command", default="baumwelch chromhmm")
     parser.add_argument("--jar", default="/usr/share/java/chromhmm.jar")
     parser.add_argument("--work", type=Path, help="keeps the generated inputs between runs")
@@ -176,8 +174,8 @@ def main() -> None:
         theirs = Program(java, Path(scratch, "theirs"))
         race = Race(ours, theirs, arguments.work or Path(scratch), arguments.full)
         race.work.mkdir(exist_ok=True)
-        print(f"{'':<40}{'seconds':>10}{'MB':>6}{'ChromHMM':>11}{'ratio':>8}")
-        for case in arguments.cases or CASES:
+        print(f"{'iterations':>58}{'seconds':>9}{'MB':>6}{'ChromHMM':>10}{'MB':>6}{'ratio':>7}")
+        for case in arguments.cases or [case for case in CASES if case not in ON_REQUEST]:
             CASES[case](race)
 
 

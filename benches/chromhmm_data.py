@@ -18,6 +18,7 @@ READ_LENGTH = 36
 GENOME_FILES = 67  # of 672,261 bins each: 45 million in all
 
 Reads = tuple[str, NDArray[np.int64], NDArray[np.bool_]]
+Floats = NDArray[np.float64]
 
 
 def chromosomes() -> dict[str, int]:
@@ -123,4 +124,52 @@ def genome(work: Path) -> Path:
             cell, chromosome = f"cell{index % 3}", f"chr{index // 3}"
             head = gzip.compress(f"{cell}\t{chromosome}\n".encode())
             (directory / f"{cell}_{chromosome}_binary.txt.gz").write_bytes(head + bodies[index % 2])
+    return directory
+
+
+def simulated(
+    directory: Path, shares: Floats, emissions: Floats, files: int, bins: int, stay: float
+) -> Path:
+    """Binary files from a chain that enters its states by `shares` and stays for `stay` bins."""
+    if not directory.exists():
+        directory.mkdir(parents=True)
+        rng = np.random.default_rng(0)
+        marks = emissions.shape[1]
+        names = "\t".join(f"mark{mark}" for mark in range(marks))
+        for index in range(files):
+            entered = rng.choice(len(shares), bins, p=shares / shares.sum())
+            states = entered[np.cumsum(rng.random(bins) < 1 / stay)]
+            text = np.full((bins, marks, 2), ord("\t"), np.uint8)
+            text[:, :, 0] = ord("0") + (rng.random((bins, marks)) < emissions[states])
+            text[:, -1, 1] = ord("\n")
+            head = f"genome\tchr{index + 1}\n{names}\n".encode()
+            (directory / f"genome_chr{index + 1}_binary.txt").write_bytes(head + text.tobytes())
+    return directory
+
+
+def dense(work: Path, marks: int, files: int, bins: int) -> Path:
+    """Twenty equally common states, in which a third of the calls are 1. No row is common."""
+    emissions = np.random.default_rng(marks).beta(0.5, 1.0, (20, marks))
+    return simulated(work / f"dense{marks}", np.ones(20), emissions, files, bins, 10)
+
+
+def stacked(work: Path, marks: int, files: int, bins: int) -> Path:
+    """Six assays in many cells, with one call in twenty a 1. A third of the genome is quiet,
+    and each of 99 other states has some of the assays in some of the cells."""
+    rng = np.random.default_rng(marks)
+    assays = rng.beta(0.25, 1.0, (100, 1, 6))
+    cells = rng.random((100, marks // 6, 1)) < rng.beta(0.6, 1.2, (100, 1, 1))
+    emissions = (0.003 + 0.95 * assays * cells).reshape(100, marks)
+    emissions[0] = 0.003
+    shares = np.append(49.5, np.ones(99))
+    return simulated(work / f"stacked{marks}_{files}", shares, emissions, files, bins, 6)
+
+
+def linked(source: Path, files: int) -> Path:
+    """A directory of this many binary files, which are links to the few of `source`."""
+    directory, originals = source.with_name(f"{source.name}_as_{files}"), sorted(source.iterdir())
+    if not directory.exists():
+        directory.mkdir()
+        for index in range(files):
+            os.link(originals[index % len(originals)], directory / f"{index}_binary.txt")
     return directory
