@@ -1,7 +1,7 @@
 //! Pictures of what each state emits.
 
 use baumwelch::emission::Support;
-use baumwelch::{Emission, Histogram, Hmm, Matrix};
+use baumwelch::{Histogram, Hmm, Matrix};
 use baumwelch_draw::{Chart, HeatMap, Rgb, Scale, span, state_colour};
 use serde_json::{Value, json};
 
@@ -44,14 +44,20 @@ pub fn histogram(name: &str, histogram: &Histogram) -> Value {
 
 /// A heat map of each emission of marks or symbols.
 pub fn heat_maps(model: &Hmm, parts: &[Part]) -> Vec<String> {
-    let map = |(emission, part): (&Emission, &Part)| match part.family.support {
+    let means = |index: usize| {
+        let mut means = model.emissions[index].means();
+        let silent = (0..model.n_states()).filter(|&state| model.is_silent(state, index));
+        silent.for_each(|state| means[state].fill(0.0));
+        means
+    };
+    let map = |(index, part): (usize, &Part)| match part.family.support {
         Support::Marks => {
-            Some(heat_map("Probability of 1", model, &emission.means(), &part.columns, ""))
+            Some(heat_map("Probability of 1", model, &means(index), &part.columns, ""))
         }
-        Support::Symbols(_) => Some(symbol_map(model, &emission.means(), part)),
+        Support::Symbols(_) => Some(symbol_map(model, &means(index), part)),
         _ => None,
     };
-    model.emissions.iter().zip(parts).filter_map(map).take(MOST_FEATURES).collect()
+    parts.iter().enumerate().filter_map(map).take(MOST_FEATURES).collect()
 }
 
 /// Of many symbols it shows the likeliest.

@@ -14,6 +14,7 @@
 use nalgebra::DMatrix;
 
 use super::time::Time;
+use super::weights::Weights;
 use crate::exec::{Isa, dispatch};
 use crate::math::*;
 use crate::matrix::Matrix;
@@ -24,8 +25,6 @@ const MOST_EVENTS: f64 = 4.0;
 const LAST_TERM: f64 = 1e-16;
 /// A move that is counted although it is less likely than this is traced back in logarithms.
 const FAINT: f64 = 1e-120;
-/// The range of logarithms whose exponentials are taken.
-const LN_RANGE: f64 = 700.0;
 
 /// Gaps as `[step][2]`: the time since the row before, and 1 if the row is a death or else 0.
 pub(super) type GapCells<'a> = &'a [Lanes];
@@ -41,56 +40,6 @@ pub(super) struct Exponential {
     terms: usize,
     /// Terms × states²: Rⁿ / n!.
     series: Panels,
-}
-
-/// Sums and products of weights, or of their logarithms.
-#[derive(Clone, Copy)]
-struct Weights<S> {
-    simd: S,
-    in_logs: bool,
-}
-
-impl<S: Simd> Weights<S> {
-    #[inline(always)]
-    fn zero(self) -> Vector<S> {
-        splat(self.simd, if self.in_logs { f64::NEG_INFINITY } else { 0.0 })
-    }
-
-    #[inline(always)]
-    fn of(self, plain: Vector<S>) -> Vector<S> {
-        if self.in_logs { ln(self.simd, plain) } else { plain }
-    }
-
-    #[inline(always)]
-    fn plain(self, weight: Vector<S>) -> Vector<S> {
-        if !self.in_logs {
-            return weight;
-        }
-        let value = exp(self.simd, weight.max(-LN_RANGE).min(LN_RANGE));
-        weight.simd_gt(-LN_RANGE).select(value, splat(self.simd, 0.0))
-    }
-
-    #[inline(always)]
-    fn times(self, one: Vector<S>, other: Vector<S>) -> Vector<S> {
-        if self.in_logs { one + other } else { one * other }
-    }
-
-    #[inline(always)]
-    fn over(self, one: Vector<S>, other: Vector<S>) -> Vector<S> {
-        if self.in_logs { one - other } else { one / other }
-    }
-
-    #[inline(always)]
-    fn sum(self, count: usize, term: impl Fn(usize) -> Vector<S>) -> Vector<S> {
-        let (mut sum, mut largest) = (splat(self.simd, 0.0), splat(self.simd, f64::MIN));
-        for index in 0..if self.in_logs { count } else { 0 } {
-            largest = largest.max(term(index));
-        }
-        for index in 0..count {
-            sum += if self.in_logs { self.plain(term(index) - largest) } else { term(index) };
-        }
-        if self.in_logs { largest + ln(self.simd, sum) } else { sum }
-    }
 }
 
 impl Exponential {

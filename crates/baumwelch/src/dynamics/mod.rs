@@ -21,6 +21,7 @@ mod stationary;
 mod time;
 mod timed;
 mod trained;
+mod weights;
 
 pub(crate) use ascent::Ascent;
 pub(crate) use by_row::{ByRow, RowScratch, RowsAt};
