@@ -159,6 +159,21 @@ def test_covariates_reach_the_workers(client):
     assert_array_equal(found, local.predict(table, sequence="id"))
 
 
+@pytest.mark.parametrize("law", ["gamma", "free"])
+def test_durations_reach_the_workers(client, law):
+    rng = np.random.default_rng(0)
+    states = np.repeat(np.arange(400) % 2, 1 + rng.poisson(9, 400))[:3000]
+    table = pd.DataFrame({"y": rng.normal(3 * states), "id": np.arange(3000) // 250})
+    settings = {"durations": law, "random_state": 0}
+    local, model = (hmm.MixedHMM(2, [Gaussian("y")], **settings) for _ in range(2))
+    local.fit(table, sequence="id")
+    frame = dd.from_pandas(table, npartitions=3)
+    distributed.fit(model, frame, client, sequence="id")
+    assert_allclose(model.get_stay_probabilities(30), local.get_stay_probabilities(30), atol=1e-4)
+    found = pd.concat(distributed.predict(local, frame, client, sequence="id"))
+    assert_array_equal(found, local.predict(table, sequence="id"))
+
+
 def test_regressions_and_rare_zeros_reach_the_workers(client):
     rng = np.random.default_rng(0)
     x, states = rng.normal(size=3000), np.cumsum(rng.random(3000) < 0.05) % 2

@@ -60,6 +60,11 @@ def test_published_models_are_reproduced(shared):
     assert "10 passed, 0 failed" in result.stdout, result.stdout + result.stderr
 
 
+def test_published_durations_and_autoregressions_are_reproduced(shared):
+    result = run(shared / "checks/published.py", "durations")
+    assert "3 passed, 0 failed" in result.stdout, result.stdout + result.stderr
+
+
 def test_published_standard_errors_and_residuals_are_reproduced(shared):
     result = run(shared / "checks/published.py", "uncertainty")
     assert "6 passed, 0 failed" in result.stdout, result.stdout + result.stderr

@@ -62,7 +62,7 @@ pub(crate) fn exp_each<S: Simd, const N: usize>(simd: S, x: [Vector<S>; N]) -> [
         }
     }
     for n in 0..N {
-        series[n] = Vector::from_bits(series[n].to_bits() + (rounded[n].to_bits() << 52));
+        series[n] = (series[n].to_bits() + (rounded[n].to_bits() << 52)).bitcast();
     }
     series
 }
@@ -75,9 +75,9 @@ pub(crate) fn ln<S: Simd>(simd: S, x: Vector<S>) -> Vector<S> {
     let normal = x * subnormal.select(splat(simd, LIFT), splat(simd, 1.0));
     // normal = mantissa × 2^(biased - 1023), with the mantissa in [√½, √2).
     let biased = (normal.to_bits() + (1f64.to_bits() - FRAC_1_SQRT_2.to_bits())) >> 52;
-    let mantissa = Vector::from_bits(normal.to_bits() + 1f64.to_bits() - (biased << 52));
+    let mantissa: Vector<S> = (normal.to_bits() + 1f64.to_bits() - (biased << 52)).bitcast();
     let bias = subnormal.select(splat(simd, ROUNDER + 1077.0), splat(simd, ROUNDER + 1023.0));
-    let exponent = Vector::from_bits(biased + ROUNDER.to_bits()) - bias;
+    let exponent = (biased + ROUNDER.to_bits()).bitcast::<Vector<S>>() - bias;
     // ln m = 2 atanh(s)
     let s = (mantissa - 1.0) / (mantissa + 1.0);
     let square = s * s;

@@ -26,9 +26,12 @@ const FIRST_STAY: f64 = 10.0;
 /// The starts in a round, the rounds in a row that may find nothing better, and the most in all.
 const WIDTH: usize = 4;
 const PATIENCE: usize = 3;
-const MOST_ROUNDS: usize = 12;
-/// Where no row's likeliest state has a posterior under this on average, the emissions alone settle the states.
-const CERTAIN: f64 = 0.97;
+const MOST_ROUNDS: usize = 24;
+/// A Poisson law cannot widen to take in other stays, so it has many optima and gets more patience.
+const POISSON_PATIENCE: usize = 8;
+/// Where the rows' likeliest states have this posterior on average, the plain fit has settled the states,
+/// and large data get no race.
+const CERTAIN: f64 = 0.95;
 /// The most passes in a round, and in polishing its winner.
 const RACE_PASSES: usize = 40;
 const POLISHING_PASSES: usize = 400;
@@ -167,7 +170,7 @@ impl Carrier<'_> {
     fn varied(&self, plain: &Hmm, like: &Hmm, rng: &mut Rng) -> Result<Hmm> {
         let mut full = self.carry(plain)?;
         if let (Some(durations), Some(like)) = (&mut full.chain.durations, &like.chain.durations) {
-            for (table, spread) in [(&mut durations.means, 1.0), (&mut durations.shapes, 2.0)] {
+            for (table, spread) in [(&mut durations.means, 1.5), (&mut durations.shapes, 2.0)] {
                 for value in table.values_mut().iter_mut().filter(|it| **it > 0.0) {
                     *value = (*value * (spread * rng.sample::<f64, _>(StandardNormal)).exp())
                         .clamp(0.05, 1e5);
@@ -227,7 +230,13 @@ impl Training {
             let is_settled = (certainty / trial.weighted_rows()).exp() > CERTAIN
                 && trial.n_rows() < sample.n_rows();
             let least_rounds = self.starts.map_or(0, |starts| (starts - 1).div_ceil(WIDTH));
-            let patience = if is_settled || self.starts == Some(1) { 0 } else { PATIENCE };
+            let patience = if is_settled || self.starts == Some(1) {
+                0
+            } else if laws.contains(&DurationLaw::Poisson) {
+                POISSON_PATIENCE
+            } else {
+                PATIENCE
+            };
             if patience + least_rounds > 0 {
                 let finish = Finish { tolerance: arena.margin(), ..Finish::after(RACE_PASSES) };
                 let mut geometric = carried.model.clone();

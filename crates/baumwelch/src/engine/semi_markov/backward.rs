@@ -6,6 +6,7 @@ use std::ops::Range;
 
 use super::forward::{Constants, Forward, lane_numbers};
 use super::weights::Weights;
+use super::within::Line;
 use crate::data::{LaneRows, MAX_STEPS};
 use crate::dynamics::StayCounts;
 use crate::engine::statistics::Statistics;
@@ -21,13 +22,8 @@ struct State {
     open: Vec<Lanes>,
     /// The posterior of a stay that begins with the row after the one in hand.
     entered: f64,
-    /// For each row of the block: the posterior that a unit of weight has if it enters with the next row,
-    /// and if it leaves with this one. The latter includes the likelihoods from the row in hand on.
-    enters: Lanes,
-    leaves: Lanes,
-    /// `[first][last]`: the posterior of each stay between two rows of the block.
-    within: [Lanes; LANES],
-    /// The sums of those over all blocks, and the counts of the [older](super::older::Older::share_out) stays.
+    /// `[first][last]`: the counts of the stays between two rows of a block. Then those of the
+    /// [older](super::older::Older::share_out) stays, and of the censored ones.
     short: [Lanes; LANES],
     long: Vec<Lanes>,
     censored: Vec<f64>,
@@ -36,6 +32,8 @@ struct State {
 /// One task's recursion, and its sums over the sequences so far.
 pub(super) struct Backward {
     states: Vec<State>,
+    /// Their weights are the posterior that a unit of forward weight has there.
+    lines: Vec<Line>,
     /// `[from][to]`
     moves: Vec<Lanes>,
     /// `[block][state]`: the posteriors of a chunk of rows.
@@ -49,6 +47,7 @@ impl Backward {
         let states = problem.n_states();
         Self {
             states: vec![State::default(); states],
+            lines: vec![Line::default(); states],
             moves: vec![Lanes::ZERO; states * states],
             chunk: Vec::new(),
             counts: problem.no_counts(),
@@ -115,78 +114,77 @@ impl Backward {
         block: usize,
         out: &mut [Lanes],
     ) {
-        let (count, constants) = (self.states.len(), forward.constants);
-        let (moves, within) =
-            (&constants.moves[usize::from(LOGS)], &constants.within[usize::from(LOGS)]);
-        let (records, notes) =
-            (&forward.records[block * count..][..count], &forward.notes[block * count..][..count]);
-        self.states.iter_mut().for_each(|state| state.leaves = Lanes::splat(Weights::<LOGS>::ZERO));
-        for row in (0..LANES).rev() {
-            for ((state, record), note) in self.states.iter_mut().zip(records).zip(notes) {
-                let entering = record.entering.0.get(row + 1).unwrap_or(&note.next);
-                state.enters.0[row] = Weights::<LOGS>::ratio(state.entered, *entering);
-            }
-            let is_row = lane_numbers(simd).simd_eq(row as f64);
-            for (from, (record, within)) in records.iter().zip(within).enumerate() {
-                let worth = Weights::<LOGS>::dot(
-                    self.states.iter().map(|it| it.enters.0[row]),
-                    &moves[from],
-                );
-                let state = &mut self.states[from];
-                let leaves = is_row.select(splat(simd, worth), state.leaves.load(simd));
-                let leaves = Weights::<LOGS>::times(leaves, splat(simd, record.likelihoods.0[row]));
-                state.leaves.store(leaves);
-                let stays = Weights::<LOGS>::times(
-                    within[row].load(simd),
-                    splat(simd, record.entering.0[row]),
-                );
-                let shares = Weights::<LOGS>::plain(simd, Weights::<LOGS>::times(stays, leaves));
-                state.within[row].store(shares);
-                state.entered = state.open[block].0[LANES - 1 - row] + shares.reduce_sum();
-            }
+        let (count, lanes, zero) = (self.states.len(), lane_numbers(simd), splat(simd, 0.0));
+        let [ahead, back] = &forward.constants.crossings[usize::from(LOGS)];
+        let (records, notes) = (&forward.records[block * count..], &forward.notes[block * count..]);
+        for (index, line) in self.lines.iter_mut().enumerate() {
+            let (state, record) = (&self.states[index], &records[index]);
+            // The first row belongs to the block before, so the next block's takes its place.
+            let is_first = lanes.simd_eq(0.0);
+            let shares =
+                is_first.select(splat(simd, state.entered), state.open[block].load(simd).reverse());
+            let entering =
+                is_first.select(splat(simd, notes[index].next), record.entering.load(simd));
+            line.outlasting.store(Weights::<LOGS>::ratios(simd, shares, entering));
+            (line.likelihoods, line.far) = (record.likelihoods, line.outlasting);
+            line.pending = Lanes::splat(Weights::<LOGS>::ZERO);
         }
-        for (from, (record, sums)) in
-            records.iter().zip(self.moves.chunks_exact_mut(count)).enumerate()
-        {
-            for ((sum, to), &weight) in sums.iter_mut().zip(&self.states).zip(&moves[from]) {
-                let moving = Weights::<LOGS>::times(record.leaving.load(simd), splat(simd, weight));
+        back.join::<LOGS>(&mut self.lines, 0);
+        back.run::<S, LOGS, true>(simd, &mut self.lines);
+
+        for (to, line) in self.lines.iter().enumerate() {
+            let entering = Lanes(std::array::from_fn(
+                #[inline(always)]
+                |row| {
+                    if row + 1 < LANES { line.far.0[row + 1] } else { line.outlasting.0[0] }
+                },
+            ));
+            for (from, record) in records[..count].iter().enumerate() {
+                let by = splat(simd, back.moves.values()[from * count + to]);
+                let moving = Weights::<LOGS>::times(record.leaving.load(simd), by);
                 let shares = Weights::<LOGS>::plain(
                     simd,
-                    Weights::<LOGS>::times(moving, to.enters.load(simd)),
+                    Weights::<LOGS>::times(moving, entering.load(simd)),
                 );
+                let sum = &mut self.moves[from * count + to];
                 sum.store(sum.load(simd) + shares);
             }
         }
-        for (index, ((state, record), note)) in
-            self.states.iter_mut().zip(records).zip(notes).enumerate()
-        {
+
+        for (index, state) in self.states.iter_mut().enumerate() {
+            let (record, note, line) = (&records[index], &notes[index], &self.lines[index]);
             let (endings, older) = (&record.endings, block - note.cohorts as usize..block);
+            // `[first][last]`: the posterior of each stay inside the block.
+            let (mut inside, mut leaving) = ([zero; LANES], line.near.load(simd));
+            for row in (0..LANES).rev() {
+                let further =
+                    Weights::<LOGS>::times(leaving, splat(simd, record.likelihoods.0[row]));
+                leaving = lanes.simd_ge(row as f64).select(further, leaving);
+                let stays = Weights::<LOGS>::times(
+                    ahead.stays[index][row].load(simd),
+                    splat(simd, record.entering.0[row]),
+                );
+                inside[row] = Weights::<LOGS>::plain(simd, Weights::<LOGS>::times(stays, leaving));
+                state.short[row].store(state.short[row].load(simd) + inside[row]);
+            }
+            state.entered = state.open[block].0[LANES - 1] + inside[0].reduce_sum();
             let scales = Weights::<LOGS>::of_logs(simd, endings.scales_less(simd, note.shift));
             let mut worths = Lanes::ZERO;
-            worths.store(Weights::<LOGS>::plain(
-                simd,
-                Weights::<LOGS>::times(scales, state.leaves.load(simd)),
-            ));
+            worths.store(Weights::<LOGS>::plain(simd, Weights::<LOGS>::times(scales, leaving)));
 
             // A row is in the stays that have begun, and that either outlast the block or end in it later.
-            let mut outlasting = splat(simd, 0.0);
+            let (mut outlasting, own) = (zero, state.open[block].load(simd));
             for open in &state.open[older.clone()] {
                 outlasting += open.load(simd);
             }
             let mut ending = worths.load(simd) * endings.sums.load(simd);
-            let mut parts = [ending; LANES];
-            for (row, part) in parts.iter_mut().enumerate() {
-                let (lanes, shares) = (lane_numbers(simd), state.within[row].load(simd));
-                ending += shares;
-                state.short[row].store(state.short[row].load(simd) + shares);
-                let begun = lanes
-                    .simd_ge((LANES - 1 - row) as f64)
-                    .select(state.open[block].load(simd), splat(simd, 0.0));
-                *part =
-                    lanes.simd_ge(row as f64).select(ending, splat(simd, 0.0)) + begun + outlasting;
+            for (row, part) in inside.iter_mut().enumerate() {
+                ending += *part;
+                let begun = lanes.simd_ge((LANES - 1 - row) as f64).select(own, zero);
+                *part = lanes.simd_ge(row as f64).select(ending, zero) + begun + outlasting;
             }
-            let mut posterior = splat(simd, 0.0);
-            for part in &transpose(parts) {
+            let mut posterior = zero;
+            for part in &transpose(inside) {
                 posterior += *part;
             }
             out[index].store(posterior);

@@ -8,6 +8,7 @@ use std::ops::Range;
 
 use super::older::{Cohort, Endings, Older, TRUSTED};
 use super::weights::{NOTHING, Weights};
+use super::within::{Crossing, Line};
 use crate::data::{LaneRows, MAX_STEPS};
 use crate::dynamics::{StayTable, drop_dominated};
 use crate::engine::emissions::likelihoods::{Likelihoods, Scratch};
@@ -16,7 +17,6 @@ use crate::error::Result;
 use crate::exec::dispatch;
 use crate::limits;
 use crate::math::*;
-use crate::matrix::Matrix;
 
 /// What the backward recursion needs of one state in one block. The weights are in the block's form.
 #[derive(Clone, Copy, Default)]
@@ -45,34 +45,32 @@ pub(super) struct Notes {
 pub(super) struct Constants<'a> {
     pub problem: &'a Problem<'a>,
     pub likelihoods: Likelihoods<'a>,
-    /// Row `i`: the moves from state `i`, and those to it.
-    pub moves: [Matrix; 2],
-    arrivals: [Matrix; 2],
-    /// `[state][first][last]`: the probability of a stay between two rows of a block.
-    pub within: [Vec<[Lanes; LANES]>; 2],
+    /// `[in logarithms][backward]`
+    pub crossings: [[Crossing; 2]; 2],
     /// The least weight of entering each state that is trusted; 0 if no move leads there.
     least: Vec<f64>,
 }
 
 impl<'a> Constants<'a> {
     pub fn new(problem: &'a Problem<'a>, likelihoods: Likelihoods<'a>) -> Self {
-        let stays = &problem.stays;
-        let moves = [Matrix::clone(&problem.transitions), problem.transitions.map(f64::ln)];
-        let arrivals = moves.each_ref().map(Matrix::transposed);
-        let shifted = |law: &[f64], zero: f64| {
-            std::array::from_fn(|first| {
-                Lanes(std::array::from_fn(|last| {
-                    last.checked_sub(first).map_or(zero, |it| law[it])
-                }))
-            })
+        let crossing = |in_logs: bool, backward: bool| {
+            let of_state = |table: &StayTable| {
+                let law = if in_logs { &table.log_probabilities } else { &table.probabilities };
+                let stay = |near: usize, far: usize| {
+                    let further =
+                        if backward { near.checked_sub(far) } else { far.checked_sub(near) };
+                    further.map_or(if in_logs { NOTHING } else { 0.0 }, |it| law[it])
+                };
+                std::array::from_fn(|near| Lanes(std::array::from_fn(|far| stay(near, far))))
+            };
+            let moves = problem.transitions.map(|it| if in_logs { it.ln() } else { it });
+            let moves = if backward { moves } else { moves.transposed() };
+            Crossing { stays: problem.stays.iter().map(of_state).collect(), moves }
         };
-        let within = [
-            stays.iter().map(|it| shifted(&it.probabilities, 0.0)).collect(),
-            stays.iter().map(|it| shifted(&it.log_probabilities, NOTHING)).collect(),
-        ];
-        let least =
-            arrivals[0].rows().map(|it| if total(it) > 0.0 { TRUSTED } else { 0.0 }).collect();
-        Self { problem, likelihoods, moves, arrivals, within, least }
+        let crossings = [false, true].map(|in_logs| [false, true].map(|it| crossing(in_logs, it)));
+        let arrivals = crossings[0][0].moves.rows();
+        let least = arrivals.map(|it| if total(it) > 0.0 { TRUSTED } else { 0.0 }).collect();
+        Self { problem, likelihoods, crossings, least }
     }
 }
 
@@ -95,8 +93,8 @@ pub(super) struct Forward<'a> {
     /// For each state: the cohorts that count, and the logarithm of the weight of entering it.
     live: Vec<usize>,
     entering: Vec<f64>,
-    /// For each state, the weight of the stays so far that end with each row of the block.
-    ending: Vec<Lanes>,
+    endings: Vec<Endings>,
+    lines: Vec<Line>,
 }
 
 impl<'a> Forward<'a> {
@@ -110,7 +108,8 @@ impl<'a> Forward<'a> {
             last: vec![Vec::new(); states],
             live: vec![0; states],
             entering: vec![0.0; states],
-            ending: vec![Lanes::ZERO; states],
+            endings: vec![Endings::default(); states],
+            lines: vec![Line::default(); states],
             records,
             notes,
             older,
@@ -130,6 +129,7 @@ impl<'a> Forward<'a> {
         self.records.clear();
         self.records.reserve(kept);
         self.notes.clear();
+        self.notes.reserve(kept);
         self.live.fill(0);
         for (state, cohorts) in self.cohorts.iter_mut().enumerate() {
             cohorts.clear();
@@ -163,7 +163,7 @@ impl<'a> Forward<'a> {
     /// Returns what it took off all logarithms.
     #[inline(always)]
     fn block<S: Simd>(&mut self, simd: S, logs: &mut [Lanes], real: usize) -> f64 {
-        let (first, mut tops) = (self.records.len(), splat(simd, NOTHING));
+        let mut tops = splat(simd, NOTHING);
         let is_real = lane_numbers(simd).simd_lt(real as f64);
         for logs in &mut *logs {
             logs.store(is_real.select(logs.load(simd), splat(simd, 0.0)));
@@ -188,88 +188,75 @@ impl<'a> Forward<'a> {
                 );
             }
             shift = shift.max(self.entering[state]);
-            self.records.push(Record { endings, ..Record::default() });
+            self.endings[state] = endings;
             self.notes.push(Notes { cohorts: cohorts as u32, endings_in_logs, ..Notes::default() });
         }
         let shift = if shift == NOTHING { 0.0 } else { shift };
-        if self.cross::<S, false>(simd, logs, first, shift) {
-            self.enlist::<S, false>(simd, logs, first, real);
+        if self.cross::<S, false>(simd, logs, shift) {
+            self.enlist::<S, false>(simd, logs, shift, real);
         } else {
-            self.cross::<S, true>(simd, logs, first, shift);
-            self.enlist::<S, true>(simd, logs, first, real);
+            self.cross::<S, true>(simd, logs, shift);
+            self.enlist::<S, true>(simd, logs, shift, real);
         }
         tops.reduce_sum() + shift
     }
 
-    /// Fills in the records from `first` on, row by row, and returns whether they can be trusted.
+    /// Goes through the block's rows, and returns whether the result can be trusted.
     #[inline(always)]
-    fn cross<S: Simd, const LOGS: bool>(
-        &mut self,
-        simd: S,
-        logs: &[Lanes],
-        first: usize,
-        shift: f64,
-    ) -> bool {
-        let Constants { arrivals, within, least, .. } = self.constants;
-        let (arrivals, within) = (&arrivals[usize::from(LOGS)], &within[usize::from(LOGS)]);
-        let (records, notes) = (&mut self.records[first..], &mut self.notes[first..]);
-        for (state, (record, note)) in records.iter_mut().zip(&mut *notes).enumerate() {
-            record.likelihoods.store(Weights::<LOGS>::of_logs(simd, logs[state].load(simd)));
-            let sums = record.endings.sums.load(simd);
-            let sums = if LOGS { ln(simd, sums) } else { sums };
-            let scales = Weights::<LOGS>::of_logs(simd, record.endings.scales_less(simd, shift));
-            self.ending[state].store(Weights::<LOGS>::times(sums, scales));
-            let entering = self.entering[state] - shift;
-            (note.next, note.shift, note.in_logs) =
-                (if LOGS { entering } else { entering.exp() }, shift, LOGS);
+    fn cross<S: Simd, const LOGS: bool>(&mut self, simd: S, logs: &[Lanes], shift: f64) -> bool {
+        for (state, line) in self.lines.iter_mut().enumerate() {
+            let (endings, entering) = (&self.endings[state], self.entering[state] - shift);
+            let sums =
+                if LOGS { ln(simd, endings.sums.load(simd)) } else { endings.sums.load(simd) };
+            let scales = Weights::<LOGS>::of_logs(simd, endings.scales_less(simd, shift));
+            line.likelihoods.store(Weights::<LOGS>::of_logs(simd, logs[state].load(simd)));
+            line.pending.store(Weights::<LOGS>::times(sums, scales));
+            line.next = if LOGS { entering } else { entering.exp() };
         }
+        self.constants.crossings[usize::from(LOGS)][0].run::<S, LOGS, false>(simd, &mut self.lines);
         let mut is_trusted = true;
-        for row in 0..LANES {
-            for (((record, note), ending), within) in
-                records.iter_mut().zip(&*notes).zip(&mut self.ending).zip(within)
-            {
-                record.entering.0[row] = note.next;
-                let all = Weights::<LOGS>::times_plus(
-                    simd,
-                    splat(simd, note.next),
-                    within[row].load(simd),
-                    ending.load(simd),
-                );
-                ending.store(Weights::<LOGS>::times(all, splat(simd, record.likelihoods.0[row])));
-                record.leaving.0[row] = ending.0[row];
-            }
-            for (state, (note, least)) in notes.iter_mut().zip(least).enumerate() {
-                note.next =
-                    Weights::<LOGS>::dot(self.ending.iter().map(|it| it.0[row]), &arrivals[state]);
-                is_trusted &= note.next >= *least;
-            }
+        for (state, line) in self.lines.iter().enumerate() {
+            // The first row's weight is known as a logarithm, so that of the next block takes its place.
+            let found = lane_numbers(simd)
+                .simd_eq(0.0)
+                .select(splat(simd, line.next), line.near.load(simd));
+            is_trusted &= found.simd_ge(self.constants.least[state]).all_true();
         }
         is_trusted
     }
 
-    /// Makes a cohort of the stays that began in the block.
+    /// Records the block, and makes a cohort of the stays that began in it.
     #[inline(always)]
     fn enlist<S: Simd, const LOGS: bool>(
         &mut self,
         simd: S,
         logs: &[Lanes],
-        first: usize,
+        shift: f64,
         real: usize,
     ) {
-        for (state, (record, note)) in
-            self.records[first..].iter().zip(&self.notes[first..]).enumerate()
-        {
+        let first = self.notes.len() - self.lines.len();
+        for (state, &Line { likelihoods, near, far, next, .. }) in self.lines.iter().enumerate() {
+            let note = &mut self.notes[first + state];
+            (note.next, note.shift, note.in_logs) = (next, shift, LOGS);
+            self.records.push(Record {
+                likelihoods,
+                entering: near,
+                leaving: far,
+                endings: self.endings[state],
+            });
+
             let mut entering = Lanes::ZERO;
-            entering.store(Weights::<LOGS>::logs(simd, record.entering.load(simd)));
-            entering.0[0] = self.entering[state] - note.shift;
+            entering.store(Weights::<LOGS>::logs(simd, near.load(simd)));
+            entering.0[0] = self.entering[state] - shift;
             let mut cohort = Cohort { logs: [NOTHING; LANES], gain: 0.0 };
-            for row in (0..real.min(LANES)).rev() {
+            for row in (0..LANES).rev() {
                 cohort.gain += logs[state].0[row];
-                cohort.logs[LANES - 1 - row] = entering.0[row] + cohort.gain;
+                cohort.logs[LANES - 1 - row] =
+                    if row < real { entering.0[row] + cohort.gain } else { NOTHING };
             }
-            cohort.gain -= note.shift;
+            cohort.gain -= shift;
             self.cohorts[state].push(cohort);
-            self.entering[state] = if LOGS { note.next } else { note.next.ln() };
+            self.entering[state] = if LOGS { next } else { next.ln() };
         }
     }
 

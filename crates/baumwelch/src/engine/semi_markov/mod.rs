@@ -9,3 +9,4 @@ mod forward;
 mod older;
 mod passes;
 mod weights;
+mod within;

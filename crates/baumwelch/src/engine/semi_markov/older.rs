@@ -52,7 +52,8 @@ impl Older {
     pub fn gather<S: Simd>(&mut self, simd: S, cohorts: &[Cohort]) {
         self.logs.resize(cohorts.len(), Lanes::ZERO);
         let mut gain = 0.0;
-        for (out, cohort) in self.logs.iter_mut().zip(cohorts.iter().rev()) {
+        for (index, out) in self.logs.iter_mut().enumerate() {
+            let cohort = &cohorts[cohorts.len() - 1 - index];
             out.store(Lanes(cohort.logs).load(simd) + gain);
             gain += cohort.gain;
         }
@@ -67,8 +68,8 @@ impl Older {
         }
         let top = top.reduce_max();
         self.shares.resize(self.logs.len(), Lanes::ZERO);
-        for (share, logs) in self.shares.iter_mut().zip(&self.logs) {
-            share.store(exp_or_zero(simd, logs.load(simd) - top, LN_LEAST_FACTOR));
+        for (index, share) in self.shares.iter_mut().enumerate() {
+            share.store(exp_or_zero(simd, self.logs[index].load(simd) - top, LN_LEAST_FACTOR));
         }
         top
     }
@@ -128,8 +129,8 @@ impl Older {
         if log_scales.is_none() {
             self.scale(simd);
         }
-        let cohorts = posteriors.iter_mut().rev().zip(counts.as_chunks_mut::<LANES>().0);
-        for (index, (posterior, counts)) in cohorts.take(self.logs.len()).enumerate() {
+        for (index, posterior) in posteriors.iter_mut().rev().enumerate() {
+            let counts = &mut counts[LANES * index..][..LANES];
             let mut sum = splat(simd, 0.0);
             if let Some(scales) = log_scales {
                 let (logs, law) =

@@ -53,21 +53,15 @@ impl<const LOGS: bool> Weights<LOGS> {
         high + ln(simd, exp_or_zero(simd, low - high.max(f64::MIN), LN_TINY) + 1.0)
     }
 
-    /// The sum of the products of single weights.
     #[inline(always)]
-    pub fn dot(left: impl Iterator<Item = f64>, right: &[f64]) -> f64 {
-        left.zip(right).fold(Self::ZERO, |sum, (left, right)| {
-            if LOGS { ln_sum(sum, left + right) } else { sum + left * right }
-        })
+    pub fn plus(left: f64, right: f64) -> f64 {
+        if LOGS { ln_sum(left, right) } else { left + right }
     }
 
-    /// A plain `share` over a weight, or zero if the weight is.
+    /// Plain `shares` over `weights`, or zero where those are.
     #[inline(always)]
-    pub fn ratio(share: f64, weight: f64) -> f64 {
-        match weight > Self::ZERO {
-            true if LOGS => share.ln() - weight,
-            true => share / weight,
-            false => Self::ZERO,
-        }
+    pub fn ratios<S: Simd>(simd: S, shares: Vector<S>, weights: Vector<S>) -> Vector<S> {
+        let ratios = if LOGS { ln(simd, shares) - weights } else { shares / weights };
+        weights.simd_gt(Self::ZERO).select(ratios, splat(simd, Self::ZERO))
     }
 }
