@@ -1,8 +1,9 @@
-"""Times a whole default fit beside one start of statsmodels and of depmixS4. Linux only.
+"""Times a whole default fit beside one start of statsmodels, depmixS4 and mhsmm. Linux only.
 
-    python benches/statistics_peers.py [--rows N] [--rscript PATH] [--only passes,memory,fits]
+    python benches/statistics_peers.py [--rows N] [--rscript PATH] [--only PART,PART]
 
-It needs ../shared, statsmodels, and R with depmixS4 (conda-forge's `r-depmixs4`). The peers' times
+The parts are passes, memory, fits and durations. It needs ../shared, statsmodels, and R with
+depmixS4 and mhsmm (conda-forge's `r-depmixs4` and `r-mhsmm`). The peers' times
 leave out their imports, reading the file and standard errors. The command is the one that pip
 installs, and its times include starting Python and reading the file.
 """
@@ -33,6 +34,9 @@ SEEDS = range(5)
 SLACK = 0.01
 #: How far above it may be. More would mean another model, or a peer that lost its way.
 LEAD = 1.0
+HEADER = """
+| Peer and model | Peer, s | Python, s | Command, s | Peer's score | Our least lead |
+|---|---|---|---|---|---|"""
 
 # In depmixS4 a row's covariate drives the move out of it, so it gets the next row's.
 DEPMIX = """
@@ -44,6 +48,20 @@ seconds <- system.time(capture.output(
     fitted <- fit(depmix(g ~ 1, data = rows, nstates = 2, transition = ~z))
 ))[["elapsed"]]
 cat(sprintf("%f %f", seconds, logLik(fitted)))
+"""
+
+# Three states of 1 + Poisson rows, from a start near the truth.
+MHSMM = """
+suppressMessages(library(mhsmm))
+rows <- read.csv(commandArgs(TRUE)[1])
+start <- hsmmspec(
+    init = rep(1 / 3, 3), transition = (1 - diag(3)) / 2, dens.emission = dnorm.hsmm,
+    parms.emission = list(mu = c(-0.5, 2.3, 4.5), sigma = rep(1.5, 3)),
+    sojourn = list(lambda = c(8, 25, 35), shift = rep(1, 3), type = "poisson")
+)
+data <- structure(list(x = rows$semi, N = nrow(rows)), class = "hsmm.data")
+seconds <- system.time(fitted <- hsmmfit(data, start, mstep = mstep.norm, M = 200))[["elapsed"]]
+cat(sprintf("%f %f", seconds, tail(fitted$loglik, 1)))
 """
 
 # A child's ru_maxrss starts at its parent's, so the child reads its own peak.
@@ -65,6 +83,7 @@ class Model:
     on_transitions: str | None = None
     stationary: bool = False
     states: int = 2
+    durations: str | None = None
 
     def estimator(self, **settings):
         return MixedHMM(
@@ -72,6 +91,7 @@ class Model:
             [Gaussian(self.column, covariates=self.on_mean)],
             transition_covariates=self.on_transitions,
             stationary=self.stationary,
+            durations=self.durations,
             **settings,
         )
 
@@ -80,6 +100,7 @@ class Model:
         line += ["--covariates", self.on_mean] if self.on_mean else []
         line += ["--transition-covariates", self.on_transitions] if self.on_transitions else []
         line += ["--stationary"] if self.stationary else []
+        line += ["--durations", self.durations] if self.durations else []
         return [*map(str, line), "--quiet", "--json", "-o", str(path.with_suffix(".json"))]
 
 
@@ -144,6 +165,35 @@ def fits(table, path, rscript):
     assert min(leads) > -SLACK and max(leads) < LEAD, leads
 
 
+def expanded(fitted, tail=1e-12):
+    """The plain model with a state for each state and age, up to where the laws' tails begin."""
+    laws = [law[law[::-1].cumsum()[::-1] > tail] for law in fitted.get_stay_probabilities(1000)]
+    sizes = [len(law) for law in laws]
+    hazards = np.concatenate([law / law[::-1].cumsum()[::-1] for law in laws])
+    firsts, state = np.cumsum([0, *sizes[:-1]]), np.repeat(range(len(laws)), sizes)
+    own = fitted.emissions_[0]
+    normal = Gaussian(own.columns, means=own.means[state], covars=own.covars[state])
+    plain = MixedHMM(len(state), [normal])
+    plain.startprob_, plain.transmat_ = np.zeros(len(state)), np.diag(1 - hazards[:-1], 1)
+    plain.startprob_[firsts] = fitted.startprob_
+    plain.transmat_[:, firsts] += hazards[:, None] * fitted.transmat_[state]
+    return plain
+
+
+def durations(table, path, rscript):
+    print(HEADER)
+    model, peer = Model("semi", states=3, durations="poisson"), output(rscript, "-e", MHSMM, path)
+    leads = race("mhsmm: Gaussian, Poisson stays", model, map(float, peer.split()), table, path)
+    assert min(leads) > -SLACK and max(leads) < LEAD, leads
+    fitted = model.estimator(random_state=0).fit(table)
+    print("\n| Recursion | States | One E-step, ms |\n|---|---|---|")
+    for name, each in (("Semi-Markov", fitted), ("Plain, over ages", expanded(fitted))):
+        compiled, data = each._prepare(table, None, {})
+        seconds, counts = best_time(partial(compiled.e_step, data))
+        np.testing.assert_allclose(counts.log_likelihood, fitted.score(table), rtol=1e-9)
+        print(f"| {name} | {each.n_components} | {seconds * 1e3:.1f} |")
+
+
 def pass_time(model, table):
     """The seconds of one E-step, a few iterations into a fit, without converting the table."""
     fitted = model.estimator(random_state=0, n_iter=3, n_init=1).fit(table[:5000])
@@ -183,15 +233,16 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--rows", type=int, default=100_000, help="use only the first rows")
     parser.add_argument("--rscript", default="Rscript")
-    parser.add_argument("--only", default="passes,memory,fits")
+    parser.add_argument("--only", default="passes,memory,fits,durations")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "rows.csv"
         output(sys.executable, SIMULATE, path)
-        table = pd.read_csv(path, usecols=["z", "x", "g", "y"], nrows=options.rows)
+        table = pd.read_csv(path, usecols=["z", "x", "g", "y", "semi"], nrows=options.rows)
         table.to_csv(path, index=False)
         parts = {
             "fits": partial(fits, table, path, options.rscript),
+            "durations": partial(durations, table, path, options.rscript),
             "passes": partial(passes, table),
             "memory": partial(memory, table, path),
         }

@@ -73,6 +73,7 @@ pub use uncertainty::{
 #[doc = include_str!("../../../docs/rust.md")]
 #[doc = include_str!("../../../docs/families.md")]
 #[doc = include_str!("../../../docs/continuous-time.md")]
+#[doc = include_str!("../../../docs/durations.md")]
 #[doc = include_str!("../../../docs/model-format.md")]
 #[doc = include_str!("../../../docs/variational.md")]
 struct Manual;
