@@ -1,5 +1,6 @@
 """Stays with laws of their own, in Python and in the command."""
 
+import io
 import json
 import pickle
 import subprocess
@@ -47,7 +48,10 @@ def command(*words):
 @pytest.mark.parametrize("law", ["poisson", "negative-binomial", "gamma", "free"])
 def test_each_law_finds_the_stays_and_decodes_better_than_a_plain_chain(table, law):
     model, plain = (make(each).fit(table, sequence="id") for each in (law, None))
-    assert_allclose(model.get_mean_stays(), [7, 16], rtol=0.06)
+    stays = model.estimates(table, sequence="id").where(parameter="mean_stays")
+    assert_allclose(stays["estimate"], model.get_mean_stays())
+    assert (abs(stays["estimate"] - [7, 16]) < 3 * stays["standard_error"]).all()
+    assert (stays["standard_error"] < 0.5).all()
     truth = stats.poisson.pmf(np.arange(60), [[6], [15]])
     assert abs(model.get_stay_probabilities(60).cumsum(1) - truth.cumsum(1)).max() < 0.12
     errors = [(each.predict(table) != table.state).mean() for each in (model, plain)]
@@ -113,6 +117,10 @@ def test_the_command_and_python_share_the_model(table, fitted, tmp_path):
     result = command(*options, "poisson")
     assert "Durations" in result.stdout, result.stderr
     assert_allclose(baumwelch.load(path).duration_means_, fitted.duration_means_, rtol=1e-4)
+    ahead = pd.read_csv(io.StringIO(command("forecast", path, data, "--steps", 5).stdout))
+    assert_allclose(ahead.p_1[-5:], fitted.forecast(table, steps=5).states[:, 1], atol=1e-4)
+    assert command(*options, "free", "--init", path).returncode == 0
+    assert baumwelch.load(path).duration_hazards_.shape[1] > 20
     assert command(*options, "free,0=gamma").returncode == 0
     loaded = baumwelch.load(path)
     assert loaded.durations == ["gamma", "free"]
@@ -161,6 +169,17 @@ def test_the_published_returns_have_the_peers_likelihood(shared):
     model.duration_means_ = given["duration_size"] * (1 / given["duration_prob"] - 1)
     returns = pd.read_csv(shared / "statistics" / case["data"])
     assert model.score(returns) == pytest.approx(case["log_likelihood"], abs=1e-7)
+
+
+def test_the_published_returns_have_the_given_standard_errors(shared):
+    case = json.loads((shared / "statistics/cases.json").read_text())["sp500_hsmm_nbinom"]
+    returns = pd.read_csv(shared / "statistics" / case["data"])
+    model = MixedHMM(2, [Gaussian("return_pct")], durations="negative-binomial", random_state=0)
+    estimates = model.fit(returns).estimates(returns)
+    names = {"means": "mean", "variances": "variance", "duration_shapes": "duration_size"}
+    for ours, theirs in names.items():
+        errors = estimates.where(parameter=ours)["standard_error"]
+        assert_allclose(errors[::-1], case["standard_errors"][theirs], rtol=0.03)
 
 
 def test_the_cows_beat_the_peers_best_iteration(shared):

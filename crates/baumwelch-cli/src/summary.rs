@@ -155,7 +155,7 @@ fn duration_table(model: &Hmm) -> Option<StateTable> {
         match table[state].iter().rposition(|&value| value > 0.0) {
             None => String::new(),
             Some(last) if spec.domain == Domain::Probability => {
-                format!("for 1 to {} steps", last + 1)
+                format!("up to {}", counted(last + 1, "step"))
             }
             Some(_) => brief(table[state][0]),
         }

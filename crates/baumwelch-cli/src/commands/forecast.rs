@@ -33,7 +33,7 @@ pub fn run(session: &Session, options: &Forecast) -> Result<()> {
     let time = model.chain.time.as_ref().map(|time| time.place(&model.covariates));
     let futures = future.map(|future| by_sequence(&future, &data, options.steps)).transpose()?;
     let dataset = data.dataset()?;
-    let filtered = session.engine.last_log_filter(&model, &dataset);
+    let filtered = session.engine.last_saved_logs(&model, &dataset);
     let filtered = filtered.map_err(|error| data.explain(error))?;
     let mut header = vec!["sequence".to_owned(), "ahead".to_owned()];
     header.extend(probability_columns(&model));
@@ -54,9 +54,7 @@ pub fn run(session: &Session, options: &Forecast) -> Result<()> {
         if !options.json {
             output.write_all(&Dialect::CSV.header(&header))?;
         }
-        for (sequence, ((name, steps), logs)) in
-            data.sequences.iter().zip(filtered.rows()).enumerate()
-        {
+        for (sequence, ((name, steps), logs)) in data.sequences.iter().zip(&filtered).enumerate() {
             filter.restore(logs, steps.len(), 0.0)?;
             filter.recall(&dataset, sequence)?;
             let future = futures.as_ref().map(|futures| &futures[sequence % futures.len()]);

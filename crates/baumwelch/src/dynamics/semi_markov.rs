@@ -6,6 +6,10 @@ use crate::error::{Error, Result, expect_size};
 use crate::limits;
 use crate::math::normalise;
 
+fn clash(what: &str) -> Error {
+    Error::invalid("durations", format!("they do not combine with {what}"))
+}
+
 impl Chain {
     /// The chain with these laws for its states' stays, given one for all or one for each.
     ///
@@ -23,6 +27,7 @@ impl Chain {
         if laws.iter().all(|&law| law == DurationLaw::Geometric) {
             return Ok(chain);
         }
+        chain.check_suits_durations()?;
         for (state, row) in chain.transitions.rows_mut().enumerate() {
             if laws[state] == DurationLaw::Geometric {
                 continue;
@@ -74,15 +79,7 @@ impl Chain {
     /// Fails unless any durations are valid, and suit the rest of a valid chain.
     pub(crate) fn validate_durations(&self) -> Result<()> {
         let Some(durations) = &self.durations else { return Ok(()) };
-        let faults = [
-            (self.end.is_some(), "end probabilities, since the last stay counts as unfinished"),
-            (self.stationary_start, "a stationary start, since the first stay begins afresh"),
-            (self.time.is_some(), "continuous time, since stays are counted in rows"),
-            (self.has_effects(), "covariates of the transitions or of the start"),
-        ];
-        if let Some((_, what)) = faults.into_iter().find(|(applies, _)| *applies) {
-            return self.refuse_durations(what);
-        }
+        self.check_suits_durations()?;
         durations.validate(self.start.len())?;
         let stays_on = |&state: &usize| {
             durations.laws[state] != DurationLaw::Geometric && self.transitions[state][state] != 0.0
@@ -95,11 +92,22 @@ impl Chain {
         })
     }
 
+    fn check_suits_durations(&self) -> Result<()> {
+        let faults = [
+            (self.end.is_some(), "end probabilities, since the last stay counts as unfinished"),
+            (self.stationary_start, "a stationary start, since the first stay begins afresh"),
+            (self.time.is_some(), "continuous time, since stays are counted in rows"),
+            (self.has_effects(), "covariates of the transitions or of the start"),
+        ];
+        faults
+            .into_iter()
+            .find(|(applies, _)| *applies)
+            .map_or(Ok(()), |(_, what)| Err(clash(what)))
+    }
+
     /// Fails if it has durations, which do not combine with `what`.
     pub(crate) fn refuse_durations(&self, what: &str) -> Result<()> {
-        let fault =
-            |_| Err(Error::invalid("durations", format!("they do not combine with {what}")));
-        self.durations.as_ref().map_or(Ok(()), fault)
+        self.durations.as_ref().map_or(Ok(()), |_| Err(clash(what)))
     }
 
     /// A table for each state of a valid chain, or none if it has no durations.

@@ -89,13 +89,10 @@ impl Filter {
     /// A filter that has seen the last sequence of `data`, at the engine's speed.
     pub fn after(engine: &Engine, model: Hmm, data: &Dataset) -> Result<Self> {
         let last = data.n_sequences() - 1;
-        let logs = match engine.last_ages(&model, data)? {
-            Some(ages) => [ages.filtered.clone(), ages.saved()].concat(),
-            None => engine.last_log_filter(&model, data)?[last].to_vec(),
-        };
+        let logs = engine.last_saved_logs(&model, data)?;
 
         let mut filter = Self::with_isa(model, engine.isa())?;
-        filter.restore(&logs, data.rows(last).len(), 0.0)?;
+        filter.restore(&logs[last], data.rows(last).len(), 0.0)?;
         filter.recall(data, last)?;
         Ok(filter)
     }

@@ -4,7 +4,7 @@ use std::f64::consts::{FRAC_1_SQRT_2, LOG2_E};
 
 use fearless_simd::prelude::*;
 
-use super::lanes::{Lanes, Vector, is_wide, splat};
+use super::lanes::{Lanes, Vector, bits, is_wide, splat};
 
 /// ln 2 in two parts. The first has trailing zeros, so its product with an exponent is exact.
 const LN_2_HIGH: f64 = f64::from_bits(0x3FE6_2E42_FEE0_0000);
@@ -62,7 +62,7 @@ pub(crate) fn exp_each<S: Simd, const N: usize>(simd: S, x: [Vector<S>; N]) -> [
         }
     }
     for n in 0..N {
-        series[n] = (series[n].to_bits() + (rounded[n].to_bits() << 52)).bitcast();
+        series[n] = (bits(series[n]) + (bits(rounded[n]) << 52)).bitcast();
     }
     series
 }
@@ -74,8 +74,8 @@ pub(crate) fn ln<S: Simd>(simd: S, x: Vector<S>) -> Vector<S> {
     let subnormal = x.simd_lt(f64::MIN_POSITIVE);
     let normal = x * subnormal.select(splat(simd, LIFT), splat(simd, 1.0));
     // normal = mantissa × 2^(biased - 1023), with the mantissa in [√½, √2).
-    let biased = (normal.to_bits() + (1f64.to_bits() - FRAC_1_SQRT_2.to_bits())) >> 52;
-    let mantissa: Vector<S> = (normal.to_bits() + 1f64.to_bits() - (biased << 52)).bitcast();
+    let biased = (bits(normal) + (1f64.to_bits() - FRAC_1_SQRT_2.to_bits())) >> 52;
+    let mantissa: Vector<S> = (bits(normal) + 1f64.to_bits() - (biased << 52)).bitcast();
     let bias = subnormal.select(splat(simd, ROUNDER + 1077.0), splat(simd, ROUNDER + 1023.0));
     let exponent = (biased + ROUNDER.to_bits()).bitcast::<Vector<S>>() - bias;
     // ln m = 2 atanh(s)

@@ -54,6 +54,12 @@ pub(crate) fn splat<S: Simd>(simd: S, value: f64) -> Vector<S> {
     Vector::splat(simd, value)
 }
 
+/// `to_bits`, but sure to be inlined.
+#[inline(always)]
+pub(crate) fn bits<S: Simd>(vector: Vector<S>) -> fearless_simd::u64x8<S> {
+    vector.bitcast()
+}
+
 /// The eight numbers from `first` on.
 #[inline(always)]
 pub(crate) fn load_at<S: Simd>(simd: S, numbers: &[f64], first: usize) -> Vector<S> {

@@ -3,7 +3,6 @@
 use super::hmm::Hmm;
 use super::lower::Valid;
 use crate::data::Dataset;
-use crate::dynamics::Ages;
 use crate::engine::Pass;
 use crate::error::{Error, Result};
 use crate::exec::Engine;
@@ -34,15 +33,14 @@ impl Hmm {
 }
 
 impl Engine {
-    /// The ages after the last sequence of `data`, if the model has durations.
-    pub(crate) fn last_ages(&self, model: &Hmm, data: &Dataset) -> Result<Option<Ages>> {
+    /// For each sequence, the [`saved_logs`](crate::Filter::saved_logs) of a filter that has seen it.
+    pub fn last_saved_logs(&self, model: &Hmm, data: &Dataset) -> Result<Vec<Vec<f64>>> {
         if model.chain.durations.is_none() {
-            return Ok(None);
+            return Ok(self.last_log_filter(model, data)?.rows().map(<[f64]>::to_vec).collect());
         }
         model.on_modelled(self, data, |data| {
             let problem = Valid::new(model)?.lower(self, data)?;
-            let pass = Pass { pending: vec![data.n_sequences() - 1], ..Pass::new(&problem) };
-            Ok(pass.last_ages(Ages::clone)?.pop())
+            Pass::new(&problem).last_ages(|ages| [&ages.filtered[..], &ages.saved()].concat())
         })
     }
 }

@@ -166,11 +166,28 @@ impl Carrier<'_> {
         Ok(full)
     }
 
-    /// The carried model with its means and shapes drawn about the geometric ones, and hazards as `like`.
-    fn varied(&self, plain: &Hmm, like: &Hmm, rng: &mut Rng) -> Result<Hmm> {
+    /// `model`, trained and given more hazards in turn until its stays in `data` need no more.
+    fn widened(&self, mut model: Hmm, data: &Dataset, passes: usize) -> Result<Hmm> {
+        let arena = Arena::exact(self.engine, self.model, data, self.objective);
+        for _ in 0..if self.finds_hazards() { MOST_WIDENINGS } else { 0 } {
+            let finish = Finish { tolerance: arena.margin(), ..Finish::after(passes) };
+            model = arena.race(vec![model], finish)?.swap_remove(0).model;
+            let stays = self.engine.e_step(&model, data)?.stays;
+            if !self.widen(&mut model, &stays) {
+                break;
+            }
+        }
+        Ok(model)
+    }
+
+    /// The carried model with as many hazards as `like`, and with the logarithms of its means and shapes
+    /// moved at random by about this `spread`.
+    fn varied(&self, plain: &Hmm, like: &Hmm, spread: f64, rng: &mut Rng) -> Result<Hmm> {
         let mut full = self.carry(plain)?;
         if let (Some(durations), Some(like)) = (&mut full.chain.durations, &like.chain.durations) {
-            for (table, spread) in [(&mut durations.means, 1.5), (&mut durations.shapes, 2.0)] {
+            for (table, spread) in
+                [(&mut durations.means, 1.5 * spread), (&mut durations.shapes, 2.0 * spread)]
+            {
                 for value in table.values_mut().iter_mut().filter(|it| **it > 0.0) {
                     *value = (*value * (spread * rng.sample::<f64, _>(StandardNormal)).exp())
                         .clamp(0.05, 1e5);
@@ -185,6 +202,57 @@ impl Carrier<'_> {
     }
 }
 
+/// The race that follows the plain search.
+struct Race<'a> {
+    carrier: &'a Carrier<'a>,
+    /// The plain model as it was before its search, its blanks and its winner.
+    plain: (&'a Hmm, &'a Freedom),
+    winner: &'a Hmm,
+    trial: &'a Dataset<'a>,
+    /// The rounds in a row that may find nothing better, and the least in all.
+    patience: usize,
+    least_rounds: usize,
+}
+
+impl Race<'_> {
+    /// The best of the `decoded` model and its rivals.
+    fn run(&self, decoded: &Hmm, rng: &mut Rng) -> Result<Hmm> {
+        let Self { carrier, plain: (plain, blanks), winner, trial, .. } = *self;
+        let arena = Arena::exact(carrier.engine, carrier.model, trial, carrier.objective);
+        let finish = Finish { tolerance: arena.margin(), ..Finish::after(RACE_PASSES) };
+        let geometric = carrier.varied(winner, decoded, 0.0, rng)?;
+        let mut best = arena.race(vec![decoded.clone(), geometric], finish)?.swap_remove(0);
+        let starter = Starter::new(carrier.engine, plain, trial, rng);
+        // A fresh start would not know which state is to have which law.
+        let (is_alike, mut idle) = (carrier.laws.iter().all(|law| *law == carrier.laws[0]), 0);
+        for round in 0..MOST_ROUNDS.max(self.least_rounds) {
+            if round >= self.least_rounds && (idle >= self.patience || !arena.can_afford(idle == 0))
+            {
+                break;
+            }
+            let starts = arena.make(WIDTH, rng, |index, rng| {
+                let number = round * WIDTH + index;
+                if is_alike && number % 2 == 1 {
+                    return carrier.varied(
+                        &starter.start(plain, blanks, number / 2, rng)?,
+                        decoded,
+                        1.0,
+                        rng,
+                    );
+                }
+                carrier.varied(winner, decoded, 1.0, rng)
+            })?;
+            let leader =
+                arena.race(starts, Finish { bar: best.standing, ..finish })?.swap_remove(0);
+            idle += 1;
+            if leader.standing > best.standing + arena.margin() {
+                (best, idle) = (leader, 0);
+            }
+        }
+        Ok(best.model)
+    }
+}
+
 impl Training {
     /// [`search`](Self::search), where the chain of `model` has durations.
     pub(super) fn search_durations(
@@ -196,7 +264,7 @@ impl Training {
         progress: &mut dyn FnMut(&Progress) -> Control,
     ) -> Result<Found> {
         let laws = &Vec::from_iter((0..model.n_states()).map(|it| model.chain.duration_law(it)));
-        let carrier = Carrier { engine, model, laws, blanks: self.blanks(model)?, objective };
+        let carrier = &Carrier { engine, model, laws, blanks: self.blanks(model)?, objective };
         let (plain, training) = carrier.plain(self);
         let plain_objective =
             Objective::new(&plain, training.update, objective.smoothing.as_ref())?;
@@ -212,77 +280,34 @@ impl Training {
         if !has_labels(model, sample) {
             found.model.sort_states(&plain_blanks);
         }
-        let carried = Found { model: carrier.carry(&found.model)?, ..found };
-        if !carried.trained || carried.cancelled {
+        let (winner, carried) =
+            (&found.model, Found { model: carrier.carry(&found.model)?, ..found });
+        if carried.cancelled {
             return Ok(carried);
         }
 
         let (trial, sample) = (&trial.laid_out(), &sample.laid_out());
-        let (arena, mut rng) =
-            (Arena::exact(engine, model, trial, objective), Rng::seed_from_u64(self.seed));
-        let mut climb = || {
-            let mut leader = carrier.decoded(&found.model, sample)?;
-            let certainty = engine.likeliest_states_into(
-                &found.model,
-                trial,
-                &mut vec![0u16; trial.n_rows()],
-            )?;
-            let is_settled = (certainty / trial.weighted_rows()).exp() > CERTAIN
-                && trial.n_rows() < sample.n_rows();
+        let climb = || {
+            let mut leader = carrier.decoded(winner, sample)?;
+            let patience = self.patience(carrier, winner, [trial, sample])?;
             let least_rounds = self.starts.map_or(0, |starts| (starts - 1).div_ceil(WIDTH));
-            let patience = if is_settled || self.starts == Some(1) {
-                0
-            } else if laws.contains(&DurationLaw::Poisson) {
-                POISSON_PATIENCE
-            } else {
-                PATIENCE
-            };
-            if patience + least_rounds > 0 {
-                let finish = Finish { tolerance: arena.margin(), ..Finish::after(RACE_PASSES) };
-                let mut geometric = carried.model.clone();
-                geometric.chain.durations.iter_mut().zip(&leader.chain.durations).for_each(
-                    |(it, like)| {
-                        it.hazards = like.hazards.clone();
-                    },
-                );
-                let mut best = arena.race(vec![leader.clone(), geometric], finish)?.swap_remove(0);
-                let starter = Starter::new(engine, &plain, trial, &mut rng);
-                let (is_alike, mut idle) = (laws.iter().all(|law| *law == laws[0]), 0);
-                for round in 0..MOST_ROUNDS.max(least_rounds) {
-                    if round >= least_rounds && (idle >= patience || !arena.can_afford(idle == 0)) {
-                        break;
-                    }
-                    let starts = arena.make(WIDTH, &mut rng, |index, rng| {
-                        let number = round * WIDTH + index;
-                        match is_alike && number % 2 == 1 {
-                            true => carrier.varied(
-                                &starter.start(&plain, &plain_blanks, number / 2, rng)?,
-                                &leader,
-                                rng,
-                            ),
-                            false => carrier.varied(&found.model, &leader, rng),
-                        }
-                    })?;
-                    let winner =
-                        arena.race(starts, Finish { bar: best.standing, ..finish })?.swap_remove(0);
-                    idle += 1;
-                    if winner.standing > best.standing + arena.margin() {
-                        (best, idle) = (winner, 0);
-                    }
-                }
-                leader = best.model;
+            // A race would move the emissions that were supplied, and for which nothing was trained.
+            if carried.trained && patience + least_rounds > 0 {
+                let race = Race {
+                    carrier,
+                    plain: (&plain, &plain_blanks),
+                    winner,
+                    trial,
+                    patience,
+                    least_rounds,
+                };
+                leader = race.run(&leader, &mut Rng::seed_from_u64(self.seed))?;
             }
-            // The iterations that follow the search polish a model whose shape is settled.
-            let whole = Arena::exact(engine, model, sample, objective);
-            let passes = POLISHING_PASSES.min(self.max_iterations.saturating_mul(4));
-            for _ in 0..if carrier.finds_hazards() { MOST_WIDENINGS } else { 0 } {
-                let finish = Finish { tolerance: whole.margin(), ..Finish::after(passes) };
-                leader = whole.race(vec![leader], finish)?.swap_remove(0).model;
-                let stays = engine.e_step(&leader, sample)?.stays;
-                if !carrier.widen(&mut leader, &stays) {
-                    break;
-                }
-            }
+            leader = carrier.widened(
+                leader,
+                sample,
+                POLISHING_PASSES.min(self.max_iterations.saturating_mul(4)),
+            )?;
             carrier.blanks.restore(&mut leader, model);
             Ok(leader)
         };
@@ -290,7 +315,25 @@ impl Training {
             Err(Error::Interrupted) => Ok(Found { cancelled: true, ..carried }),
             // The E-step on all the data will say why.
             Err(Error::Impossible { .. }) => Ok(carried),
-            winner => Ok(Found { model: winner?, ..carried }),
+            leader => Ok(Found { model: leader?, ..carried }),
         }
+    }
+
+    /// The rounds in a row that may find nothing better, after this `winner` of the plain search.
+    fn patience(
+        &self,
+        carrier: &Carrier,
+        winner: &Hmm,
+        [trial, sample]: [&Dataset; 2],
+    ) -> Result<usize> {
+        let log_peaks =
+            carrier.engine.likeliest_states_into(winner, trial, &mut vec![0u16; trial.n_rows()])?;
+        let is_settled =
+            (log_peaks / trial.weighted_rows()).exp() > CERTAIN && trial.n_rows() < sample.n_rows();
+        Ok(match carrier.laws.contains(&DurationLaw::Poisson) {
+            _ if is_settled || self.starts == Some(1) => 0,
+            true => POISSON_PATIENCE,
+            false => PATIENCE,
+        })
     }
 }

@@ -88,7 +88,10 @@ impl<'a> Plan<'a> {
         model.column_names = self.data.parts.iter().flat_map(|part| part.columns.clone()).collect();
         model = timed::apply(model, self.options)?;
         model.chain.stationary_start |= shape.stationary;
-        new_model::add_durations(&mut model, &shape.durations)?;
+        // A lone state is never left, so at the bottom of a range it stays plain.
+        if states > 1 || *self.states.end() == 1 {
+            new_model::add_durations(&mut model, &shape.durations)?;
+        }
         model.fixed = shape.fix.clone();
         if !shape.shared.is_empty() {
             model.shared = shape.shared.clone();
@@ -127,7 +130,11 @@ impl<'a> Plan<'a> {
     pub fn training(&self) -> Training {
         let (effort, usual) = (&self.options.effort, Training::default());
         Training {
-            initialise: if self.given.is_some() { Params::empty() } else { Params::all() },
+            initialise: match self.given {
+                None => Params::all(),
+                Some(_) if self.options.shape.durations.is_empty() => Params::empty(),
+                Some(_) => Params::DURATIONS,
+            },
             max_iterations: effort.iterations.map_or(usual.max_iterations, |most| most as usize),
             tolerance: effort.tolerance.map(|it| if it == 0.0 { f64::NEG_INFINITY } else { it }),
             seed: effort.seed,

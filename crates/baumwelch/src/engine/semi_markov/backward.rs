@@ -4,7 +4,7 @@
 
 use std::ops::Range;
 
-use super::forward::{Constants, Forward, lane_numbers};
+use super::forward::{Constants, Forward, Record, lane_numbers};
 use super::weights::Weights;
 use super::within::Line;
 use crate::data::{LaneRows, MAX_STEPS};
@@ -81,6 +81,9 @@ impl Backward {
         for first in (0..blocks).step_by(MAX_STEPS).rev() {
             engine.check_interrupt()?;
             let steps = first..blocks.min(first + MAX_STEPS);
+            // Reading the records in order fetches them faster than going backward would.
+            let records = &forward.records[steps.start * states..steps.end * states];
+            std::hint::black_box(records.iter().map(Record::touch).sum::<f64>());
             let posteriors = reserve(&mut chunk, steps.len() * states);
             dispatch!(engine.isa(), simd => for (block, out) in steps.clone().zip(posteriors.chunks_exact_mut(states)).rev() {
                 if forward.notes[block * states].in_logs {

@@ -28,6 +28,15 @@ pub(super) struct Record {
     pub endings: Endings,
 }
 
+impl Record {
+    /// Reads a number from each of its cache lines.
+    #[inline]
+    pub fn touch(&self) -> f64 {
+        let Self { likelihoods, entering, leaving, endings: Endings { sums, scales } } = self;
+        likelihoods.0[0] + entering.0[0] + leaving.0[0] + sums.0[0] + scales.0[0]
+    }
+}
+
 /// The rest of that.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Notes {

@@ -77,7 +77,7 @@ impl Older {
     /// The endings, and whether they had to be summed in logarithms.
     #[inline(always)]
     pub fn endings<S: Simd>(&mut self, simd: S, table: &StayTable) -> (Endings, bool) {
-        let mut out = Endings::default();
+        let mut out = Endings { sums: Lanes::ZERO, scales: Lanes::ZERO };
         if self.logs.is_empty() {
             return (out, false);
         }
