@@ -19,7 +19,8 @@ def _html_table(rows: Sequence[Sequence[str]], caption: str = "", header: bool =
         return "<tr>" + "".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in row) + "</tr>"
 
     title = f"<caption>{escape(caption)}</caption>" if caption else ""
-    return f"<table>{title}{''.join(line(*each) for each in enumerate(rows))}</table>"
+    lines = "".join(line(*each) for each in enumerate(rows))
+    return f'<table style="white-space: nowrap">{title}{lines}</table>'
 
 
 @dataclass(frozen=True, repr=False)

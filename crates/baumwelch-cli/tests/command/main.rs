@@ -4,6 +4,7 @@ mod checking;
 mod columns;
 mod covariates;
 mod damaged;
+mod estimates;
 mod formats;
 mod order;
 mod outputs;

@@ -236,6 +236,8 @@ impl Listing {
             // A gamma's deviation moves with its mean.
             if let Some(regressors) = regressors.filter(|_| table == 0 || is_gamma) {
                 base.at = held_at(model, &regressors.covariates, &completed(model, &[])).at;
+                base.term =
+                    (regressors.lags > regressors.memory()).then(|| "lags at their centres".into());
             }
             let pairs = spec.domain == Domain::Covariance;
             let place = |j: usize| match emission {
@@ -288,6 +290,8 @@ impl Listing {
         let (names, table) = model.emission_coefficients(index)?;
         for (at, name) in names.iter().enumerate() {
             let (parameter, term) = match at {
+                // Where the lags are deviations, the intercepts are the means.
+                0 if terms == 0 && model.emissions[index].family().memory() > 0 => continue,
                 0 => ("intercepts", None),
                 _ if at <= terms => ("covariate_slopes", Some(name)),
                 _ => ("lag_slopes", Some(name)),
@@ -330,6 +334,7 @@ impl Listing {
                 self.add(value, Range::of(spec.domain), || {
                     let numbered = || (None, (values.len() > 1).then(|| (j + 1).to_string()));
                     let (column, term) = place(j).unwrap_or_else(numbered);
+                    let term = term.or(base.term.clone());
                     let component = (run > 1).then(|| format!("component {}", row % run));
                     Quantity {
                         parameter: spec.name,

@@ -11,12 +11,14 @@ use crate::model::Hmm;
 
 /// What the data sets of a bootstrap keep of the original: its sequences and covariates, the rows
 /// that are only conditioned on, and the places of missing cells and known states.
+///
+/// Where lags are deviations, the first rows are drawn too. The original ones would not suit their states.
 pub(super) struct Template<'a> {
     model: &'a Hmm,
     data: &'a Dataset<'a>,
     /// The rows of each sequence, as many times as its weight says.
     sequences: Vec<Range<usize>>,
-    /// Those of the rows that are drawn.
+    /// Those of the rows that draw a state.
     covariates: Option<Matrix>,
 }
 
@@ -25,10 +27,14 @@ impl<'a> Template<'a> {
     pub fn new(model: &'a Hmm, data: &'a Dataset<'a>) -> Result<Self> {
         let weights = || (0..data.n_sequences()).map(|it| data.weight(it));
         let has_deaths = model.chain.time.as_ref().is_some_and(|it| !it.deaths.is_empty());
+        let has_inputs = !model.covariates.is_empty() || model.lags() > 0;
         let faults = [
             (data.channels().contains_key(&Channel::StatePriors), "state priors"),
             (weights().any(|it| it.fract() != 0.0), "weights that are not whole numbers"),
-            (model.chain.end.is_some() && !model.covariates.is_empty(), "both ends and covariates"),
+            (
+                model.chain.end.is_some() && has_inputs,
+                "end probabilities beside covariates or lags",
+            ),
             (has_deaths, "exact deaths, since the visits that would have followed are unknown"),
         ];
         if let Some((_, what)) = faults.into_iter().find(|(applies, _)| *applies) {
@@ -39,7 +45,8 @@ impl<'a> Template<'a> {
         let repeated = |(rows, weight)| std::iter::repeat_n(rows, weight as usize);
         let mut sequences = Vec::from_iter(data.sequences().zip(weights()).flat_map(repeated));
         sequences.retain(|rows: &Range<usize>| rows.len() > model.lags());
-        let drawn = Vec::from_iter(sequences.iter().map(|it| it.start + model.lags()..it.end));
+        let drawn =
+            Vec::from_iter(sequences.iter().map(|it| it.start + model.first_hidden_row()..it.end));
         let covariates = data.covariates().map(|it| it.select(&drawn).to_matrix());
         Ok(Self { model, data, sequences, covariates })
     }
@@ -60,7 +67,7 @@ impl<'a> Template<'a> {
     /// A data set from the model, and the state of each of its rows. With end probabilities, the
     /// lengths are drawn too.
     pub fn draw(&self, seed: u64) -> Result<(Dataset<'static>, Vec<u16>)> {
-        let (model, lags, width) = (self.model, self.model.lags(), self.model.width());
+        let (model, lags, width) = (self.model, self.model.first_hidden_row(), self.model.width());
         let mut simulation = match &self.covariates {
             Some(covariates) => Simulation::given(model, covariates, seed)?,
             None => Simulation::new(model, seed)?,

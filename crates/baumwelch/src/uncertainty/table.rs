@@ -130,7 +130,7 @@ impl Estimates {
         let far = (self.distance > FAR).then(|| {
             format!(
                 "the estimates lie about {:.1} standard errors from the maximum of the likelihood, \
-                 because of a prior or because training stopped early (lower its tolerance)",
+                 because of a prior or a floor, or because training stopped early (lower its tolerance)",
                 self.distance
             )
         });

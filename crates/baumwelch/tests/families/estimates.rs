@@ -1,9 +1,9 @@
 //! Standard errors, against second differences of the log-likelihood and against formulas.
 
-use baumwelch::emission::{Categorical, CovarianceType, Gaussian, Poisson};
+use baumwelch::emission::{Categorical, CovarianceType, Gaussian, LagForm, Poisson};
 use baumwelch::{
-    Chain, Dataset, Domain, Engine, Error, Estimate, Estimates, Estimation, Hmm, Matrix, Params,
-    Status, Training,
+    Chain, Dataset, Domain, DurationLaw, Engine, Error, Estimate, Estimates, Estimation, Hmm,
+    Matrix, Observations, Panel, Params, Simulation, Status, Time, Training,
 };
 use nalgebra::DMatrix;
 
@@ -134,7 +134,7 @@ fn check_regression(truth: &Hmm, rng: &mut Rng, context: &str) {
     if endless.chain.end.take().is_some() {
         endless.chain.transitions = endless.chain.transitions.map(|it| it / 0.9);
     }
-    let sample = baumwelch::Simulation::given(&endless, &given, 1).unwrap().take(1500).unwrap();
+    let sample = Simulation::given(&endless, &given, 1).unwrap().take(1500).unwrap();
     let table = [sample.rows, given];
     let data = half_known(regression_cases::data(&table), &sample.states);
     assert_standard_errors(&converged(truth, &data), &data, context);
@@ -283,21 +283,93 @@ fn a_bootstrap_agrees_with_the_information_on_any_number_of_threads() {
     truth.chain.transitions = Matrix::from_rows(&[[0.7, 0.3], [0.25, 0.75]]).unwrap();
     let truth = truth.with_transition_covariates(&["x".into()]).unwrap();
     let given = regression_cases::covariates(1500, rng);
-    let mut sample = baumwelch::Simulation::given(&truth, &given, 1).unwrap().take(1500).unwrap();
+    let mut sample = Simulation::given(&truth, &given, 1).unwrap().take(1500).unwrap();
     sample.rows.values_mut().iter_mut().step_by(7).for_each(|it| *it = f64::NAN);
     let table = [sample.rows, given];
     let data = half_known(regression_cases::data(&table), &sample.states);
     let model = converged(&truth, &data);
-    let drawn = |count, threads| {
-        let estimation = Estimation { bootstrap: Some(count), ..Estimation::default() };
-        estimation.estimates(&Engine::new().with_threads(threads), &model, &data).unwrap()
-    };
-    assert_eq!(format!("{:?}", drawn(20, 1)), format!("{:?}", drawn(20, 3)));
-    let (drawn, observed) = (drawn(200, 0), estimates(&model, &data));
-    for name in ["intercepts", "lag_slopes", "variances", "transition_slopes", "long_run_shares"] {
+    assert_eq!(
+        format!("{:?}", bootstrap(&model, &data, 20, 1)),
+        format!("{:?}", bootstrap(&model, &data, 20, 3))
+    );
+    let names = ["intercepts", "lag_slopes", "variances", "transition_slopes", "long_run_shares"];
+    assert_bootstrap(&model, &data, &names);
+}
+
+fn bootstrap(model: &Hmm, data: &Dataset, count: usize, threads: usize) -> Estimates {
+    let estimation = Estimation { bootstrap: Some(count), ..Estimation::default() };
+    estimation.estimates(&Engine::new().with_threads(threads), model, data).unwrap()
+}
+
+/// Panics unless a bootstrap gives these parameters about the errors that the information does,
+/// and intervals around their estimates.
+fn assert_bootstrap(model: &Hmm, data: &Dataset, names: &[&str]) {
+    let (drawn, observed) = (bootstrap(model, data, 200, 0), estimates(model, data));
+    for name in names {
+        assert!(!named(&drawn, name).is_empty(), "{name}");
         for (one, other) in named(&drawn, name).into_iter().zip(named(&observed, name)) {
             let ratio = one.standard_error / other.standard_error;
-            assert!((0.75..1.33).contains(&ratio), "{one:?}\n{other:?}");
+            let offset = (one.lower.midpoint(one.upper) - one.estimate) / one.standard_error;
+            assert!((0.75..1.33).contains(&ratio) && offset.abs() < 1.0, "{one:?}\n{other:?}");
         }
     }
+}
+
+#[test]
+fn laws_of_stays_have_errors() {
+    use DurationLaw::{Gamma, Geometric, NegativeBinomial};
+    for laws in [[DurationLaw::Poisson, Geometric], [NegativeBinomial, Gamma]] {
+        let mut truth = poisson([2.0, 12.0]);
+        truth.chain = truth.chain.with_durations(&laws).unwrap();
+        let sample = truth.sample(1500, 1).unwrap();
+        let data = dataset(&sample.rows).with_lengths(&[100; 15]).unwrap();
+        let model = converged(&truth, &data);
+        assert_standard_errors(&model, &data, &format!("{laws:?}"));
+        if laws[1] == Geometric {
+            assert_bootstrap(&model, &data, &["duration_means", "mean_stays"]);
+        }
+    }
+}
+
+#[test]
+fn a_law_of_stays_at_the_limit_of_its_shape_is_on_the_boundary() {
+    let mut start = poisson([1.0, 30.0]);
+    start.chain = start.chain.with_durations(&[DurationLaw::NegativeBinomial; 2]).unwrap();
+    let rows = Matrix::from_fn(300, 1, |row, _| (row % 3 + row / 6 % 2 * 30) as f64);
+    let mut model = converged(&start, &dataset(&rows));
+    model.chain.durations.as_mut().unwrap().shapes.values_mut().fill(1e7);
+    let table = estimates(&model, &dataset(&rows));
+    assert_eq!(statuses(&table, "duration_shapes"), [Status::Boundary; 2], "{table}");
+    assert_eq!(statuses(&table, "mean_stays"), [Status::Estimated; 2], "{table}");
+}
+
+#[test]
+fn intensities_have_errors() {
+    let jumps = Matrix::from_rows(&[[0.0, 2.0], [3.0, 0.0]]).unwrap();
+    let chain = Chain::in_time(vec![0.5, 0.5], Time::new("time", jumps)).unwrap();
+    let panel = Panel { time_column: "time".into(), ..Panel::default() };
+    let truth = Hmm::unchecked(chain, poisson([2.0, 12.0]).emissions).with_time(&panel).unwrap();
+    let times = Matrix::from_fn(1500, 1, |row, _| 0.1 * row as f64 + 0.04 * (row % 3) as f64);
+    let sample = Simulation::given(&truth, &times, 1).unwrap().take(1500).unwrap();
+    let data = dataset(&sample.rows).with_lengths(&[50; 30]).unwrap();
+    let data = data.with_covariates(Observations::reals(times.values(), 1).unwrap()).unwrap();
+    let model = converged(&truth, &data);
+    assert_standard_errors(&model, &data, "continuous time");
+    assert_bootstrap(&model, &data, &["intensities", "mean_stays"]);
+}
+
+#[test]
+fn lags_that_are_deviations_have_errors() {
+    let mut emission = Gaussian::blank(2, 1, CovarianceType::Diagonal).unwrap();
+    emission.means = Matrix::new(2, 1, vec![10.0, 15.0]).unwrap();
+    let mut truth = sticky(emission);
+    truth.regress(0, &[], 1).unwrap();
+    let mut truth = truth.with_lag_form(LagForm::Deviations).unwrap();
+    regression_cases::regressors(&mut truth).lag_slopes.values_mut().fill(0.5);
+    // In short sequences, the rows that are only conditioned on matter.
+    let sample = truth.sample(1000, 1).unwrap();
+    let data = dataset(&sample.rows).with_lengths(&[10; 100]).unwrap();
+    let model = converged(&truth, &data);
+    assert_standard_errors(&model, &data, "deviations");
+    assert_bootstrap(&model, &data, &["means", "variances", "lag_slopes"]);
 }
