@@ -37,10 +37,14 @@ def score_with(model, table, row, value):
     return model.score(table.assign(y=table.y.mask(table.index == row, value)))
 
 
-@pytest.mark.parametrize("given", ["past", "others"])
-def test_a_residual_is_the_integral_of_the_likelihood(model, given):
-    if given == "others" and model.emissions[0].lags:
-        pytest.skip("later rows keep the row as their lag")
+def test_a_residual_is_the_integral_of_the_likelihood(model):
+    assert_integrals(model, "past")
+    # Later rows would keep the row as their lag, which a score with another value does not.
+    if not model.emissions[0].lags:
+        assert_integrals(model, "others")
+
+
+def assert_integrals(model, given):
     table, (nodes, weights) = drawn(700), special.roots_legendre(40)
     table.loc[400, "y"] = 7.0
     found = model.residuals(table, given=given)["y_residual"]

@@ -54,11 +54,15 @@ fn write_scene(svg: &mut String, scene: &Scene) -> fmt::Result {
     svg.push_str("</g>\n");
     for Path { runs, colour, paint } in &scene.paths {
         svg.push_str("<path d=\"");
-        for (index, (x, y)) in runs.iter().flat_map(|run| run.iter().enumerate()) {
+        for run in runs {
             // The line of length 0 makes a lone point a dot.
-            match index {
-                0 => write!(svg, "M{x:.1} {y:.1}h0")?,
-                _ => write!(svg, "L{x:.1} {y:.1}")?,
+            run.first().map_or(Ok(()), |(x, y)| write!(svg, "M{x:.1} {y:.1}h0"))?;
+            for (before, &(x, y)) in run.iter().zip(run.iter().skip(1)) {
+                match (before.0 == x, before.1 == y) {
+                    (_, true) => write!(svg, "H{x:.1}")?,
+                    (true, _) => write!(svg, "V{y:.1}")?,
+                    _ => write!(svg, "L{x:.1} {y:.1}")?,
+                }
             }
         }
         match paint {

@@ -22,6 +22,8 @@ from ._times import label_steps, times_of
 _MOST_STRIPES = 4000
 #: Beyond this many steps, dots for symbols would merge into bars.
 _MOST_DOTS = 1000
+#: Beyond this many sequences, each label would be the time in another one.
+_MOST_TIMED = 9
 _INKS = ("#1a1a1a", "#b2182b", "#2166ac", "#1b7837", "#762a83", "#8c510a")
 
 
@@ -38,7 +40,7 @@ def states(
 
     Dashed lines part the sequences. A long column of symbols is drawn as their running shares.
     The axis shows the column that ``time`` names. By default that is an index of dates, the first
-    column of dates, a column called "time" or "year", or an index of increasing numbers.
+    column of dates, a column with a name such as "time", or an index of increasing numbers.
     """
     ax = ax or pyplot.subplots(figsize=(10, 3.5), layout="constrained")[1]
     path = model.predict(X, lengths, sequence=sequence)
@@ -47,7 +49,9 @@ def states(
     table, bounds = sequences.table, sequences.bounds()
     columns = _columns_read(model, table)
     name, times = times_of(X, time, [name for name, _, _ in columns])
-    if times is not None and sequences.order is not None:
+    if len(bounds) > _MOST_TIMED and time is None:
+        name, times = "step", None
+    elif times is not None and sequences.order is not None:
         times = times[sequences.order]
     ordered = times is not None and times.dtype.kind in "iufM" and (times[1:] >= times[:-1]).all()
     steps: Any = times if ordered and len(bounds) == 1 else np.arange(len(table))

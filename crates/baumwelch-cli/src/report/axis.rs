@@ -11,23 +11,29 @@ pub fn draw(chart: Chart, times: Option<&Times>, steps: usize, width: u32) -> Ch
     const LETTER: usize = 8;
     const CLEARANCE: usize = 3;
     let Some(times) = times else { return chart.x_axis(1.0) };
-    let text = |step| {
-        let time = times.get(step);
-        label(
-            time.strip_suffix("00:00:00")
-                .and_then(|it| it.strip_suffix([' ', 'T']))
-                .unwrap_or(&time),
-        )
-    };
     let letters = [0, steps / 2, steps - 1].map(|step| times.get(step).chars().count());
     let pixels = LETTER * (letters.into_iter().max().unwrap_or(0) + CLEARANCE);
     let (room, mut ticks, mut next) = ((steps * pixels).div_ceil(width as usize), Vec::new(), 0);
     while next < steps {
         let step = roundest(times, next..steps.min(next + room + 1));
-        ticks.push((step as f64 + 1.0, text(step)));
+        ticks.push((step as f64 + 1.0, brief(&times.get(step))));
         next = step + room;
     }
     chart.x_labels(ticks)
+}
+
+/// A time without a midnight after its date, or a long tail of decimals.
+fn brief(time: &str) -> String {
+    match (time.parse::<f64>(), time.split_once('.')) {
+        (Ok(number), Some((_, decimals))) if decimals.len() > 6 && number.abs() >= 1.0 => {
+            format!("{number:.3}")
+        }
+        _ => label(
+            time.strip_suffix("00:00:00")
+                .and_then(|it| it.strip_suffix([' ', 'T']))
+                .unwrap_or(time),
+        ),
+    }
 }
 
 /// The first of these steps whose time differs soonest from the one before, as that of a new year does.

@@ -18,6 +18,8 @@ const MOST_COLUMNS: usize = 530;
 const MOST_BOXES: usize = 6000;
 /// More ends of sequences than this would hide the states.
 const MOST_JOINS: usize = 100;
+/// With more than this, each label would be the time in another sequence.
+const MOST_TIMED_JOINS: usize = 8;
 
 /// The whole of the data and, where it is long, its start.
 pub fn draw(features: &[Feature], path: &[u16], states: usize, data: &Data) -> Vec<Value> {
@@ -139,12 +141,13 @@ fn ribbon(path: &[u16], states: usize, Data { sequences, times, .. }: &Data) -> 
     let joins: Vec<_> =
         joins.take_while(|&start| start < path.len()).take(MOST_JOINS + 1).collect();
     let marked = (1..=MOST_JOINS).contains(&joins.len());
-    let by = times.as_ref().map_or("step".into(), |times| label(&times.name));
+    let times = times.as_ref().filter(|_| joins.len() <= MOST_TIMED_JOINS);
+    let by = times.map_or("step".into(), |times| label(&times.name));
     let title =
         format!("state by {by}{}", if marked { ", with a line between sequences" } else { "" });
     let height = if width == 1 { 72 } else { 110 };
     let chart = Chart::new(&title, (WIDTH, height), time_span(path), (0.0, 1.0));
-    let mut chart = axis::draw(chart, times.as_ref(), path.len(), WIDTH);
+    let mut chart = axis::draw(chart, times, path.len(), WIDTH);
     for (state, boxes) in boxes.iter().enumerate() {
         chart.boxes(boxes, state_colour(state), 1.0);
     }
