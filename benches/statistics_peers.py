@@ -1,9 +1,9 @@
-"""Times a whole default fit beside one start of statsmodels, depmixS4 and mhsmm. Linux only.
+"""Times a whole default fit beside one start of statsmodels, depmixS4, mhsmm and msm. Linux only.
 
     python benches/statistics_peers.py [--rows N] [--rscript PATH] [--only PART,PART]
 
-The parts are passes, memory, fits and durations. It needs ../shared, statsmodels, and R with
-depmixS4 and mhsmm (conda-forge's `r-depmixs4` and `r-mhsmm`). The peers' times
+The parts are passes, memory, fits, durations and time. It needs ../shared, statsmodels, and R with
+depmixS4, mhsmm and msm (conda-forge's `r-depmixs4`, `r-mhsmm` and `r-msm`). The peers' times
 leave out their imports, reading the file and standard errors. The command is the one that pip
 installs, and its times include starting Python and reading the file.
 """
@@ -25,8 +25,8 @@ import pandas as pd
 from statsmodels.tsa.regime_switching.markov_regression import MarkovRegression
 from workloads import best_time
 
-from baumwelch.emissions import Gaussian
-from baumwelch.hmm import MixedHMM
+from baumwelch.emissions import Categorical, Gaussian
+from baumwelch.hmm import ContinuousTimeHMM, MixedHMM
 
 SIMULATE = Path(__file__).resolve().parents[2] / "shared/statistics/simulate.py"
 SEEDS = range(5)
@@ -64,6 +64,18 @@ seconds <- system.time(fitted <- hsmmfit(data, start, mstep = mstep.norm, M = 20
 cat(sprintf("%f %f", seconds, tail(fitted$loglik, 1)))
 """
 
+# From a start near the truth. Scaling the objective makes msm about twice as fast as its default.
+MSM = """
+suppressMessages(library(msm))
+rows <- read.csv(commandArgs(TRUE)[1])
+near <- rbind(c(0, 1, 0), c(1, 0, 1), c(0, 1, 0))
+seconds <- system.time(fitted <- msm(
+    seen ~ time, subject = subject, data = rows, qmatrix = 0.2 * near, ematrix = 0.1 * near,
+    hessian = FALSE, control = list(fnscale = nrow(rows) / 10)
+))[["elapsed"]]
+cat(sprintf("%f %f", seconds, logLik(fitted)))
+"""
+
 # A child's ru_maxrss starts at its parent's, so the child reads its own peak.
 WITH_PEAK = """
 import pathlib, sys
@@ -84,6 +96,7 @@ class Model:
     stationary: bool = False
     states: int = 2
     durations: str | None = None
+    sequence = None
 
     def estimator(self, **settings):
         return MixedHMM(
@@ -102,6 +115,28 @@ class Model:
         line += ["--stationary"] if self.stationary else []
         line += ["--durations", self.durations] if self.durations else []
         return [*map(str, line), "--quiet", "--json", "-o", str(path.with_suffix(".json"))]
+
+
+class Panel:
+    """Three states in continuous time, whose moves and errors are between neighbours."""
+
+    NEAR = "1-2,2-1,2-3,3-2"
+    OPTIONS = (
+        ("time_column", "time"),
+        ("recorded_column", "seen"),
+        ("moves", NEAR),
+        ("misclassified", NEAR),
+        ("first_state", "1"),
+    )
+    sequence = "subject"
+
+    def estimator(self, **settings):
+        return ContinuousTimeHMM(3, [Categorical("seen")], **dict(self.OPTIONS), **settings)
+
+    def arguments(self, path):
+        line = ["train", str(path), "--sequence-column", self.sequence]
+        line += [f"--{name.replace('_', '-')}={value}" for name, value in self.OPTIONS]
+        return [*line, "--quiet", "--json", "-o", str(path.with_suffix(".json"))]
 
 
 def output(*line):
@@ -130,7 +165,8 @@ def fit_statsmodels(model, table):
 
 
 def fit_in_python(model, table, seed):
-    seconds, fitted = timed(lambda: model.estimator(random_state=seed).fit(table))
+    estimator = model.estimator(random_state=seed)
+    seconds, fitted = timed(lambda: estimator.fit(table, sequence=model.sequence))
     return seconds, fitted.score(table)
 
 
@@ -194,6 +230,13 @@ def durations(table, path, rscript):
         print(f"| {name} | {each.n_components} | {seconds * 1e3:.1f} |")
 
 
+def continuous_time(table, path, rscript):
+    print(HEADER)
+    peer = map(float, output(rscript, "-e", MSM, path).split())
+    leads = race("msm: three states, misclassified", Panel(), peer, table, path)
+    assert min(leads) > -SLACK and max(leads) < LEAD, leads
+
+
 def pass_time(model, table):
     """The seconds of one E-step, a few iterations into a fit, without converting the table."""
     fitted = model.estimator(random_state=0, n_iter=3, n_init=1).fit(table[:5000])
@@ -233,16 +276,21 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--rows", type=int, default=100_000, help="use only the first rows")
     parser.add_argument("--rscript", default="Rscript")
-    parser.add_argument("--only", default="passes,memory,fits,durations")
+    parser.add_argument("--only", default="passes,memory,fits,durations,time")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "rows.csv"
         output(sys.executable, SIMULATE, path)
-        table = pd.read_csv(path, usecols=["z", "x", "g", "y", "semi"], nrows=options.rows)
+        table = pd.read_csv(
+            path,
+            usecols=["z", "x", "g", "y", "semi", "subject", "time", "seen"],
+            nrows=options.rows,
+        )
         table.to_csv(path, index=False)
         parts = {
             "fits": partial(fits, table, path, options.rscript),
             "durations": partial(durations, table, path, options.rscript),
+            "time": partial(continuous_time, table, path, options.rscript),
             "passes": partial(passes, table),
             "memory": partial(memory, table, path),
         }
