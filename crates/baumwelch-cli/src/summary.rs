@@ -79,10 +79,15 @@ pub fn summary(model: &Hmm) -> Result<String> {
     Ok(text)
 }
 
-/// For a model in continuous time, what one unit of its time is, such as "day".
-pub fn unit_of_time(model: &Hmm) -> Option<String> {
+/// For a model in continuous time, its unit in the singular and the plural, such as "day" and "days".
+pub fn unit_of_time(model: &Hmm) -> Option<[String; 2]> {
     let time = &model.covariates[model.chain.time.as_ref()?.place(&model.covariates)];
-    Some(if time.dates { "day".into() } else { format!("unit of {}", label(&time.name)) })
+    let of_column = |unit| format!("{unit} of {}", label(&time.name));
+    Some(if time.dates {
+        ["day", "days"].map(String::from)
+    } else {
+        ["unit", "units"].map(of_column)
+    })
 }
 
 /// How many steps, or units of time, the model expects each state to last.
@@ -107,7 +112,7 @@ pub fn chain_tables(model: &Hmm) -> Result<Vec<StateTable>> {
     let (states, chain) = (state_names(model), &model.chain);
     let targets: Vec<_> = states.iter().map(|name| format!("to {name}")).collect();
     let transitions = (states.len() <= MOST_COLUMNS).then(|| {
-        if let Some((time, unit)) = chain.time.as_ref().zip(unit_of_time(model)) {
+        if let Some((time, [unit, _])) = chain.time.as_ref().zip(unit_of_time(model)) {
             let cell = |from: usize, to| {
                 if from == to { "–".into() } else { brief(time.intensities[from][to]) }
             };

@@ -19,7 +19,7 @@ use crate::bind::{Data, runs};
 use crate::output::text::{brief, counted, label};
 use crate::saved::{Notes, TrainingNotes, state_names};
 use crate::store::Store;
-use crate::summary::{chain_tables, emission_tables, mean_stays};
+use crate::summary::{chain_tables, emission_tables, mean_stays, unit_of_time};
 
 pub fn page(engine: &Engine, model: &Hmm, data: &Data, options: &Apply) -> Result<String> {
     let dataset = data.dataset()?;
@@ -52,7 +52,7 @@ pub fn page(engine: &Engine, model: &Hmm, data: &Data, options: &Apply) -> Resul
         "size": format!("{} for {}", counted(model.n_states(), "state"), data.size()),
         "log_likelihood": format!("{:.4}", engine.score(model, &dataset)?),
         "states": occupancy(model, data, &path)?,
-        "time_column": model.chain.time.as_ref().map(|time| label(&time.column)),
+        "time_unit": unit_of_time(model).map(|[_, plural]| plural),
         "timeline": timeline,
         "unshown_columns": model.width() - features.len(),
         "histograms": histograms,
