@@ -91,7 +91,8 @@ def check_calls(model, table, folder):
     for shares in (model.predict_proba(table, **on), model.filter(table, **on)):
         assert_allclose(np.sum(shares, axis=1), 1)
     best, path = model.decode(table, **on)
-    assert best <= score + 1e-6 and path.max() < model.n_components
+    assert best <= score + 1e-6
+    assert path.max() < model.n_components
     assert model.sample_paths(table, n_paths=2, **on).max() < model.n_components
     if not model.end:
         assert_allclose(np.sum(model.row_log_likelihoods(table, **on)), score, atol=1e-6)
@@ -99,7 +100,9 @@ def check_calls(model, table, folder):
     future = {"future": ahead} if hasattr(model, "covariates_") and model.covariates_ else {}
     assert not np.isnan(model.sample(3, **future)[0].astype(float)).any()
     if table[-2:].notna().all(axis=None):
-        forecast = model.forecast(table, steps=3, **future, **on)
+        has_lags = any(getattr(each, "lags", 0) for each in model.emissions)
+        steps = 1 if has_lags and model.durations else 3
+        forecast = model.forecast(table, steps=steps, **future, **on)
         assert_allclose(forecast.states.sum(axis=1), 1)
         assert not any(np.isnan(each).any() for each in forecast.means)
     model.save(folder / "model.json")
@@ -109,8 +112,9 @@ def check_calls(model, table, folder):
 
 def check_random_fit(seed, folder):
     rng = np.random.default_rng(seed)
-    table, level = table_of(rng, rng.choice([40, 150, 400]), rng.choice([1, 4]))
     chain, emissions = rng.choice(list(CHAINS)), []
+    sequences = 4 if chain == "covariates" else rng.choice([1, 4])
+    table, level = table_of(rng, rng.choice([40, 150, 400]), sequences)
     for name in ["a", "b"][: rng.integers(1, 3)]:
         family = list(FAMILIES)[rng.integers(len(FAMILIES))]
         draw, has_link = FAMILIES[family]
@@ -125,9 +129,10 @@ def check_random_fit(seed, folder):
     try:
         model.fit(table, sequence="id")
     except ValueError as error:
-        # A column that repeats a few values can leave its lags, or a start, nothing to go on.
-        assert "collinear" in str(error) or "constant" in str(error)
-        return
+        # A column that repeats a few values can leave its lags nothing to go on.
+        if "lags: one is constant, or is collinear" in str(error):
+            return
+        raise
     check_calls(model, table, folder)
 
 

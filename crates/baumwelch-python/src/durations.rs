@@ -6,7 +6,7 @@ use pyo3::types::PyDict;
 
 use crate::arrays::rows;
 use crate::call::raised;
-use crate::fields::Fields;
+use crate::dictionary::Fields;
 
 fn parsed(names: Vec<String>) -> PyResult<Vec<DurationLaw>> {
     names.iter().map(|name| name.parse().map_err(raised)).collect()

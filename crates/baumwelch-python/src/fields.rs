@@ -11,11 +11,11 @@ use baumwelch::{
 };
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use pyo3::pybacked::PyBackedStr;
-use pyo3::types::{PyDict, PyFloat};
+use pyo3::types::PyDict;
 
 use crate::arrays::{Numbers, rows, vector};
 use crate::call::{from_json, raised, to_json};
+use crate::dictionary::Fields;
 use crate::durations::{read_durations, write_durations};
 use crate::names::Selectors;
 use crate::time::{read_panel, write_time};
@@ -26,47 +26,6 @@ const COVARIANCE_TYPES: [(&str, CovarianceType); 4] = [
     ("full", CovarianceType::Full),
     ("tied", CovarianceType::Tied),
 ];
-
-/// The entries of a dictionary. Searching so few is quicker than making a Python key for each.
-pub(crate) struct Fields<'py>(Vec<(PyBackedStr, Bound<'py, PyAny>)>);
-
-impl<'py> FromPyObject<'_, 'py> for Fields<'py> {
-    type Error = PyErr;
-
-    fn extract(object: Borrowed<'_, 'py, PyAny>) -> PyResult<Self> {
-        let dictionary = object.cast::<PyDict>()?;
-        let mut entries = Vec::with_capacity(dictionary.len());
-        for (name, value) in dictionary.iter() {
-            entries.push((name.extract()?, value));
-        }
-        Ok(Self(entries))
-    }
-}
-
-impl<'py> Fields<'py> {
-    /// The value under `name`, unless it is absent or `None`.
-    pub(crate) fn get<T: FromPyObjectOwned<'py>>(&self, name: &str) -> PyResult<Option<T>> {
-        let entry = self.0.iter().find(|(key, value)| key == name && !value.is_none());
-        entry.map(|(_, value)| value.extract().map_err(Into::into)).transpose()
-    }
-
-    pub(crate) fn read_table(&self, name: &str, table: &mut Matrix) -> PyResult<()> {
-        if let Some(Numbers(values)) = self.get(name)? {
-            *table = values;
-        }
-        Ok(())
-    }
-
-    fn read_prior(&self, name: &str, prior: &mut Hyperparameter) -> PyResult<()> {
-        if let Some(value) = self.get::<Bound<PyAny>>(name)? {
-            *prior = match value.cast::<PyFloat>() {
-                Ok(number) => number.value().into(),
-                Err(_) => value.extract::<Numbers>()?.0.into(),
-            };
-        }
-        Ok(())
-    }
-}
 
 fn write_prior(fields: &Bound<'_, PyDict>, name: &str, prior: &Hyperparameter) -> PyResult<()> {
     match prior {

@@ -4,6 +4,7 @@ mod arrays;
 mod call;
 mod checking;
 mod data;
+mod dictionary;
 mod durations;
 mod estimates;
 mod fields;

@@ -12,7 +12,8 @@ use pyo3::types::PyDict;
 use crate::arrays::{Numbers, Rows, Vector, copied, filled, rows, vector};
 use crate::call::{detached, raised, to_json};
 use crate::data::Data;
-use crate::fields::{Fields, read_model, write_model};
+use crate::dictionary::Fields;
+use crate::fields::{read_model, write_model};
 use crate::names::{Letters, Selectors};
 use crate::statistics::Statistics;
 

@@ -203,7 +203,9 @@ class Trainable(Uncertain):
         """Make the model to train, in the shape that the data call for."""
         states, reader = self._n_states(), start.reader
         reader.names, reader.sequence = survey.names, survey.sequence
-        labels = self._labels(reader.names) if self._is_constrained() else {}
+        # Selectors name columns, and so do the warnings about slopes.
+        is_named = self._is_constrained() or any(it._slope_tables() for it in reader.emissions)
+        labels = self._labels(reader.names) if is_named else {}
         if reader.covariates:
             reader.covariates = [
                 Covariate(it.name, sorted(levels)) if it == Covariate(it.name) else it
