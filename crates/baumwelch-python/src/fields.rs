@@ -11,6 +11,7 @@ use baumwelch::{
 };
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
+use pyo3::pybacked::PyBackedStr;
 use pyo3::types::PyDict;
 
 use crate::arrays::{Numbers, rows, vector};
