@@ -4,6 +4,7 @@ mod belief;
 mod diagnosis;
 mod draw;
 mod filter;
+mod forecast;
 mod histogram;
 mod likeliest_paths;
 mod outlook;
@@ -15,7 +16,8 @@ mod stay_histogram;
 mod timed;
 
 pub use diagnosis::{Diagnosis, Fault, Finding, Quantile, ResidualCheck};
-pub use filter::{Filter, Forecast};
+pub use filter::Filter;
+pub use forecast::Forecast;
 pub use histogram::Histogram;
 pub use likeliest_paths::RankedPath;
 pub use residuals::Given;
