@@ -4,6 +4,8 @@ use std::os::unix::process::ExitStatusExt;
 use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
+use signal_hook::consts::{SIGINT, SIGTERM};
+
 use crate::support::{Folder, assert_near};
 
 /// Long enough to be caught in the act, since every iteration writes a checkpoint.
@@ -30,9 +32,13 @@ fn start(folder: &Folder, output: &str, states: usize) -> Child {
 }
 
 /// Only a process that dies by the signal stops the shell loop that started it.
-fn interrupt(mut child: Child) {
-    Command::new("sh").args(["-c", &format!("kill -INT {}", child.id())]).status().unwrap();
-    assert_eq!(child.wait().unwrap().signal(), Some(2));
+fn stop(mut child: Child, signal: i32) {
+    Command::new("sh").args(["-c", &format!("kill -{signal} {}", child.id())]).status().unwrap();
+    assert_eq!(child.wait().unwrap().signal(), Some(signal));
+}
+
+fn interrupt(child: Child) {
+    stop(child, SIGINT);
 }
 
 fn assert_resumes(folder: &Folder) {
@@ -120,7 +126,8 @@ fn a_signal_during_a_write_leaves_no_file() {
     {
         assert!(child.try_wait().unwrap().is_none(), "the command ended too soon");
     }
-    interrupt(child);
+    // Under a shell's background job the command would ignore SIGINT, and fill the disk.
+    stop(child, SIGTERM);
     assert_eq!(folder.path("out").read_dir().unwrap().count(), 0);
 }
 

@@ -231,3 +231,23 @@ fn options_that_cannot_be_followed_are_refused() {
     folder.fails("train counts.csv -k 2 -o model.json.gz", "plain JSON");
     folder.fails("sample textbook.json -n 3 -o drawn.parquet", "the output is text");
 }
+
+#[test]
+fn a_price_and_a_range_that_ends_too_soon_get_advice() {
+    let folder = Folder::new();
+    let step = |price: &mut f64, day: u32| {
+        *price += f64::from(day).powi(2).sin();
+        Some(format!("{price:.3}\n"))
+    };
+    folder
+        .write("price.csv", "close\n".to_owned() + &String::from_iter((0..2000).scan(100.0, step)));
+    let notes = |options: &str| {
+        let output = folder.command(&format!("train {options} -o model.json")).output().unwrap();
+        assert!(output.status.success(), "{options}");
+        String::from_utf8(output.stderr).unwrap()
+    };
+    assert!(notes("price.csv -k 2").contains("only cut \"close\" into levels"));
+    assert!(!notes("price.csv -k 2 --lags 1").contains("levels"));
+    assert!(notes("pump.csv -k 1..2").contains("a wider range"));
+    assert!(!notes("pump.csv -k 2..4").contains("a wider range"));
+}

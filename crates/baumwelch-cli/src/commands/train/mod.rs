@@ -1,5 +1,6 @@
 //! `baumwelch train`: runs a plan, and decides where its model is saved.
 
+mod advice;
 mod checkpoint;
 mod new_model;
 mod plan;
@@ -84,6 +85,7 @@ pub fn run(session: &Session, options: &Train) -> Result<()> {
     let printed = result::print(&model, &output, comparison.as_ref(), criterion, options.json);
     let output = output.display();
     if complete {
+        advice::advise(session, &model, &plan.data, comparison.as_ref());
         session.note(format_args!("Saved {output}."));
     } else {
         tell(format_args!(
