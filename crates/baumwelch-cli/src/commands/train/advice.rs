@@ -35,7 +35,7 @@ fn drifting<'a>(session: &Session, model: &Hmm, data: &'a Data) -> Result<Vec<&'
         return Ok(Vec::new());
     }
     let dataset = data.dataset()?;
-    let first_rows = 0..dataset.rows(0).end.min(MOST_ROWS);
+    let first_rows = 0..data.sequences.lengths[0].min(MOST_ROWS);
     let diagnosis = session.engine.diagnose(model, &dataset.select(&[first_rows])?)?;
     let columns = data.parts.iter().flat_map(|part| &part.columns).zip(diagnosis.columns);
     let drifts = columns.filter(|(_, it)| it.findings.iter().any(|it| it.fault == Fault::Drift));
