@@ -1,6 +1,7 @@
 //! The options of `train`.
 
 use baumwelch::{Hmm, Params};
+use rand::{RngExt, SeedableRng};
 
 use crate::support::{Folder, TEXTBOOK, assert_near, column};
 
@@ -235,12 +236,12 @@ fn options_that_cannot_be_followed_are_refused() {
 #[test]
 fn a_price_and_a_range_that_ends_too_soon_get_advice() {
     let folder = Folder::new();
-    let step = |price: &mut f64, day: u32| {
-        *price += f64::from(day).powi(2).sin();
-        Some(format!("{price:.3}\n"))
-    };
-    folder
-        .write("price.csv", "close\n".to_owned() + &String::from_iter((0..2000).scan(100.0, step)));
+    let (mut random, mut price) = (rand_chacha::ChaCha8Rng::seed_from_u64(1), 100.0);
+    let rows = (0..2000).map(|_| {
+        price += random.random_range(-1.0..1.0);
+        format!("{price:.3}\n")
+    });
+    folder.write("price.csv", "close\n".to_owned() + &String::from_iter(rows));
     let notes = |options: &str| {
         let output = folder.command(&format!("train {options} -o model.json")).output().unwrap();
         assert!(output.status.success(), "{options}");
