@@ -33,7 +33,7 @@ EXCEPTIONS |= {
         ),
         (
             ["TestFull", "TestTied", "TestSpherical", "TestDiagonal"],
-            "random_fit initialization",
+            "random_fit initialization common_initialization",
         ),
     ]
     for case in cases

@@ -98,6 +98,13 @@ def test_rounded_data_do_not_collapse_a_state():
     assert model.covars_.min() > 0.01
 
 
+def test_mixtures_get_their_own_components_from_any_seed():
+    X, _ = draw("mixture-tied", [1000])
+    truth = make("mixture-tied").score(X)
+    for seed in range(20):
+        assert blank("mixture-tied").set_params(random_state=seed).fit(X).score(X) >= truth
+
+
 def test_exact_levels_are_states_and_collapse_only_without_smoothing(caplog):
     X = np.repeat([0.0, 1.0] * 5, 10)
     model = hmm.GaussianHMM(2, random_state=0).fit(X)

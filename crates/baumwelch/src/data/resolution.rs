@@ -13,6 +13,8 @@ const ROUNDING_ERROR: f64 = 1e-9;
 
 /// A column with fewer rows has its change raised, up to twice.
 const ENOUGH_ROWS: f64 = 200.0;
+/// That does not apply where a value lasts for over this many rows on average.
+const LEVEL_RUN: usize = 4;
 
 /// In rounded noise, at least this share of the changes come straight after another.
 const NOISY: f64 = 2.0 / 3.0;
@@ -71,6 +73,7 @@ impl Resolution {
         if changes.is_empty() {
             return Self { mean, tied: true, ..Self::default() };
         }
+        let has_levels = LEVEL_RUN * changes.len() < values.len();
         let tied = changes.len() + 1 < values.len() || gaps.len() + 1 < sorted.len();
 
         // The third least gap, so that one filled-in value off the grid does not hide the step.
@@ -86,8 +89,10 @@ impl Resolution {
         // A series that alternates between two regimes shows its noise only two rows apart.
         let change =
             small_change(&mut changes).min(small_change(&mut differences(values, 2, error)));
-        // Among few rows, a narrow state is more often luck than a regime.
-        let change = (change * (2.0 - values.len() as f64 / ENOUGH_ROWS).max(1.0)).min(f64::MAX);
+        // Among few rows, a narrow state is more often luck than a regime, but long level runs are not.
+        let raise =
+            if has_levels { 1.0 } else { (2.0 - values.len() as f64 / ENOUGH_ROWS).max(1.0) };
+        let change = (change * raise).min(f64::MAX);
         Self { mean, change, tied, rounding_variance, has_zero: false }
     }
 }

@@ -7,7 +7,7 @@ use super::arena::Arena;
 use super::population::{Contender, Finish, SLICE, rank};
 use super::resize::soften;
 use super::starts::Starter;
-use super::variation::{variations, with_new_components};
+use super::variation::{variations, with_new_components, with_traded_components};
 use crate::error::{Error, Result};
 use crate::math::Rng;
 use crate::model::{Freedom, Hmm, Objective};
@@ -271,6 +271,7 @@ impl Search<'_> {
         )?;
         if self.has_mixtures() {
             starts.extend(with_new_components(arena, &leaders[0].model, &mut self.rng)?);
+            starts.extend(with_traded_components(&leaders[0].model, round));
         }
         self.record.variations += 1;
         self.race(arena, starts, VARIATION_PASSES)

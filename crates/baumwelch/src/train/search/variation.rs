@@ -83,6 +83,38 @@ pub(crate) fn with_new_components(arena: &Arena, leader: &Hmm, rng: &mut Rng) ->
     })
 }
 
+/// Copies of `leader` in which two states have traded a component of their mixtures. Where each holds a
+/// part of both true states, the chain keeps moving between them, and EM cannot sort the parts out.
+pub(crate) fn with_traded_components(leader: &Hmm, round: usize) -> Vec<Hmm> {
+    /// The least product of the two moves between such states, and the most trades in a round.
+    const LEAST_TRAFFIC: f64 = 0.05;
+    const MOST_TRADES: usize = 4;
+    let (states, moves) = (leader.n_states(), &leader.chain.transitions);
+    let traffic = |&(one, other): &(usize, usize)| moves[one][other] * moves[other][one];
+    let pairs = (0..states).flat_map(|one| (0..one).map(move |other| (one, other)));
+    let busiest = pairs.max_by(|a, b| traffic(a).total_cmp(&traffic(b)));
+    let Some((one, other)) = busiest.filter(|pair| traffic(pair) > LEAST_TRAFFIC) else {
+        return Vec::new();
+    };
+    let weights = leader.parameters().into_iter().find(|it| it.spec.kind == Params::WEIGHTS);
+    let Some((Some(emission), size)) = weights.map(|it| (it.emission, it.values.n_columns()))
+    else {
+        return Vec::new();
+    };
+    let trade = |component: usize| {
+        let mut model = leader.clone();
+        let rows = [one * size + round % size, other * size + component];
+        let tables = model.emissions[emission].tables_mut().parameters_mut();
+        for (_, table) in tables.into_iter().filter(|it| it.1.n_rows() == states * size) {
+            let width = table.n_columns();
+            (0..width)
+                .for_each(|at| table.values_mut().swap(rows[0] * width + at, rows[1] * width + at));
+        }
+        model
+    };
+    (0..size.min(MOST_TRADES)).filter(|_| size > 1).map(trade).collect()
+}
+
 /// The states in random groups of `size`. Those with more rows tend to come first.
 fn busiest_first(leader: &Contender, size: usize, rng: &mut Rng) -> Vec<usize> {
     let (mut rest, mut order) = (Vec::from_iter(0..leader.visits.len()), Vec::new());
