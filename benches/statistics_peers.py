@@ -110,6 +110,8 @@ class Model:
 
     def arguments(self, path):
         line = ["train", path, "--states", self.states, "--family", f"{self.column}=gaussian"]
+        # The file also has the subjects and times of the panel.
+        line += ["--order", "file"]
         line += ["--covariates", self.on_mean] if self.on_mean else []
         line += ["--transition-covariates", self.on_transitions] if self.on_transitions else []
         line += ["--stationary"] if self.stationary else []
