@@ -8,7 +8,6 @@ use std::sync::OnceLock;
 use super::components::{Components, LN_SQRT_TAU, triangle};
 use super::conditionals::Conditionals;
 use super::diagonal::split_rows;
-
 use super::missing::Holes;
 use super::moments::{Moments, MomentsMut};
 use crate::data::Batch;
@@ -68,7 +67,7 @@ impl<'a> Full<'a> {
             }
         }
         if let Some(holes) = holes {
-            holes.fill(component % LANES, out);
+            holes.fill(component, out);
         }
     }
 
@@ -199,7 +198,7 @@ impl WeightedDeviations<'_> {
 impl Evaluator for Full<'_> {
     fn log_likelihoods(&self, isa: Isa, batch: Batch, out: &mut [Lanes], scratch: &mut Vec<Lanes>) {
         let deviations = reserve(scratch, batch.values.len());
-        Holes::with(isa, batch, |mut holes| {
+        Holes::with(isa, batch, self.peaks.len(), |mut holes| {
             for component in 0..self.peaks.len() {
                 if let (Some(holes), 0) = (&mut holes, component % LANES) {
                     holes.condition_for_densities(isa, self.conditionals(component), batch);
@@ -226,7 +225,7 @@ impl Evaluator for Full<'_> {
         let (components, width) = (self.peaks.len(), batch.width);
         let (stride, cells) = (sums.len() / components, batch.values.len());
         let (deviations, own_weights) = reserve(scratch, cells + cells / width).split_at_mut(cells);
-        Holes::with(isa, batch, |mut holes| {
+        Holes::with(isa, batch, components, |mut holes| {
             for component in 0..components {
                 let sums = &mut sums[component * stride..];
                 if let (Some(holes), 0) = (&mut holes, component % LANES) {
