@@ -6,7 +6,8 @@
 //! and β bound the true ones from above, and no subnormal arises. Weight that the floor adds at
 //! some step can change an answer by at most the floor over that step's overlap Σ α·β. A pass that
 //! knows β therefore checks the overlap at every step. A forward pass checks instead that every
-//! predicted weight stays far above the floor. A sequence that fails is done again in logarithms.
+//! predicted weight stays far above the floor. A sequence that fails is done again in
+//! extended arithmetic.
 
 use std::f64::consts::LN_2;
 
@@ -33,7 +34,6 @@ pub(crate) const LEAST_PREDICTED: f64 = UNIT * power_of_two(-300);
 pub(crate) const LN_LEAST_SHARE: f64 = -270.0 * LN_2;
 /// A posterior or count under this, about 10⁻¹⁶⁹, may be all floor, and becomes zero.
 pub(crate) const NEGLIGIBLE: f64 = power_of_two(-560);
-pub(crate) const LN_NEGLIGIBLE: f64 = -560.0 * LN_2;
 /// Stands in for a largest logarithm of -∞, so that subtracting it gives no NaN.
 pub(crate) const LOWEST: f64 = f64::MIN;
 
@@ -52,8 +52,9 @@ pub(crate) fn expected_count(sum: f64, weight: f64) -> f64 {
 pub(crate) enum Arithmetic {
     /// Probabilities, rescaled by a power of two at each step.
     Scaled,
-    /// Logarithms: any range, at an `exp` per transition.
-    Log,
+    /// A mantissa and an exponent for each weight: any range, at about thrice the cost. Weights
+    /// enter and leave its recursions as logarithms.
+    Extended,
     /// Logarithms, keeping the best path only.
     MaxPlus,
 }
@@ -61,6 +62,17 @@ pub(crate) enum Arithmetic {
 impl Arithmetic {
     pub fn is_scaled(self) -> bool {
         self == Self::Scaled
+    }
+
+    /// The vectors that the lane kernel keeps for each weight.
+    pub fn width(self) -> usize {
+        if self == Self::Extended { 2 } else { 1 }
+    }
+
+    /// What the vectors of a block hold, one after the other, for weights that are all
+    /// [`one`](Self::one) or all [`zero`](Self::zero).
+    pub fn repeated(self, weight: f64) -> impl Iterator<Item = f64> {
+        [if self == Self::Extended { 1.0 } else { weight }, weight].into_iter().cycle()
     }
 
     /// A transition probability as the kernels use it.
@@ -112,7 +124,8 @@ impl Arithmetic {
         if self == Self::MaxPlus || largest == f64::NEG_INFINITY {
             return largest;
         }
-        largest + logs.map(|log| (log - largest).exp()).sum::<f64>().ln()
+        let terms = logs.map(|log| log - largest).filter(|&log| log > LN_LEAST_LIKELIHOOD);
+        largest + terms.map(f64::exp).sum::<f64>().ln()
     }
 
     /// How far two normalised vectors are apart, in units of what rounding explains.

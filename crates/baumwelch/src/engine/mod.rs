@@ -2,6 +2,7 @@
 
 mod arithmetic;
 mod direction;
+mod edges;
 mod emissions;
 mod ensemble;
 mod kernels;

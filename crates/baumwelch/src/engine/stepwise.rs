@@ -2,7 +2,6 @@
 
 use std::ops::Range;
 
-use super::arithmetic::Arithmetic;
 use super::direction::Direction::{self, Forward};
 use super::emissions::likelihoods::{Likelihoods, ROW_BLOCK, RowBuffers, RowConstant};
 use super::moves::Moves;
@@ -54,8 +53,7 @@ impl<'a> Stepwise<'a> {
     }
 
     pub fn with_moves(problem: &'a Problem<'a>, moves: Moves) -> Self {
-        let (states, likelihoods) =
-            (moves.owners.len(), Likelihoods::new(problem, Arithmetic::Log));
+        let (states, likelihoods) = (moves.owners.len(), Likelihoods::in_logs(problem));
         let block_rows = match problem.by_row.moves {
             Some(_) => (MOST_MOVES / (states * states)).clamp(1, ROW_BLOCK).next_multiple_of(LANES),
             None => ROW_BLOCK,

@@ -50,6 +50,19 @@ pub(crate) fn exp_all<S: Simd>(simd: S, values: &mut [Lanes]) {
 /// The [`exp`] of each. Several series side by side hide each other's latency.
 #[inline(always)]
 pub(crate) fn exp_each<S: Simd, const N: usize>(simd: S, x: [Vector<S>; N]) -> [Vector<S>; N] {
+    let (mut series, rounded) = exp_in_parts(simd, x);
+    for n in 0..N {
+        series[n] = (bits(series[n]) + (bits(rounded[n]) << 52)).bitcast();
+    }
+    series
+}
+
+/// Each eˣ as a factor from √½ to √2, and [`ROUNDER`] plus the power of two that it lacks.
+#[inline(always)]
+pub(super) fn exp_in_parts<S: Simd, const N: usize>(
+    simd: S,
+    x: [Vector<S>; N],
+) -> ([Vector<S>; N], [Vector<S>; N]) {
     let (mut rounded, mut rest, mut series) = (x, x, [splat(simd, EXP_SERIES[0]); N]);
     for n in 0..N {
         rounded[n] = x[n].mul_add(LOG2_E, ROUNDER);
@@ -61,10 +74,7 @@ pub(crate) fn exp_each<S: Simd, const N: usize>(simd: S, x: [Vector<S>; N]) -> [
             series[n] = series[n].mul_add(rest[n], coefficient);
         }
     }
-    for n in 0..N {
-        series[n] = (bits(series[n]) + (bits(rounded[n]) << 52)).bitcast();
-    }
-    series
+    (series, rounded)
 }
 
 /// ln x for finite x ≥ 0, subnormals included; ln 0 is -∞.

@@ -1,4 +1,4 @@
-//! From log-likelihoods to scaled likelihoods.
+//! From log-likelihoods to scaled or extended likelihoods.
 
 use super::small_table::has_registers;
 use crate::engine::arithmetic::{LN_LEAST_LIKELIHOOD, LOWEST};
@@ -42,6 +42,31 @@ pub(crate) fn exponentiate(isa: Isa, states: usize, block: &mut [Lanes], shifts:
         }
         exp_all(simd, block);
     });
+}
+
+/// Turns the logarithms in the second half of `block` into the pairs that fill it.
+pub(crate) fn extend(isa: Isa, block: &mut [Lanes]) {
+    let (count, mut done) = (block.len() / 2, 0);
+    dispatch!(isa, simd => while done < count {
+        done += match count - done {
+            6.. if has_registers(simd) => extend_some::<_, 6>(simd, done, block),
+            _ => extend_some::<_, 1>(simd, done, block),
+        };
+    });
+}
+
+/// Converts `N` logarithms from the `first` on, and returns `N`.
+#[inline(always)]
+fn extend_some<S: Simd, const N: usize>(simd: S, first: usize, block: &mut [Lanes]) -> usize {
+    let mut logs = [splat(simd, 0.0); N];
+    for (log, stored) in logs.iter_mut().zip(&block[block.len() / 2 + first..][..N]) {
+        *log = stored.load(simd);
+    }
+    let weights = Extended::from_logs(simd, logs);
+    for (weight, pair) in weights.iter().zip(&mut pairs_mut(block)[first..][..N]) {
+        weight.store(pair);
+    }
+    N
 }
 
 /// With few states it pays to find the largest, which becomes 1, and to spare it the `exp`.

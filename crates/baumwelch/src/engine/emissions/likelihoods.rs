@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::exponentiate::exponentiate;
+use super::exponentiate::{exponentiate, extend};
 use super::marks::MarkKernels;
 use super::table::{Combine, LikelihoodTable};
 use crate::data::{Channel, Integers, LaneRows, Observations};
@@ -61,6 +61,8 @@ pub(crate) struct Likelihoods<'a> {
     /// Whether every emission gives scaled likelihoods, so that no `exp` is needed.
     multiplied: bool,
     shifted: bool,
+    /// Whether the logarithms of the factors are to be turned into extended weights.
+    extends: bool,
     /// The emissions come first, in the model's order.
     factors: Vec<Factor<'a>>,
 }
@@ -77,13 +79,17 @@ impl<'a> Likelihoods<'a> {
             && !data.channels().contains_key(&Channel::StatePriors)
             && dictionaries.iter().all(Option::is_some);
         let alone = data.parts().len() == 1 && !data.has_hints();
+        let extends = arithmetic == Arithmetic::Extended && !(alone && dictionaries[0].is_some());
+        // Tables hold logarithms unless they need no more work.
+        let is_final = if scaled { multiplied } else { !extends };
+        let of_tables = if is_final { arithmetic } else { Arithmetic::MaxPlus };
         let mut factors = Vec::new();
         for ((emission, part), dictionary) in
             problem.emissions.iter().zip(data.parts()).zip(dictionaries)
         {
             let evaluator = &*emission.evaluator;
             factors.push(match dictionary {
-                Some((codes, rows)) => tabulate(isa, evaluator, codes, rows, states, multiplied),
+                Some((codes, rows)) => tabulate(isa, evaluator, codes, rows, states, of_tables),
                 None => match MarkKernels::new(isa, evaluator, part, scaled && alone) {
                     Some(kernels) => {
                         multiplied = kernels.scaled;
@@ -100,7 +106,21 @@ impl<'a> Likelihoods<'a> {
         }));
         let has_shifts = |factor: &Factor| matches!(factor, Factor::Tabulated(table, ..) if !table.shifts.is_empty());
         let shifted = if multiplied { factors.iter().any(has_shifts) } else { scaled };
-        Self { isa, states, run: problem.histories.run(), scaled, multiplied, shifted, factors }
+        Self {
+            isa,
+            states,
+            run: problem.histories.run(),
+            scaled,
+            multiplied,
+            shifted,
+            extends,
+            factors,
+        }
+    }
+
+    /// For those who want logarithms, and run no kernel.
+    pub fn in_logs(problem: &'a Problem<'a>) -> Self {
+        Self::new(problem, Arithmetic::MaxPlus)
     }
 
     /// The constants that [`fill`](Self::fill) leaves out, each with the index of its block.
@@ -132,19 +152,21 @@ impl<'a> Likelihoods<'a> {
             Factor::StatePriors(_) => 48 * self.states,
         };
         self.factors.iter().map(factor).sum::<usize>()
-            + usize::from(self.scaled && !self.multiplied) * 20 * self.states
+            + usize::from(self.extends || self.scaled && !self.multiplied) * 20 * self.states
     }
 
-    /// Writes `out[step][state]`: logarithms, or scaled likelihoods over `e^shift`.
+    /// Writes `out[step][state]`: logarithms, pairs, or scaled likelihoods over `e^shift`.
     /// Returns each step's shift, or none if all are 0.
     pub fn fill<'s>(
         &self,
         rows: &LaneRows,
         steps: Range<usize>,
-        out: &mut [Lanes],
+        block: &mut [Lanes],
         scratch: &'s mut Scratch,
     ) -> &'s [Lanes] {
         let (isa, states) = (self.isa, self.states);
+        let first = if self.extends { block.len() / 2 } else { 0 };
+        let out = &mut block[first..];
         let shifts = reserve(&mut scratch.shifts, if self.shifted { steps.len() } else { 0 });
         if self.multiplied {
             shifts.fill(Lanes::ZERO);
@@ -194,6 +216,8 @@ impl<'a> Likelihoods<'a> {
         }
         if self.scaled && !self.multiplied {
             exponentiate(isa, states, out, shifts);
+        } else if self.extends {
+            extend(isa, block);
         }
         shifts
     }
@@ -228,7 +252,7 @@ impl<'a> Likelihoods<'a> {
     /// For each emission, the number of vectors that [`accumulate`](Self::accumulate) adds to.
     pub fn sum_lengths(&self) -> impl Iterator<Item = usize> {
         self.factors.iter().filter_map(|factor| match factor {
-            Factor::Tabulated(table, ..) => Some(table.rows.len()),
+            Factor::Tabulated(table, ..) => Some(table.n_counts()),
             Factor::Direct(.., sums) => Some(sums.div_ceil(LANES)),
             Factor::Marks(kernels) => Some(kernels.n_sums()),
             _ => None,
@@ -289,9 +313,9 @@ fn tabulate<'a>(
     codes: &'a Integers<'a>,
     rows: Arc<Observations<'static>>,
     states: usize,
-    scaled: bool,
+    arithmetic: Arithmetic,
 ) -> Factor<'a> {
-    let mut table = LikelihoodTable::new(codes, rows.n_rows(), states, scaled);
+    let mut table = LikelihoodTable::new(codes, rows.n_rows(), states, arithmetic);
     let mut cells = evaluator.log_constant().map_or_else(Vec::new, |_| vec![0.0; rows.width()]);
     evaluator.tabulate(isa, &rows, states, |first, logs| {
         if let Some(log_constant) = evaluator.log_constant() {

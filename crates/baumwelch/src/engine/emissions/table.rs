@@ -2,10 +2,10 @@
 
 use std::ops::Range;
 
-use super::exponentiate::{largest_log, lower};
+use super::exponentiate::{extend, largest_log, lower};
 use super::small_table::SmallTable;
 use crate::data::{Integers, LaneRows, MAX_STEPS, Unsigned, with_integers};
-use crate::engine::arithmetic::LEAST_LIKELIHOOD;
+use crate::engine::arithmetic::{Arithmetic, LEAST_LIKELIHOOD};
 use crate::exec::{Isa, dispatch};
 use crate::math::*;
 
@@ -28,24 +28,40 @@ pub(crate) struct LikelihoodTable<'a> {
     /// The row for every larger code too.
     pub last: usize,
     states: usize,
-    scaled: bool,
-    /// `[code][state / 8]`: a row's states lie along the lanes.
+    arithmetic: Arithmetic,
+    /// The numbers in a row: one for each state, or in extended arithmetic two.
+    width: usize,
+    /// `[code][number / 8]`: a row's numbers lie along the lanes.
     pub rows: Buffer,
     /// The logarithm of what each scaled row was divided by; empty if all are 0.
     pub shifts: Vec<f64>,
 }
 
 impl<'a> LikelihoodTable<'a> {
-    pub fn new(codes: &'a Integers<'a>, n_codes: usize, states: usize, scaled: bool) -> Self {
-        let rows = Buffer::zeroed(n_codes.next_multiple_of(LANES) * states.div_ceil(LANES));
-        Self { codes, last: n_codes - 1, states, scaled, rows, shifts: Vec::new() }
+    pub fn new(
+        codes: &'a Integers<'a>,
+        n_codes: usize,
+        states: usize,
+        arithmetic: Arithmetic,
+    ) -> Self {
+        let width = states * arithmetic.width();
+        let rows = Buffer::zeroed(n_codes.next_multiple_of(LANES) * width.div_ceil(LANES));
+        Self { codes, last: n_codes - 1, states, arithmetic, width, rows, shifts: Vec::new() }
+    }
+
+    /// The vectors that [`count`](Self::count) adds to: `[code][state / 8]`.
+    pub fn n_counts(&self) -> usize {
+        (self.last + 1).next_multiple_of(LANES) * self.states.div_ceil(LANES)
     }
 
     /// Sets the eight rows from `first` on, given their log-likelihoods in each state.
     pub fn set(&mut self, isa: Isa, first: usize, logs: &mut [Lanes]) {
-        let blocks = self.states.div_ceil(LANES);
+        let blocks = self.width.div_ceil(LANES);
+        let mut pairs = (self.arithmetic == Arithmetic::Extended).then(|| logs.repeat(2));
+        pairs.iter_mut().for_each(|pairs| extend(isa, pairs));
+        let logs = pairs.as_deref_mut().unwrap_or(logs);
         dispatch!(isa, simd => {
-            if self.scaled {
+            if self.arithmetic.is_scaled() {
                 let largest = largest_log(simd, logs);
                 let moderate = largest.simd_ge(UNSHIFTED.start) & largest.simd_lt(UNSHIFTED.end);
                 let shift = moderate.select(splat(simd, 0.0), largest);
@@ -68,11 +84,11 @@ impl<'a> LikelihoodTable<'a> {
 
     /// Whether the whole table fits a few registers, and they are wide enough for that to pay.
     fn is_small(&self, isa: Isa) -> bool {
-        isa.is_wide() && self.last < LANES && self.states <= LANES && self.shifts.is_empty()
+        isa.is_wide() && self.last < LANES && self.width <= LANES && self.shifts.is_empty()
     }
 
-    fn as_small(&self) -> SmallTable<'_> {
-        SmallTable { codes: self.codes, last: self.last, states: self.states, rows: &self.rows }
+    fn as_small(&self, states: usize) -> SmallTable<'_> {
+        SmallTable { codes: self.codes, last: self.last, states, rows: &self.rows }
     }
 
     /// Looks up `out[step][state]`, and adds each step's shift, if the table has any, to `shifts`.
@@ -86,15 +102,15 @@ impl<'a> LikelihoodTable<'a> {
         shifts: &mut [Lanes],
     ) {
         if combine == Combine::Replace && self.is_small(isa) {
-            return self.as_small().look_up(isa, rows, steps, out);
+            return self.as_small(self.width).look_up(isa, rows, steps, out);
         }
         dispatch!(isa, simd => {
             let mut codes = [[0; MAX_STEPS]; LANES];
             self.read_codes(rows, steps, &mut codes);
             match combine {
                 Combine::Replace if rows.used == 1 => self.broadcast(simd, &codes[0], out),
-                Combine::Replace => with_states!(self.states, [2, 3, 4], states => self.gather(simd, states, &codes, Combine::Replace, out)),
-                _ => self.gather(simd, self.states, &codes, combine, out),
+                Combine::Replace => with_states!(self.width, [2, 3, 4], states => self.gather(simd, states, &codes, Combine::Replace, out)),
+                _ => self.gather(simd, self.width, &codes, combine, out),
             }
             for (lane, codes) in codes.iter().enumerate().filter(|_| !self.shifts.is_empty()) {
                 shifts.iter_mut().zip(codes).for_each(|(shift, &code)| shift.0[lane] += self.shifts[code as usize]);
@@ -104,7 +120,7 @@ impl<'a> LikelihoodTable<'a> {
 
     /// Copies the table's row for each of `rows`, and returns the sum of their shifts.
     pub fn copy_rows(&self, isa: Isa, rows: Range<usize>, out: &mut [Lanes]) -> f64 {
-        let (blocks, mut shift) = (self.states.div_ceil(LANES), 0.0);
+        let (blocks, mut shift) = (self.width.div_ceil(LANES), 0.0);
         dispatch!(isa, simd => with_integers!(self.codes, codes => for (code, out) in codes[rows].iter().zip(out.chunks_exact_mut(blocks)) {
             let code = code.index().min(self.last);
             shift += self.shifts.get(code).unwrap_or(&0.0);
@@ -118,8 +134,8 @@ impl<'a> LikelihoodTable<'a> {
     /// Gives every lane the rows of one.
     #[inline(always)]
     fn broadcast<S: Simd>(&self, simd: S, codes: &[u32], out: &mut [Lanes]) {
-        let (stride, rows) = (self.states.next_multiple_of(LANES), scalars(&self.rows));
-        for (&code, out) in codes.iter().zip(out.chunks_exact_mut(self.states)) {
+        let (stride, rows) = (self.width.next_multiple_of(LANES), scalars(&self.rows));
+        for (&code, out) in codes.iter().zip(out.chunks_exact_mut(self.width)) {
             for (out, &value) in out.iter_mut().zip(&rows[code as usize * stride..]) {
                 out.store(splat(simd, value));
             }
@@ -155,7 +171,7 @@ impl<'a> LikelihoodTable<'a> {
         }
     }
 
-    /// Adds `posteriors[step][state]` to `counts`, which is shaped like the table's rows.
+    /// Adds `posteriors[step][state]` to `counts`.
     pub fn count(
         &self,
         isa: Isa,
@@ -165,7 +181,7 @@ impl<'a> LikelihoodTable<'a> {
         counts: &mut [Lanes],
     ) {
         if self.is_small(isa) {
-            return self.as_small().count(isa, rows, steps, posteriors, counts);
+            return self.as_small(self.states).count(isa, rows, steps, posteriors, counts);
         }
         dispatch!(isa, simd => {
             let mut codes = [[0; MAX_STEPS]; LANES];

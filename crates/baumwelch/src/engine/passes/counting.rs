@@ -22,7 +22,7 @@ impl Pass<'_> {
         let (mut statistics, all) = (self.problem.no_counts(), self.pending.clone());
         // Weights of at most 1 keep the scaled sums in range.
         let heaviest = all.iter().map(|&sequence| self.data.weight(sequence)).fold(0.0, f64::max);
-        self.with_log_fallback(|pass, kernel| {
+        self.with_fallback(|pass, kernel| {
             let pieces = pass.pieces(|sequence| pass.data.weight(sequence) / heaviest);
             pass.add_counts(kernel, pieces, output, &mut statistics)?;
             // The M-step divides by a state's visits, so however few they are they must be real.

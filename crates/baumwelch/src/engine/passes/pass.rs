@@ -1,4 +1,4 @@
-//! Whole passes over a data set: in scaled arithmetic first, and in logarithms where that is in doubt.
+//! Whole passes over a data set: in scaled arithmetic first, and in extended arithmetic where that is in doubt.
 
 use crate::data::Dataset;
 use crate::engine::arithmetic::{Arithmetic, LN_LEAST_SHARE};
@@ -127,15 +127,15 @@ impl<'a> Pass<'a> {
         Ok(solver.plan)
     }
 
-    /// Runs `attempt` in scaled arithmetic, and again in logarithms if it leaves any sequence.
-    pub fn with_log_fallback(
+    /// Runs `attempt` in scaled arithmetic, and again in extended arithmetic if it leaves any sequence.
+    pub fn with_fallback(
         &mut self,
         mut attempt: impl FnMut(&mut Self, &LaneKernel) -> Result<()>,
     ) -> Result<()> {
         if self.problem.has_durations() {
             return Err(Error::invalid("durations", "they do not combine with this call"));
         }
-        for arithmetic in [Arithmetic::Scaled, Arithmetic::Log] {
+        for arithmetic in [Arithmetic::Scaled, Arithmetic::Extended] {
             if !self.pending.is_empty() {
                 attempt(self, &self.kernel(arithmetic))?;
             }
@@ -147,7 +147,7 @@ impl<'a> Pass<'a> {
         if self.problem.has_durations() {
             return self.score_stays();
         }
-        self.with_log_fallback(|pass, kernel| {
+        self.with_fallback(|pass, kernel| {
             pass.forward(kernel, true, None)?;
             // The backward pass can vouch for much that the forward pass alone cannot.
             if !pass.pending.is_empty() {
@@ -162,7 +162,7 @@ impl<'a> Pass<'a> {
         if self.problem.has_durations() {
             return self.filter_stays(sink);
         }
-        self.with_log_fallback(|pass, kernel| pass.forward(kernel, true, Some(sink)).map(drop))?;
+        self.with_fallback(|pass, kernel| pass.forward(kernel, true, Some(sink)).map(drop))?;
         self.fail_if_impossible()
     }
 
@@ -172,7 +172,7 @@ impl<'a> Pass<'a> {
             return self.last_ages(|ages| Some(ages.filtered[..].into()));
         }
         let mut filters = vec![None; self.scores.len()];
-        self.with_log_fallback(|pass, kernel| {
+        self.with_fallback(|pass, kernel| {
             for piece in pass
                 .forward(kernel, false, None)?
                 .pieces
@@ -180,7 +180,7 @@ impl<'a> Pass<'a> {
                 .filter(|piece| piece.outermost[Backward])
             {
                 let [mut filter, _] = piece.exit;
-                let total = Arithmetic::Log.total(filter.iter().flatten().copied());
+                let total = Arithmetic::Extended.total(filter.iter().flatten().copied());
                 filter.iter_mut().flatten().for_each(|log| *log -= total);
                 if total == f64::NEG_INFINITY {
                     pass.scores[piece.sequence] = total;
@@ -204,7 +204,7 @@ impl<'a> Pass<'a> {
         if self.problem.has_durations() {
             return self.smooth_stays(output);
         }
-        self.with_log_fallback(|pass, kernel| pass.both_ways(kernel, output).map(drop))?;
+        self.with_fallback(|pass, kernel| pass.both_ways(kernel, output).map(drop))?;
         self.fail_if_impossible()
     }
 

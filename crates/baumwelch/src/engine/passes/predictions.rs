@@ -67,7 +67,7 @@ impl Pass<'_> {
     /// The pieces of all sequences, with entries that are exact in every state.
     fn exact_pieces(&mut self, both_ways: bool) -> Result<Vec<Piece>> {
         let mut exact = Vec::new();
-        self.with_log_fallback(|pass, kernel| {
+        self.with_fallback(|pass, kernel| {
             let mut plan = match both_ways {
                 true => pass.both_ways(kernel, Output::Discard)?,
                 false => pass.forward(kernel, true, None)?,

@@ -1,6 +1,5 @@
 //! The likelihoods of single rows, with no recursion.
 
-use crate::engine::arithmetic::Arithmetic;
 use crate::engine::emissions::likelihoods::{Likelihoods, ROW_BLOCK};
 use crate::engine::problem::Problem;
 use crate::math::*;
@@ -9,7 +8,7 @@ use crate::matrix::Matrix;
 impl Problem<'_> {
     /// Rows × states: the logarithm of each row's likelihood in each state.
     pub fn log_likelihoods(&self) -> Matrix {
-        let likelihoods = Likelihoods::new(self, Arithmetic::Log);
+        let likelihoods = Likelihoods::in_logs(self);
         let (states, data) = (self.n_states(), self.data);
         let (mut out, mut buffers) =
             (Matrix::filled(data.n_rows(), states, 0.0), Default::default());

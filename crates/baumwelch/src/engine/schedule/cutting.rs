@@ -3,8 +3,8 @@
 use std::ops::Range;
 
 use super::plan::{Kernel, Leg, Piece, Seam, open_leg};
-use super::transfer::MAX_TRANSFER_STATES;
-use crate::engine::arithmetic::Arithmetic;
+use super::transfer::uses_transfers;
+use crate::engine::arithmetic::{Arithmetic, LN_LEAST_SHARE};
 use crate::engine::direction::Direction::Forward;
 use crate::error::Result;
 use crate::math::LANES;
@@ -34,12 +34,22 @@ const LEAST_SPREAD_COST: usize = 20_000_000;
 /// Where exact seams cost less than this, probing and warming up would cost more.
 const LEAST_PROBED_COST: usize = 150_000;
 
+/// How long a chain remembers where it began.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Memory {
+    /// A guess that starts this many rows early is forgotten.
+    Rows(usize),
+    /// Seams must be computed exactly.
+    Lasting,
+    /// The same, and the states drift so far apart that scaled arithmetic is likely to fail.
+    Drifting,
+}
+
 pub(crate) struct Cutting {
     /// The most rows in a piece.
     pub length: usize,
     pub tasks: usize,
-    /// How many rows early a guess starts, if the chain forgets.
-    pub warm_up: Option<usize>,
+    pub memory: Memory,
 }
 
 impl Cutting {
@@ -57,7 +67,7 @@ impl Cutting {
         let per_sum = if costs.fills_lanes { COST_PER_SUM } else { COST_PER_WORD_SUM };
         let affordable = steps * step_cost / TASK_COST.max(tally * per_sum);
         let tasks = power_of_two(affordable.min(MAX_TASKS).min((MAX_SUMS / tally.max(1)).max(2)));
-        let uncut = Self { length: usize::MAX, tasks, warm_up: None };
+        let uncut = Self { length: usize::MAX, tasks, memory: Memory::Lasting };
 
         // One recursion keeps no lattice, so its pieces need not fit a window.
         let window = (recursions == 2).then_some(costs.window);
@@ -71,19 +81,22 @@ impl Cutting {
         }
 
         let transfers_cost = steps * (costs.likelihoods + states * costs.recursion);
-        if (states > MAX_TRANSFER_STATES || transfers_cost > LEAST_PROBED_COST)
-            && let Some(warm_up) = probe(kernel, longest.clone(), steps)?
-        {
+        let is_probed = !uses_transfers(kernel) || transfers_cost > LEAST_PROBED_COST;
+        let memory =
+            if is_probed { probe(kernel, longest.clone(), steps)? } else { Memory::Lasting };
+        if let Memory::Rows(warm_up) = memory {
             return Ok(uncut.with_warm_ups(warm_up, sequences, steps, window, states));
         }
         // Exact seams cost a sweep of their own.
         let lanes_are_busy = longest.len() <= 2 * steps;
-        let one_sweep_is_all = recursions == 1 && states > MAX_TRANSFER_STATES;
-        Ok(if lanes_are_busy || one_sweep_is_all {
-            uncut
-        } else {
-            Self { length: length_for(sequences, tasks), ..uncut }
-        })
+        let one_sweep_is_all = recursions == 1 && !uses_transfers(kernel);
+        if lanes_are_busy || one_sweep_is_all {
+            return Ok(uncut);
+        }
+        let window = window.filter(|_| costs.fills_lanes);
+        let groups =
+            window.map_or(tasks, |it| groups_within(it, steps, states).next_multiple_of(tasks));
+        Ok(Self { length: length_for(sequences, groups), tasks, memory })
     }
 
     /// Pieces for a chain that forgets its start within `warm_up` rows.
@@ -102,8 +115,7 @@ impl Cutting {
         // Where warming up costs less than a second forward pass, each piece fits one window.
         let groups =
             window.filter(|window| 2 * window >= 3 * warm_up).map_or(long_groups, |window| {
-                let most = MAX_SEAM_VALUES / (LANES * (4 * states + VALUES_PER_PIECE));
-                steps.div_ceil(window).min(most).next_multiple_of(long_groups)
+                groups_within(window, steps, states).next_multiple_of(long_groups)
             });
         // A task's first group has no exits to start from, so it should have a few more.
         let few_sequences = sequences.len() < LANES * long_groups;
@@ -120,9 +132,14 @@ impl Cutting {
         Self {
             length,
             tasks,
-            warm_up: Some((2 * length / WARM_UPS_PER_PIECE).clamp(least, 5 * warm_up / 2)),
+            memory: Memory::Rows((2 * length / WARM_UPS_PER_PIECE).clamp(least, 5 * warm_up / 2)),
         }
     }
+}
+
+/// The groups at which each fits a `window`, as far as there is memory for their seams.
+fn groups_within(window: usize, steps: usize, states: usize) -> usize {
+    steps.div_ceil(window).min(MAX_SEAM_VALUES / (LANES * (4 * states + VALUES_PER_PIECE)))
 }
 
 /// The largest power of two, 1 at least, that is not above `count`. It shares out evenly.
@@ -148,13 +165,15 @@ fn length_for(sequences: &[Piece], groups: usize) -> usize {
 }
 
 /// Estimates how many rows the chain needs to forget, from two starts at eight places in `rows`.
-/// `None` if that is too many beside a pass of `steps` steps.
-fn probe(kernel: &dyn Kernel, rows: Range<usize>, steps: usize) -> Result<Option<usize>> {
+/// It gives up where that is too many beside a pass of `steps` steps.
+fn probe(kernel: &dyn Kernel, rows: Range<usize>, steps: usize) -> Result<Memory> {
     /// The starts differ by this many nats, and agreement is about this many nats further on.
     const SPREAD: f64 = 8.0;
     const TO_AGREEMENT: f64 = 29.5;
     let states = kernel.n_states();
-    let limit = (steps / 3).min(rows.len() / 2);
+    // Chains that come to extended arithmetic seldom forget slowly: they do so at once or never.
+    let share = if kernel.arithmetic() == Arithmetic::Extended { 24 } else { 3 };
+    let limit = (steps / share).min(rows.len() / 2);
     let tilted: Box<[f64]> =
         (0..states).map(|state| -SPREAD * state as f64 / states as f64).collect();
     let mut vectors: Vec<Seam> =
@@ -175,12 +194,17 @@ fn probe(kernel: &dyn Kernel, rows: Range<usize>, steps: usize) -> Result<Option
         if kernel.arithmetic() == Arithmetic::MaxPlus {
             // Best paths meet abruptly, after a time with a long tail.
             if progress == 1.0 {
-                return Ok(Some(3 * next));
+                return Ok(Memory::Rows(3 * next));
             }
         } else if progress > 0.4 {
-            return Ok(Some((1.3 * next as f64 / progress) as usize + 8));
+            return Ok(Memory::Rows((1.3 * next as f64 / progress) as usize + 8));
         }
         (done, next) = (next, limit.min(2 * next));
     }
-    Ok(None)
+    let has_drifted = vectors.iter().flatten().flatten().any(|&log| log < LN_LEAST_SHARE);
+    Ok(if has_drifted && kernel.arithmetic().is_scaled() {
+        Memory::Drifting
+    } else {
+        Memory::Lasting
+    })
 }

@@ -5,8 +5,9 @@
 //! disagrees is done again. Where the chain does not forget, the entries are computed exactly.
 
 use std::ops::Range;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use super::cutting::Cutting;
+use super::cutting::{Cutting, Memory};
 use super::plan::{Kernel, Leg, Piece, Plan, Seam, open_leg};
 use super::transfer::set_exact_entries;
 use crate::engine::direction::Direction;
@@ -21,17 +22,36 @@ pub(crate) struct Work<'a, R> {
     pub group: &'a (dyn Fn(&mut [Piece], &mut R) -> Result<()> + Sync),
 }
 
+/// For each sequence up to the last that is cut: whether a piece of it has been found doubtful.
+/// It will be done again in another arithmetic, so its other pieces are passed over. Which of them
+/// are depends on the threads, but no result does.
+struct Doubts(Vec<AtomicBool>);
+
+impl Doubts {
+    fn has(&self, piece: &Piece) -> bool {
+        self.0.get(piece.sequence).is_some_and(|it| it.load(Relaxed))
+    }
+
+    fn add(&self, piece: &Piece) {
+        self.0.get(piece.sequence).inspect(|it| it.store(true, Relaxed));
+    }
+}
+
 impl<R> Work<'_, R> {
     /// `prepare` sees the previous group and the one about to run.
     fn run(
         &self,
         pieces: &mut [Piece],
+        doubts: &Doubts,
         prepare: impl Fn(&[Piece], &mut [Piece]) -> Result<()>,
     ) -> Result<R> {
         let (mut state, mut previous): (R, &[Piece]) = ((self.initial)(), &[]);
         for group in pieces.chunks_mut(LANES) {
-            prepare(previous, group)?;
-            (self.group)(group, &mut state)?;
+            if !group.iter().all(|piece| doubts.has(piece)) {
+                prepare(previous, group)?;
+                (self.group)(group, &mut state)?;
+            }
+            group.iter().filter(|piece| piece.doubtful).for_each(|piece| doubts.add(piece));
             previous = group;
         }
         Ok(state)
@@ -45,8 +65,8 @@ pub(crate) struct Solver<'a> {
     directions: &'static [Direction],
     /// The rows of each sequence that is cut.
     bounds: Vec<Range<usize>>,
-    /// How many rows early a guess starts, if the chain forgets.
-    warm_up: Option<usize>,
+    memory: Memory,
+    doubts: Doubts,
     pub plan: Plan,
 }
 
@@ -59,37 +79,46 @@ impl<'a> Solver<'a> {
         directions: &'static [Direction],
         tally: usize,
     ) -> Result<Self> {
-        let Cutting { length, tasks, warm_up } =
+        let Cutting { length, tasks, memory } =
             Cutting::choose(kernel, &sequences, directions.len(), tally)?;
-        let bounds = sequences
-            .iter()
-            .filter(|whole| whole.rows.len() > length)
-            .map(|whole| whole.rows.clone())
-            .collect();
-        Ok(Self {
-            engine,
-            kernel,
-            directions,
-            bounds,
-            warm_up,
-            plan: Plan::new(sequences, length, tasks),
-        })
+        let cut = || sequences.iter().filter(|whole| whole.rows.len() > length);
+        let watched = cut().map(|whole| whole.sequence + 1).max().unwrap_or(0);
+        let doubts = Doubts((0..watched).map(|_| AtomicBool::new(false)).collect());
+        cut().filter(|_| memory == Memory::Drifting).for_each(|whole| doubts.add(whole));
+        let bounds = cut().map(|whole| whole.rows.clone()).collect();
+        let plan = Plan::new(sequences, length, tasks);
+        Ok(Self { engine, kernel, directions, bounds, memory, doubts, plan })
     }
 
     /// Runs `work` on each group, whose entries are set, until the seams in the `checked`
     /// directions agree. `work` sets the exits. Returns what each task made of its `initial` state.
     pub fn solve<R: Send>(&mut self, checked: &[Direction], work: &Work<R>) -> Result<Vec<R>> {
-        let Some(warm_up) = self.warm_up else {
+        let results = if let Memory::Rows(warm_up) = self.memory {
+            self.solve_from_guesses(warm_up, checked, work)?
+        } else {
+            self.drop_doubted_seams();
             set_exact_entries(self.engine, self.kernel, self.directions, &mut self.plan)?;
-            return self
-                .engine
-                .map(self.plan.tasks(), |pieces| work.run(pieces, |_, _| Ok(())))
-                .into_iter()
-                .collect();
+            let run = |pieces| work.run(pieces, &self.doubts, |_, _| Ok(()));
+            self.engine.map(self.plan.tasks(), run).into_iter().collect::<Result<_>>()?
         };
+        self.plan.pieces.iter_mut().for_each(|piece| piece.doubtful |= self.doubts.has(piece));
+        Ok(results)
+    }
+
+    fn drop_doubted_seams(&mut self) {
+        let Plan { pieces, pieces_by_sequence, .. } = &mut self.plan;
+        pieces_by_sequence.retain(|chain| !self.doubts.has(&pieces[chain[0]]));
+    }
+
+    fn solve_from_guesses<R: Send>(
+        &mut self,
+        warm_up: usize,
+        checked: &[Direction],
+        work: &Work<R>,
+    ) -> Result<Vec<R>> {
         let (kernel, directions, bounds) = (self.kernel, self.directions, &self.bounds);
         let results = self.engine.map(self.plan.tasks(), |pieces| {
-            work.run(pieces, |previous, group| {
+            work.run(pieces, &self.doubts, |previous, group| {
                 for piece in group.iter_mut().filter(|piece| !piece.outermost[Forward]) {
                     let before = previous.iter().find(|before| before.rows.end == piece.rows.start);
                     piece.entry[Forward] = before.and_then(|before| before.exit[Forward].clone());
@@ -100,6 +129,7 @@ impl<'a> Solver<'a> {
             })
         });
         let mut results = results.into_iter().collect::<Result<Vec<R>>>()?;
+        self.drop_doubted_seams();
         let mut changed = vec![false; self.plan.pieces.len()];
         for &direction in checked {
             if !self.repair(direction, &mut changed)? {
@@ -128,7 +158,7 @@ impl<'a> Solver<'a> {
         });
         self.engine
             .map(stale, |(pieces, result)| {
-                work.run(pieces, |_, _| Ok(())).map(|fresh| *result = fresh)
+                work.run(pieces, &self.doubts, |_, _| Ok(())).map(|fresh| *result = fresh)
             })
             .into_iter()
             .collect()

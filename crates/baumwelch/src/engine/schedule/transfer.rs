@@ -9,7 +9,15 @@ use crate::exec::Engine;
 use crate::math::LANES;
 
 /// Up to this many states, sweeping every piece from every state beats one sequential sweep.
-pub(crate) const MAX_TRANSFER_STATES: usize = 8;
+const MAX_STATES: usize = 8;
+/// The same in extended arithmetic, which has no state-parallel sweep.
+const MAX_EXTENDED_STATES: usize = 32;
+
+/// Whether exact entries come from the transfers of the pieces.
+pub(super) fn uses_transfers(kernel: &dyn Kernel) -> bool {
+    let is_extended = kernel.arithmetic() == Arithmetic::Extended;
+    kernel.n_states() <= if is_extended { MAX_EXTENDED_STATES } else { MAX_STATES }
+}
 
 /// Sets the entry of every inner piece.
 pub(crate) fn set_exact_entries(
@@ -20,7 +28,7 @@ pub(crate) fn set_exact_entries(
 ) -> Result<()> {
     if plan.pieces_by_sequence.is_empty() {
         Ok(())
-    } else if kernel.n_states() <= MAX_TRANSFER_STATES {
+    } else if uses_transfers(kernel) {
         compose_transfers(engine, kernel, plan)
     } else {
         sweep_sequences(engine, kernel, directions, plan)
@@ -29,7 +37,7 @@ pub(crate) fn set_exact_entries(
 
 /// Sweeps each piece from each state, in parallel, and multiplies the resulting matrices.
 fn compose_transfers(engine: &Engine, kernel: &dyn Kernel, plan: &mut Plan) -> Result<()> {
-    let (states, arithmetic) = (kernel.n_states(), kernel.arithmetic());
+    let states = kernel.n_states();
     let units: Vec<Box<[f64]>> = (0..states).map(|state| one_hot(states, state)).collect();
     let (pieces, parts) = (&plan.pieces, plan.pieces_by_sequence.concat());
     // [piece][from][to], in logarithms. A first piece starts from the model's own start.
@@ -55,27 +63,29 @@ fn compose_transfers(engine: &Engine, kernel: &dyn Kernel, plan: &mut Plan) -> R
         Ok((0..legs.len()).map(transfer).collect::<Vec<Vec<f64>>>())
     });
     let mut transfers = transfers.into_iter().collect::<Result<Vec<_>>>()?.into_iter().flatten();
-    let product = |entry: &dyn Fn(usize, usize) -> f64| {
-        let mut vector: Box<[f64]> = (0..states)
-            .map(|to| arithmetic.total((0..states).map(|from| entry(from, to))))
-            .collect();
-        Arithmetic::Log.normalise(&mut vector);
-        vector
-    };
     for chain in &plan.pieces_by_sequence {
         let transfers: Vec<Vec<f64>> = transfers.by_ref().take(chain.len()).collect();
         let mut alpha = units[0].clone();
         for (transfer, &next) in transfers.iter().zip(&chain[1..]) {
-            alpha = product(&|from, to| alpha[from] + transfer[from * states + to]);
+            alpha = product(kernel, |from, to| alpha[from] + transfer[from * states + to]);
             plan.pieces[next].entry[Forward] = Some(alpha.clone());
         }
         let mut beta: Box<[f64]> = kernel.log_end().into();
         for (transfer, &previous) in transfers[1..].iter().zip(chain).rev() {
-            beta = product(&|to, from| transfer[from * states + to] + beta[to]);
+            beta = product(kernel, |to, from| transfer[from * states + to] + beta[to]);
             plan.pieces[previous].entry[Backward] = Some(beta.clone());
         }
     }
     Ok(())
+}
+
+/// The seam vector whose outputs each total `term(input, output)` over the inputs.
+fn product(kernel: &dyn Kernel, term: impl Fn(usize, usize) -> f64) -> Box<[f64]> {
+    let (states, arithmetic) = (0..kernel.n_states(), kernel.arithmetic());
+    let total = |output| arithmetic.total(states.clone().map(|input| term(input, output)));
+    let mut vector: Box<[f64]> = states.clone().map(total).collect();
+    Arithmetic::Extended.normalise(&mut vector);
+    vector
 }
 
 /// Sweeps each sequence from piece to piece; directions and sequences run in parallel.

@@ -5,7 +5,6 @@ use std::ops::Range;
 use rand::{RngExt, SeedableRng};
 
 use crate::dynamics::{Ages, Paths};
-use crate::engine::arithmetic::Arithmetic;
 use crate::engine::emissions::likelihoods::{Likelihoods, ROW_BLOCK, RowBuffers};
 use crate::engine::output::Sink;
 use crate::engine::passes::pass::Pass;
@@ -143,8 +142,7 @@ impl Pass<'_> {
         paths: Paths,
         each: impl Fn(&mut Walk, usize) -> Result<(f64, R)> + Sync,
     ) -> Result<Vec<R>> {
-        let (problem, likelihoods) =
-            (self.problem, Likelihoods::new(self.problem, Arithmetic::Log));
+        let (problem, likelihoods) = (self.problem, Likelihoods::in_logs(self.problem));
         let results = self.engine.map(self.tasks(), |sequences| {
             let mut walk = Walk::new(problem, &likelihoods, paths);
             sequences.iter().map(|&sequence| each(&mut walk, sequence)).collect::<Result<Vec<_>>>()
@@ -230,7 +228,7 @@ impl Pass<'_> {
 
     /// Fills `paths`, as paths × rows, with draws from the posterior.
     pub fn draw_stays(self, seed: u64, paths: &mut [u16]) -> Result<()> {
-        let likelihoods = Likelihoods::new(self.problem, Arithmetic::Log);
+        let likelihoods = Likelihoods::in_logs(self.problem);
         let (mut walk, mut steps) = (Walk::new(self.problem, &likelihoods, Paths::All), Vec::new());
         let stream = |(index, path)| {
             let mut rng = Rng::seed_from_u64(seed);
@@ -257,7 +255,7 @@ impl Pass<'_> {
 
     /// Fails where an impossible sequence becomes so.
     pub fn locate_impossible_stays(&self, sequence: usize) -> Error {
-        let likelihoods = Likelihoods::new(self.problem, Arithmetic::Log);
+        let likelihoods = Likelihoods::in_logs(self.problem);
         let outcome =
             Walk::new(self.problem, &likelihoods, Paths::Best).run(sequence, |_, _, _, _| {});
         outcome.err().unwrap_or(Error::Impossible { sequence, position: 0 })

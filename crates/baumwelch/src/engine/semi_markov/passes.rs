@@ -4,7 +4,6 @@ use std::ops::Range;
 
 use super::backward::Backward;
 use super::forward::{Constants, Forward};
-use crate::engine::arithmetic::Arithmetic;
 use crate::engine::emissions::constants::left_out;
 use crate::engine::emissions::likelihoods::{Likelihoods, Scratch};
 use crate::engine::output::Output;
@@ -70,8 +69,7 @@ impl Pass<'_> {
     }
 
     fn by_blocks(&mut self, wanted: Wanted) -> Result<Statistics> {
-        let constants =
-            Constants::new(self.problem, Likelihoods::new(self.problem, Arithmetic::Log));
+        let constants = Constants::new(self.problem, Likelihoods::in_logs(self.problem));
         let results =
             self.engine.map(self.tasks(), |sequences| task(&constants, sequences, wanted));
         let (mut statistics, mut scores) = (self.problem.no_counts(), Vec::new());

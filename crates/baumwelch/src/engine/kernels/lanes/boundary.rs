@@ -1,16 +1,41 @@
 //! Entering a piece from a seam vector or a sequence's end, and leaving it as one.
 
 use std::f64::consts::LN_2;
+use std::ops::Range;
 
 use super::group::Group;
 use super::kernel::LaneKernel;
 use super::state::RecursionState;
-use crate::engine::arithmetic::{LEAST_PREDICTED, UNIT};
+use crate::engine::arithmetic::{Arithmetic, LEAST_PREDICTED, UNIT};
 use crate::engine::direction::Direction;
 use crate::engine::schedule::plan::Exit;
+use crate::exec::dispatch;
 use crate::math::*;
 
 impl LaneKernel<'_> {
+    /// Gives each state its entry, in some `lanes` of one step's `vectors`.
+    pub(super) fn set(
+        &self,
+        entries: impl Iterator<Item = f64>,
+        lanes: Range<usize>,
+        vectors: &mut [Lanes],
+    ) {
+        if self.arithmetic != Arithmetic::Extended {
+            return vectors
+                .iter_mut()
+                .zip(entries)
+                .for_each(|(out, it)| out.0[lanes.clone()].fill(it));
+        }
+        dispatch!(self.engine.isa(), simd => for (out, log) in pairs_mut(vectors).iter_mut().zip(entries) {
+            let weight = match log {
+                f64::NEG_INFINITY => Extended::zero(simd),
+                _ => Extended::from_log(simd, splat(simd, log)),
+            };
+            out[0].0[lanes.clone()].fill(weight.mantissa[0]);
+            out[1].0[lanes.clone()].fill(weight.exponent[0]);
+        });
+    }
+
     /// Writes a seam vector, or with `None` the start or end weights, into one lane.
     pub(crate) fn put(
         &self,
@@ -19,15 +44,12 @@ impl LaneKernel<'_> {
         lane: usize,
         vectors: &mut [Lanes],
     ) {
+        let (arithmetic, lanes) = (self.arithmetic, lane..lane + 1);
         match entry {
-            Some(logs) => vectors
-                .iter_mut()
-                .zip(logs)
-                .for_each(|(out, &log)| out.0[lane] = self.arithmetic.entry_from_log(log)),
-            None => vectors
-                .iter_mut()
-                .zip(&self.boundary_weights[direction])
-                .for_each(|(out, &edge)| out.0[lane] = edge),
+            Some(logs) => {
+                self.set(logs.iter().map(|&log| arithmetic.entry_from_log(log)), lanes, vectors)
+            }
+            None => self.set(self.boundary_weights[direction].iter().copied(), lanes, vectors),
         }
     }
 
@@ -38,10 +60,7 @@ impl LaneKernel<'_> {
         entries: &[Option<&[f64]>],
         vectors: &mut [Lanes],
     ) {
-        vectors
-            .iter_mut()
-            .zip(&self.boundary_weights[direction])
-            .for_each(|(out, &edge)| *out = Lanes::splat(edge));
+        self.set(self.boundary_weights[direction].iter().copied(), 0..LANES, vectors);
         for (lane, &entry) in entries.iter().enumerate().filter(|(_, entry)| entry.is_some()) {
             self.put(direction, entry, lane, vectors);
         }
@@ -56,8 +75,8 @@ impl LaneKernel<'_> {
         recursion: &mut RecursionState,
         spare: &mut [Lanes],
     ) {
-        recursion.pending.resize(self.states, Lanes::ZERO);
-        recursion.scale = Lanes::splat(self.arithmetic.one());
+        recursion.pending.resize(self.stride, Lanes::ZERO);
+        (recursion.scale, recursion.origin) = (Lanes::splat(self.arithmetic.one()), None);
         (recursion.exponent, recursion.offset, recursion.least) =
             (Lanes::ZERO, Lanes::ZERO, Lanes::splat(f64::INFINITY));
         if direction == Direction::Backward || entries.iter().all(Option::is_none) {
@@ -106,6 +125,10 @@ impl LaneKernel<'_> {
         closes: bool,
     ) -> Exit {
         let offset = recursion.exponent.0[lane] * LN_2 + recursion.offset.0[lane];
+        if self.arithmetic == Arithmetic::Extended {
+            let (logs, common) = logs_of_lane(pairs(weights), lane);
+            return self.finish(logs.into_iter(), self.arithmetic.one(), offset + common, closes);
+        }
         let mut exit = self.finish(
             weights.iter().map(|weight| weight.0[lane]),
             recursion.scale.0[lane],

@@ -6,16 +6,17 @@
 use std::cell::Cell;
 use std::ops::Range;
 
+use super::extended::Propagate;
 use super::group::Group;
 use super::kernel::LaneKernel;
 use super::scaled::{Multiply, advance_steps, backward_steps, with_pending};
 use super::state::{Block, RecursionState};
-use super::{logarithmic, scaled};
+use super::{extended, max_plus, scaled};
 use crate::dynamics::{RowScratch, RowsAt};
-use crate::engine::arithmetic::{Arithmetic, LN_NEGLIGIBLE, LOWEST, NEGLIGIBLE, UNIT};
+use crate::engine::arithmetic::{Arithmetic, NEGLIGIBLE, UNIT};
 use crate::engine::direction::Direction;
 use crate::engine::kernels::tally::Tally;
-use crate::engine::transitions::exp_or_zero;
+use crate::engine::transitions::extended_count;
 use crate::exec::{Recycled, Reusable, dispatch};
 use crate::math::*;
 
@@ -47,31 +48,25 @@ impl<'a, const FORWARD: bool, const REVERSED: bool> Matrices<'a, FORWARD, REVERS
                 .load(simd)
         }
     }
+}
 
-    /// One product in either arithmetic of logarithms.
+/// The matrices hold logarithms.
+impl<const FORWARD: bool, const REVERSED: bool> Propagate for Matrices<'_, FORWARD, REVERSED> {
     #[inline(always)]
-    fn multiply_logs<S: Simd>(
+    fn propagate<S: Simd>(
         &self,
         simd: S,
-        arithmetic: Arithmetic,
-        input: &[Lanes],
-        output: &mut [Lanes],
+        input: &[Pair],
+        mut visit: impl FnMut(usize, Extended<S>),
     ) {
-        let weight = self.next(simd, input.len());
-        for (to, output) in output.iter_mut().enumerate() {
-            let mut largest = splat(simd, f64::NEG_INFINITY);
+        let log = self.next(simd, input.len());
+        for to in 0..input.len() {
+            let mut sum = Extended::zero(simd);
             for (from, input) in input.iter().enumerate() {
-                largest = largest.max(input.load(simd) + weight(from, to));
+                let weight = Extended::from_log(simd, log(from, to));
+                sum = sum.plus(simd, Extended::load(simd, input).times(weight));
             }
-            if arithmetic == Arithmetic::Log {
-                let (shift, mut sum) = (largest.max(LOWEST), splat(simd, 0.0));
-                for (from, input) in input.iter().enumerate() {
-                    sum +=
-                        exp(simd, (input.load(simd) + weight(from, to) - shift).max(LN_NEGLIGIBLE));
-                }
-                largest += ln(simd, sum);
-            }
-            output.store(largest);
+            visit(to, sum);
         }
     }
 }
@@ -92,6 +87,31 @@ impl<const FORWARD: bool, const REVERSED: bool> Multiply for Matrices<'_, FORWAR
                 sum = P::step(sum, input.load(simd), weight(from, to));
             }
             output.store(sum);
+        }
+    }
+}
+
+/// Writes the `count` of each move at each step, given the entries of `behind` and `ahead` at its ends
+/// and its entry in the step's matrix, and adds it to the move's total.
+#[inline(always)]
+fn count_each<S: Simd, Weight>(
+    simd: S,
+    states: usize,
+    [behind, ahead]: [&[Weight]; 2],
+    matrices: &[Lanes],
+    (counts, totals): (&mut [Lanes], &mut [f64]),
+    count: impl Fn([&Weight; 2], Vector<S>) -> Vector<S>,
+) {
+    for from in 0..states {
+        for to in 0..states {
+            let (mut total, entry, size) = (splat(simd, 0.0), from * states + to, states * states);
+            let ends = behind.chunks_exact(states).zip(ahead.chunks_exact(states));
+            let entries = matrices.chunks_exact(size).zip(counts.chunks_exact_mut(size));
+            for ((behind, ahead), (matrix, counts)) in ends.zip(entries) {
+                counts[entry].store(count([&behind[from], &ahead[to]], matrix[entry].load(simd)));
+                total += counts[entry].load(simd);
+            }
+            totals[entry] += total.reduce_sum();
         }
     }
 }
@@ -126,10 +146,11 @@ impl LaneKernel<'_> {
         let (weights, scaled) = (reserve(weights, self.states), self.arithmetic.is_scaled());
         start.fill(self.rows_at(group, 0..1), !scaled, weights, scratch);
         for lane in (0..entries.len()).filter(|&lane| entries[lane].is_none()) {
-            for (out, weight) in pending.iter_mut().zip(&*weights) {
-                out.0[lane] =
-                    if scaled { self.arithmetic.entry(weight.0[lane]) } else { weight.0[lane] };
-            }
+            let entry = |weight: &Lanes| match scaled {
+                true => self.arithmetic.entry(weight.0[lane]),
+                false => weight.0[lane],
+            };
+            self.set(weights.iter().map(entry), lane..lane + 1, pending);
         }
     }
 
@@ -140,7 +161,8 @@ impl LaneKernel<'_> {
         let moves = Matrices::<true, false>(Cell::new(&matrices));
         dispatch!(self.engine.isa(), simd => match self.arithmetic {
             Arithmetic::Scaled => scaled::propagate(simd, &moves, input, output),
-            arithmetic => moves.multiply_logs(simd, arithmetic, input, output),
+            Arithmetic::Extended => extended::propagate(simd, &moves, pairs(input), pairs_mut(output)),
+            Arithmetic::MaxPlus => max_plus::propagate(simd, &moves, input, output),
         });
     }
 
@@ -173,21 +195,23 @@ impl LaneKernel<'_> {
         likelihoods: &[Lanes],
         lattice: &mut [Lanes],
     ) {
-        let (isa, constant) = (self.engine.isa(), self.transitions.moves(Direction::Forward));
-        if self.arithmetic.is_scaled() {
-            return dispatch!(isa, simd => with_pending!([2, 3, 4], recursion, constant, |pending, _constant| {
-                let moves = Matrices::<FORWARD, false>(Cell::new(matrices));
-                advance_steps(simd, &moves, pending, recursion, likelihoods, lattice)
-            }));
+        let (isa, moves) = (self.engine.isa(), || Matrices::<FORWARD, false>(Cell::new(matrices)));
+        match self.arithmetic {
+            Arithmetic::Scaled => {
+                let constant = self.transitions.moves(Direction::Forward);
+                dispatch!(isa, simd => with_pending!([2, 3, 4], recursion, constant, |pending, _constant| {
+                    advance_steps(simd, &moves(), pending, recursion, likelihoods, lattice)
+                }));
+            }
+            Arithmetic::Extended => {
+                extended::advance(isa, &moves(), recursion, likelihoods, lattice)
+            }
+            Arithmetic::MaxPlus => {
+                let mut pending = std::mem::take(&mut recursion.pending);
+                dispatch!(isa, simd => max_plus::advance_steps(simd, &moves(), &mut pending, recursion, likelihoods, lattice));
+                recursion.pending = pending;
+            }
         }
-        let (mut pending, moves) = (
-            std::mem::take(&mut recursion.pending),
-            Matrices::<FORWARD, false>(Cell::new(matrices)),
-        );
-        dispatch!(isa, simd => logarithmic::advance_steps(simd, &mut pending, recursion, likelihoods, lattice, #[inline(always)] |input, output| {
-            moves.multiply_logs(simd, self.arithmetic, input, output);
-        }));
-        recursion.pending = pending;
     }
 
     /// Moves β back over a block, given the matrices from its first step on.
@@ -197,12 +221,11 @@ impl LaneKernel<'_> {
         block: Block,
         matrices: &[Lanes],
     ) {
-        let (isa, matrices) = (self.engine.isa(), &matrices[..block.alphas.len() * self.states]);
+        let (isa, matrices) =
+            (self.engine.isa(), &matrices[..block.posteriors.len() * self.states]);
         if !self.arithmetic.is_scaled() {
             let moves = Matrices::<false, true>(Cell::new(matrices));
-            return dispatch!(isa, simd => logarithmic::backward_steps(simd, recursion, block, #[inline(always)] |input, output| {
-                moves.multiply_logs(simd, Arithmetic::Log, input, output);
-            }));
+            return extended::backward(isa, &moves, recursion, block);
         }
         let (Block { alphas, likelihoods, posteriors, weights }, constant) =
             (block, self.transitions.moves(Direction::Forward));
@@ -226,36 +249,30 @@ impl LaneKernel<'_> {
             return self.transitions.accumulate(isa, behind, ahead, scalars_mut(&mut tally.moves));
         };
         let Buffers { weights, counts, scratch } = &mut *Recycled::<Buffers>::take();
-        let (matrices, scaled) = (&matrices[..behind.len() * states], self.arithmetic.is_scaled());
+        let (matrices, scaled) =
+            (&matrices[..steps.len() * self.matrix_size], self.arithmetic.is_scaled());
         let (counts, weights) = (
             reserve(counts, matrices.len()),
             reserve(weights, if scaled { 0 } else { matrices.len() }),
         );
         let (totals, sums) = tally.by_row(states, by_row.n_sums);
-        dispatch!(isa, simd => with_states!(states, [2, 3, 4], states => {
-            for from in 0..states {
-                for to in 0..states {
-                    let (mut total, entry) = (splat(simd, 0.0), from * states + to);
-                    let ends = behind.chunks_exact(states).zip(ahead.chunks_exact(states));
-                    let entries = matrices.chunks_exact(states * states).zip(counts.chunks_exact_mut(states * states));
-                    for ((behind, ahead), (matrix, counts)) in ends.zip(entries) {
-                        let (behind, ahead, weight) = (behind[from].load(simd), ahead[to].load(simd), matrix[entry].load(simd));
-                        let count = if scaled {
-                            let lifted = behind * weight * ahead;
-                            lifted.simd_ge(UNIT * UNIT * NEGLIGIBLE).select(lifted, splat(simd, 0.0)) * (UNIT * UNIT).recip()
-                        } else {
-                            exp_or_zero(simd, behind + ahead + weight)
-                        };
-                        counts[entry].store(count);
-                        total += count;
-                    }
-                    totals[entry] += total.reduce_sum();
+        if scaled {
+            dispatch!(isa, simd => with_states!(states, [2, 3, 4], states => {
+                count_each(simd, states, [behind, ahead], matrices, (counts, totals), #[inline(always)] |[behind, ahead], weight| {
+                    let lifted = behind.load(simd) * weight * ahead.load(simd);
+                    lifted.simd_ge(UNIT * UNIT * NEGLIGIBLE).select(lifted, splat(simd, 0.0)) * (UNIT * UNIT).recip()
+                })
+            }));
+        } else {
+            dispatch!(isa, simd => {
+                count_each(simd, states, [pairs(behind), pairs(ahead)], matrices, (counts, totals), #[inline(always)] |ends, log| {
+                    extended_count(simd, ends, Extended::from_log(simd, log))
+                });
+                for (weight, log) in weights.iter_mut().zip(matrices) {
+                    weight.store(Extended::from_log(simd, log.load(simd)).plain(simd, NEGLIGIBLE));
                 }
-            }
-            for (weight, log) in weights.iter_mut().zip(matrices) {
-                weight.store(exp_or_zero(simd, log.load(simd)));
-            }
-        }));
+            });
+        }
         moves.accumulate(
             self.rows_at(group, steps),
             if scaled { matrices } else { weights },

@@ -1,19 +1,19 @@
 //! The kernel that runs one piece in each lane of a vector.
 //!
 //! Parameters are broadcast and nothing is shuffled, so any number of states fills the vector.
-//! Blocks are `[step][state]`. The eight pieces of a group start together; a lane whose piece has
+//! Blocks are `[step][state]`, with a pair of vectors for each weight in extended arithmetic. The eight pieces of a group start together; a lane whose piece has
 //! ended runs on with no weight.
 
 use std::ops::Range;
 
 use super::state::RecursionState;
-use super::{logarithmic, scaled};
+use super::{extended, max_plus, scaled};
 use crate::data::MAX_STEPS;
 use crate::engine::arithmetic::Arithmetic;
 use crate::engine::direction::Direction;
 use crate::engine::emissions::likelihoods::Likelihoods;
 use crate::engine::problem::Problem;
-use crate::engine::transitions::{Moves, Transitions};
+use crate::engine::transitions::Transitions;
 use crate::error::Result;
 use crate::exec::{Engine, dispatch};
 use crate::math::*;
@@ -31,6 +31,8 @@ pub(crate) struct LaneKernel<'a> {
     pub engine: &'a Engine,
     pub arithmetic: Arithmetic,
     pub states: usize,
+    /// The vectors in one step of α, β or the likelihoods.
+    pub stride: usize,
     pub problem: &'a Problem<'a>,
     /// By direction: the start and end weights as entries of α and β.
     pub boundary_weights: [Vec<f64>; 2],
@@ -63,14 +65,17 @@ impl<'a> LaneKernel<'a> {
             _ => 32,
         };
         let costly = transitions.cost() + likelihoods.cost() >= FAR_WINDOW_COST * states
-            || matrix_size > LANES * LANES;
+            || matrix_size > LANES * LANES
+            || arithmetic == Arithmetic::Extended;
+        let stride = states * arithmetic.width();
         let window = if costly { FAR_WINDOW } else { NEAR_WINDOW }
-            / ((2 * states + matrix_size) * size_of::<Lanes>());
+            / ((2 * stride + matrix_size) * size_of::<Lanes>());
         let window = window.max(1).next_multiple_of(chunk);
         Self {
             engine,
             arithmetic,
             states,
+            stride,
             problem,
             boundary_weights,
             transitions,
@@ -96,7 +101,7 @@ impl<'a> LaneKernel<'a> {
 
     /// The vectors of `steps` in a block that begins at step `first`.
     pub fn cells(&self, steps: &Range<usize>, first: usize) -> Range<usize> {
-        (steps.start - first) * self.states..(steps.end - first) * self.states
+        (steps.start - first) * self.stride..(steps.end - first) * self.stride
     }
 
     /// Any matrices from `step` on, in a block of them that begins at step `first`.
@@ -117,19 +122,35 @@ impl<'a> LaneKernel<'a> {
         likelihoods: &[Lanes],
         lattice: &mut [Lanes],
     ) {
-        let (isa, moves) = (self.engine.isa(), self.transitions.moves(direction));
+        let (isa, transitions) = (self.engine.isa(), &self.transitions);
         match self.arithmetic {
-            Arithmetic::Scaled => scaled::advance(isa, moves, recursion, likelihoods, lattice),
-            _ => logarithmic::advance(isa, self.arithmetic, moves, recursion, likelihoods, lattice),
+            Arithmetic::Scaled => {
+                scaled::advance(isa, transitions.moves(direction), recursion, likelihoods, lattice)
+            }
+            Arithmetic::Extended => {
+                let edges = match recursion.origin {
+                    Some(origin) => transitions.extended_after(origin),
+                    None => transitions.extended(direction),
+                };
+                extended::advance(isa, edges, recursion, likelihoods, lattice)
+            }
+            Arithmetic::MaxPlus => max_plus::advance(
+                isa,
+                transitions.moves(direction),
+                recursion,
+                likelihoods,
+                lattice,
+            ),
         }
     }
 
     /// One product with the transitions.
     pub fn propagate(&self, direction: Direction, input: &[Lanes], output: &mut [Lanes]) {
-        let moves: &Moves = self.transitions.moves(direction);
+        let transitions = &self.transitions;
         dispatch!(self.engine.isa(), simd => match self.arithmetic {
-            Arithmetic::Scaled => scaled::propagate(simd, moves, input, output),
-            _ => logarithmic::propagate(simd, self.arithmetic, moves, input, output),
+            Arithmetic::Scaled => scaled::propagate(simd, transitions.moves(direction), input, output),
+            Arithmetic::Extended => extended::propagate(simd, transitions.extended(direction), pairs(input), pairs_mut(output)),
+            Arithmetic::MaxPlus => max_plus::propagate(simd, transitions.moves(direction), input, output),
         });
     }
 }

@@ -2,9 +2,10 @@
 
 pub(crate) mod boundary;
 pub(crate) mod by_row;
+pub(crate) mod extended;
 pub(crate) mod group;
 pub(crate) mod kernel;
-pub(crate) mod logarithmic;
+pub(crate) mod max_plus;
 pub(crate) mod scaled;
 pub(crate) mod smooth;
 pub(crate) mod state;

@@ -7,7 +7,7 @@ use super::kernel::LaneKernel;
 use super::state::{Block, RecursionState, Workspace};
 use super::sweep::entries;
 use super::trace::argmax;
-use super::{logarithmic, scaled};
+use super::{extended, scaled};
 use crate::engine::arithmetic::LEAST_OVERLAP;
 use crate::engine::direction::Direction::{Backward, Forward};
 use crate::engine::kernels::tally::Tally;
@@ -44,15 +44,19 @@ impl LaneKernel<'_> {
         self.replay_windows(pieces, group, space, |window, pieces, space| {
             for chunk in runs_of(window.clone(), self.chunk).rev() {
                 for segment in group.segments(chunk.clone()).rev() {
-                    let cells =
-                        [window.start, chunk.start].map(|first| self.cells(&segment, first));
-                    self.smooth_segment(&mut pass, segment, cells, pieces, space);
+                    self.smooth_segment(
+                        &mut pass,
+                        segment,
+                        [window.start, chunk.start],
+                        pieces,
+                        space,
+                    );
                 }
                 let cells = self.cells(&chunk, window.start);
-                let posteriors = &mut space.posteriors[..cells.len()];
+                let posteriors = &mut space.posteriors[..chunk.len() * self.states];
                 if let Some(tally) = &mut pass.tally {
                     let ahead =
-                        &space.likelihoods[cells.start + self.states..cells.end + self.states];
+                        &space.likelihoods[cells.start + self.stride..cells.end + self.stride];
                     let matrices =
                         self.matrices_from(&space.matrices, chunk.start + 1, window.start);
                     let blocks = [&space.lattice[cells], ahead, matrices];
@@ -74,24 +78,27 @@ impl LaneKernel<'_> {
         Ok(())
     }
 
-    /// Goes back over `steps`, within which no piece ends but at the last. They are these cells of
-    /// the window's blocks and of the chunk's posteriors.
+    /// Goes back over `steps`, within which no piece ends but at the last. The window's blocks and the
+    /// chunk's posteriors begin at these steps.
     fn smooth_segment(
         &self,
         pass: &mut BackwardPass,
         steps: Range<usize>,
-        [in_window, in_chunk]: [Range<usize>; 2],
+        [window, chunk]: [usize; 2],
         pieces: &[Piece],
         space: &mut Workspace,
     ) {
         let BackwardPass { group, recursion, weights, tally } = pass;
-        let after = &mut space.likelihoods[in_window.end..][..self.states];
+        let in_window = self.cells(&steps, window);
+        let in_chunk = (steps.start - chunk) * self.states..(steps.end - chunk) * self.states;
+        let after = &mut space.likelihoods[in_window.end..][..self.stride];
+        let zeros = || self.arithmetic.repeated(self.arithmetic.zero());
         if steps.end == group.steps {
-            after.fill(Lanes::splat(self.arithmetic.zero()));
+            after.iter_mut().zip(zeros()).for_each(|(ahead, zero)| *ahead = Lanes::splat(zero));
         }
         for lane in group.ending_at(steps.end) {
             // The move out of a piece's last row is the next piece's to count.
-            after.iter_mut().for_each(|ahead| ahead.0[lane] = self.arithmetic.zero());
+            after.iter_mut().zip(zeros()).for_each(|(ahead, zero)| ahead.0[lane] = zero);
             self.put(
                 Backward,
                 pieces[lane].entry[Backward].as_deref(),
@@ -102,7 +109,7 @@ impl LaneKernel<'_> {
                 (self.arithmetic.one(), f64::INFINITY);
             weights.0[lane] = pieces[lane].weight;
         }
-        let matrices = self.matrices_from(&space.matrices, in_window.start / self.states, 0);
+        let matrices = self.matrices_from(&space.matrices, steps.start, window);
         let (alphas, posteriors) =
             (&mut space.lattice[in_window.clone()], &mut space.posteriors[in_chunk]);
         self.backward(
@@ -134,9 +141,12 @@ impl LaneKernel<'_> {
         if self.matrix_size > 0 {
             return self.backward_by_row(recursion, block, matrices);
         }
-        let backward =
-            if self.arithmetic.is_scaled() { scaled::backward } else { logarithmic::backward };
-        backward(self.engine.isa(), self.transitions.moves(Backward), recursion, block);
+        let isa = self.engine.isa();
+        if self.arithmetic.is_scaled() {
+            scaled::backward(isa, self.transitions.moves(Backward), recursion, block);
+        } else {
+            extended::backward(isa, self.transitions.extended(Backward), recursion, block);
+        }
     }
 
     fn write(
@@ -179,7 +189,7 @@ impl LaneKernel<'_> {
         space: &mut Workspace,
         tally: Option<&mut Tally>,
     ) {
-        let (states, mut weights, within) = (self.states, Lanes::ZERO, recursion.least);
+        let (stride, mut weights, within) = (self.stride, Lanes::ZERO, recursion.least);
         for (lane, piece) in
             pieces.iter_mut().enumerate().filter(|(_, piece)| !piece.outermost[Forward])
         {
@@ -187,17 +197,23 @@ impl LaneKernel<'_> {
             weights.0[lane] = piece.weight;
         }
         if pieces.iter().any(|piece| !piece.outermost[Forward]) {
-            let (alphas, rest) = space.lattice.split_at_mut(states);
+            let (alphas, rest) = space.lattice.split_at_mut(stride);
             self.put_all(Forward, &entries(pieces, Forward), alphas);
-            let likelihoods = &mut rest[..states];
-            likelihoods.fill(Lanes::splat(self.arithmetic.one()));
+            let likelihoods = &mut rest[..stride];
+            let ones = self.arithmetic.repeated(self.arithmetic.one());
+            likelihoods.iter_mut().zip(ones).for_each(|(out, one)| *out = Lanes::splat(one));
             self.backward(
                 recursion,
-                Block { alphas, likelihoods, posteriors: &mut space.posteriors[..states], weights },
+                Block {
+                    alphas,
+                    likelihoods,
+                    posteriors: &mut space.posteriors[..self.states],
+                    weights,
+                },
                 &space.matrices,
             );
             if let Some(tally) = tally {
-                let blocks = [&*alphas, &space.likelihoods[..states], &space.matrices];
+                let blocks = [&*alphas, &space.likelihoods[..stride], &space.matrices];
                 self.count_moves(group, 0..1, blocks, tally);
             }
         }

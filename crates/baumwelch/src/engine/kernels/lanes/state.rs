@@ -15,6 +15,8 @@ pub(crate) struct RecursionState {
     pub offset: Lanes,
     /// The least predicted weight or overlap so far.
     pub least: Lanes,
+    /// The one state from which every lane of a transfer began.
+    pub origin: Option<usize>,
 }
 
 impl RecursionState {

@@ -5,7 +5,8 @@ use std::ops::Range;
 use super::group::{Group, runs_of};
 use super::kernel::LaneKernel;
 use super::state::{RecursionState, Workspace};
-use super::{logarithmic, scaled};
+use super::{extended, scaled};
+use crate::engine::arithmetic::Arithmetic;
 use crate::engine::direction::Direction;
 use crate::engine::output::Sink;
 use crate::engine::schedule::plan::{Exit, Leg, Piece};
@@ -26,7 +27,7 @@ impl LaneKernel<'_> {
             (self.engine.isa(), Group::new(legs.iter().map(|leg| &leg.rows), direction));
         let mut exits = vec![Exit::default(); entries.len()];
         let space = &mut *Recycled::<Workspace>::take();
-        let cells = self.chunk.min(group.steps) * self.states;
+        let cells = self.chunk.min(group.steps) * self.stride;
         let (likelihoods, lattice) =
             (reserve(&mut space.likelihoods, cells), reserve(&mut space.lattice, cells));
         let matrices =
@@ -36,7 +37,10 @@ impl LaneKernel<'_> {
             RecursionState::default,
         );
         for (recursion, entries) in space.recursions.iter_mut().zip(entries.chunks(legs.len())) {
-            self.enter(direction, &group, entries, recursion, &mut lattice[..self.states]);
+            self.enter(direction, &group, entries, recursion, &mut lattice[..self.stride]);
+            if self.arithmetic == Arithmetic::Extended && exits.len() == self.states * legs.len() {
+                recursion.origin = sole_state(entries).filter(|_| direction == Direction::Forward);
+            }
         }
         for chunk in runs_of(0..group.steps, self.chunk) {
             self.poll(&chunk)?;
@@ -64,13 +68,15 @@ impl LaneKernel<'_> {
                 );
             }
             if let Some(sink) = filtered {
-                let normalise = if self.arithmetic.is_scaled() {
-                    scaled::normalise
+                let mut shares = &mut lattice[all];
+                if self.arithmetic.is_scaled() {
+                    scaled::normalise(isa, self.states, shares);
                 } else {
-                    logarithmic::normalise
-                };
-                normalise(isa, self.states, &mut lattice[all.clone()]);
-                group.emit(isa, chunk, &lattice[all], sink, &mut space.by_lane);
+                    let out = reserve(&mut space.posteriors, chunk.len() * self.states);
+                    extended::normalise(isa, self.states, shares, out);
+                    shares = out;
+                }
+                group.emit(isa, chunk, shares, sink, &mut space.by_lane);
             }
         }
         Ok(exits)
@@ -101,7 +107,7 @@ impl LaneKernel<'_> {
                 recursion.shift(self.engine.isa(), shifts);
             }
             let weights = match direction {
-                Direction::Forward => &lattice[cells.end - self.states..cells.end],
+                Direction::Forward => &lattice[cells.end - self.stride..cells.end],
                 Direction::Backward => &recursion.pending,
             };
             group.ending_at(segment.end).for_each(|lane| ended(lane, recursion, weights));
@@ -122,11 +128,11 @@ impl LaneKernel<'_> {
     ) -> Result<()> {
         // Very long pieces take longer windows, so that checkpoints never outweigh them.
         let window = self.window.max(group.steps.isqrt().next_multiple_of(self.chunk));
-        let (states, windows) = (self.states, runs_of(0..group.steps, window).len());
-        let cells = (window.min(group.steps) + 1) * states;
+        let (stride, windows) = (self.stride, runs_of(0..group.steps, window).len());
+        let cells = (window.min(group.steps) + 1) * stride;
         reserve(&mut space.likelihoods, cells);
         reserve(&mut space.matrices, (window.min(group.steps) + 1) * self.matrix_size);
-        reserve(&mut space.checkpoints, windows * (states + 1));
+        reserve(&mut space.checkpoints, windows * (stride + 1));
         let mut recursion = space.recursions.pop().unwrap_or_default();
         let entries = entries(pieces, Direction::Forward);
         self.enter(
@@ -134,13 +140,13 @@ impl LaneKernel<'_> {
             group,
             &entries[..pieces.len()],
             &mut recursion,
-            &mut reserve(&mut space.lattice, cells)[..states],
+            &mut reserve(&mut space.lattice, cells)[..stride],
         );
 
         for (index, steps) in runs_of(0..group.steps, window).enumerate() {
-            let checkpoint = &mut space.checkpoints[index * (states + 1)..][..states + 1];
-            checkpoint[..states].copy_from_slice(&recursion.pending);
-            checkpoint[states] = recursion.scale;
+            let checkpoint = &mut space.checkpoints[index * (stride + 1)..][..stride + 1];
+            checkpoint[..stride].copy_from_slice(&recursion.pending);
+            checkpoint[stride] = recursion.scale;
             self.fill_window(
                 group,
                 steps,
@@ -158,10 +164,10 @@ impl LaneKernel<'_> {
         }
         for (index, steps) in runs_of(0..group.steps, window).enumerate().rev() {
             if index + 1 < windows {
-                space.likelihoods.copy_within(..states, window * states);
-                let checkpoint = &space.checkpoints[index * (states + 1)..][..states + 1];
-                recursion.pending.copy_from_slice(&checkpoint[..states]);
-                recursion.scale = checkpoint[states];
+                space.likelihoods.copy_within(..stride, window * stride);
+                let checkpoint = &space.checkpoints[index * (stride + 1)..][..stride + 1];
+                recursion.pending.copy_from_slice(&checkpoint[..stride]);
+                recursion.scale = checkpoint[stride];
                 self.fill_window(group, steps.clone(), true, &mut recursion, space, |_, _, _| {})?;
             }
             visit(steps, pieces, space)?;
@@ -200,6 +206,13 @@ impl LaneKernel<'_> {
         }
         Ok(())
     }
+}
+
+/// The one state that all the `entries` allow, if there is such.
+fn sole_state(entries: &[Option<&[f64]>]) -> Option<usize> {
+    let entry = entries[0].filter(|_| entries.iter().all(|it| *it == entries[0]))?;
+    let mut allowed = (0..entry.len()).filter(|&state| entry[state] > f64::NEG_INFINITY);
+    allowed.next().filter(|_| allowed.next().is_none())
 }
 
 /// The entry of each lane's piece; `None` past the last.
