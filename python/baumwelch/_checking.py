@@ -3,13 +3,13 @@
 import json
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Unpack
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _core
 from ._grouping import by_row
 from ._inference import Inference
 from ._layout import Layout
+from ._logarithms import exponential
 from ._parameters import count
 from ._tables import adopt, column_names, in_kind_of
 from ._types import Evidence, Floats, Observations, States
@@ -34,8 +34,7 @@ class Paths(NamedTuple):
     @property
     def probabilities(self) -> Floats:
         """The probability of each path, given its sequence. For a long one it underflows to 0."""
-        with np.errstate(under="ignore"):
-            return np.exp(self.log_probabilities)
+        return exponential(self.log_probabilities)
 
 
 class Finding(NamedTuple):

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from . import _core
+from ._types import Fields
 from .emissions._emission import FAMILIES, Emission
 from .hmm._builtin import INPUT_KEY, POSITIONS_KEY, SEQUENCE_KEY
 from .hmm._mixed import MixedHMM
@@ -27,35 +28,13 @@ def load(path: str | os.PathLike[str]) -> Trainable:
     """
     model = _core.Model.load(path)
     fields = model.fields()
-    emissions = []
-    for each in fields["emissions"]:
-        if (family := FAMILIES.get(each["family"])) is None:
-            raise ValueError(f"{path}: Python has no class for the family {each['family']!r}")
-        emission = family(**family._settings(each), **family._regressors(each))
-        emissions.append(emission._with(**family._parameters(each)))
+    emissions = [_emission(each, path) for each in fields["emissions"]]
     metadata = json.loads(fields.get("metadata", "{}"))
-    positions, ends = metadata.pop(POSITIONS_KEY, None), "end" in fields
-    names = fields.get("column_names")
-    estimator: Trainable
-    is_variational = "variational" in fields
-    singles: Mapping[type[Emission], Any] = vhmm.ESTIMATORS if is_variational else ESTIMATORS
-    is_plain = not ends and not positions and not fields.keys() & {"covariates", "stationary"}
-    is_plain = is_plain and not emissions[0]._slope_tables()
-    is_plain = is_plain and "durations" not in fields
-    if len(emissions) == 1 and is_plain and type(emissions[0]) in singles:
-        single = singles[type(emissions[0])]
-        arguments = (name for name in single._arguments if name not in single._inferred)
-        estimator = single(**{name: getattr(emissions[0], name) for name in arguments})
-    else:
+    positions, names = metadata.pop(POSITIONS_KEY, None), fields.get("column_names")
+    estimator = None if positions else _single_estimator(fields, emissions)
+    if estimator is None:
         _give_columns(emissions, positions or names or range(model.width))
-        mixed = vhmm.VariationalMixedHMM if is_variational else MixedHMM
-        chain = fields.keys() & {"transition_covariates", "start_covariates", "stationary"}
-        settings: dict[str, Any] = {"end": ends} | {name: fields[name] for name in chain}
-        settings |= {"durations": fields["durations"]} if "durations" in fields else {}
-        if "panel" in fields:
-            mixed = ContinuousTimeHMM
-            settings |= {name: it for name, it in json.loads(fields["panel"]).items() if it}
-        estimator = mixed(emissions=[each._without_tables() for each in emissions], **settings)
+        estimator = _mixed_estimator(fields, emissions)
     estimator.n_components = len(fields["start"])
     estimator.fixed, estimator.shared = fields.get("fixed"), fields.get("shared")
     estimator._keep_chain(fields, "st")
@@ -76,6 +55,36 @@ def load(path: str | os.PathLike[str]) -> Trainable:
         if value:
             estimator._learn(name, value)
     return estimator
+
+
+def _emission(fields: Fields, path: str | os.PathLike[str]) -> Emission:
+    if (family := FAMILIES.get(fields["family"])) is None:
+        raise ValueError(f"{path}: Python has no class for the family {fields['family']!r}")
+    emission = family(**family._settings(fields), **family._regressors(fields))
+    return emission._with(**family._parameters(fields))
+
+
+def _single_estimator(fields: Fields, emissions: list[Emission]) -> Trainable | None:
+    """Return the estimator of the model's only family, unless the model needs a `MixedHMM`."""
+    singles: Mapping[type[Emission], Any]
+    singles = vhmm.ESTIMATORS if "variational" in fields else ESTIMATORS
+    emission, single = emissions[0], singles.get(type(emissions[0]))
+    has_plain_chain = fields.keys().isdisjoint({"end", "covariates", "stationary", "durations"})
+    if single is None or len(emissions) > 1 or emission._slope_tables() or not has_plain_chain:
+        return None
+    arguments = (name for name in single._arguments if name not in single._inferred)
+    estimator: Trainable = single(**{name: getattr(emission, name) for name in arguments})
+    return estimator
+
+
+def _mixed_estimator(fields: Fields, emissions: list[Emission]) -> MixedHMM:
+    chain = {"transition_covariates", "start_covariates", "stationary", "durations"}
+    settings = {name: fields[name] for name in fields.keys() & chain}
+    settings |= {"end": "end" in fields, "emissions": [it._without_tables() for it in emissions]}
+    if "panel" in fields:
+        panel = {name: it for name, it in json.loads(fields["panel"]).items() if it}
+        return ContinuousTimeHMM(**settings, **panel)
+    return (vhmm.VariationalMixedHMM if "variational" in fields else MixedHMM)(**settings)
 
 
 def _give_columns(emissions: list[Emission], columns: Any) -> None:

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from . import _core
+from ._logarithms import exponential, log_sum
 from ._types import Floats
 
 
@@ -32,10 +33,9 @@ class Pass:
         forward, backward = self.log_lattice(backward=False), self.log_lattice(backward=True)
         if not self._scaled:
             return forward, backward
-        with np.errstate(under="ignore"):
-            totals = np.logaddexp.reduce(forward, axis=1, keepdims=True)
-            earlier = np.vstack([[0.0], totals[:-1]])
-            return np.exp(forward - totals), np.exp(backward + earlier - totals[-1])
+        totals = log_sum(forward, axis=1)[:, None]
+        earlier = np.vstack([[0.0], totals[:-1]])
+        return exponential(forward - totals), exponential(backward + earlier - totals[-1])
 
 
 class Lattice(NDArrayOperatorsMixin):
@@ -71,6 +71,5 @@ def log_pair_sums(forward: Floats, moves: Floats, backward: Floats, logs: Floats
     It serves hooks that bring lattices of their own, so that no pass has counted their moves.
     """
     behind, ahead = np.asarray(forward)[:-1], np.add(logs, backward)[1:]
-    with np.errstate(under="ignore"):
-        sums = [np.logaddexp.reduce(state[:, None] + ahead) for state in behind.T]
+    sums = [log_sum(state[:, None] + ahead) for state in behind.T]
     return np.add(sums, moves)

@@ -26,6 +26,11 @@ def selectors(argument: str, given: Any) -> list[str]:
     return translated
 
 
+def fixed_names(given: Any) -> set[str]:
+    """Return the tables and the kinds that ``fixed`` names, in any emission or state."""
+    return {_core.parse_selector(text)[1] for text in selectors("fixed", given)}
+
+
 def fixed_tables(given: Any, emissions: Sequence[Emission]) -> dict[str, str]:
     """Return the tables that ``fixed`` names in any state: a selector for each, and its field."""
     found = {}

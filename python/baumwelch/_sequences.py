@@ -109,7 +109,7 @@ def gather(
             lengths = found
     if not X.size:
         raise ValueError("there are no observations")
-    sequences = Sequences(X, None if lengths is None else _lengths(lengths))
+    sequences = Sequences(X, read_lengths(lengths))
     sequences.covariates, sequences.order, sequences.column = covariates, order, sequence
     if evidence:
         _add_evidence(sequences, evidence)
@@ -149,7 +149,10 @@ def _count_sequences(evidence: Evidence) -> int | None:
     return None
 
 
-def _lengths(lengths: ArrayLike) -> Array:
+def read_lengths(lengths: ArrayLike | None) -> Array | None:
+    """Return the lengths that a user gives as a flat array of integers."""
+    if lengths is None:
+        return None
     given = np.asarray(lengths)
     if given.dtype is not _INT64 or given.ndim != 1:
         given = given.ravel()

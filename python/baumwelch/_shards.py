@@ -20,7 +20,7 @@ Result = TypeVar("Result")
 Pieces = list[tuple[int, int]]
 
 
-class Summary(NamedTuple):
+class Outline(NamedTuple):
     """What a fit must know about a shard before it has a model."""
 
     survey: Survey
@@ -31,7 +31,11 @@ class Summary(NamedTuple):
 
 
 class Shards(ABC):
-    """A source of statistics. A fit calls `survey`, `lay_out`, `take` if it searches, `e_step`."""
+    """A source of statistics.
+
+    A fit calls `survey`, `lay_out` and, if it searches, `take`. The library's training loop then
+    calls `e_step`, `worst_stretches` and `covariate_spreads`.
+    """
 
     #: What errors call a shard, before its number.
     noun: str
@@ -40,8 +44,8 @@ class Shards(ABC):
     _offsets: list[int]
 
     @abstractmethod
-    def _summaries(self, reader: Reader) -> list[Summary | None]:
-        """Return what `summarise` does for each shard."""
+    def _outlines(self, reader: Reader) -> list[Outline | None]:
+        """Return what `outline_of` does for each shard."""
 
     @abstractmethod
     def lay_out(self, reader: Reader) -> None:
@@ -63,20 +67,20 @@ class Shards(ABC):
         """Return how the model's covariates vary in each shard."""
         return list(self._each(partial(unnumbered, model.covariate_spread)))
 
-    def survey(self, reader: Reader) -> Summary:
+    def survey(self, reader: Reader) -> Outline:
         """Look over all the shards."""
-        summaries = self._summaries(reader)
-        self._sizes = [summary.survey.n_rows if summary else 0 for summary in summaries]
+        outlines = self._outlines(reader)
+        self._sizes = [outline.survey.n_rows if outline else 0 for outline in outlines]
         total = None
-        for index, summary in enumerate(summaries):
-            if summary:
+        for index, outline in enumerate(outlines):
+            if outline:
                 with blamed_on(self.noun, index):
-                    total = total + summary.survey if total else summary.survey
+                    total = total + outline.survey if total else outline.survey
         if total is None:
             raise ValueError("there are no observations")
         self._offsets = np.cumsum([0, *self._sizes]).tolist()
-        parts = [(each, self._offsets[index]) for index, each in enumerate(summaries) if each]
-        return Summary(
+        parts = [(each, self._offsets[index]) for index, each in enumerate(outlines) if each]
+        return Outline(
             total,
             np.concatenate([each.lengths for each, _ in parts]),
             np.concatenate([each.weights for each, _ in parts]),
@@ -104,12 +108,12 @@ class Batches(Shards):
         self._open = source if callable(source) else source.__iter__
         self._threads = threads
 
-    def _summaries(self, reader: Reader) -> list[Summary | None]:
-        summaries = []
+    def _outlines(self, reader: Reader) -> list[Outline | None]:
+        outlines = []
         for index, batch in enumerate(self._open()):
             with blamed_on(self.noun, index):
-                summaries.append(summarise(batch, reader))
-        return summaries
+                outlines.append(outline_of(batch, reader))
+        return outlines
 
     def lay_out(self, reader: Reader) -> None:
         self._reader = reader
@@ -155,11 +159,11 @@ def read(shard: Any, reader: Reader) -> Sequences | None:
     return gather(rows, lengths, evidence, reader) if len(rows) else None
 
 
-def summarise(shard: Any, reader: Reader) -> Summary | None:
+def outline_of(shard: Any, reader: Reader) -> Outline | None:
     """Look over one shard."""
     if (sequences := read(shard, reader)) is None:
         return None
-    return Summary(reader.survey(sequences), *sequences.without_observations().outline())
+    return Outline(reader.survey(sequences), *sequences.without_observations().outline())
 
 
 def unnumbered(call: Callable[[_core.Data], Result], index: int, data: _core.Data) -> Result:

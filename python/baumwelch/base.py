@@ -1,41 +1,34 @@
-"""The base class for emissions of your own, and the convergence monitor."""
+"""The base class for emissions of your own: its hooks, and the calls that go through them."""
 
 import copy
-import logging
-import os
-import string
-from collections.abc import Container, Hashable, Mapping
-from dataclasses import dataclass, field
-from typing import Any, ClassVar, Self, Unpack
+from dataclasses import dataclass
+from typing import Any, Self, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _core, _hooks
-from ._checking import Checking
 from ._columns import numbers
+from ._estimator import ChainEstimator
 from ._inference import DECODER_ALGORITHMS
 from ._lattices import Lattice, Pass
 from ._layout import Layout
-from ._monitor import ConvergenceMonitor, Stopping, default_monitor
-from ._parameters import Inferred, count, floats, seed, setting, table
+from ._logarithms import exponential, logarithm
+from ._monitor import ConvergenceMonitor
+from ._parameters import floats, seed, table
 from ._sequences import Sequences, gather
 from ._streaming import LiveFilter
 from ._tables import Frame, column, column_names
-from ._types import Array, Evidence, Fields, Floats, Observations, Seed, Table
+from ._types import Array, Evidence, Floats, Observations, Seed, Table
 
 __all__ = ["DECODER_ALGORITHMS", "BaseHMM", "ConvergenceMonitor"]
 
-_log = logging.getLogger(__name__)
-
-#: Settings that read as what a fit chose, where the user gave None.
-_INFERRED = ("n_iter", "tol", "n_features", "n_trials")
 #: What scikit-learn's metadata routing passes on without being asked to.
 _ROUTED = dict.fromkeys(["lengths", *Evidence.__annotations__], True)
 
 
 @dataclass(eq=False, repr=False)
-class BaseHMM(Checking):
+class BaseHMM(ChainEstimator):
     """A hidden Markov model whose emissions a subclass supplies.
 
     Override `_compute_log_likelihood` (or `_compute_likelihood`) for inference,
@@ -85,54 +78,10 @@ class BaseHMM(Checking):
         The column that told the sequences of the fit apart, if one did. It divides later tables.
     """
 
-    n_components: int = 1
-    startprob_prior: ArrayLike = 1.0
-    transmat_prior: ArrayLike = 1.0
-    algorithm: str = "viterbi"
-    random_state: Inferred[Seed] = Inferred()
-    n_iter: Inferred[int] = Inferred()
-    tol: Inferred[float] = Inferred()
-    verbose: bool = False
-    params: str = string.ascii_letters
-    init_params: str = string.ascii_letters
-    implementation: str = "log"
-    n_jobs: int | None = field(default=None, kw_only=True)
-
-    startprob_: Floats = field(init=False)
-    transmat_: Floats = field(init=False)
-    n_features_in_: int | None = field(init=False)
-    feature_names_in_: Array = field(init=False)
-    sequence_column_: Hashable = field(init=False)
-
     __metadata_request__fit = __metadata_request__partial_fit = _ROUTED
     __metadata_request__predict = __metadata_request__predict_proba = _ROUTED
     # `Pipeline.score` always routes `sample_weight=None`, and fails unless a step knows the name.
     __metadata_request__score = _ROUTED | {"sample_weight": None}
-
-    #: The attribute that each letter of ``params`` stands for.
-    _attributes: ClassVar[Mapping[str, str]] = {"s": "startprob_", "t": "transmat_"}
-    _has_end: ClassVar[bool] = False
-
-    def __post_init__(self) -> None:
-        given = self.__dict__
-        self.monitor_ = default_monitor(given["tol"], given["n_iter"], self.verbose)
-        # What fits have stored, to tell it from what the user has set.
-        self._learned: dict[str, Any] = {}
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "startprob_")
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.one_d_array = True
-        tags.input_tags.three_d_array = True
-        return tags
-
-    def get_params(self, deep: bool = True) -> dict[str, Any]:
-        """Return the constructor's arguments as they were given, whatever a fit made of them."""
-        params: dict[str, Any] = super().get_params(deep)
-        inferred = params.keys() & self.__dict__.keys() & set(_INFERRED)
-        return params | {name: self.__dict__[name] for name in inferred}
 
     def fit(
         self,
@@ -180,13 +129,11 @@ class BaseHMM(Checking):
         """Return the log-likelihood of each row of one sequence (row) in each state (column)."""
         if not _hooks.PLAIN_LIKELIHOOD.replaced(self, BaseHMM):
             raise NotImplementedError("override _compute_log_likelihood or _compute_likelihood")
-        with np.errstate(divide="ignore"):
-            return np.log(self._compute_likelihood(X))
+        return logarithm(self._compute_likelihood(X))
 
     def _compute_likelihood(self, X: Array) -> Floats:
         """Return the exponential of `_compute_log_likelihood`. Either may be overridden."""
-        with np.errstate(under="ignore"):
-            return np.exp(self._compute_log_likelihood(X))
+        return exponential(self._compute_log_likelihood(X))
 
     def _generate_sample_from_state(self, state: int, random_state: np.random.RandomState) -> Any:
         """Return one observation drawn from a state."""
@@ -215,110 +162,13 @@ class BaseHMM(Checking):
         stats["nobs"] += 1
         stats["start"] += posteriors[0]
         stats["end"] += posteriors[-1]
-        stats["trans"] += fwdlattice.source.statistics.transitions * posteriors[0].sum()
+        stats["trans"] += fwdlattice.source.transitions * posteriors[0].sum()
 
     def _do_mstep(self, stats: dict[str, Any]) -> None:
         """Update the parameters that ``params`` names from the statistics of all sequences."""
         model, letters = self._chain(), self._kinds(self.params)
         counts = model.zero_statistics()._with_chain(stats["start"], stats["trans"], stats["end"])
         self._keep_chain(self._online().m_step(model, counts, letters)[0].fields(), letters)
-
-    def _n_states(self) -> int:
-        return count("n_components", self.n_components)
-
-    def _layout(self) -> Layout:
-        """Return what the model knows of its columns."""
-        return Layout(self._column_names(), sequence=self.__dict__.get("sequence_column_"))
-
-    def _column_names(self) -> list[str] | None:
-        names = self.__dict__.get("feature_names_in_")
-        return None if names is None else [str(name) for name in names]
-
-    def _keep_names(self, names: list[str] | None) -> None:
-        if names is None:
-            self.__dict__.pop("feature_names_in_", None)
-        else:
-            self.feature_names_in_ = np.array(names, dtype=object)
-
-    def _keep_sequence_column(self, column: Hashable | None) -> None:
-        if column is None:
-            self.__dict__.pop("sequence_column_", None)
-        else:
-            self.sequence_column_ = column
-
-    def _threads(self) -> int:
-        """Return ``n_jobs`` as the library takes it, with 0 for all cores."""
-        if self.n_jobs is None or self.n_jobs == -1:
-            return 0
-        if isinstance(self.n_jobs, int | np.integer) and self.n_jobs < 0:
-            return max((os.cpu_count() or 1) + 1 + int(self.n_jobs), 1)
-        return count("n_jobs", self.n_jobs)
-
-    def _kinds(self, letters: str) -> str:
-        """Return the library's letters for these. It passes over those of absent parameters."""
-        return letters if type(letters) is str else "".join(letters)
-
-    def _learn(self, name: str, value: Any) -> None:
-        setattr(self, name, value)
-        self._learned[name] = self.__dict__.get(name)
-
-    def _initialises(self, letter: str) -> bool:
-        """Say whether a fit initialises a parameter, and warn if the user's value is lost."""
-        name = self._attributes[letter]
-        if letter not in self.init_params:
-            return name not in self.__dict__ and not hasattr(self, name)
-        self._warn_if_overwritten(name, letter)
-        return True
-
-    def _warn_if_overwritten(self, name: str, letter: str) -> None:
-        if name in self.__dict__ and self.__dict__[name] is not self._learned.get(name):
-            _log.warning("%s will be overwritten, since init_params contains %r", name, letter)
-
-    def _fields(self, emissions: list[Fields], unset: Container[str] = ()) -> Fields:
-        """Return the chain, with these emissions. Its tables that are ``unset`` are left blank."""
-        if self.implementation not in ("log", "scaling"):
-            raise ValueError(f"implementation must be log or scaling, not {self.implementation!r}")
-        states, ends = self.n_components, self._has_end
-        fields: Fields = {"emissions": emissions}
-        if unset:
-            fields["blank"] = states, ends
-        if "start" not in unset:
-            fields["start"] = table("startprob_", getattr(self, "startprob_", None), (states,))
-        if "transitions" not in unset:
-            moves = getattr(self, "transmat_", None)
-            fields["transitions"] = table("transmat_", moves, (states, states))
-            if ends:
-                fields["end"] = table("endprob_", getattr(self, "endprob_", None), (states,))
-        # A prior that is left out is flat.
-        start, moves = self._chain_priors()
-        if type(start) is not float or start != 1:
-            fields["start_prior"] = setting("startprob_prior", start, (states,))
-        if type(moves) is not float or moves != 1:
-            fields["transition_prior"] = setting("transmat_prior", moves, (states, states + ends))
-        return fields
-
-    def _chain_priors(self) -> tuple[ArrayLike, ArrayLike]:
-        return self.startprob_prior, self.transmat_prior
-
-    def _chain(self) -> _core.Model:
-        """Return the chain, as a model of a table of log-likelihoods."""
-        emission = {"family": "log_likelihoods", "blank": (self._n_states(),) * 2}
-        return _core.Model(
-            self._fields([emission], () if hasattr(self, "startprob_") else ["start"])
-        )
-
-    def _keep_chain(self, fields: Fields, letters: str) -> None:
-        """Store the chain's parameters among ``letters``."""
-        if "s" in letters:
-            self._learn("startprob_", fields["start"])
-        if "t" in letters:
-            self._learn("transmat_", fields["transitions"])
-            if "end" in fields:
-                self._learn("endprob_", fields["end"])
-
-    def _online(self) -> _core.Online:
-        """Return what training so far leaves for further updates, such as its smoothing."""
-        return self._learned.get("online") or _core.Online()
 
     def _hook_rows(self, rows: Table) -> Array:
         """Return observations as the array that hooks are given."""
@@ -343,14 +193,6 @@ class BaseHMM(Checking):
         self.n_features_in_ = rows.shape[1]
         self._init(rows, sequences.sizes())
 
-    def _stopping(self, n_rows: float) -> Stopping:
-        """Begin a fit: choose when it stops, and start the series of samples again."""
-        given, learned = self.__dict__, self._learned
-        stopping = Stopping(self.monitor_, given["tol"], given["n_iter"], self.verbose, n_rows)
-        learned["tol"], learned["n_iter"] = self.monitor_.tol, stopping.iterations
-        learned.pop("random_state", None)
-        return stopping
-
     def _log_prior(self) -> float:
         return self._online().log_prior(self._chain(), self._kinds(self.params))
 
@@ -367,8 +209,9 @@ class BaseHMM(Checking):
                 logs = self._hook_table(rows[start:end])
                 step = Pass(model, sequence.data([(logs, False)], threads), index, scaled)
                 objective += weight * step.statistics.log_likelihood
+                lattice = exponential(logs) if scaled else logs
                 with np.errstate(under="ignore"):
-                    lattice, posteriors = np.exp(logs) if scaled else logs, weight * step.posteriors
+                    posteriors = weight * step.posteriors
                 forward, backward = Lattice(step, backward=False), Lattice(step, backward=True)
                 self._accumulate_sufficient_statistics(
                     stats, rows[start:end], lattice, posteriors, forward, backward
@@ -390,20 +233,17 @@ class BaseHMM(Checking):
         return self._chain(), sequences.data([(logs, False)], self._threads())
 
     def _count_parameters(self) -> int:
-        counts = getattr(self, "_get_n_fit_scalars_per_param", lambda: None)()
-        if counts is None:
+        if not hasattr(self, "_get_n_fit_scalars_per_param"):
             raise NotImplementedError("define _get_n_fit_scalars_per_param to use aic and bic")
-        return int(sum(counts.values()))
+        return int(sum(self._get_n_fit_scalars_per_param().values()))
 
     def _simulate(
         self, length: int, random_state: Seed, first: int | None, covariates: Floats | None
     ) -> tuple[Array, Array]:
         self._check()
         # The library draws the states, with an emission of one symbol as a placeholder.
-        placeholder, drawn = (
-            {"family": "categorical", "blank": (self.n_components, 1)},
-            seed(random_state),
-        )
+        placeholder = {"family": "categorical", "blank": (self.n_components, 1)}
+        drawn = seed(random_state)
         states = _core.Model(self._fields([placeholder])).sample(length, drawn, first)[1]
         source = np.random.RandomState(np.random.MT19937(drawn))
         rows = [self._generate_sample_from_state(state, random_state=source) for state in states]

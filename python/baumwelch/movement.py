@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from . import _core
 from ._grouping import grouped
 from ._parameters import floats
-from ._sequences import Sequences, _lengths
+from ._sequences import Sequences, read_lengths
 from ._tables import Frame
 from ._types import Floats
 
@@ -53,7 +53,7 @@ def steps_and_angles(
         raise ValueError(f"x and y must be flat and equally long, not {east.shape}, {north.shape}")
     positions, order = np.column_stack([east, north]), None
     if sequence is None:
-        sizes = Sequences(positions, None if lengths is None else _lengths(lengths)).sizes()
+        sizes = Sequences(positions, read_lengths(lengths)).sizes()
     elif lengths is not None or np.shape(sequence) != east.shape:
         raise ValueError("sequence needs a label for each position, and then no lengths")
     else:

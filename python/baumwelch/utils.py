@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ._logarithms import log_sum
 from ._types import Floats
 
 __all__ = ["fill_covars", "log_normalize", "normalize"]
@@ -22,8 +23,7 @@ def log_normalize(a: Floats, axis: int | None = None) -> None:
     if (a.size if axis is None else a.shape[axis]) == 1:
         a[...] = 0
         return
-    with np.errstate(under="ignore"):
-        totals = np.logaddexp.reduce(a, axis, keepdims=True)
+    totals = np.expand_dims(log_sum(a, axis), () if axis is None else axis)
     np.subtract(a, totals, out=a, where=totals != -np.inf)
 
 

@@ -15,7 +15,7 @@ from distributed import Client, Future, default_client
 
 from .. import _core
 from .._reader import Reader
-from .._shards import Result, Shards, Summary, arguments_of, blamed_on, read, summarise
+from .._shards import Outline, Result, Shards, arguments_of, blamed_on, outline_of, read
 from .._tables import adopt
 from ..base import BaseHMM
 from ._frames import Regrouped, numbered_like
@@ -77,8 +77,8 @@ class Cluster(Shards):
         results = self._map(_call, self._shards, model, method, by_partition is not None)
         return by_partition.restore(results) if by_partition else results
 
-    def _summaries(self, reader: Reader) -> list[Summary | None]:
-        return self._gather(self._map(_summarise, self._shards, reader))
+    def _outlines(self, reader: Reader) -> list[Outline | None]:
+        return self._gather(self._map(_outline, self._shards, reader))
 
     def lay_out(self, reader: Reader) -> None:
         self._laid_out = self._map(LaidOut, self._shards, reader, self._threads)
@@ -163,8 +163,8 @@ def _apply(bound: _Bound, shard: Any, index: int) -> Any:
         return bound.task(shard, index, *bound.shared)
 
 
-def _summarise(shard: Any, index: int, reader: Reader) -> Summary | None:
-    return summarise(shard, reader)
+def _outline(shard: Any, index: int, reader: Reader) -> Outline | None:
+    return outline_of(shard, reader)
 
 
 def _visit(shard: LaidOut, index: int, visit: Callable[[int, _core.Data], Any]) -> Any:

@@ -16,7 +16,8 @@ from ._emission import Emission
 from ._regressed import Regressed
 
 COVARIANCE_TYPES = frozenset(("spherical", "diag", "full", "tied"))
-_MATRICES = frozenset(("full", "tied"))
+#: The types whose covariances are matrices.
+MATRICES = frozenset(("full", "tied"))
 
 
 @dataclass(eq=False, kw_only=True)
@@ -43,14 +44,14 @@ class Gaussian(Regressed, family="gaussian", covariances="covars"):
 
     def _add_settings(self, fields: Fields, n_states: int, size: int) -> None:
         kind = self.covariance_type
-        shape, groups = _covars_shape(kind, (n_states,), size), 1 if kind == "tied" else n_states
+        shape, groups = covars_shape(kind, (n_states,), size), 1 if kind == "tied" else n_states
         scatter: Setting = 0.0
         excess: Any
         if kind == "spherical" and np.ndim(self.covars_prior) == 2:  # type: ignore[arg-type]
             scatter = floats("covars_prior", self.covars_prior).mean(axis=1)
         elif self.covars_prior is not None:
             scatter = setting("covars_prior", self.covars_prior, shape)
-        if kind in _MATRICES:
+        if kind in MATRICES:
             mean_weight = _per_component(self.means_weight, (n_states,))
             excess = setting("covars_weight", self.covars_weight, (groups,)) - size
         else:
@@ -65,17 +66,17 @@ class Gaussian(Regressed, family="gaussian", covariances="covars"):
     @classmethod
     def _parameters(cls, fields: Fields) -> dict[str, Floats]:
         kind, (n_states, width) = fields["covariance_type"], fields["means"].shape
-        shape = _covars_shape(kind, (n_states,), width)
+        shape = covars_shape(kind, (n_states,), width)
         covars = fields["covariances"].reshape(shape)
         return {"means": fields["means"], "covars": covars} | cls._slopes(fields)
 
     @classmethod
     def _settings(cls, fields: Fields) -> dict[str, Any]:
         kind, (n_states, width) = fields["covariance_type"], fields["means"].shape
-        shape = _covars_shape(kind, (n_states,), width)
+        shape = covars_shape(kind, (n_states,), width)
         scatter = reshaped(fields["scatter"], *shape)
-        weight = reshaped(fields["count"], *((-1,) if kind in _MATRICES else shape))
-        offset = width if kind in _MATRICES else 1
+        weight = reshaped(fields["count"], *((-1,) if kind in MATRICES else shape))
+        offset = width if kind in MATRICES else 1
         return {
             "covariance_type": kind,
             "min_covar": fields["min_variance"],
@@ -108,16 +109,16 @@ class GaussianMixture(Emission, family="gaussian_mixture", covariances="covars")
             return table("weights_", value, parts)
         if field == "means":
             return table("means_", value, (*parts, self._width() or 1))
-        covars = table("covars_", value, _covars_shape(kind, parts, size))
+        covars = table("covars_", value, covars_shape(kind, parts, size))
         return covars.reshape(n_states if kind == "tied" else n_states * self.n_mix, -1)
 
     def _add_settings(self, fields: Fields, n_states: int, size: int) -> None:
         kind, parts = self.covariance_type, (n_states, count("n_mix", self.n_mix))
         groups = n_states if kind == "tied" else n_states * self.n_mix
         mean_weight = _per_component(self.means_weight, parts)
-        if kind not in _MATRICES and not isinstance(mean_weight, float):
+        if kind not in MATRICES and not isinstance(mean_weight, float):
             mean_weight = np.repeat(mean_weight, size)
-        scatter, imagined = self._covariance_prior(_covars_shape(kind, parts, size), size)
+        scatter, imagined = self._covariance_prior(covars_shape(kind, parts, size), size)
         fields["covariance_type"], fields["min_variance"] = kind, self.min_covar
         fields["components"] = self.n_mix
         fields["weight_prior"] = setting("weights_prior", self.weights_prior, parts)
@@ -128,11 +129,13 @@ class GaussianMixture(Emission, family="gaussian_mixture", covariances="covars")
 
     def _covariance_prior(self, shape: tuple[int, ...], width: int) -> tuple[Setting, Setting]:
         """Return the scatter and the count. None, in either setting, adds nothing."""
-        is_matrix = self.covariance_type in _MATRICES
+        is_matrix = self.covariance_type in MATRICES
         scale, offset = _conventions(self.covariance_type, self.n_mix, width)
         # The matrix types take an inverse Wishart's scale and degrees of freedom, in that order;
         # the others take an inverse gamma's shape and scale.
-        spread, degrees = ("covars_prior", "covars_weight")[:: 1 if is_matrix else -1]
+        spread, degrees = "covars_prior", "covars_weight"
+        if not is_matrix:
+            spread, degrees = degrees, spread
         scatter: Setting = 0.0
         imagined: Setting = 0.0
         if (value := getattr(self, spread)) is not None:
@@ -144,7 +147,7 @@ class GaussianMixture(Emission, family="gaussian_mixture", covariances="covars")
     @classmethod
     def _parameters(cls, fields: Fields) -> dict[str, Floats]:
         parts, width = fields["weights"].shape, fields["means"].shape[1]
-        shape = _covars_shape(fields["covariance_type"], parts, width)
+        shape = covars_shape(fields["covariance_type"], parts, width)
         return {
             "weights": fields["weights"],
             "means": fields["means"].reshape(*parts, width),
@@ -154,8 +157,8 @@ class GaussianMixture(Emission, family="gaussian_mixture", covariances="covars")
     @classmethod
     def _settings(cls, fields: Fields) -> dict[str, Any]:
         kind, parts = fields["covariance_type"], fields["weights"].shape
-        width, is_matrix = fields["means"].shape[1], kind in _MATRICES
-        shape = _covars_shape(kind, parts, width)
+        width, is_matrix = fields["means"].shape[1], kind in MATRICES
+        shape = covars_shape(kind, parts, width)
         scale, offset = _conventions(kind, parts[1], width)
         scatter = reshaped(fields["scatter"], *shape)
         imagined = reshaped(fields["count"], *(shape[:-2] if is_matrix else shape))
@@ -176,7 +179,7 @@ class GaussianMixture(Emission, family="gaussian_mixture", covariances="covars")
 
 def compact_covars(value: ArrayLike | None, kind: str, n_states: int, width: int) -> Floats:
     """Return a Gaussian's covariances in the compact shape of their type, from that or the full."""
-    shape = _covars_shape(kind, (n_states,), width)
+    shape = covars_shape(kind, (n_states,), width)
     covars = floats("covars_", value)
     if covars.shape == shape:
         return covars
@@ -202,8 +205,17 @@ def compact_covars(value: ArrayLike | None, kind: str, n_states: int, width: int
     return table(f"{kind} covars_", covars, shape)
 
 
-def _covars_shape(kind: str, components: tuple[int, ...], width: int) -> tuple[int, ...]:
-    """``components`` is (states,) or (states, parts); tied ones share along its last axis."""
+def require_covariance_type(kind: str) -> None:
+    """Raise ValueError unless this is one of the four types."""
+    if kind not in COVARIANCE_TYPES:
+        raise ValueError(f"covariance_type must be one of {sorted(COVARIANCE_TYPES)}, not {kind!r}")
+
+
+def covars_shape(kind: str, components: tuple[int, ...], width: int) -> tuple[int, ...]:
+    """Return the compact shape of the covariances of a type.
+
+    ``components`` is (states,) or (states, parts). Tied ones share a matrix along its last axis.
+    """
     match kind:
         case "diag":
             return (*components, width)
@@ -211,9 +223,8 @@ def _covars_shape(kind: str, components: tuple[int, ...], width: int) -> tuple[i
             return components
         case "full":
             return (*components, width, width)
-        case "tied":
-            return (*components[:-1], width, width)
-    raise ValueError(f"covariance_type must be one of {sorted(COVARIANCE_TYPES)}, not {kind!r}")
+    require_covariance_type(kind)
+    return (*components[:-1], width, width)
 
 
 def _conventions(kind: str, n_mix: int, width: int) -> tuple[float, float]:

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _core, _covariates, _hooks
+from .._logarithms import exponential, logarithm
 from .._parameters import seed
 from .._reader import Reader
 from .._selectors import selectors
@@ -114,8 +115,7 @@ class BuiltIn(BaseHMM):
         return self._compiled(reader).log_likelihoods(data)
 
     def _compute_likelihood(self, X: Array) -> Floats:
-        with np.errstate(under="ignore"):
-            return np.exp(BuiltIn._compute_log_likelihood(self, X))
+        return exponential(BuiltIn._compute_log_likelihood(self, X))
 
     def _generate_sample_from_state(self, state: int, random_state: np.random.RandomState) -> Any:
         return self._sampled(1, random_state, state)[0][0]
@@ -176,8 +176,7 @@ class BuiltIn(BaseHMM):
         in_logs = _hooks.LOG_LIKELIHOOD.replaced(self, BuiltIn)
         if in_logs or not _hooks.PLAIN_LIKELIHOOD.replaced(self, BuiltIn):
             return super()._hook_table(rows)
-        with np.errstate(divide="ignore"):
-            return np.log(self._compute_likelihood(rows))
+        return logarithm(self._compute_likelihood(rows))
 
     def _log_prior(self) -> float:
         return self._online().log_prior(self._constrained(), self._kinds(self.params))

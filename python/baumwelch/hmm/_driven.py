@@ -4,10 +4,9 @@ from collections.abc import Container, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from .. import _core
 from .._covariates import Covariate, from_json, names_in, to_json
 from .._parameters import floats
-from .._selectors import selectors
+from .._selectors import fixed_names
 from .._types import Fields, Floats
 from ._training import ByKeyword
 
@@ -59,7 +58,7 @@ class Driven(ByKeyword):
         self.covariates_ = from_json(fields["covariates"]) if "covariates" in fields else []
 
     def _fixes(self, table: str) -> bool:
-        return any(_core.parse_selector(it)[1] == table for it in selectors("fixed", self.fixed))
+        return table in fixed_names(self.fixed)
 
     def _fields(self, emissions: list[Fields], unset: Container[str] = ()) -> Fields:
         if self.stationary and not hasattr(self, "startprob_"):

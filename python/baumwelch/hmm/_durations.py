@@ -6,7 +6,7 @@ from typing import Any
 
 from .. import _core
 from .._parameters import count, floats, state_rows, table
-from .._selectors import selectors
+from .._selectors import fixed_names
 from .._sequences import Sequences
 from .._types import Fields, Floats
 from ._start import Start
@@ -53,7 +53,7 @@ class SemiMarkov(ByKeyword):
         return [] if self.durations is None else _core.duration_tables(self._laws())
 
     def _fixed_duration_tables(self) -> list[str]:
-        fixed = {_core.parse_selector(it)[1] for it in selectors("fixed", self.fixed)}
+        fixed = fixed_names(self.fixed)
         return [name for name in self._duration_tables() if fixed & {name, "durations"}]
 
     def _start(self, initialise: str) -> Start:

@@ -335,11 +335,15 @@ class Trainable(Uncertain):
         stopping.record(fit.history)
         stopping.warn_at_cap(fit.reached_cap)
         self.unvisited_states_, self.collapsed_states_ = fit.unvisited, fit.collapsed
-        if self.unvisited_states_:
+        self._report(fit)
+
+    def _report(self, fit: _core.Fit) -> None:
+        """Tell the user what is wrong with a finished fit."""
+        if fit.unvisited:
             _log.warning("no observation falls to states %s; try fewer states", fit.unvisited)
         for sentence in fit.runaway:
             _log.warning("%s", sentence)
-        if self.collapsed_states_:
+        if fit.collapsed:
             _log.warning(
                 "states %s have collapsed onto tied values, so the likelihood means little; "
                 "set min_covar or covars_prior, or let the fit choose its start",

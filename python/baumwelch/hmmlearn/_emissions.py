@@ -9,14 +9,15 @@ from sklearn.utils.validation import check_random_state
 
 from .. import _core
 from .._hooks import overrides
+from .._logarithms import logarithm
 from .._types import Array, Fields, Floats
 from ..emissions import Categorical
+from ..emissions._normal import MATRICES, require_covariance_type
 from ..utils import fill_covars
 from ._estimator import Statistics, _AbstractHMM
 from ._inference import draw
-from ._library import MATRICES, Moments, about_origin, data_of, emitter, gaussian, raw_moments
-from ._passes import logarithm
-from ._utils import _validate_covars, require_covariance_type
+from ._library import Moments, about_origin, data_of, emitter, gaussian, raw_moments
+from ._utils import _validate_covars
 
 #: hmmlearn keeps the best of this many runs of k-means.
 _KMEANS_RUNS = 10

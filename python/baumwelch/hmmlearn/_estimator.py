@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from .. import _core
 from .._lattices import Lattice
+from .._logarithms import exponential
 from .._types import Array, Floats
 from . import _hmmc
 from ._inference import (
@@ -23,7 +24,7 @@ from ._inference import (
     observations,
 )
 from ._monitor import ConvergenceMonitor
-from ._passes import Chain, exponential
+from ._passes import Chain
 
 #: Programs silence hmmlearn by this name.
 log = logging.getLogger("hmmlearn.base")

@@ -7,11 +7,12 @@ from numpy.typing import ArrayLike
 
 from .._types import Array
 from ..emissions import Gaussian
+from ..emissions._normal import MATRICES, require_covariance_type
 from ._em import BaseHMM
 from ._emissions import BaseGaussianHMM, clustered, second_key, total_covariance
 from ._estimator import Statistics, configure
-from ._library import MATRICES, Moments, at_origin, emitter, gaussian, maximised
-from ._utils import distribute_covar_matrix_to_match_covariance_type, require_covariance_type
+from ._library import Moments, at_origin, emitter, gaussian, maximised
+from ._utils import distribute_covar_matrix_to_match_covariance_type
 
 #: hmmlearn estimates a variance as if from at least this many rows.
 _LEAST_ROWS = 1e-5

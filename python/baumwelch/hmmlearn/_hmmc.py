@@ -4,8 +4,9 @@ import numpy as np
 
 from .._core import sequential_viterbi
 from .._lattices import log_pair_sums
+from .._logarithms import exponential, log_sum, logarithm
 from .._types import Floats, States
-from ._passes import Chain, exponential, logarithm
+from ._passes import Chain
 
 __all__ = [
     "backward_log",
@@ -21,7 +22,7 @@ __all__ = [
 def forward_log(start: Floats, transitions: Floats, logs: Floats) -> tuple[float, Floats]:
     """Return the log-likelihood and log alpha."""
     forward = Chain(start, transitions).log_lattice(logs, backward=False)
-    return float(np.logaddexp.reduce(forward[-1])), forward
+    return float(log_sum(forward[-1])), forward
 
 
 def backward_log(start: Floats, transitions: Floats, logs: Floats) -> Floats:
@@ -36,8 +37,7 @@ def forward_scaling(
     log_likelihood, forward = forward_log(start, transitions, logarithm(likelihoods))
     if log_likelihood == -np.inf:
         raise ValueError("the sequence is impossible, or its likelihoods underflow")
-    with np.errstate(under="ignore"):
-        totals = np.logaddexp.reduce(forward, axis=1)
+    totals = log_sum(forward, axis=1)
     factors = exponential(-np.diff(totals, prepend=0))
     return log_likelihood, exponential(forward - totals[:, None]), factors
 
@@ -55,8 +55,7 @@ def compute_log_xi_sum(
 ) -> Floats:
     """Return the logarithms of the expected transitions, from lattices of logarithms."""
     sums = log_pair_sums(forward, logarithm(transitions), backward, logs)
-    with np.errstate(under="ignore"):
-        return np.subtract(sums, np.logaddexp.reduce(forward[-1]))
+    return sums - log_sum(forward[-1])
 
 
 def compute_scaling_xi_sum(

@@ -18,12 +18,13 @@ from .. import _core
 from .._hooks import overrides
 from .._inference import DECODER_ALGORITHMS
 from .._lattices import Lattice
-from .._sequences import Sequences, _lengths
+from .._logarithms import exponential, logarithm
+from .._sequences import Sequences, read_lengths
 from .._types import Array, Fields, Floats, States
 from ..utils import log_normalize, normalize
 from . import _hmmc
 from ._library import data_of, emitter
-from ._passes import Chain, ChainPass, exponential, logarithm
+from ._passes import Chain, ChainPass
 from ._utils import split_X_lengths
 
 Answer = TypeVar("Answer")
@@ -77,7 +78,7 @@ class Inference(BaseEstimator):
         if algorithm == "map" and not overrides(self, ("_decode_map",)):
             return _likeliest(self.score_samples(rows, lengths)[1])
         if algorithm == "viterbi" and not overrides(self, (*LIKELIHOOD_HOOKS, "_decode_viterbi")):
-            sizes = Sequences(rows, None if lengths is None else _lengths(lengths)).sizes()
+            sizes = Sequences(rows, read_lengths(lengths)).sizes()
             logs = self._compute_log_likelihood(rows)
             # Symbols in several columns make several steps of each row.
             steps = (sizes * (len(logs) // len(rows))).tolist()
@@ -191,7 +192,7 @@ def library_model(model: Inference) -> _core.Model:
 
 def library_data(model: Inference, X: Array, lengths: ArrayLike | None) -> _core.Data:
     """Return sequences as the library reads them."""
-    return data_of(X, model._reads_integers, None if lengths is None else _lengths(lengths))
+    return data_of(X, model._reads_integers, read_lengths(lengths))
 
 
 def in_library(

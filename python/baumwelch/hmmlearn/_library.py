@@ -9,9 +9,9 @@ from numpy.typing import ArrayLike
 from .. import _core
 from .._types import Array, Fields, Floats
 from ..emissions import Gaussian
+from ..emissions._normal import MATRICES
 from ..utils import normalize
 
-MATRICES = ("full", "tied")
 #: What hmmlearn adds to the diagonal of a singular covariance matrix when it evaluates it.
 _JITTER = 1e-7
 

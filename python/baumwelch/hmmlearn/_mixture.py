@@ -7,9 +7,10 @@ from numpy.typing import ArrayLike
 
 from .. import _core
 from .._hooks import overrides
+from .._logarithms import exponential, log_sum, logarithm
 from .._types import Array, Fields, Floats
 from ..emissions import GaussianMixture
-from ..emissions._normal import _covars_shape
+from ..emissions._normal import MATRICES, covars_shape
 from ..utils import fill_covars, log_normalize
 from ._em import BaseHMM, require_shape
 from ._emissions import (
@@ -22,7 +23,6 @@ from ._emissions import (
 )
 from ._estimator import Statistics, configure, log
 from ._library import (
-    MATRICES,
     Moments,
     about_origin,
     at_origin,
@@ -32,7 +32,6 @@ from ._library import (
     evaluable,
     maximised,
 )
-from ._passes import exponential, logarithm
 from ._utils import variances_of
 from .stats import log_multivariate_normal_density
 
@@ -101,7 +100,7 @@ class GMMHMM(BuiltIn, BaseHMM):
         if self._needs_init("c", "covars_"):
             total = total_covariance(X, self.min_covar)
             each = {"diag": total.diagonal(), "spherical": total.mean()}.get(kind, total)
-            self.covars_ = np.full(_covars_shape(kind, parts, self.n_features), each)
+            self.covars_ = np.full(covars_shape(kind, parts, self.n_features), each)
 
     def _init_covar_priors(self) -> None:
         for name, value in default_priors(self).items():
@@ -110,7 +109,7 @@ class GMMHMM(BuiltIn, BaseHMM):
 
     def _fix_priors_shape(self) -> None:
         parts, width = (self.n_components, self.n_mix), self.n_features
-        covars = _covars_shape(self.covariance_type, parts, width)
+        covars = covars_shape(self.covariance_type, parts, width)
         weights = covars[:-2] if self.covariance_type in MATRICES else covars
         shapes = parts, (*parts, width), parts, covars, weights
         for name, shape in zip(("weights_prior", *_PRIORS), shapes, strict=True):
@@ -126,7 +125,7 @@ class GMMHMM(BuiltIn, BaseHMM):
         require_shape(self, "weights_", parts)
         self._check_sum_1("weights_")
         require_shape(self, "means_", (*parts, self.n_features))
-        require_shape(self, "covars_", _covars_shape(kind, parts, self.n_features))
+        require_shape(self, "covars_", covars_shape(kind, parts, self.n_features))
         if (least := variances_of(self.covars_, kind in MATRICES).min()) < 0:
             raise ValueError(f"{kind!r} covars_ must be positive{'-definite' * (kind in MATRICES)}")
         if least == 0:
@@ -140,7 +139,7 @@ class GMMHMM(BuiltIn, BaseHMM):
         if overrides(self, ("_compute_log_weighted_gaussian_densities",)):
             states = range(self.n_components)
             parts = [self._compute_log_weighted_gaussian_densities(X, state) for state in states]
-            return np.asarray(np.logaddexp.reduce(parts, axis=2).T)
+            return log_sum(parts, axis=2).T
         logs = _emitter(self).log_likelihoods(data_of(X, discrete=False))
         return logs + logarithm(np.sum(self.weights_, axis=1))
 

@@ -74,15 +74,3 @@ class ChainPass(Pass):
     def log_lattice(self, backward: bool) -> Floats:
         """Return log alpha or log beta."""
         return self._chain.log_lattice(self._logs, backward)
-
-
-def logarithm(values: ArrayLike) -> Floats:
-    """Return natural logarithms, with no warning about zeros."""
-    with np.errstate(divide="ignore"):
-        return np.log(values, dtype=np.float64)
-
-
-def exponential(logs: ArrayLike) -> Floats:
-    """Invert `logarithm`, with no warning about underflow."""
-    with np.errstate(under="ignore"):
-        return np.exp(logs, dtype=np.float64)

@@ -3,16 +3,16 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._sequences import Sequences, _lengths
+from .._sequences import Sequences, read_lengths
 from .._types import Array, Floats
-from ..emissions._normal import COVARIANCE_TYPES
+from ..emissions._normal import MATRICES, require_covariance_type
 
 
 def split_X_lengths(X: Array, lengths: ArrayLike | None) -> list[Array]:
     """Return the rows of each sequence."""
     if lengths is None:
         return [X]
-    return [X[first:end] for first, end in Sequences(X, _lengths(lengths)).bounds()]
+    return [X[first:end] for first, end in Sequences(X, read_lengths(lengths)).bounds()]
 
 
 def distribute_covar_matrix_to_match_covariance_type(
@@ -27,16 +27,10 @@ def distribute_covar_matrix_to_match_covariance_type(
     return np.stack([each] * n_components)
 
 
-def require_covariance_type(kind: str) -> None:
-    """Raise ValueError unless this is one of the four types."""
-    if kind not in COVARIANCE_TYPES:
-        raise ValueError(f"covariance_type must be one of {sorted(COVARIANCE_TYPES)}, not {kind!r}")
-
-
 def _validate_covars(covars: Array, covariance_type: str, n_components: int) -> None:
     """Raise ValueError unless these are covariances in the compact shape of their type."""
     require_covariance_type(kind := covariance_type)
-    is_matrix = kind in ("full", "tied")
+    is_matrix = kind in MATRICES
     if kind == "spherical":
         fits = covars.shape[:1] == (n_components,)
     else:

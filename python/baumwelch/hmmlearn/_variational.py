@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_random_state
 
 from .. import _core
 from .._hooks import overrides
+from .._logarithms import exponential, logarithm
 from .._types import Array, Fields, Floats
 from ..emissions._emission import FAMILIES
 from ..vhmm._tables import ROLES, Table, tables
@@ -19,7 +20,6 @@ from ._em import require_shape, warn_if_underdetermined
 from ._estimator import EM_HOOKS, SEQUENCE_HOOKS, Statistics, _AbstractHMM, configure, enter_counts
 from ._inference import is_scaled, library_data
 from ._library import emitter
-from ._passes import exponential, logarithm
 
 
 class Posterior(NamedTuple):

@@ -15,6 +15,7 @@ from .._parameters import table
 from .._types import Array, Fields, Floats
 from ..emissions import Gaussian
 from ..emissions._normal import COVARIANCE_TYPES as COVARIANCE_TYPES
+from ..emissions._normal import MATRICES, require_covariance_type
 from ..vhmm._tables import ROLES
 from ._em import require_state_rows
 from ._emissions import (
@@ -28,8 +29,8 @@ from ._emissions import (
 )
 from ._estimator import Statistics, configure
 from ._inference import library_data
-from ._library import MATRICES, Moments, at_origin, data_of
-from ._utils import distribute_covar_matrix_to_match_covariance_type, require_covariance_type
+from ._library import Moments, at_origin, data_of
+from ._utils import distribute_covar_matrix_to_match_covariance_type
 from ._variational import VariationalBaseHMM, begin, lacks, posterior_of
 
 __all__ = ["VariationalCategoricalHMM", "VariationalGaussianHMM"]

@@ -7,7 +7,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _core, _hooks
-from .._monitor import Stopping
 from .._reader import Survey
 from .._sequences import Sequences
 from .._types import Evidence, Fields, Observations
@@ -186,10 +185,7 @@ class Variational(Trainable):
         self._learned["wishart_variances"] = fields["variational"]["wishart_variances"]
         self.empty_states_ = fields["variational"]["empty_states"]
 
-    def _keep_fit(self, start: Start, fit: _core.Fit, stopping: Stopping) -> None:
-        self._keep(start, fit.model, _ALL, fit.online)
-        stopping.record(fit.history)
-        stopping.warn_at_cap(fit.reached_cap)
-        self.unvisited_states_, self.collapsed_states_ = fit.unvisited, fit.collapsed
+    def _report(self, fit: _core.Fit) -> None:
+        """Store the lower bound. Empty states are expected here, so there is no warning."""
         if fit.history:
             self.lower_bound_, self.empty_states_ = fit.history[-1], fit.unvisited

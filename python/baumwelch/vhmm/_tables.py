@@ -8,7 +8,7 @@ import numpy as np
 from .._parameters import floats, setting, table
 from .._types import Fields, Floats
 from ..emissions import Emission
-from ..emissions._normal import _covars_shape
+from ..emissions._normal import MATRICES, covars_shape
 
 ROLES = ("prior", "posterior")
 #: For each family and table: the library's name, the name here, and the parameter that it is for.
@@ -52,7 +52,7 @@ class Table(NamedTuple):
             case "means":
                 return states, width
             case "scales":
-                return _covars_shape(kind, (states,), width)
+                return covars_shape(kind, (states,), width)
         return () if (self.name, kind) == ("dof", "tied") else (states,)
 
     def spread(self, value: Any, model: Fields) -> Floats:
@@ -60,7 +60,7 @@ class Table(NamedTuple):
         shape = self.shape(model)
         value = setting(f"{self.stem}_prior", value, shape)
         kind = self.within(model).get("covariance_type")
-        if isinstance(value, float) and self.name == "scales" and kind in ("full", "tied"):
+        if isinstance(value, float) and self.name == "scales" and kind in MATRICES:
             value = value * np.eye(shape[-1])
         return np.broadcast_to(value, shape)
 
