@@ -29,10 +29,43 @@ def test_each_step_is_shaded_by_its_state():
     model, (X, _) = make("diag"), draw("diag", [80])
     model.state_names_ = ["$\\bad{$", "_low", "high"]
     ax = plot.states(model, pd.DataFrame(X, pd.date_range("2020", periods=80), ["x", "y"]))
-    assert_array_equal(np.transpose([line.get_ydata() for line in ax.lines]), X)
+    assert_array_equal(np.transpose([it.lines[0].get_ydata() for it in ax.child_axes]), X)
     legend = np.array([patch.get_facecolor() for patch in ax.get_legend().get_patches()])
     (mesh,) = ax.collections
     assert_allclose(mesh.to_rgba(mesh.get_array()).reshape(-1, 4), legend[model.predict(X)])
+
+
+def test_each_column_has_its_own_scale():
+    X = np.random.default_rng(0).normal(size=(60, 10)) * 10.0 ** np.arange(-2, 8)
+    table = pd.DataFrame(X, columns=list("abcdefghij"))
+    model = hmm.GaussianHMM(2, random_state=0).fit(table)
+    ax = plot.states(model, table)
+    assert [strip.get_ylabel() for strip in ax.child_axes] == list("abcdefgh")
+    for strip, values in zip(ax.child_axes, X.T, strict=False):
+        assert 1 < np.ptp(strip.get_ylim()) / np.ptp(values) < 1.5
+        assert strip.get_xlim() == ax.get_xlim() == (-0.5, 59.5)
+    assert_array_equal(plot.states(model, table, columns="j").lines[0].get_ydata(), table.j)
+
+
+def test_interleaved_sequences_are_named():
+    table = pd.DataFrame({"id": [7, 3] * 20, "x": np.random.default_rng(0).normal(size=40)})
+    model = hmm.GaussianHMM(2, random_state=0).fit(table, sequence="id")
+    ax = plot.states(model, table)
+    (top,) = ax.child_axes
+    assert [it.get_text() for it in top.get_xticklabels()] == ["7", "3"]
+    assert_array_equal(top.get_xticks(), [9.5, 29.5])
+    assert_array_equal(ax.lines[0].get_ydata(), [*table.x[::2], *table.x[1::2]])
+
+
+@pytest.mark.parametrize(("form", "kind"), [("%Y%m%d", int), ("%Y%m", int), ("%Y/%m/%d", str)])
+def test_dates_that_begin_with_the_year_are_read(form, kind):
+    months = pd.date_range("1958-03-01", periods=40, freq="MS")
+    x = np.random.default_rng(0).normal(size=40)
+    table = pd.DataFrame({"date": months.strftime(form).astype(kind), "x": x})
+    model = hmm.MixedHMM(2, [Gaussian("x")], random_state=0).fit(table)
+    assert_array_equal(plot.states(model, table).lines[0].get_xdata(), months)
+    counter = table.assign(date=195801 + np.arange(40))
+    assert_array_equal(plot.states(model, counter).lines[0].get_xdata(), counter.date)
 
 
 def test_long_sequences_take_a_bounded_number_of_stripes():
@@ -49,7 +82,8 @@ def test_a_long_column_of_symbols_is_drawn_as_shares():
 def test_mixed_columns_and_end_probabilities():
     model = mixed(end=True)
     sequences = [frame_of(model.sample(30, random_state=seed)[0]) for seed in range(3)]
-    assert len(plot.states(model, sequences).lines) == 4 + 2
+    ax = plot.states(model, sequences)
+    assert (len(ax.child_axes), len(ax.lines)) == (4, 2)
     (image,) = plot.transitions(model).images
     assert_array_equal(image.get_array(), np.c_[model.transmat_, model.endprob_])
 
@@ -66,7 +100,7 @@ def test_the_axis_has_the_tables_times():
     model.feature_names_in_ = np.array(["x", "y"])
     ax = plot.states(model, table[:30])
     assert ax.get_xlabel() == "day"
-    assert_array_equal(ax.lines[0].get_xdata(), days)
+    assert_array_equal(ax.child_axes[0].lines[0].get_xdata(), days)
     ax = plot.states(model, table, [30, 30])
     assert [it.get_text() for it in ax.get_xticklabels()] == list(table.day[ax.get_xticks()])
 

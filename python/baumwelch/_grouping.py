@@ -10,6 +10,11 @@ from ._tables import Frame, adopt, column, name_of
 from ._types import Array, Evidence, Observations, Table
 
 
+def labels_of(table: Table, sequence: Hashable) -> Array:
+    """Return the column that tells the sequences apart."""
+    return column(table, named_columns(table, [name_of(sequence)], "the sequence column")[0])
+
+
 def grouped(table: Table, sequence: Hashable) -> tuple[Array, Array | None]:
     """Return the lengths of the sequences in order of appearance, and the row of each step.
 
@@ -17,7 +22,7 @@ def grouped(table: Table, sequence: Hashable) -> tuple[Array, Array | None]:
     """
     if isinstance(sequence, list) or getattr(sequence, "ndim", 0) > 0:
         raise ValueError("sequence is the name of a column of the table, not the labels themselves")
-    cells = column(table, named_columns(table, [name_of(sequence)], "the sequence column")[0])
+    cells = labels_of(table, sequence)
     if cells.dtype.kind in "OUST":
         cells = np.where((codes := distinct_text(cells)[1]) < 0, np.nan, codes)
     labels = cells.ravel()

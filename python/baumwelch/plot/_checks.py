@@ -12,10 +12,8 @@ from numpy.typing import ArrayLike
 from .. import _core
 from .._types import Array, Evidence, Observations
 from ..base import BaseHMM
-from ._common import add_key, literal, panels, state_colours
+from ._common import MOST_COLUMNS, add_key, chosen_columns, literal, panels, state_colours
 
-#: The most columns that are drawn unless the user names them.
-_MOST_COLUMNS = 8
 _BAND = "0.86"
 
 
@@ -36,11 +34,11 @@ def densities(
     """
     compiled, data = model._prepare(X, lengths, evidence)
     names = model._names_read(X, evidence, compiled.width)
-    most = _MOST_COLUMNS if columns is None else compiled.width
+    most = MOST_COLUMNS if columns is None else compiled.width
     found = {names[it["column"]]: it for it in json.loads(_core.histograms(compiled, data, most))}
     if not found:
         raise ValueError("the model reads only symbols or marks, which have no density")
-    chosen = _chosen(found, columns)
+    chosen = chosen_columns(found, columns)
     axes = panels(axes, len(chosen), 1, 8)[:, 0]
     for ax, (name, histogram) in zip(axes, chosen, strict=True):
         points, expected = histogram["points"], np.array(histogram["expected"])
@@ -51,8 +49,7 @@ def densities(
         total = ax.plot(points, expected.sum(axis=0), "k--", linewidth=0.8, label="all states")
         # A narrow state could dwarf the bars.
         ax.set_ylim(0, min(ax.get_ylim()[1], 1.5 * max(histogram["counts"]) or 1))
-        outside = f" ({histogram['outside']:,} too far out to show)" * bool(histogram["outside"])
-        ax.set(xlabel=literal(name) + outside, ylabel="rows in each bin")
+        ax.set(xlabel=literal(name) + _left_out(histogram), ylabel="rows in each bin")
     add_key(model, axes[0], total)
     return np.asarray(axes)
 
@@ -71,7 +68,7 @@ def residuals(
     They are those that ``model.diagnose`` tests, with its verdict above them. The grey bands hold
     95% of the points under the model. By default the first eight columns are drawn.
     """
-    chosen = _chosen(model._diagnosis(X, lengths, evidence), columns)
+    chosen = chosen_columns(model._diagnosis(X, lengths, evidence), columns)
     axes = panels(axes, len(chosen), 2, 10)
     for (left, right), (name, check) in zip(axes, chosen, strict=True):
         _draw_quantiles(left, check["quantiles"])
@@ -84,13 +81,11 @@ def residuals(
     return np.asarray(axes)
 
 
-def _chosen(found: dict[str, Any], columns: str | Sequence[str] | None) -> list[tuple[str, Any]]:
-    if columns is None:
-        return list(found.items())[:_MOST_COLUMNS]
-    names = [str(name) for name in np.atleast_1d(columns)]
-    if not names or not set(names) <= found.keys():
-        raise ValueError(f"columns must be some of {list(found)}, not {names}")
-    return [(name, found[name]) for name in names]
+def _left_out(histogram: dict[str, Any]) -> str:
+    """Say which cells have no bar."""
+    kinds = {"zeros": "zeros not shown", "outside": "too far out to show"}
+    notes = [f"{histogram[key]:,.0f} {text}" for key, text in kinds.items() if histogram.get(key)]
+    return f" ({'; '.join(notes)})" if notes else ""
 
 
 def _draw_quantiles(ax: Axes, points: list[dict[str, float]]) -> None:

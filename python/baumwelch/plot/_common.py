@@ -16,6 +16,8 @@ from ..base import BaseHMM
 
 #: Beyond this many states, a legend or a number in each cell would be unreadable.
 MOST_LABELS = 12
+#: The most columns that are drawn unless the user names them.
+MOST_COLUMNS = 8
 #: Longer names lose their middle.
 _LONGEST = 32
 
@@ -27,6 +29,11 @@ def literal(name: object) -> str:
         text = f"{text[: _LONGEST - 11]}…{text[-10:]}"
     text = text.replace("$", r"\$")
     return f" {text}" if text.startswith("_") else text
+
+
+def plain_text(cell: object) -> str:
+    """Spell a cell. A table of nothing but numbers holds whole ones as floats, such as 7.0."""
+    return str(cell).removesuffix(".0") if isinstance(cell, float) else str(cell)
 
 
 def state_labels(model: BaseHMM, prefix: str) -> list[str]:
@@ -55,6 +62,18 @@ def add_key(model: BaseHMM, ax: Axes, others: Sequence[Any] = ()) -> None:
     pairs = zip(colours, state_labels(model, "state "), strict=True)
     handles = [Line2D([], [], color=colour, label=label) for colour, label in pairs]
     ax.legend(handles=[*handles, *others], loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+
+
+def chosen_columns(
+    found: dict[str, Any], columns: str | Sequence[str] | None
+) -> list[tuple[str, Any]]:
+    """Return the entries of the columns that the user names, or else the first few."""
+    if columns is None:
+        return list(found.items())[:MOST_COLUMNS]
+    names = [str(name) for name in np.atleast_1d(columns)]
+    if not names or not set(names) <= found.keys():
+        raise ValueError(f"columns must be some of {list(found)}, not {names}")
+    return [(name, found[name]) for name in names]
 
 
 def panels(axes: Any, rows: int, columns: int, width: float) -> Array:

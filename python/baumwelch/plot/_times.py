@@ -12,20 +12,22 @@ from matplotlib.ticker import MaxNLocator
 from .. import _tables
 from .._covariates import named_columns
 from .._types import Array, Observations
-from ._common import literal
+from ._common import literal, plain_text
 
 _CLOCKS = ("time", "year", "years", "days", "date", "timestamp", "quarter")
-_ISO_DATE = re.compile(r"\d{4}-\d\d(-\d\d([ T][\d:.]+)?)?")
+_YEAR_FIRST = re.compile(r"\d{4}[-/]\d\d([-/]\d\d([ T][\d:.]+)?)?")
+#: A month or a day as one number, such as 202401 or 20240131.
+_PACKED = re.compile(r"((?:1[6-9]|20)\d\d)(0[1-9]|1[0-2])(\d\d)?")
 
 
 def times_of(
-    X: Observations, time: str | None, modelled: Container[str | None]
+    X: Observations, time: str | None, modelled: Container[str]
 ) -> tuple[str, Array | None]:
     """Return the name of the axis, and the time of each row if the table has any."""
     table = _tables.adopt(X)
     if time is not None:
         position = named_columns(table, [time], "the time")[0]
-        return time, _as_times(_tables.column(table, position)[:, 0])
+        return time, _unpacked(_as_times(_tables.column(table, position)[:, 0]))
     if type(table) is not _tables.Frame:
         return "step", None
     index, found = table.index, []
@@ -39,9 +41,10 @@ def times_of(
     dates = [it for it in found if it[1].dtype.kind == "M"]
     clocks = [it for it in found[index is not None and index.name is None :] if _is_clock(it[0])]
     if dates or clocks:
-        return (dates or clocks)[0]
+        name, times = (dates or clocks)[0]
+        return name, _unpacked(times)
     if index is not None and index.dtype.kind in "iuf" and index.is_monotonic_increasing:
-        return index.name or "step", np.asarray(index)
+        return index.name or "step", _unpacked(np.asarray(index))
     return "step", None
 
 
@@ -63,9 +66,24 @@ def _is_clock(name: object) -> bool:
 
 
 def _as_times(cells: Array) -> Array:
-    """Return date objects and ISO text as NumPy's dates, on their own clock; the rest as it is."""
-    if cells.dtype.kind in "OUT" and _ISO_DATE.match(str(cells[0])):
+    """Return dates that begin with the year as NumPy's, on their own clock; the rest as it is."""
+    if cells.dtype.kind in "OUT" and _YEAR_FIRST.match(str(cells[0])):
         with suppress(ValueError, TypeError):
-            found = (_ISO_DATE.match(str(cell)) for cell in cells)
-            return np.array([it[0] if it else "NaT" for it in found], "datetime64[ms]")
+            found = (_YEAR_FIRST.match(str(cell)) for cell in cells)
+            texts = [it[0].replace("/", "-") if it else "NaT" for it in found]
+            return np.array(texts, "datetime64[ms]")
+    return cells
+
+
+def _unpacked(cells: Array) -> Array:
+    """Return whole numbers such as 20240131 as dates, if they all are; the rest as it is."""
+    if cells.dtype.kind not in "iuf":
+        return cells
+    texts = []
+    for number in cells:
+        if (found := _PACKED.fullmatch(plain_text(number))) is None:
+            return cells
+        texts.append("-".join(filter(None, found.groups())))
+    with suppress(ValueError):
+        return np.array(texts, "datetime64[ms]")
     return cells
