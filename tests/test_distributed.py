@@ -31,6 +31,14 @@ def client():
         yield client
 
 
+def test_too_many_parameters_for_the_data(client, caplog):
+    model = hmm.CategoricalHMM(2, random_state=0, **OPTIONS)
+    distributed.fit(model, [np.array([0, 5, 5, 2000] * 10)] * 2, client)
+    assert "degenerate" not in caplog.text
+    distributed.fit(model, np.split(np.arange(80), 2), client)
+    assert "degenerate" in caplog.text
+
+
 def shards_of(X):
     return [delayed(tuple)([part, LENGTHS[:3]]) for part in np.split(X, 10)]
 

@@ -223,10 +223,3 @@ def test_a_multinomial_samples_the_usual_total_of_its_training_rows():
     assert (model.sample(4)[0].sum(axis=1) == 5).all()
     with pytest.raises(ValueError, match="row 1 sums to 6"):
         hmm.MultinomialHMM(1, n_trials=3).fit([[1, 2], [3, 3]])
-
-
-def test_symbols_that_never_occur_do_not_make_a_solution_degenerate(caplog):
-    hmm.CategoricalHMM(2, random_state=0).fit([0, 5, 5, 20_000] * 20)
-    assert "degenerate" not in caplog.text
-    hmm.CategoricalHMM(2, random_state=0).fit(np.arange(80))
-    assert "degenerate" in caplog.text

@@ -60,14 +60,14 @@ def numbers(block: Table, discrete: bool) -> Array:
     try:
         return np.array(block, dtype=np.float64)
     except (TypeError, ValueError):
-        return np.array([_row_numbers(row, index) for index, row in enumerate(block)])
+        return np.array([[_number(cell, row) for cell in cells] for row, cells in enumerate(block)])
 
 
-def _row_numbers(cells: Array, row: int) -> list[float]:
+def _number(cell: Any, row: int) -> float:
     try:
-        return [np.nan if is_missing(cell) else float(cell) for cell in cells]
+        return np.nan if is_missing(cell) else float(cell)
     except (TypeError, ValueError):
-        raise ValueError(f"row {row} is not all numbers: {cells.tolist()}") from None
+        raise ValueError(f"row {row} has {cell!r}, which is not a number") from None
 
 
 def _frame_numbers(frame: Frame) -> Array:

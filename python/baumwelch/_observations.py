@@ -52,6 +52,11 @@ def table_and_lengths(
     if isinstance(X, np.ndarray):
         if X.ndim == 3:
             return X.reshape(len(X) * X.shape[1], X.shape[2]), np.full(len(X), X.shape[1])
+        if isinstance(given, str):
+            raise ValueError(
+                "expected observations, found str. For the characters of a text pass list(text), "
+                "and for a file pass what it holds"
+            )
         if not X.ndim:
             raise ValueError(f"expected observations, found {type(given).__name__}")
         if X.dtype != object or X.ndim != 1 or not X.size or not depth_of(X[0]):

@@ -1,7 +1,8 @@
 """From a user's table to the blocks of numbers that a model's emissions read, and back."""
 
+import re
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -15,6 +16,9 @@ from ._tables import Frame, column_names, name_of, pick
 from ._tables import column as column_of
 from ._types import Array, Floats, Table
 from .emissions import Emission
+
+#: How the library begins its complaint about a cell. It numbers the columns that the model reads.
+_BAD_CELL = re.compile(r"(sequence \d+, position \d+, column) (\d+)(:.*)")
 
 
 @dataclass(slots=True)
@@ -149,6 +153,19 @@ class Reader(Layout):
             return sequences.data(blocks, threads)
         return sequences.data(blocks, threads, self._encoded(sequences.covariates))
 
+    def checked_data(self, sequences: Sequences, threads: int, model: _core.Model) -> _core.Data:
+        """Do what `data` does, and refuse a table's cell by the name of its column.
+
+        Any other fault is left to the call that uses the data. The library scans them only once.
+        """
+        data = self.data(sequences, threads)
+        if self.names and type(sequences.table) is Frame and _complaint(model, data):
+            # Known states and state priors get the same complaint, about their own columns.
+            observations = self.data(replace(sequences, channels=None), threads)
+            if found := _BAD_CELL.fullmatch(_complaint(model, observations)):
+                raise ValueError(f"{found[1]} {self.names[int(found[2])]!r}{found[3]}")
+        return data
+
     def _encoded(self, given: Frame) -> Floats:
         return encoded(given, self.covariates, any(each._n_lags() for each in self.emissions))
 
@@ -174,6 +191,15 @@ class Reader(Layout):
         placed = np.full((len(rows), max(columns) + 1), np.nan, dtype)
         placed[:, columns] = table
         return placed
+
+
+def _complaint(model: _core.Model, data: _core.Data) -> str:
+    """Return why the model cannot read the data, or nothing if it can."""
+    try:
+        model.check(data)
+    except ValueError as error:
+        return str(error)
+    return ""
 
 
 def columns_of(emission: Emission) -> list[Any]:

@@ -1,7 +1,9 @@
 """Choosing the number of states."""
 
+import logging
 import math
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar, Unpack
 
@@ -14,6 +16,8 @@ from ._types import Evidence, Observations
 from .base import BaseHMM
 
 Estimator = TypeVar("Estimator", bound=BaseHMM)
+
+_log = logging.getLogger("baumwelch")
 
 
 @dataclass(frozen=True)
@@ -48,7 +52,8 @@ def select_states(
 ) -> Selection[Estimator]:
     """Fit a clone of ``estimator`` with each number of states, and choose one.
 
-    Without smoothing a state may collapse onto tied values, and then its fit comes last.
+    Without smoothing a state may collapse onto tied values, and then its fit comes last. A warning
+    is logged if a column drifts, or else if the largest number of states wins.
 
     Parameters
     ----------
@@ -82,4 +87,21 @@ def select_states(
     losses = [(row["collapsed"], sign * row[criterion]) for row in table]
     if all(loss == math.inf for _, loss in losses):
         raise ValueError("the held-out data are impossible under every fit; give it a prior")
-    return Selection(models[_core.best_fit(losses)], models, table)
+    best = models[_core.best_fit(losses)]
+    if drifting := _drifting(best, X, lengths, evidence):
+        _log.warning(
+            "the states only cut columns %s into levels, since the values drift; model their "
+            "changes, such as returns in place of prices, or add a lag",
+            drifting,
+        )
+    elif len(models) > 1 and best.n_components == max(it.n_components for it in models):
+        _log.warning("the largest number of states scored best, so a wider range may do better")
+    return Selection(best, models, table)
+
+
+def _drifting(model: BaseHMM, X: Observations, lengths: Any, evidence: Evidence) -> list[str]:
+    """Return the columns that wander like a random walk, which more states always fit better."""
+    # Emissions of one's own have no residuals.
+    with suppress(ValueError):
+        return [it.column for it in model.diagnose(X, lengths, **evidence) if it.fault == "drift"]
+    return []

@@ -79,6 +79,13 @@ def pick(table: Table, positions: list[int]) -> Table:
     return Frame([table.columns[position] for position in positions], names, index=table.index)
 
 
+def head(table: Frame, n_rows: int) -> Frame:
+    """Return the first rows."""
+    if type(columns := table.columns) is np.ndarray:
+        return Frame(columns[:, :n_rows], table.names)
+    return Frame([cells[:n_rows] for cells in columns], table.names)
+
+
 def adopt(X: Any) -> Any:
     """Return a table or a series as a `Frame`, a list as it is, and anything else as an array."""
     if isinstance(X, (list, tuple, Frame)):

@@ -1,5 +1,6 @@
 """What the estimators ask of an emission family."""
 
+import dataclasses
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple, Self
@@ -10,6 +11,7 @@ from numpy.typing import ArrayLike
 from .. import _core
 from .._columns import numbers
 from .._parameters import setting, state_rows
+from .._tables import column_names
 from .._types import Array, Fields, Floats, Table
 
 #: The class of each family, by its name in model files.
@@ -24,7 +26,7 @@ class Parameter(NamedTuple):
     letter: str
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class Emission:
     """The distribution of some columns in each state.
 
@@ -58,6 +60,15 @@ class Emission:
             named = [(name, flat, renamed.get(name, name)) for name, flat in priors]
             cls._priors = [(name, flat, own, getattr(cls, own, None)) for name, flat, own in named]
             cls._family, FAMILIES[family] = family, cls
+
+    def __repr__(self) -> str:
+        """Show the columns, and the other fields that differ from their defaults."""
+        shown = [] if self.columns is None else [repr(self.columns)]
+        for field in dataclasses.fields(self)[1:]:
+            value = getattr(self, field.name)
+            if value is not field.default and not (np.isscalar(value) and value == field.default):
+                shown.append(f"{field.name}={value!r}")
+        return f"{type(self).__name__}({', '.join(shown)})"
 
     def _fields(self, n_states: int, size: int = 0) -> Fields:
         """Return it in the library's terms. With a ``size``, unset tables are left blank."""
@@ -126,7 +137,13 @@ class Emission:
 
     def _encode(self, block: Table) -> Array:
         """Return its columns of the observations as numbers."""
-        return numbers(block, self._discrete)
+        try:
+            return numbers(block, self._discrete)
+        except ValueError as error:
+            if column_names(block) is None:
+                raise
+            remedy = "Leave out columns of dates or labels, and use NaN for missing values"
+            raise ValueError(f"{error}. {remedy}") from None
 
     def _reading(self) -> tuple[Any, ...]:
         """Return everything that `_encode` depends on."""

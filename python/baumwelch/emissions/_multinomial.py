@@ -12,7 +12,7 @@ from .._types import Array, Fields, Table
 from ._emission import Emission
 
 
-@dataclass(eq=False, kw_only=True)
+@dataclass(eq=False, repr=False, kw_only=True)
 class Multinomial(
     Emission, family="multinomial", probabilities="emissionprob", prior="emissionprob_prior"
 ):

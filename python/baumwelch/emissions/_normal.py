@@ -20,7 +20,7 @@ COVARIANCE_TYPES = frozenset(("spherical", "diag", "full", "tied"))
 MATRICES = frozenset(("full", "tied"))
 
 
-@dataclass(eq=False, kw_only=True)
+@dataclass(eq=False, repr=False, kw_only=True)
 class Gaussian(Regressed, family="gaussian", covariances="covars"):
     """A multivariate normal distribution. `baumwelch.hmm.GaussianHMM` describes the arguments.
 
@@ -87,7 +87,7 @@ class Gaussian(Regressed, family="gaussian", covariances="covars"):
         }
 
 
-@dataclass(eq=False, kw_only=True)
+@dataclass(eq=False, repr=False, kw_only=True)
 class GaussianMixture(Emission, family="gaussian_mixture", covariances="covars"):
     """A mixture of normal distributions. `baumwelch.hmm.GMMHMM` describes the arguments."""
 

@@ -15,7 +15,7 @@ _COVARIATE_SLOPES = Parameter("covariate_slopes", "covariate_slopes", "m")
 _LAG_SLOPES = Parameter("lag_slopes", "lag_slopes", "m")
 
 
-@dataclass(eq=False, kw_only=True)
+@dataclass(eq=False, repr=False, kw_only=True)
 class Regressed(Emission):
     """A family whose means may move with covariates and with its own earlier rows.
 

@@ -11,7 +11,7 @@ from ._emission import Emission
 from ._regressed import Regressed
 
 
-@dataclass(eq=False, kw_only=True)
+@dataclass(eq=False, repr=False, kw_only=True)
 class Bernoulli(
     Regressed,
     family="bernoulli",
@@ -26,7 +26,7 @@ class Bernoulli(
     absent_prior: ArrayLike = 1.0
 
 
-@dataclass(eq=False, kw_only=True)
+@dataclass(eq=False, repr=False, kw_only=True)
 class Poisson(
     Regressed, family="poisson", rates="lambdas", shape="lambdas_prior", rate="lambdas_weight"
 ):
@@ -37,7 +37,7 @@ class Poisson(
     lambdas_weight: ArrayLike = 0.0
 
 
-@dataclass(eq=False, kw_only=True)
+@dataclass(eq=False, repr=False, kw_only=True)
 class NegativeBinomial(
     Regressed, family="negative_binomial", total="counts_prior", rows="counts_weight"
 ):
@@ -49,7 +49,7 @@ class NegativeBinomial(
     counts_weight: ArrayLike = 0.0
 
 
-@dataclass(eq=False, kw_only=True)
+@dataclass(eq=False, repr=False, kw_only=True)
 class Binomial(
     Regressed,
     family="binomial",
@@ -73,7 +73,7 @@ class Binomial(
         return super()._settings(fields) | {"n_trials": fields["trials"]}
 
 
-@dataclass(eq=False, kw_only=True)
+@dataclass(eq=False, repr=False, kw_only=True)
 class StudentT(Regressed, family="student_t"):
     """Numbers with heavy tails: ``(x - locations) / scales`` has ``degrees`` degrees of freedom."""
 
@@ -82,7 +82,7 @@ class StudentT(Regressed, family="student_t"):
     degrees: ArrayLike | None = None
 
 
-@dataclass(eq=False, kw_only=True)
+@dataclass(eq=False, repr=False, kw_only=True)
 class Beta(Emission, family="beta"):
     """Proportions, with the shapes ``means * precisions`` and ``(1 - means) * precisions``."""
 
@@ -90,7 +90,7 @@ class Beta(Emission, family="beta"):
     precisions: ArrayLike | None = None
 
 
-@dataclass(eq=False, kw_only=True)
+@dataclass(eq=False, repr=False, kw_only=True)
 class VonMises(Emission, family="von_mises"):
     """Angles in radians, with a density ∝ ``exp(concentrations * cos(x - means))``."""
 
@@ -98,7 +98,7 @@ class VonMises(Emission, family="von_mises"):
     concentrations: ArrayLike | None = None
 
 
-@dataclass(eq=False, kw_only=True)
+@dataclass(eq=False, repr=False, kw_only=True)
 class WrappedCauchy(Emission, family="wrapped_cauchy"):
     """Angles in radians, with heavy tails. ``concentrations`` is the mean of ``cos(x - means)``."""
 

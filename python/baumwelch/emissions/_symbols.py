@@ -14,7 +14,7 @@ from .._types import Array, Fields, Floats, Table
 from ._emission import Emission
 
 
-@dataclass(eq=False, kw_only=True)
+@dataclass(eq=False, repr=False, kw_only=True)
 class Categorical(
     Emission, family="categorical", probabilities="emissionprob", prior="emissionprob_prior"
 ):
@@ -70,10 +70,6 @@ class Categorical(
         if self.n_features is not None:
             return self, count("n_features", self.n_features)
         return self, min(max(seen, default=0) + 1, 2**63)
-
-    def _n_unused(self, block: Table) -> int:
-        """Return how many of its symbols are absent from all the training data."""
-        return self._shaped(1, self._survey(block))[1] - len(np.unique(self._encode(block)))
 
     def _width(self) -> int:
         return 1

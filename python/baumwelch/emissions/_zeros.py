@@ -10,7 +10,7 @@ from ._emission import Emission
 from ._regressed import Regressed
 
 
-@dataclass(eq=False, kw_only=True)
+@dataclass(eq=False, repr=False, kw_only=True)
 class WithZeros(Emission):
     """A family whose cells are 0 with the probability ``zero_masses``."""
 
@@ -23,7 +23,7 @@ class WithZeros(Emission):
         return super()._table(field, value, n_states, size)
 
 
-@dataclass(eq=False, kw_only=True)
+@dataclass(eq=False, repr=False, kw_only=True)
 class Gamma(WithZeros, Regressed, family="gamma"):
     """Sizes, such as step lengths, with a gamma distribution.
 
@@ -41,14 +41,14 @@ class Gamma(WithZeros, Regressed, family="gamma"):
     deviations: ArrayLike | None = None
 
 
-@dataclass(eq=False, kw_only=True)
+@dataclass(eq=False, repr=False, kw_only=True)
 class Exponential(WithZeros, family="exponential"):
     """Waiting times with these ``means``. `Gamma` describes the mass at zero."""
 
     means: ArrayLike | None = None
 
 
-@dataclass(eq=False, kw_only=True)
+@dataclass(eq=False, repr=False, kw_only=True)
 class Weibull(WithZeros, family="weibull"):
     """Sizes that exceed x with probability ``exp(-(x / scales) ** shapes)``.
 
@@ -59,7 +59,7 @@ class Weibull(WithZeros, family="weibull"):
     shapes: ArrayLike | None = None
 
 
-@dataclass(eq=False, kw_only=True)
+@dataclass(eq=False, repr=False, kw_only=True)
 class LogNormal(WithZeros, family="log_normal"):
     """Sizes whose natural logarithms are normal, with ``log_means`` and ``log_deviations``.
 
@@ -70,7 +70,7 @@ class LogNormal(WithZeros, family="log_normal"):
     log_deviations: ArrayLike | None = None
 
 
-@dataclass(eq=False, kw_only=True)
+@dataclass(eq=False, repr=False, kw_only=True)
 class ZeroInflatedPoisson(
     WithZeros,
     family="zero_inflated_poisson",
@@ -85,7 +85,7 @@ class ZeroInflatedPoisson(
     lambdas_weight: ArrayLike = 0.0
 
 
-@dataclass(eq=False, kw_only=True)
+@dataclass(eq=False, repr=False, kw_only=True)
 class ZeroInflatedNegativeBinomial(
     WithZeros, family="zero_inflated_negative_binomial", total="counts_prior", rows="counts_weight"
 ):

@@ -190,7 +190,8 @@ class BuiltIn(BaseHMM):
             self._check()
         reader = self._reader()
         model = self._compiled(reader)
-        return model, reader.data(gather(X, lengths, evidence, reader), self._threads())
+        sequences = gather(X, lengths, evidence, reader)
+        return model, reader.checked_data(sequences, self._threads(), model)
 
     def _count_parameters(self) -> int:
         if hasattr(self, "_get_n_fit_scalars_per_param"):

@@ -1,7 +1,6 @@
 """Training the estimators with built-in emissions. The search and the loop run in Rust."""
 
 import copy
-import logging
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, Self, Unpack
@@ -20,8 +19,7 @@ from .._types import Array, Evidence, Observations, Seed
 from ..emissions import Categorical, Emission
 from ._start import Start
 from ._uncertain import Uncertain
-
-_log = logging.getLogger("baumwelch.hmm")
+from ._warnings import warn_if_degenerate, warn_of_clocks, warn_of_faults
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -237,21 +235,12 @@ class Trainable(Uncertain):
 
     def _data_to_fit(self, start: Start, sequences: Sequences) -> _core.Data:
         """Shape the model for sequences in memory, and return them as it reads them."""
-        self._shape(start, start.reader.survey(sequences))
-        update, table = start.update, sequences.table
-        free, values = start.model.n_parameters(update), len(table) * start.model.width
-        if free > values and "e" in update:
-            # The probability of a symbol that never occurs is not estimated from the data.
-            pairs = zip(start.reader.emissions, start.reader.blocks(table), strict=True)
-            unused = (it._n_unused(block) for it, block in pairs if isinstance(it, Categorical))
-            free -= self.n_components * sum(unused)
-        if free > values:
-            _log.warning(
-                "%d parameters fitted to %d values give a degenerate solution; use fewer states",
-                free,
-                values,
-            )
-        return start.reader.data(sequences, self._threads())
+        reader = start.reader
+        self._shape(start, survey := reader.survey(sequences))
+        data = reader.checked_data(sequences, self._threads(), start.model)
+        warn_if_degenerate(start, self.n_components, survey, lambda other: other.survey(sequences))
+        warn_of_clocks(reader, sequences)
+        return data
 
     def _training(self, start: Start, stopping: Stopping | None) -> _core.Training:
         """Return the settings of a fit, or without ``stopping`` those of a search alone."""
@@ -301,6 +290,9 @@ class Trainable(Uncertain):
         start = self._start(self.init_params)
         survey, lengths, weights, hints = shards.survey(start.reader)
         self._shape(start, survey)
+        warn_if_degenerate(
+            start, self.n_components, survey, lambda other: shards.survey(other).survey
+        )
         stopping = self._stopping(float(lengths @ weights))
         training, sample = self._training(start, stopping), None
         shards.lay_out(start.reader)
@@ -338,17 +330,7 @@ class Trainable(Uncertain):
         self._report(fit)
 
     def _report(self, fit: _core.Fit) -> None:
-        """Tell the user what is wrong with a finished fit."""
-        if fit.unvisited:
-            _log.warning("no observation falls to states %s; try fewer states", fit.unvisited)
-        for sentence in fit.runaway:
-            _log.warning("%s", sentence)
-        if fit.collapsed:
-            _log.warning(
-                "states %s have collapsed onto tied values, so the likelihood means little; "
-                "set min_covar or covars_prior, or let the fit choose its start",
-                fit.collapsed,
-            )
+        warn_of_faults(fit)
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
