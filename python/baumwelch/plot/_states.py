@@ -120,10 +120,15 @@ def _draw_columns(ax: Axes, steps: Any, columns: list[_Column]) -> list[Any]:
         strip = ax.inset_axes((0, 1 - (index + 1) * height, 1, height), sharex=ax, facecolor="none")
         strip.xaxis.set_visible(False)
         strip.margins(y=0.1)
-        strip.yaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10], prune="both"))
+        strip.yaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
         # A common factor would be written over the strip above.
         strip.yaxis.set_major_formatter("{x:.8g}")
         _draw_column(strip, steps, column, most_symbols=8)
+        # The label of a tick at the edge would run into those of the next strip.
+        low, high = strip.get_ylim()
+        ticks = strip.get_yticks()
+        if not column.holds_symbols:
+            strip.set_yticks(ticks[abs(ticks - (low + high) / 2) < 0.44 * (high - low)])
     return []
 
 
