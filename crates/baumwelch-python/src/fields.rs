@@ -35,7 +35,8 @@ fn write_prior(fields: &Bound<'_, PyDict>, name: &str, prior: &Hyperparameter) -
     }
 }
 
-pub(crate) fn read_model(fields: &Fields) -> PyResult<Hmm> {
+/// The chain, without any covariates or continuous time.
+fn read_chain(fields: &Fields) -> PyResult<Chain> {
     let mut chain = match fields.get("blank")? {
         Some((states, ends)) => Chain::blank(states, ends).map_err(raised)?,
         None => Chain::new(Vec::new(), Matrix::default()),
@@ -47,6 +48,11 @@ pub(crate) fn read_model(fields: &Fields) -> PyResult<Hmm> {
     read_durations(fields, &mut chain)?;
     fields.read_prior("start_prior", &mut chain.start_prior)?;
     fields.read_prior("transition_prior", &mut chain.transition_prior)?;
+    Ok(chain)
+}
+
+pub(crate) fn read_model(fields: &Fields) -> PyResult<Hmm> {
+    let chain = read_chain(fields)?;
     let emissions: Vec<Fields> = fields.get("emissions")?.unwrap_or_default();
     let metadata = fields.get::<String>("metadata")?.map(|text| from_json(&text));
     let covariates = fields.get::<String>("covariates")?.map(|text| from_json(&text));
@@ -72,13 +78,7 @@ pub(crate) fn read_model(fields: &Fields) -> PyResult<Hmm> {
         model = read_panel(model, &panel, intensities, fields.get("usual_gap")?)?;
     }
     let Some(given) = fields.get::<Fields>("variational")? else { return Ok(model) };
-    let mut model = model.into_variational().map_err(raised)?;
-    if let Some(variational) = &mut model.variational {
-        variational.wishart_variances = given.get("wishart_variances")?.unwrap_or_default();
-        read_hyperparameters(given.get("prior")?, &mut variational.prior)?;
-        read_hyperparameters(given.get("posterior")?, &mut variational.posterior)?;
-    }
-    Ok(model)
+    read_variational(&given, model)
 }
 
 /// The keys of the covariates and of the slopes, for the transitions and for the start.
@@ -99,6 +99,16 @@ fn read_effects(fields: &Fields, mut model: Hmm) -> PyResult<Hmm> {
         .zip([&mut model.chain.transition_effects, &mut model.chain.start_effects])
     {
         effects.iter_mut().try_for_each(|it| fields.read_table(key, &mut it.slopes))?;
+    }
+    Ok(model)
+}
+
+fn read_variational(given: &Fields, model: Hmm) -> PyResult<Hmm> {
+    let mut model = model.into_variational().map_err(raised)?;
+    if let Some(variational) = &mut model.variational {
+        variational.wishart_variances = given.get("wishart_variances")?.unwrap_or_default();
+        read_hyperparameters(given.get("prior")?, &mut variational.prior)?;
+        read_hyperparameters(given.get("posterior")?, &mut variational.posterior)?;
     }
     Ok(model)
 }
@@ -130,15 +140,15 @@ fn write_hyperparameters<'py>(
     Ok(fields)
 }
 
-pub(crate) fn write_model<'py>(py: Python<'py>, model: &Hmm) -> PyResult<Bound<'py, PyDict>> {
-    let (fields, chain) = (PyDict::new(py), &model.chain);
+fn write_chain(fields: &Bound<'_, PyDict>, chain: &Chain) -> PyResult<()> {
+    let py = fields.py();
     fields.set_item("start", vector(py, &chain.start))?;
     if let Some(end) = &chain.end {
         fields.set_item("end", vector(py, end))?;
     }
     fields.set_item("transitions", rows(py, &chain.transitions)?)?;
-    write_prior(&fields, "start_prior", &chain.start_prior)?;
-    write_prior(&fields, "transition_prior", &chain.transition_prior)?;
+    write_prior(fields, "start_prior", &chain.start_prior)?;
+    write_prior(fields, "transition_prior", &chain.transition_prior)?;
     for ([names, slopes], effects) in
         EFFECTS.into_iter().zip([&chain.transition_effects, &chain.start_effects])
     {
@@ -147,11 +157,17 @@ pub(crate) fn write_model<'py>(py: Python<'py>, model: &Hmm) -> PyResult<Bound<'
             fields.set_item(slopes, rows(py, &effects.slopes)?)?;
         }
     }
-    write_durations(&fields, chain)?;
-    write_time(&fields, model)?;
     if chain.stationary_start {
         fields.set_item("stationary", true)?;
     }
+    write_durations(fields, chain)
+}
+
+pub(crate) fn write_model<'py>(py: Python<'py>, model: &Hmm) -> PyResult<Bound<'py, PyDict>> {
+    let fields = PyDict::new(py);
+    write_chain(&fields, &model.chain)?;
+    write_time(&fields, model)?;
+
     let emissions = model.emissions.iter().map(|emission| write_emission(py, emission));
     fields.set_item("emissions", emissions.collect::<PyResult<Vec<_>>>()?)?;
     let texts = |selectors: &[Selector]| selectors.iter().map(ToString::to_string).collect();
@@ -219,8 +235,9 @@ fn read_regression(fields: &Fields, base: Emission, all: &[Covariate]) -> PyResu
     let Some(lags) = fields.get::<usize>("lags")? else { return Ok(base) };
     let covariates: Vec<String> = fields.get("covariates")?.unwrap_or_default();
     let terms = Design::new(all, &covariates).map_err(raised)?.terms.len();
-    let (states, width) = (base.tables().parameters()[0].1.n_rows(), base.width());
-    // Validation refuses a size past the limit.
+    // Validation refuses a family without tables, and a size past the limit.
+    let states = base.tables().parameters().first().map_or(0, |(_, table)| table.n_rows());
+    let width = base.width();
     let zeros = |size: usize| match size {
         1..=MAX_REGRESSORS => Matrix::filled(states, width * size, 0.0),
         _ => Matrix::default(),

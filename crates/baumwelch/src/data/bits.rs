@@ -61,14 +61,16 @@ impl<'a> Bits<'a> {
         self.missing.get(row * self.words..(row + 1) * self.words).unwrap_or_default()
     }
 
+    /// One cell: 0, 1 or NaN.
+    pub fn cell(&self, row: usize, mark: usize) -> f64 {
+        mark_of(self.present(row), self.missing(row), mark)
+    }
+
     /// Sets each of `out` to a cell of `row`: 0, 1 or NaN.
     pub fn read_row<'o>(&self, row: usize, out: impl IntoIterator<Item = &'o mut f64>) {
         let (present, missing) = (self.present(row), self.missing(row));
         for (mark, out) in out.into_iter().enumerate() {
-            let has = |words: &[u64]| {
-                words.get(mark / WORD).is_some_and(|it| it >> (mark % WORD) & 1 == 1)
-            };
-            *out = if has(missing) { f64::NAN } else { f64::from(has(present)) };
+            *out = mark_of(present, missing, mark);
         }
     }
 
@@ -100,4 +102,11 @@ impl<'a> Bits<'a> {
         let cells = [(zeros, 0.0), (ones, 1.0), (missing, f64::NAN)];
         Extent::of_all(cells.into_iter().filter(|it| it.0 > 0).map(|(_, cell)| Extent::of(cell)))
     }
+}
+
+/// One cell of the row with these words.
+#[inline(always)]
+fn mark_of(present: &[u64], missing: &[u64], mark: usize) -> f64 {
+    let has = |words: &[u64]| words.get(mark / WORD).is_some_and(|it| it >> (mark % WORD) & 1 == 1);
+    if has(missing) { f64::NAN } else { f64::from(has(present)) }
 }

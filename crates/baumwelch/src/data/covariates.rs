@@ -11,6 +11,7 @@ use crate::error::{Error, Result, expect_size};
 use crate::exec::{Isa, dispatch};
 use crate::limits::MAX_TERMS;
 use crate::math::*;
+use crate::matrix::Matrix;
 
 /// The sums of squares of larger covariates may not fit a double.
 const LARGEST: f64 = 1e100;
@@ -51,13 +52,18 @@ impl Covariate {
         Self { levels, ..Self::number(name) }
     }
 
+    /// One for a number, and for text one for each level past the first.
+    pub(super) fn n_terms(&self) -> usize {
+        self.levels.len().saturating_sub(1).max(1)
+    }
+
     /// Fails unless these can be the covariates of one model.
     pub(crate) fn validate_all(all: &[Self]) -> Result<()> {
         let mut terms = 0;
         for (index, Self { name, levels, centre, scale, .. }) in all.iter().enumerate() {
             let fault =
                 |reason: &str| Err(Error::invalid("covariates", format!("{name:?} {reason}")));
-            terms += levels.len().saturating_sub(1).max(1);
+            terms += all[index].n_terms();
             if terms > MAX_TERMS {
                 let levels = if levels.is_empty() {
                     String::new()
@@ -93,6 +99,11 @@ impl Covariate {
     pub(crate) fn accepts(&self, cell: f64) -> bool {
         cell.abs() <= LARGEST
             && (self.levels.is_empty() || Support::Symbols(self.levels.len()).contains(cell))
+    }
+
+    /// Fails unless each row of `table`, of which the first is at this `position`, has values of `all`.
+    pub(crate) fn check_rows(all: &[Self], table: &Matrix, position: usize) -> Result<()> {
+        (0..table.n_rows()).try_for_each(|row| Self::check_row(all, &table[row], 0, position + row))
     }
 
     /// Fails unless `cells`, at this position of this sequence, are values of `all`.

@@ -1,7 +1,7 @@
 //! Sequences of observations, with what else is known about them.
 
 use std::borrow::Cow;
-use std::collections::btree_map::{BTreeMap, Entry};
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use super::channel::Channel;
@@ -85,6 +85,7 @@ impl<'a> Dataset<'a> {
             return Err(Error::invalid("weights", "all are zero"));
         }
         self.weights = Some(weights);
+        self.memo = Memo::default();
         Ok(self)
     }
 
@@ -142,6 +143,15 @@ impl<'a> Dataset<'a> {
     /// The channels that the rows have.
     pub fn channels(&self) -> &BTreeMap<Channel, Observations<'a>> {
         &self.channels
+    }
+
+    /// Copies the observations of a row, from all the blocks, into `cells`.
+    pub(crate) fn read_row(&self, row: usize, mut cells: &mut [f64]) {
+        for part in &self.parts {
+            let own;
+            (own, cells) = cells.split_at_mut(part.width());
+            part.read_row(row, own);
+        }
     }
 
     /// The channel of covariates, if the rows have one.
@@ -243,7 +253,11 @@ impl<'a> Dataset<'a> {
     pub fn concat(sets: &[Dataset]) -> Result<Dataset<'static>> {
         let widths = |data: &Dataset| data.parts.iter().map(Observations::width).collect();
         let shape: Vec<usize> = widths(sets.first().ok_or(Error::EmptyData)?);
-        if sets.iter().any(|set| widths(set) != shape) {
+        let blocks = || sets.iter().flat_map(|set| &set.channels);
+        let channels = BTreeMap::from_iter(blocks().map(|(&channel, it)| (channel, it.width())));
+        if sets.iter().any(|set| widths(set) != shape)
+            || blocks().any(|(channel, it)| it.width() != channels[channel])
+        {
             return Err(Error::invalid("batches", "they differ in their columns"));
         }
         let parts = shape.iter().enumerate().map(|(part, &width)| {
@@ -257,11 +271,9 @@ impl<'a> Dataset<'a> {
             let weights = sets.iter().flat_map(|set| (0..set.n_sequences()).map(|s| set.weight(s)));
             all.weights = Some(weights.collect());
         }
-        for (&channel, block) in sets.iter().flat_map(|set| &set.channels) {
-            if let Entry::Vacant(entry) = all.channels.entry(channel) {
-                let cells = join(sets, block.width(), |set| set.channels.get(&channel));
-                entry.insert(Observations::narrowest(cells, block.width())?);
-            }
+        for (channel, width) in channels {
+            let cells = join(sets, width, |set| set.channels.get(&channel));
+            all.channels.insert(channel, Observations::narrowest(cells, width)?);
         }
         Ok(all)
     }
@@ -316,28 +328,29 @@ impl<'a> Dataset<'a> {
     /// Fails at the first cell that is no value of its covariate, past the first `skipped` rows of
     /// each sequence. Only the first call scans the data.
     pub(crate) fn check_covariates(&self, all: &[Covariate], skipped: usize) -> Result<()> {
-        /// The first row that is not valid, given this many levels of each covariate and skipped rows.
-        struct FirstInvalid(Vec<usize>, Option<usize>);
+        /// The first row that is not valid, and what that was found with.
+        struct Scan {
+            levels: Vec<usize>,
+            skipped: usize,
+            first_invalid: Option<usize>,
+        }
         let Some(first) = all.first() else { return Ok(()) };
         let lacking = || format!("the model needs {:?}, and the data have none", first.name);
         let block = self.covariates().ok_or_else(|| Error::invalid("covariates", lacking()))?;
         expect_size("columns of covariates", all.len(), block.width())?;
-        let (levels, mut cells) =
-            (all.iter().map(|it| it.levels.len()).chain([skipped]), vec![0.0; all.len()]);
+        let levels = || all.iter().map(|it| it.levels.len());
+        let mut cells = vec![0.0; all.len()];
         let is_invalid = |&row: &usize| {
             block.read_row(row, &mut cells);
             !all.iter().zip(&cells).all(|(covariate, &cell)| covariate.accepts(cell))
         };
-        let found = self.memo.get(
-            |FirstInvalid(kept, _)| kept.iter().copied().eq(levels.clone()),
-            || {
-                FirstInvalid(
-                    levels.clone().collect(),
-                    self.sequences().flat_map(|rows| rows.skip(skipped)).find(is_invalid),
-                )
-            },
-        );
-        let Some(row) = found.1 else { return Ok(()) };
+        let scan = || {
+            let mut rows = self.sequences().flat_map(|rows| rows.skip(skipped));
+            Scan { levels: levels().collect(), skipped, first_invalid: rows.find(is_invalid) }
+        };
+        let is_current =
+            |kept: &Scan| kept.skipped == skipped && levels().eq(kept.levels.iter().copied());
+        let Some(row) = self.memo.get(is_current, scan).first_invalid else { return Ok(()) };
         let (sequence, position) = self.locate(row);
         block.read_row(row, &mut cells);
         Covariate::check_row(all, &cells, sequence, position)
@@ -376,7 +389,7 @@ fn join<'a>(
     let mut cells = vec![f64::NAN; sets.iter().map(|set| set.n_rows() * width).sum()];
     let mut rows = cells.chunks_mut(width);
     for set in sets {
-        let block = block(set).filter(|block| block.width() == width);
+        let block = block(set);
         for (row, out) in (0..set.n_rows()).zip(&mut rows) {
             block.inspect(|block| block.read_row(row, out));
         }

@@ -24,4 +24,5 @@ pub use movement::{Coordinates, steps_and_angles};
 pub use observations::Observations;
 pub(crate) use resolution::{Resolution, Units};
 pub use spread::CovariateSpread;
+pub(crate) use spread::median;
 pub use support::Support;

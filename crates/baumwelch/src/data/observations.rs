@@ -14,6 +14,11 @@ use crate::exec::{Engine, dispatch};
 use crate::limits;
 use crate::matrix::Matrix;
 
+/// Rows become codes only if there are this many for each distinct one.
+const ROWS_PER_CODE: usize = 8;
+/// The distinct rows that may come first, before at least every other row must be a repeat.
+const FIRST_CODES: usize = 512;
+
 /// A rows × columns block of observations, borrowed or owned. Any cell may be missing.
 ///
 /// Every family reads every storage. Bits and integers take the least memory, and the engine evaluates
@@ -169,6 +174,26 @@ impl<'a> Observations<'a> {
         cells
     }
 
+    /// A copy with `function` applied to each cell, missing or not.
+    pub(crate) fn map(&self, function: impl Fn(f64) -> f64) -> Observations<'static> {
+        let mut cells = self.to_matrix().into_values();
+        cells.iter_mut().for_each(|cell| *cell = function(*cell));
+        Observations::new(Storage::Reals(cells.into()), self.width)
+    }
+
+    /// One cell, which is NaN if it is missing.
+    pub(crate) fn cell(&self, row: usize, column: usize) -> f64 {
+        let at = row * self.width + column;
+        match &self.storage {
+            Storage::Reals(values) => values[at],
+            Storage::Integers(values) => with_integers!(values, values => values[at].real()),
+            Storage::Bits(bits) => bits.cell(row, column),
+            Storage::Coded(codes, dictionary) => {
+                dictionary.cell(with_integers!(codes, codes => codes[row].index()), column)
+            }
+        }
+    }
+
     /// The same observations, borrowed.
     pub fn view(&self) -> Observations<'_> {
         let storage = match &self.storage {
@@ -203,7 +228,7 @@ impl<'a> Observations<'a> {
     /// These rows as codes into their distinct values, if they are integers that repeat enough.
     pub(crate) fn deduplicated(&self) -> Option<Observations<'static>> {
         fn encode<T: Unsigned>(values: &[T], width: usize) -> Option<(Vec<u16>, Vec<T>)> {
-            let most = (values.len() / width / 8).min(usize::from(u16::MAX) - 1);
+            let most = (values.len() / width / ROWS_PER_CODE).min(usize::from(u16::MAX) - 1);
             let (mut known, mut distinct, mut codes) =
                 (FxHashMap::default(), Vec::new(), Vec::new());
             for row in values.chunks_exact(width) {
@@ -212,7 +237,7 @@ impl<'a> Observations<'a> {
                 if code == next {
                     distinct.extend_from_slice(row);
                     // Give up early where nearly every row is new.
-                    if known.len() > most.min(512 + codes.len() / 2) {
+                    if known.len() > most.min(FIRST_CODES + codes.len() / 2) {
                         return None;
                     }
                 }

@@ -36,7 +36,7 @@ pub(crate) struct Scatter {
 /// The index of each covariate's first term, and last the number of terms.
 fn first_terms(all: &[Covariate]) -> Vec<usize> {
     let ends = all.iter().scan(0, |end, it| {
-        *end += it.levels.len().saturating_sub(1).max(1);
+        *end += it.n_terms();
         Some(*end)
     });
     [0].into_iter().chain(ends).collect()
@@ -65,11 +65,11 @@ impl CovariateSpread {
     /// Gives each number its mean and standard deviation as any centre and scale that it lacks. Where
     /// outliers make up those of a number that is named as `robust`, it gets its [`bulk`] in `sample`.
     pub(crate) fn standardise(&self, all: &mut [Covariate], robust: &[&String], sample: &Dataset) {
-        let (first_terms, width) = (first_terms(all), all.len());
+        let first_terms = first_terms(all);
         for (column, it) in all.iter_mut().enumerate().filter(|(_, it)| it.levels.is_empty()) {
             let term = first_terms[column];
             let (mean, deviation) = (self.rows.means[term], self.rows.deviation(term));
-            let (centre, scale) = (robust.contains(&&it.name).then(|| bulk(sample, column, width)))
+            let (centre, scale) = (robust.contains(&&it.name).then(|| bulk(sample, column)))
                 .flatten()
                 .filter(|&(_, distance)| deviation > INFLATED * distance)
                 .unwrap_or((mean, deviation));
@@ -79,19 +79,18 @@ impl CovariateSpread {
     }
 }
 
-/// The median of one of the `width` covariates of checked `data`, and the median distance from it of
-/// the values that differ from it.
-fn bulk(data: &Dataset, column: usize, width: usize) -> Option<(f64, f64)> {
-    let median = |values: &mut [f64]| {
-        let middle = values.len().checked_sub(1)? / 2;
-        Some(*values.select_nth_unstable_by(middle, f64::total_cmp).1)
-    };
-    let mut cells = vec![0.0; width];
+/// The median of some values, or the lower of the middle two. It reorders them.
+pub(crate) fn median(values: &mut [f64]) -> Option<f64> {
+    let middle = values.len().checked_sub(1)? / 2;
+    Some(*values.select_nth_unstable_by(middle, f64::total_cmp).1)
+}
+
+/// The median of one covariate of checked `data`, and the median distance from it of the values that
+/// differ from it.
+fn bulk(data: &Dataset, column: usize) -> Option<(f64, f64)> {
     let counted = data.sequences().enumerate().filter(|&(index, _)| data.weight(index) > 0.0);
-    let mut values = Vec::from_iter(counted.flat_map(|(_, rows)| rows).map(|row| {
-        data.read_covariates(row, &mut cells);
-        cells[column]
-    }));
+    let (rows, covariates) = (counted.flat_map(|(_, rows)| rows), data.covariates()?);
+    let mut values = Vec::from_iter(rows.map(|row| covariates.cell(row, column)));
     let centre = median(&mut values)?;
     values.iter_mut().for_each(|value| *value = (*value - centre).abs());
     values.retain(|&distance| distance > ROUNDING * centre.abs());

@@ -11,8 +11,10 @@ use crate::params::Update;
 
 /// A covariate has outliers if it goes this many times its scale from its centre.
 const OUTLYING: f64 = 1e3;
-/// The slopes, per scale of such a covariate, that a slope under a third as steep may leap to.
+/// The slopes, per scale of such a covariate, that a flatter slope may leap to.
 const LEAPS: [f64; 3] = [0.3, 0.03, 0.003];
+/// A leap makes a slope over this many times as steep.
+const LEAST_LEAP: f64 = 3.0;
 
 /// The coefficients of all the chain's logits, end to end, and what an E-step says of them.
 pub(crate) struct Ascent<'a> {
@@ -78,7 +80,7 @@ impl<'a> Ascent<'a> {
                     let sizes = LEAPS
                         .map(|it| it / term.scale)
                         .into_iter()
-                        .filter(|it| 3.0 * slope.abs() < *it);
+                        .filter(|it| LEAST_LEAP * slope.abs() < *it);
                     leaps.extend(sizes.flat_map(|it| [it, -it]).map(|to| (first + at, to - slope)));
                 }
             }

@@ -177,6 +177,11 @@ impl Chain {
         with_last_column(&self.transitions, self.end.as_deref())
     }
 
+    /// Expected `moves` and ends, laid out like the [`moves`](Self::moves).
+    pub(crate) fn move_counts<'a>(&self, moves: &'a Matrix, end: &[f64]) -> Cow<'a, Matrix> {
+        with_last_column(moves, self.end.is_some().then_some(end))
+    }
+
     /// Lets `edit` change the [`moves`](Self::moves).
     pub(crate) fn edit_moves(&mut self, edit: impl FnOnce(&mut Matrix)) {
         let Some(end) = &mut self.end else { return edit(&mut self.transitions) };
@@ -207,7 +212,7 @@ impl Chain {
             }
         }
 
-        let counts = with_last_column(moves, self.end.is_some().then_some(end));
+        let counts = self.move_counts(moves, end);
         let concentrations = std::mem::take(&mut self.transition_prior);
         let prior = Dirichlet::new(&concentrations, self.n_moves(), update);
         self.edit_moves(|moves| prior.maximise(moves, counts.values(), &update.free[1]));

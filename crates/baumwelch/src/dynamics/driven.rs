@@ -189,9 +189,9 @@ impl Chain {
         };
         let mut start = driven.start.map(|logits| kernel(logits, first_sum));
         if self.stationary_start
-            && let Some(logits) = Driven::new(self, all)?.moves
+            && let Some(logits) = &driven.moves
         {
-            start = Some(Box::new(StationaryKernel { logits, covariates }));
+            start = Some(Box::new(StationaryKernel { logits: logits.clone(), covariates }));
         }
         Ok(ByRow { start, moves: driven.moves.map(|logits| kernel(logits, 0)), n_sums })
     }

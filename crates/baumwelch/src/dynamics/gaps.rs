@@ -7,15 +7,16 @@ use rustc_hash::FxHashMap;
 use super::by_row::{ByRow, RowScratch, RowsAt, WeightsByRow};
 use super::exponential::Exponential;
 use super::time::{Death, Time};
-use crate::data::{Covariate, Dataset, LaneRows, Observations, gather_columns};
+use crate::data::{Covariate, Dataset, LaneRows, Observations, gather_columns, median};
 use crate::error::{Error, Result};
 use crate::exec::{Isa, dispatch};
+use crate::limits;
 use crate::math::*;
 use crate::matrix::Matrix;
 
-/// Equal gaps share a matrix if there are this many rows for each distinct one, and if those
-/// matrices have at most that many entries in all. Each task keeps counts of the same size.
+/// Equal gaps share a matrix if there are this many rows for each distinct one.
 const ROWS_PER_GAP: usize = 16;
+/// The most entries in all those matrices. Each task keeps as many counts.
 const MOST_TABULATED: usize = 1 << 16;
 
 /// The time since the row before each row, which is 0 for the first of a sequence, and whether the
@@ -62,11 +63,8 @@ impl Time {
     /// The median of the gaps above 0 in checked data.
     pub(crate) fn median_gap(&self, all: &[Covariate], data: &Dataset) -> Result<f64> {
         let mut gaps = Vec::from_iter(self.each_gap(all, data).filter(|&gap| gap > 0.0));
-        let middle = gaps.len().checked_sub(1).ok_or_else(|| {
-            let reason = format!("{:?} never advances within a sequence", self.column);
-            Error::invalid("continuous time", reason)
-        })?;
-        Ok(*gaps.select_nth_unstable_by(middle / 2, f64::total_cmp).1)
+        let reason = || format!("{:?} never advances within a sequence", self.column);
+        median(&mut gaps).ok_or_else(|| Self::fault(reason()))
     }
 
     /// The gaps of checked data, which are kept with them.
@@ -87,7 +85,7 @@ impl Time {
             };
             let codes: Option<Vec<u16>> = rows().map(code).collect();
             if codes.is_none() {
-                crate::limits::check_table_memory(2 * data.n_rows())?;
+                limits::check_table_memory(2 * data.n_rows())?;
                 cells = Vec::with_capacity(2 * data.n_rows());
                 cells.extend(rows().flatten());
             }

@@ -14,9 +14,7 @@ impl Chain {
     /// `counts` of its own E-step. Its model has `all` these covariates.
     pub(crate) fn gradient(&self, all: &[Covariate], counts: Counts) -> Result<Vec<Matrix>> {
         let (states, moves) = (self.start.len(), self.moves());
-        let seen = Matrix::from_fn(states, moves.n_columns(), |from, to| {
-            counts.moves[from].get(to).copied().unwrap_or(counts.end[from])
-        });
+        let seen = self.move_counts(counts.moves, counts.end);
         let mut tables = vec![
             gradient_of_counts(&self.start_column(), counts.start),
             gradient_of_counts(&moves, seen.values()),

@@ -1,9 +1,10 @@
 //! The chain of a state together with those before it.
 
 use std::borrow::Cow;
+use std::ops::Range;
 
 use super::by_row::{ByRow, RowScratch, RowsAt, WeightsByRow};
-use crate::math::{Lanes, add, reserve, total};
+use crate::math::{Lanes, add, reserve, scalars_mut, total};
 use crate::matrix::Matrix;
 
 /// A *history* is a number whose digits are a row's state, which is the highest, and `memory` earlier
@@ -22,6 +23,17 @@ impl Histories {
 
     pub fn count(self) -> usize {
         self.states * self.run()
+    }
+
+    /// How many consecutive histories agree in their present state and in `memory` earlier ones.
+    pub fn alike(self, memory: usize) -> usize {
+        Self { memory: self.memory - memory, ..self }.run()
+    }
+
+    /// The histories that can come just before this one. With no memory, those are all the states.
+    pub fn origins(self, history: usize) -> Range<usize> {
+        let first = history % self.run() * self.states;
+        first..first + self.states
     }
 
     /// Each move between histories, and then the same move between states, as `[from, to]`.
@@ -60,9 +72,14 @@ impl Histories {
 
     /// For each state, the sum over its histories. There may be several rows of them, end to end.
     pub fn fold(self, of_histories: &[f64]) -> Cow<'_, [f64]> {
-        match self.memory {
-            0 => of_histories.into(),
-            _ => of_histories.chunks_exact(self.run()).map(total).collect(),
+        self.fold_to(0, of_histories)
+    }
+
+    /// The same for each history with a shorter `memory`.
+    pub fn fold_to(self, memory: usize, of_histories: &[f64]) -> Cow<'_, [f64]> {
+        match self.alike(memory) {
+            1 => of_histories.into(),
+            alike => of_histories.chunks_exact(alike).map(total).collect(),
         }
     }
 
@@ -125,8 +142,12 @@ impl WeightsByRow for Placed<'_> {
         let ([wide, narrow], mut buffer) = (self.sizes, Vec::new());
         let own = reserve(&mut buffer, at.steps.len() * narrow);
         self.of_states.fill(at, in_logs, own, scratch);
-        out.fill(Lanes::splat(if in_logs { f64::NEG_INFINITY } else { 0.0 }));
         for (out, own) in out.chunks_exact_mut(wide).zip(own.chunks_exact(narrow)) {
+            // Nearly every move is impossible. A constant 0 compiles to `memset`, which is the fastest.
+            match in_logs {
+                true => scalars_mut(out).fill(f64::NEG_INFINITY),
+                false => scalars_mut(out).fill(0.0),
+            }
             self.places.iter().for_each(|&[to, from]| out[to] = own[from]);
         }
     }

@@ -15,19 +15,11 @@ pub(super) const SLOPE_PRECISION: f64 = 1e-3;
 const RIDGE: f64 = 1e-10;
 /// A coefficient with less curvature than this bears on no row.
 const LEAST_CURVATURE: f64 = 1e-250;
-/// Log-odds at the centres grow no further past this, and one step changes none by more than that.
-/// Together they keep every probability at the centres above the least that training stores.
+/// Log-odds at the centres grow no further past this.
 pub(super) const LARGEST_LOG_ODDS: f64 = 200.0;
+/// The most that one step changes any log-odds. Even one step past the largest, every probability at
+/// the centres stays above the least that training stores.
 const LONGEST_STEP: f64 = 20.0;
-/// A slope has run away if, per scale of its covariate, it is steeper than this, and
-/// its standard error would be larger than that even if the states were known.
-pub(super) const RUNAWAY_SLOPE: f64 = 3.0;
-const RUNAWAY_ERROR: f64 = 5.0;
-
-/// Whether a slope runs away, given any finite standard error. Both are for one scale of its covariate.
-pub(crate) fn runs_away(slope: f64, error: Option<f64>) -> bool {
-    slope.abs() > RUNAWAY_SLOPE && error.is_none_or(|it| it > RUNAWAY_ERROR)
-}
 
 /// The expected log-probability of one logit's outcomes plus its log prior, to second order about
 /// its coefficients.
@@ -46,7 +38,11 @@ impl Quadratic {
 }
 
 /// The solution of `matrix` × x = `right` in the coordinates that are `free`, and 0 in the others.
-fn solve(matrix: &DMatrix<f64>, right: &DMatrix<f64>, free: &[bool]) -> Option<DMatrix<f64>> {
+pub(super) fn solve(
+    matrix: &DMatrix<f64>,
+    right: &DMatrix<f64>,
+    free: &[bool],
+) -> Option<DMatrix<f64>> {
     let unit = |at: usize| match matrix[(at, at)] {
         curvature if free[at] && curvature > LEAST_CURVATURE => curvature.sqrt().recip(),
         _ => 0.0,
@@ -125,21 +121,5 @@ impl Logits {
             *coefficient += length * change;
         }
         0.5 * length * gradient.dot(&direction)
-    }
-
-    /// The outcome and the term of each slope of a logit that the data do not hold back.
-    pub fn runaway_slopes(&self, logit: &Logit, sums: &[f64]) -> Vec<(usize, usize)> {
-        let (now, curvature) =
-            (&self.coefficients.values()[self.places(logit)], self.curvature(logit, sums));
-        let identity = DMatrix::identity(now.len(), now.len());
-        let covariance = solve(&curvature, &identity, &vec![true; now.len()]);
-        let has_run_away = |&at: &usize| {
-            let variance = covariance.as_ref().map(|it| it[(at, at)]).filter(|&it| it > 0.0);
-            self.scale(at).is_some_and(|scale| {
-                runs_away(now[at] * scale, variance.map(|it| it.sqrt() * scale))
-            })
-        };
-        let place = |at: usize| (logit.others[at / self.n_features()], at % self.n_features() - 1);
-        (0..now.len()).filter(has_run_away).map(place).collect()
     }
 }

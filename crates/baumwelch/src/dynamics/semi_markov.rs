@@ -2,6 +2,7 @@
 
 use super::chain::Chain;
 use super::durations::{DurationLaw, Durations, Stay, StayTable};
+use super::time::Time;
 use crate::error::{Error, Result, expect_size};
 use crate::limits;
 use crate::math::normalise;
@@ -51,12 +52,16 @@ impl Chain {
     }
 
     /// The probability that a stay in `state` lasts 1, 2, 3 … up to `longest` rows. Any covariates are
-    /// held at their centres.
+    /// held at their centres. It fails in continuous time.
     pub fn stay_probabilities(&self, state: usize, longest: usize) -> Result<Vec<f64>> {
+        if self.time.is_some() {
+            return Err(Time::fault("a stay is a span of time, and not a number of rows"));
+        }
         let Some(mean) = self.mean_stays()?.get(state).copied() else {
             return Err(Error::invalid("state", format!("there is no state {state}")));
         };
         limits::check_parameters(&[longest])?;
+        limits::check_table_memory(StayTable::LISTS * longest)?;
         let stay = match &self.durations {
             Some(it) if it.laws[state] != DurationLaw::Geometric => it.stay(state),
             _ => Stay::Hazards(vec![mean.recip()]),
@@ -108,6 +113,11 @@ impl Chain {
     /// Fails if it has durations, which do not combine with `what`.
     pub(crate) fn refuse_durations(&self, what: &str) -> Result<()> {
         self.durations.as_ref().map_or(Ok(()), |_| Err(clash(what)))
+    }
+
+    /// The number of states whose stays an E-step counts: all of them with durations, and else none.
+    pub(crate) fn n_states_with_stays(&self) -> usize {
+        if self.durations.is_some() { self.start.len() } else { 0 }
     }
 
     /// A table for each state of a valid chain, or none if it has no durations.

@@ -8,14 +8,11 @@ use crate::limits::MAX_TIMED_STATES;
 use crate::matrix::Matrix;
 use crate::params::{Domain, Params, SMOOTHING_ROWS, Spec, Update};
 
-/// The density of a death is a weight of the engine's, and a larger one could hide an underflow.
-const LARGEST: f64 = 1e30;
+/// The limit of an intensity. The engine takes the density of a death as a weight, and a larger one
+/// could hide an underflow.
+const LARGEST_INTENSITY: f64 = 1e30;
 /// The longest gap between two values of a covariate.
 const LONGEST_GAP: f64 = 2e100;
-
-fn fault(reason: String) -> Result<()> {
-    Err(Error::invalid("continuous time", reason))
-}
 
 /// How a chain moves between rows that each have their own time.
 ///
@@ -62,10 +59,9 @@ pub struct Death {
 impl Death {
     /// The one among `deaths` that a row of checked data is, if any.
     pub(crate) fn at<'a>(deaths: &'a [Self], data: &Dataset, row: usize) -> Option<&'a Self> {
-        let (mut symbol, mut known) = ([0.0], [f64::NAN]);
-        data.parts()[deaths.first()?.emission].read_row(row, &mut symbol);
-        data.channels().get(&Channel::KnownStates).inspect(|it| it.read_row(row, &mut known));
-        deaths.iter().find(|it| symbol[0] == it.symbol as f64 || known[0] == it.state as f64)
+        let symbol = data.parts()[deaths.first()?.emission].cell(row, 0);
+        let known = data.channels().get(&Channel::KnownStates).map(|it| it.cell(row, 0));
+        deaths.iter().find(|it| symbol == it.symbol as f64 || known == Some(it.state as f64))
     }
 }
 
@@ -78,6 +74,11 @@ impl Time {
     pub fn new(column: impl Into<String>, intensities: Matrix) -> Self {
         let (usual_gap, deaths, recorded, exact_first) = Default::default();
         Self { column: column.into(), intensities, usual_gap, deaths, recorded, exact_first }
+    }
+
+    /// The error of something that does not suit continuous time.
+    pub(crate) fn fault(reason: impl Into<String>) -> Error {
+        Error::invalid("continuous time", reason)
     }
 
     pub(crate) fn n_states(&self) -> usize {
@@ -134,10 +135,11 @@ impl Time {
 
     /// Fails unless this can be the time from one row to the next.
     pub(crate) fn check_gap(gap: f64) -> Result<()> {
-        match (0.0..=LONGEST_GAP).contains(&gap) {
-            true => Ok(()),
-            false => fault(format!("a span of time must be a finite number, 0 or more, not {gap}")),
+        if !(0.0..=LONGEST_GAP).contains(&gap) {
+            let reason = format!("a span of time must be a finite number, 0 or more, not {gap}");
+            return Err(Self::fault(reason));
         }
+        Ok(())
     }
 
     /// Fails unless the intensities and the usual gap give moves between this many states.
@@ -145,14 +147,16 @@ impl Time {
         Self::check_states(states)?;
         self.intensities.expect_shape("the intensities", states, states)?;
         if let Some(state) = (0..states).find(|&state| self.intensities[state][state] != 0.0) {
-            return fault(format!("the intensity from state {state} to itself must be 0"));
+            return Err(Self::fault(format!(
+                "the intensity from state {state} to itself must be 0"
+            )));
         }
         Domain::NonNegative.check("intensities", self.intensities.values(), states)?;
-        if self.intensities.values().iter().any(|&it| it > LARGEST) {
-            return fault(format!("the limit of an intensity is {LARGEST:e}"));
+        if self.intensities.values().iter().any(|&it| it > LARGEST_INTENSITY) {
+            return Err(Self::fault(format!("the limit of an intensity is {LARGEST_INTENSITY:e}")));
         }
         match self.usual_gap {
-            Some(0.0) => fault("the usual gap must be above 0".into()),
+            Some(0.0) => Err(Self::fault("the usual gap must be above 0")),
             gap => gap.map_or(Ok(()), Self::check_gap),
         }
     }
@@ -162,21 +166,25 @@ impl Time {
         self.check_intensities(states)?;
         if !all.iter().any(|it| it.name == self.column && it.levels.is_empty()) {
             let column = &self.column;
-            return fault(format!("the time {column:?} must be a covariate of numbers or dates"));
+            return Err(Self::fault(format!(
+                "the time {column:?} must be a covariate of numbers or dates"
+            )));
         }
         for (index, &Death { state, emission, .. }) in self.deaths.iter().enumerate() {
             if state >= states || self.exit_rate(state) > 0.0 {
-                return fault("an exact death must be a state that no move leads out of".into());
+                return Err(Self::fault(
+                    "an exact death must be a state that no move leads out of",
+                ));
             }
             if self.deaths[..index].iter().any(|it| it.state == state || it.emission != emission) {
-                return fault("deaths need a state each, and one column in common".into());
+                return Err(Self::fault("deaths need a state each, and one column in common"));
             }
         }
         if self.deaths.len() == states {
-            return fault("it needs a state besides those of the deaths".into());
+            return Err(Self::fault("it needs a state besides those of the deaths"));
         }
         if self.exact_first && self.recorded.is_none() {
-            return fault("an exact first record needs a recorded column".into());
+            return Err(Self::fault("an exact first record needs a recorded column"));
         }
         Ok(())
     }
@@ -209,7 +217,8 @@ impl Time {
             for to in 0..self.n_states() {
                 let [jumps, time] = self.exposure(sums, [from, to], update);
                 let intensity = &mut self.intensities[from][to];
-                *intensity = Domain::NonNegative.accept(*intensity, jumps / time).min(LARGEST);
+                *intensity =
+                    Domain::NonNegative.accept(*intensity, jumps / time).min(LARGEST_INTENSITY);
             }
         }
     }

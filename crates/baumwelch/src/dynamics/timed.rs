@@ -5,7 +5,7 @@ use super::gaps::Clock;
 use super::time::Time;
 use super::trained::Counts;
 use crate::data::Covariate;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::matrix::Matrix;
 use crate::params::Update;
 
@@ -22,7 +22,7 @@ impl Chain {
     /// For a chain in continuous time, the probability of each state (column) this long after each
     /// state (row).
     pub fn transitions_over(&self, gap: f64) -> Result<Matrix> {
-        let time = self.time.as_ref().ok_or_else(|| fault("the chain moves in steps"))?;
+        let time = self.time.as_ref().ok_or_else(|| Time::fault("the chain moves in steps"))?;
         time.check_intensities(self.start.len())?;
         Time::check_gap(gap)?;
         Ok(Clock::new(time).probabilities(gap))
@@ -37,7 +37,8 @@ impl Chain {
             return;
         };
         if self.end.is_some() {
-            // Validation refuses those, and should say so rather than fault the sums.
+            // Validation will refuse the end probabilities. With new transitions, it would complain
+            // of their sums first.
             return;
         }
         let moves = Clock::new(time).probabilities(time.usual_gap.unwrap_or(1.0));
@@ -81,22 +82,14 @@ impl Chain {
             (!self.transition_prior.is_one(), "a prior on the transitions"),
         ];
         if let Some((_, other)) = others.into_iter().find(|(applies, _)| *applies) {
-            return Err(fault(&format!("it does not combine with {other}")));
+            return Err(Time::fault(format!("it does not combine with {other}")));
         }
         // The engine reads which moves are possible from the transitions.
         let reachable = time.reachable();
-        match reachable
-            .values()
-            .iter()
-            .zip(self.transitions.values())
-            .any(|(a, b)| *b == 0.0 && *a > 0.0)
-        {
-            true => Err(fault("the transitions are 0 for a move that the intensities allow")),
-            false => Ok(()),
+        let mut moves = reachable.values().iter().zip(self.transitions.values());
+        if moves.any(|(&is_reachable, &probability)| is_reachable > 0.0 && probability == 0.0) {
+            return Err(Time::fault("the transitions are 0 for a move that the intensities allow"));
         }
+        Ok(())
     }
-}
-
-fn fault(reason: &str) -> Error {
-    Error::invalid("continuous time", reason)
 }

@@ -9,7 +9,7 @@ use super::newton::Quadratic;
 use crate::data::Covariate;
 use crate::error::Result;
 use crate::matrix::Matrix;
-use crate::params::{Dirichlet, Domain, Groups, Update};
+use crate::params::{Dirichlet, Domain, Groups, Update, is_free_alone};
 
 /// Without covariates, the counts hold all that a stationary start needs, so its M-step goes on until
 /// a step gains less than this, or for this many steps.
@@ -36,6 +36,7 @@ impl Chain {
     }
 }
 
+/// The logits of the start or of the transitions, with all that their M-step needs.
 #[derive(Clone)]
 pub(super) struct Trained<'a> {
     pub is_start: bool,
@@ -74,7 +75,7 @@ impl<'a> Trained<'a> {
             logits,
             sums: 0..first,
             pseudocounts: pseudocounts(&chain.transition_prior, states * states),
-            is_free: (0..states).map(|from| update.free[1].contains(&vec![from])).collect(),
+            is_free: (0..states).map(|from| is_free_alone(&update.free[1], from)).collect(),
             free_slopes: of_moves,
             smooths,
             is_stationary: chain.stationary_start,
@@ -101,9 +102,8 @@ impl<'a> Trained<'a> {
         let outcomes = self.logits.each.iter().enumerate().flat_map(|(from, logit)| {
             logit.others.iter().zip(logit.rows.clone()).map(move |(&to, row)| (from, to, row))
         });
-        outcomes.filter(|(from, to, _)| {
-            self.free_slopes.contains(&vec![from * self.logits.states + to])
-        })
+        outcomes
+            .filter(|(from, to, _)| is_free_alone(self.free_slopes, from * self.logits.states + to))
     }
 
     /// The quadratic of each logit, about its coefficients as they are now.
@@ -131,7 +131,7 @@ impl<'a> Trained<'a> {
             let (logit, counts) = (&logits.each[index], Vec::from_iter((0..states).map(count)));
             logits.add_counts(logit, &centre, &counts, probabilities, &mut sums);
             logits.quadratic(logit, &sums, self.smooths, |outcome| match outcome {
-                Some(to) => self.free_slopes.contains(&vec![index * states + to]),
+                Some(to) => is_free_alone(self.free_slopes, index * states + to),
                 None => self.is_free[index],
             })
         };

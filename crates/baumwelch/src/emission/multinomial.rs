@@ -16,6 +16,9 @@ use crate::params::{
     Dirichlet, Domain, Hyperparameter, Params, Update, gradient_of_counts, start_distributions,
 };
 
+/// A cap on the expected trials of a row with missing cells, which keeps their sums finite.
+const MOST_TRIALS: f64 = 1e250;
+
 /// Each row counts how often each outcome came up. Rows may have any totals: the likelihood is
 /// that of the counts given their total.
 ///
@@ -237,8 +240,8 @@ impl Evaluator for Outcomes {
             return;
         }
         dispatch!(isa, simd => {
-            // The expected number of trials, seen or not. The cap keeps its sums finite.
-            let (trials, missing) = self.with_seen(simd, isa, batch, scratch, #[inline(always)] |total, seen| (total / seen).min(1e250));
+            // The expected number of trials, seen or not.
+            let (trials, missing) = self.with_seen(simd, isa, batch, scratch, #[inline(always)] |total, seen| (total / seen).min(MOST_TRIALS));
             for (trials, weight) in trials.iter_mut().zip(weights) {
                 trials.store(trials.load(simd) * weight.load(simd));
             }

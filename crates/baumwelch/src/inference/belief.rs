@@ -1,17 +1,18 @@
 //! One step of the forward recursion, exact however small a state's share becomes.
 
-use crate::dynamics::{Ages, Paths};
+use crate::dynamics::{Ages, Histories, Paths};
 use crate::exec::Isa;
+use crate::math::ln_sum;
 use crate::matrix::Matrix;
 use crate::model::Hmm;
-use crate::plain::{Log, Semiring};
 
 /// A sum of products at least this large lost nothing that matters to underflow.
 const TRUSTED: f64 = 1e-280;
 
-/// A distribution over states, kept both as it is and in logarithms.
+/// A distribution over histories, which are usually just states, kept both as it is and in logarithms.
 #[derive(Clone, Debug)]
 pub(crate) struct Belief {
+    histories: Histories,
     shares: Vec<f64>,
     logs: Vec<f64>,
     next: Vec<f64>,
@@ -20,18 +21,23 @@ pub(crate) struct Belief {
 }
 
 impl Belief {
-    pub fn new(shares: &[f64]) -> Self {
+    /// That of a first row, whose states have these `start` probabilities.
+    pub fn new(histories: Histories, start: &[f64]) -> Self {
+        let shares = histories.start(start.into()).into_owned();
         let logs = shares.iter().map(|share| share.ln()).collect();
-        Self { shares: shares.to_vec(), logs, next: shares.to_vec(), ages: None }
+        Self { histories, next: shares.clone(), shares, logs, ages: None }
     }
 
     /// That of a valid chain before its first row.
     pub fn at_start(model: &Hmm, isa: Isa) -> Self {
-        let (chain, start) = (&model.chain, model.histories().start(model.chain.usual_start()));
+        let chain = &model.chain;
         let ages = |_| {
             Ages::new(isa, Paths::All, &chain.start, &chain.transitions, chain.stay_tables()).into()
         };
-        Self { ages: chain.durations.as_ref().map(ages), ..Self::new(&start) }
+        Self {
+            ages: chain.durations.as_ref().map(ages),
+            ..Self::new(model.histories(), &chain.usual_start())
+        }
     }
 
     pub fn shares(&self) -> &[f64] {
@@ -48,8 +54,8 @@ impl Belief {
         self.normalise().is_some()
     }
 
-    /// Moves by `transitions`, if any, and weighs by the log-likelihoods in `evidence`. Returns
-    /// the logarithm of the total weight, or changes nothing if that is zero.
+    /// Moves by the `transitions` between states, if any, and weighs by the log-likelihoods in
+    /// `evidence`. Returns the logarithm of the total weight, or changes nothing if that is zero.
     pub fn advance(&mut self, transitions: Option<&Matrix>, evidence: &[f64]) -> Option<f64> {
         if let Some(ages) = &mut self.ages {
             let gain = ages.advance(evidence)?;
@@ -64,17 +70,31 @@ impl Belief {
         self.normalise()
     }
 
-    /// Sets `next` to the logarithm of the weight that arrives in each state.
+    /// Sets `next` to the logarithm of the weight that arrives in each history.
     fn predict(&mut self, transitions: &Matrix) {
-        self.next.fill(0.0);
-        for (share, row) in self.shares.iter().zip(transitions.rows()) {
-            self.next.iter_mut().zip(row).for_each(|(sum, transition)| *sum += share * transition);
+        let (histories, run) = (self.histories, self.histories.run());
+        let arrivals = |to: usize| {
+            histories.origins(to).map(move |from| (from, transitions[from / run][to / run]))
+        };
+        if run == 1 {
+            // The same sums a row at a time, which vectorises.
+            self.next.fill(0.0);
+            for (share, row) in self.shares.iter().zip(transitions.rows()) {
+                self.next.iter_mut().zip(row).for_each(|(sum, weight)| *sum += share * weight);
+            }
+        } else {
+            for (to, sum) in self.next.iter_mut().enumerate() {
+                *sum = arrivals(to).map(|(from, weight)| self.shares[from] * weight).sum();
+            }
         }
         for (to, sum) in self.next.iter_mut().enumerate() {
-            let arrivals =
-                self.logs.iter().zip(transitions.rows()).filter(|(_, row)| row[to] > 0.0);
-            let arrivals = arrivals.map(|(log, row)| log + row[to].ln());
-            *sum = if *sum >= TRUSTED { sum.ln() } else { log_sum(arrivals) };
+            *sum = if *sum >= TRUSTED {
+                sum.ln()
+            } else {
+                let possible = arrivals(to).filter(|&(_, weight)| weight > 0.0);
+                let logs = possible.map(|(from, weight)| self.logs[from] + weight.ln());
+                logs.fold(f64::NEG_INFINITY, ln_sum)
+            };
         }
     }
 
@@ -90,8 +110,4 @@ impl Belief {
         self.logs.iter_mut().zip(&self.next).for_each(|(log, next)| *log = next - top - log_total);
         Some(top + log_total)
     }
-}
-
-fn log_sum(logs: impl Iterator<Item = f64>) -> f64 {
-    logs.fold(Log::zero(), |sum, log| sum.plus(&Log(log))).0
 }

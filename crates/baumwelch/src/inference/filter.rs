@@ -94,9 +94,10 @@ impl Filter {
 
     /// Takes the end of one sequence of `data` for its latest rows.
     pub fn recall(&mut self, data: &Dataset, sequence: usize) -> Result<()> {
-        let lacking = || Error::invalid("sequence", format!("the data have no number {sequence}"));
-        let (rows, model) =
-            (data.sequences().nth(sequence).ok_or_else(lacking)?, self.model.borrow_owner());
+        if sequence >= data.n_sequences() {
+            return Err(Error::invalid("sequence", format!("the data have no number {sequence}")));
+        }
+        let (rows, model) = (data.rows(sequence), self.model.borrow_owner());
         expect_size(
             "columns of the observations",
             model.width(),
@@ -104,20 +105,14 @@ impl Filter {
         )?;
         self.past.forget();
         for row in rows.start.max(rows.end.saturating_sub(model.lags()))..rows.end {
-            self.cells.clear();
-            for part in data.parts() {
-                let first = self.cells.len();
-                self.cells.resize(first + part.width(), 0.0);
-                part.read_row(row, &mut self.cells[first..]);
-            }
+            self.cells.resize(model.width(), 0.0);
+            data.read_row(row, &mut self.cells);
             self.past.push(&self.cells);
         }
         if let Some((_, place)) = self.driven.clock {
             let covariates = data.covariates().filter(|it| it.width() == model.covariates.len());
             let lacking = || Error::invalid("covariates", "the data lack those of the model");
-            self.cells.resize(model.covariates.len(), 0.0);
-            covariates.ok_or_else(lacking)?.read_row(rows.end - 1, &mut self.cells);
-            self.past.time = Some(self.cells[place]);
+            self.past.time = Some(covariates.ok_or_else(lacking)?.cell(rows.end - 1, place));
         }
         Ok(())
     }
@@ -143,7 +138,9 @@ impl Filter {
             let reason = "they are not those of a distribution";
             return Err(Error::invalid("log-probabilities", reason));
         }
-        self.belief = belief;
+        // Rows that are only conditioned on leave the chain at its start, and begin no stay.
+        let is_unstarted = (1..=self.model().first_hidden_row()).contains(&rows);
+        self.belief = if is_unstarted { Belief::at_start(self.model(), self.isa) } else { belief };
         self.fold_belief();
         (self.rows, self.log_likelihood, self.row_log_likelihood) = (rows, log_likelihood, 0.0);
         Ok(())
@@ -183,27 +180,8 @@ impl Filter {
             let others = self.evidence.iter_mut().enumerate().filter(|(state, _)| state != known);
             others.for_each(|(_, log)| *log = f64::NEG_INFINITY);
         }
-        let model = self.model.borrow_owner();
-        if let Some((clock, place)) = &self.driven.clock {
-            let now = covariates[*place];
-            let before = self.past.time.filter(|_| self.rows > 0);
-            let gap = before.map(|it| checked_gap(clock, now - it, self.rows)).transpose()?;
-            let is_death = exact.is_some_and(|(state, _)| clock.time.is_death(state));
-            let moves = gap.map(|gap| clock.weights(gap, is_death));
-            let gain = self.belief.advance(moves.as_ref(), &self.evidence);
-            let gain = gain.ok_or(Error::Impossible { sequence: 0, position: self.rows })?;
-            self.row_log_likelihood = gain + constant;
-            self.log_likelihood += self.row_log_likelihood;
-            self.past.time = Some(now);
-        } else if is_modelled {
-            let gain = advance(
-                &mut self.belief,
-                (model, &self.driven),
-                self.rows,
-                covariates,
-                &self.evidence,
-            )?;
-            self.row_log_likelihood = gain + constant;
+        if is_modelled {
+            self.row_log_likelihood = self.move_into(covariates, exact.map(|it| it.0))? + constant;
             self.log_likelihood += self.row_log_likelihood;
         }
         self.past.push(cells);
@@ -212,12 +190,37 @@ impl Filter {
         Ok(self.probabilities())
     }
 
+    /// Moves the belief into the next row, which has these `covariates` and perhaps a `known`
+    /// state, and weighs it by the `evidence`. Returns the logarithm of the total weight. A failure
+    /// changes nothing.
+    fn move_into(&mut self, covariates: &[f64], known: Option<usize>) -> Result<f64> {
+        let Some((clock, place)) = &self.driven.clock else {
+            let chain = (self.model.borrow_owner(), &self.driven);
+            return advance(&mut self.belief, chain, self.rows, covariates, &self.evidence);
+        };
+        let now = covariates[*place];
+        let gap =
+            self.latest_time().map(|it| checked_gap(clock, now - it, self.rows)).transpose()?;
+        let is_death = known.is_some_and(|state| clock.time.is_death(state));
+        let moves = gap.map(|gap| clock.weights(gap, is_death));
+        let gain = self.belief.advance(moves.as_ref(), &self.evidence);
+        let gain = gain.ok_or(Error::Impossible { sequence: 0, position: self.rows })?;
+        self.past.time = Some(now);
+        Ok(gain)
+    }
+
+    /// In continuous time, the time of the latest row, if there has been one.
+    pub(super) fn latest_time(&self) -> Option<f64> {
+        self.past.time.filter(|_| self.rows > 0)
+    }
+
     /// Sets `evidence` to the row's log-likelihoods, less the constant that it returns.
     fn evaluate(&mut self, row: &[f64]) -> Result<f64> {
         let model = self.model.borrow_owner();
         let [values, out, scratch] = &mut self.lanes;
         out.resize(self.evidence.len(), Lanes::ZERO);
         self.evidence.fill(0.0);
+        let (covariates, is_only_a_lag) = (&row[model.width()..], self.rows < model.lags());
         let (mut first, mut constant) = (0, 0.0);
         for (index, (emission, evaluator)) in
             model.emissions.iter().zip(self.model.borrow_dependent()).enumerate()
@@ -235,8 +238,8 @@ impl Filter {
             }
             self.cells.clear();
             self.cells.extend_from_slice(cells);
-            self.past.complete(index, &mut self.cells, &row[model.width()..]);
-            if self.rows < model.lags() {
+            self.past.complete(index, &mut self.cells, covariates);
+            if is_only_a_lag {
                 self.cells.fill(f64::NAN);
             }
             let cells = &self.cells;
@@ -296,17 +299,12 @@ pub(super) fn advance(
     evidence: &[f64],
 ) -> Result<f64> {
     let (chain, is_first) = (&model.chain, position == model.first_hidden_row());
-    let histories = model.histories();
     let gain = if is_first && chain.has_effects() {
-        let mut first = Belief::new(&histories.start(driven.start(chain, covariates)));
+        let mut first = Belief::new(model.histories(), &driven.start(chain, covariates));
         first.advance(None, evidence).inspect(|_| *belief = first)
     } else {
-        belief.advance(
-            (!is_first)
-                .then(|| histories.transitions(driven.transitions(chain, covariates)))
-                .as_deref(),
-            evidence,
-        )
+        let moves = (!is_first).then(|| driven.transitions(chain, covariates));
+        belief.advance(moves.as_deref(), evidence)
     };
     gain.ok_or(Error::Impossible { sequence: 0, position })
 }

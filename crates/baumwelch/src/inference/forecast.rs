@@ -41,7 +41,7 @@ impl Filter {
 
     /// For a model in continuous time, the distribution at each of these spans after the latest row.
     /// They must not decrease. An emission's moments are those given that it is not
-    /// [silent](Hmm::is_silent).
+    /// [silent](crate::Hmm::is_silent).
     pub fn forecast_at(&self, horizons: &[f64]) -> Result<Forecast> {
         let (model, fault) =
             (self.model(), |reason: String| Err(Error::invalid("horizon", reason)));
@@ -58,17 +58,15 @@ impl Filter {
         if !horizons.is_sorted() {
             return fault("the spans must not decrease".into());
         }
-        let now = self.past.time.filter(|_| self.rows > 0).unwrap_or(0.0);
+        let now = self.latest_time().unwrap_or(0.0);
         let times = Vec::from_iter(horizons.iter().map(|horizon| now + horizon));
         self.look_ahead(times.len(), &times, Some(now))
     }
 
     /// The [`forecast`](Self::forecast) of a model with covariates, given steps × covariates.
     pub fn forecast_given(&self, future: &Matrix) -> Result<Forecast> {
-        for (position, cells) in (self.rows..).zip(future.rows()) {
-            Covariate::check_row(&self.model().covariates, cells, 0, position)?;
-        }
-        self.look_ahead(future.n_rows(), future.values(), self.past.time.filter(|_| self.rows > 0))
+        Covariate::check_rows(&self.model().covariates, future, self.rows)?;
+        self.look_ahead(future.n_rows(), future.values(), self.latest_time())
     }
 
     /// `future` has the covariates of each step, end to end. In continuous time, the belief is that of `now`.
@@ -76,6 +74,8 @@ impl Filter {
         let model = self.model();
         let histories = model.histories();
         limits::check_parameters(&[steps, histories.count()])?;
+        // The probabilities are held twice: by history, and folded.
+        limits::check_table_memory(2 * steps * histories.count())?;
         if steps > 1 && model.lags() > 0 {
             model.chain.refuse_durations("lags in a forecast of more than one step")?;
         }
@@ -109,7 +109,7 @@ impl Filter {
         }
         let moments = (0..model.emissions.len()).map(|index| self.moments(index, &states, future));
         let (means, variances) = moments.collect::<Result<_>>()?;
-        Ok(Forecast { states: folded(&states, model.n_states()), means, variances })
+        Ok(Forecast { states: folded(&states, histories, 0)?, means, variances })
     }
 
     /// The means and the variances of one emission, given the probability of each history at each step.
@@ -119,11 +119,12 @@ impl Filter {
         let covariates = |step: usize| &future[step * model.covariates.len()..];
         let (mut mean, mut variance) = (emission.means(), emission.variances());
         limits::check_parameters(&[steps, mean.n_columns()])?;
+        limits::check_table_memory(2 * steps * mean.n_columns())?;
         let blank = Matrix::filled(steps, mean.n_columns(), 0.0);
         let (mut expected, mut spread) = (blank.clone(), blank);
         // The histories that this emission tells apart, and the regression over them.
         let own = Histories { memory: emission.family().memory(), ..histories };
-        let states = &folded(states, own.count());
+        let states = &folded(states, histories, own.memory)?;
         let regression =
             if let Emission::Regression(it) = emission { Some(it.ordinary()) } else { None };
         let (mut outlook, mut row) = (None, Vec::new());
@@ -158,8 +159,8 @@ impl Filter {
     }
 }
 
-/// The table with this many `columns`, each the sum of as many consecutive ones of `table`.
-fn folded(table: &Matrix, columns: usize) -> Matrix {
-    let run = table.n_columns() / columns;
-    Matrix::from_fn(table.n_rows(), columns, |row, at| table[row][at * run..][..run].iter().sum())
+/// Steps × `histories`, summed into steps × those with a shorter `memory`.
+fn folded(table: &Matrix, histories: Histories, memory: usize) -> Result<Matrix> {
+    let values = histories.fold_to(memory, table.values()).into_owned();
+    Matrix::new(table.n_rows(), Histories { memory, ..histories }.count(), values)
 }

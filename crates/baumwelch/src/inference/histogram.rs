@@ -13,9 +13,16 @@ use crate::math::wrapped;
 use crate::matrix::Matrix;
 use crate::model::Hmm;
 
-/// The most bins, and the points of a smooth curve in each.
-const BINS: usize = 48;
+const LEAST_BINS: usize = 8;
+const MOST_BINS: usize = 48;
+/// The points of a smooth curve in each bin.
 const POINTS_PER_BIN: usize = 4;
+/// The bulk of a column leaves out one cell in this many at each end.
+const CELLS_PER_TAIL_CELL: usize = 100;
+/// The bins reach at most this many widths of the bulk past it.
+const REACH: f64 = 2.0;
+/// With no more cells than this, the bins hold them all.
+const FEW_CELLS: usize = 20;
 /// The most cells from which the range is chosen.
 const MOST_SAMPLED: usize = 10_000;
 /// Where a state's distribution differs by row, it is averaged over at most this many of its rows.
@@ -84,13 +91,11 @@ struct Column<'a> {
 impl Column<'_> {
     /// Each cell that is present, with its row and the weight of its sequence.
     fn cells(&self) -> impl Iterator<Item = (f64, usize, f64)> {
-        let mut cells = vec![0.0; self.block.rows.width()];
         let sequences = self.data.sequences().enumerate();
         let rows =
             sequences.flat_map(move |(it, rows)| rows.map(move |row| (row, self.data.weight(it))));
         rows.filter_map(move |(row, weight)| {
-            self.block.rows.read_row(row, &mut cells);
-            let cell = cells[self.within];
+            let cell = self.block.rows.cell(row, self.within);
             let cell = if self.block.support == Support::Angles { wrapped(cell) } else { cell };
             (weight > 0.0 && !cell.is_nan()).then_some((cell, row, weight))
         })
@@ -106,14 +111,16 @@ impl Column<'_> {
         }
         sample.sort_unstable_by(f64::total_cmp);
         let Some(last) = sample.len().checked_sub(1) else { return (0.0, 1.0, 1) };
-        let (low, high) = (sample[last.div_ceil(100)], sample[last - last.div_ceil(100)]);
-        let reach = if high > low && last >= 20 { 2.0 * (high - low) } else { f64::INFINITY };
+        let tail = last.div_ceil(CELLS_PER_TAIL_CELL);
+        let (low, high) = (sample[tail], sample[last - tail]);
+        let reach =
+            if high > low && last >= FEW_CELLS { REACH * (high - low) } else { f64::INFINITY };
         let (least, most) = (range[0].max(low - reach), range[1].min(high + reach));
-        let count = (2 * (last + 1).isqrt()).clamp(8, BINS);
+        let count = (2 * (last + 1).isqrt()).clamp(LEAST_BINS, MOST_BINS);
         let width = match self.block.support {
             Support::Angles => return (-PI, 2.0 * PI / count as f64, count),
             support if support.is_discrete() => {
-                let width = ((most - least + 1.0) / BINS as f64).ceil();
+                let width = ((most - least + 1.0) / MOST_BINS as f64).ceil();
                 return (least - 0.5, width, ((most - least + 1.0) / width).ceil() as usize);
             }
             _ if most > least => most / count as f64 - least / count as f64,

@@ -18,10 +18,7 @@ pub(super) struct Past {
 impl Past {
     /// That of a valid model, with no row known.
     pub fn new(model: &Hmm) -> Result<Self> {
-        let firsts = model
-            .emissions
-            .iter()
-            .scan(0, |end, it| Some(std::mem::replace(end, *end + it.width())));
+        let firsts = model.column_ranges().map(|columns| columns.start);
         let (emissions, width) = (firsts.zip(model.inputs()?).collect(), model.width());
         let time = model.chain.time.as_ref().map(|_| f64::NAN);
         Ok(Self { emissions, rows: vec![f64::NAN; model.lags() * width], width, time })

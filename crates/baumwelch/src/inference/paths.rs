@@ -9,7 +9,7 @@ use super::belief::Belief;
 use super::draw::{draw, running_totals};
 use crate::data::Dataset;
 use crate::dynamics::{Chain, Driven, Histories};
-use crate::engine::{Pass, Problem};
+use crate::engine::Pass;
 use crate::error::{Error, Result};
 use crate::exec::Engine;
 use crate::math::Rng;
@@ -19,6 +19,8 @@ use crate::model::{Hmm, Valid};
 /// The engine's filter may round shares under about 10⁻¹⁵⁰ to zero. Where no move is less likely
 /// than this, no later evidence can make such a share count.
 const LEAST_MOVE: f64 = 1e-60;
+/// The rows from one check for an interruption to the next.
+const ROWS_PER_CHECK: usize = 1024;
 
 impl Engine {
     /// Draws `count` paths, each through all the sequences, in proportion to their posterior
@@ -31,51 +33,37 @@ impl Engine {
         seed: u64,
     ) -> Result<Vec<u16>> {
         model.validate()?;
-        let (chain, rows) = (&model.chain, data.n_rows());
+        let rows = data.n_rows();
         let mut paths = Vec::new();
         paths.try_reserve_exact(count.saturating_mul(rows)).map_err(|_| {
             Error::invalid("count", format!("{count} paths of {rows} rows do not fit in memory"))
         })?;
         paths.resize(count * rows, 0);
-        if let Some(modelled) = model.modelled(self, data)? {
-            let drawn = model
-                .on_modelled(self, data, |data| self.sample_paths(model, data, count, seed))?;
-            for (path, drawn) in paths.chunks_mut(rows).zip(drawn.chunks(modelled.data.n_rows())) {
-                path[..drawn.len()].copy_from_slice(drawn);
-                modelled.spread(data, path, 1, None);
-            }
-            return Ok(paths);
-        }
-
-        if chain.durations.is_some() {
-            Pass::new(&Valid::new(model)?.lower(self, data)?).draw_stays(seed, &mut paths)?;
-            return Ok(paths);
-        }
-
-        // Row `j`: the weight of moving to `j` from each state. The last row is that of ending.
-        let Problem { histories, transitions, end, .. } = Valid::new(model)?.lower(self, data)?;
-        let states = histories.count();
-        let mut arrivals = Matrix::from_fn(states + 1, states, |to, from| match &end {
-            _ if to < states => transitions[from][to],
-            end => end.as_ref().map_or(1.0, |end| end[from]),
-        });
-        let in_logs = chain.has_effects()
-            || chain.moves_by_row()
-            || arrivals.values().iter().any(|&weight| weight < LEAST_MOVE);
-        let filter = if in_logs {
-            arrivals = arrivals.map(f64::ln);
-            self.log_filter(model, data)?
-        } else {
-            let mut filter = Matrix::filled(rows, states, 0.0);
-            self.filter_into(model, data, filter.values_mut())?;
-            filter
+        let Some(modelled) = model.modelled(self, data)? else {
+            return self.draw_paths(model, data, seed, &mut paths).map(|()| paths);
         };
-        let walk =
-            Walk { filter, arrivals, in_logs, histories, chain, driven: model.driven()?, data };
-        let drawn = self.map(paths.chunks_mut(rows).enumerate(), |(index, path)| {
+        // The paths through the modelled rows are drawn at the front, and moved apart from the last.
+        let short = modelled.data.n_rows();
+        model.on_modelled(self, data, |data| {
+            self.draw_paths(model, data, seed, &mut paths[..count * short])
+        })?;
+        for index in (0..count).rev() {
+            paths.copy_within(index * short..(index + 1) * short, index * rows);
+            modelled.spread(data, &mut paths[index * rows..][..rows], 1, None);
+        }
+        Ok(paths)
+    }
+
+    /// Fills `paths`, which are paths × the modelled rows of `data`.
+    fn draw_paths(&self, model: &Hmm, data: &Dataset, seed: u64, paths: &mut [u16]) -> Result<()> {
+        if model.chain.durations.is_some() {
+            return Pass::new(&Valid::new(model)?.lower(self, data)?).draw_stays(seed, paths);
+        }
+        let walk = self.walk(model, data)?;
+        let drawn = self.map(paths.chunks_mut(data.n_rows()).enumerate(), |(index, path)| {
             let mut rng = Rng::seed_from_u64(seed);
             rng.set_stream(index as u64);
-            let mut totals = vec![0.0; states];
+            let mut totals = vec![0.0; walk.histories.count()];
             data.sequences().enumerate().try_for_each(|(sequence, rows)| {
                 self.check_interrupt()?;
                 let position = rows.len() - 1;
@@ -83,11 +71,40 @@ impl Engine {
                     .ok_or(Error::Impossible { sequence, position })
             })
         });
-        drawn.into_iter().collect::<Result<()>>()?;
-        Ok(paths)
+        drawn.into_iter().collect()
     }
 
-    /// Rows × states: the logarithm of the filter.
+    /// Filters the modelled rows of `data` forwards.
+    fn walk<'a>(&self, model: &'a Hmm, data: &'a Dataset<'a>) -> Result<Walk<'a>> {
+        let (chain, histories) = (&model.chain, model.histories());
+        let in_logs = chain.has_effects()
+            || chain.moves_by_row()
+            || histories.memory > 0
+            || chain.moves().values().iter().any(|&weight| weight < LEAST_MOVE);
+        let filter = if in_logs {
+            self.log_filter(model, data)?
+        } else {
+            let mut filter = Matrix::filled(data.n_rows(), model.n_states(), 0.0);
+            self.filter_into(model, data, filter.values_mut())?;
+            filter
+        };
+        let scaled = |weight: f64| if in_logs { weight.ln() } else { weight };
+        let ends =
+            chain.end.as_ref().map_or(vec![1.0; histories.count()], |it| histories.spread(it));
+        Ok(Walk {
+            filter,
+            arrivals: chain.transitions.transposed().map(scaled),
+            ends: ends.into_iter().map(scaled).collect(),
+            even: vec![scaled(1.0); histories.states],
+            in_logs,
+            histories,
+            chain,
+            driven: model.driven()?,
+            data,
+        })
+    }
+
+    /// Rows × histories: the logarithm of the filter.
     fn log_filter(&self, model: &Hmm, data: &Dataset) -> Result<Matrix> {
         let (mut table, histories) =
             (Valid::new(model)?.lower(self, data)?.log_likelihoods(), model.histories());
@@ -95,14 +112,13 @@ impl Engine {
             (&model.chain, model.driven()?, vec![0.0; model.covariates.len()]);
         for (sequence, rows) in data.sequences().enumerate() {
             data.read_covariates(rows.start, &mut cells);
-            let mut belief = Belief::new(&histories.start(driven.start(chain, &cells)));
+            let mut belief = Belief::new(histories, &driven.start(chain, &cells));
             for (position, row) in rows.enumerate() {
-                if position % 1024 == 0 {
+                if position % ROWS_PER_CHECK == 0 {
                     self.check_interrupt()?;
                 }
-                let transitions = (position > 0).then(|| {
-                    histories.transitions(driven.moves_into(chain, (data, row), &mut cells))
-                });
+                let transitions =
+                    (position > 0).then(|| driven.moves_into(chain, (data, row), &mut cells));
                 (belief.advance(transitions.as_deref(), &table[row]))
                     .ok_or(Error::Impossible { sequence, position })?;
                 table[row].copy_from_slice(belief.logs());
@@ -112,12 +128,18 @@ impl Engine {
     }
 }
 
+/// What drawing a path backwards needs.
 struct Walk<'a> {
+    /// Rows × histories.
     filter: Matrix,
+    /// Row `j`: the weight of moving to state `j` from each state.
     arrivals: Matrix,
-    /// Whether both tables hold logarithms.
+    /// The weight of ending after each history.
+    ends: Vec<f64>,
+    /// A weight of 1 for each state.
+    even: Vec<f64>,
+    /// Whether all of those hold logarithms.
     in_logs: bool,
-    /// The tables' states are these.
     histories: Histories,
     chain: &'a Chain,
     driven: Driven,
@@ -125,6 +147,20 @@ struct Walk<'a> {
 }
 
 impl Walk<'_> {
+    /// In proportion, the weight of the move from each origin of the history `next`, which is that of
+    /// `row`. `cells` has room for a row of the covariates.
+    fn moves_into(&self, row: usize, next: usize, cells: &mut [f64]) -> Cow<'_, [f64]> {
+        if self.histories.memory > 0 {
+            // The origins differ only in their oldest state, so all of them make the same move.
+            Cow::from(&self.even)
+        } else if self.chain.moves_by_row() {
+            let moves = self.driven.moves_into(self.chain, (self.data, row), cells);
+            moves.rows().map(|from| from[next].ln()).collect()
+        } else {
+            Cow::from(&self.arrivals[next])
+        }
+    }
+
     /// Draws the states of one sequence, last first. `None` if it cannot end where it does.
     fn backwards(
         &self,
@@ -133,16 +169,17 @@ impl Walk<'_> {
         totals: &mut [f64],
         rng: &mut Rng,
     ) -> Option<()> {
-        let (mut next, mut cells) =
-            (totals.len(), vec![0.0; self.data.covariates().map_or(0, |it| it.width())]);
+        let mut cells = vec![0.0; self.data.covariates().map_or(0, |it| it.width())];
+        let (mut next, run) = (None, self.histories.run());
         for row in rows.rev() {
-            let mut arrivals = Cow::from(&self.arrivals[next]);
-            if self.chain.moves_by_row() && next < totals.len() {
-                let moves = self.driven.moves_into(self.chain, (self.data, row + 1), &mut cells);
-                arrivals =
-                    self.histories.transitions(moves).rows().map(|it| it[next].ln()).collect();
-            }
-            let terms = totals.iter_mut().zip(&self.filter[row]).zip(&*arrivals);
+            let (origins, arrivals) = match next {
+                None => (0..self.ends.len(), Cow::from(&self.ends)),
+                Some(next) => {
+                    (self.histories.origins(next), self.moves_into(row + 1, next, &mut cells))
+                }
+            };
+            let (first, totals) = (origins.start, &mut totals[..origins.len()]);
+            let terms = totals.iter_mut().zip(&self.filter[row][origins]).zip(&*arrivals);
             if self.in_logs {
                 terms.for_each(|((total, share), arrival)| *total = share + arrival);
                 let top = totals.iter().copied().fold(f64::MIN, f64::max);
@@ -151,8 +188,8 @@ impl Walk<'_> {
                 terms.for_each(|((total, share), arrival)| *total = share * arrival);
             }
             running_totals(totals);
-            next = (totals[totals.len() - 1] > 0.0).then(|| draw(totals, rng))?;
-            path[row] = (next / self.histories.run()) as u16;
+            let drawn = first + (totals[totals.len() - 1] > 0.0).then(|| draw(totals, rng))?;
+            (next, path[row]) = (Some(drawn), (drawn / run) as u16);
         }
         Some(())
     }

@@ -13,7 +13,7 @@ use crate::exec::Engine;
 use crate::limits;
 use crate::math::{Chance, Rng, Tails};
 use crate::matrix::Matrix;
-use crate::model::{Hmm, Valid, alike};
+use crate::model::{Hmm, Valid};
 
 /// The rows from which a row is predicted. They are all of its own sequence.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -202,7 +202,7 @@ impl<'a> Block<'a> {
             let reason = format!("the {} family has no distribution function", emission.name());
             Error::invalid("residuals", reason)
         })?;
-        let (states, alike) = (histories.count(), alike(emission.family(), histories));
+        let (states, alike) = (histories.count(), histories.alike(emission.family().memory()));
         let cumulative: Cumulative = match alike {
             1 => cumulative,
             _ => Box::new(move |state, column, value, row| {

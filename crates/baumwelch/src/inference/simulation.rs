@@ -30,10 +30,7 @@ impl Sample {
     /// The observations, as one sequence for the emissions of `model`.
     pub fn to_dataset(&self, model: &Hmm) -> Result<Dataset<'static>> {
         self.rows.expect_shape("the sample", self.states.len(), model.width())?;
-        let mut first = 0;
-        let parts = model.emissions.iter().map(|emission| {
-            let columns = first..first + emission.width();
-            first = columns.end;
+        let parts = model.column_ranges().map(|columns| {
             let cells = self.rows.rows().flat_map(|row| &row[columns.clone()]);
             Observations::narrowest(cells.copied().collect(), columns.len())
         });
@@ -79,9 +76,7 @@ impl<'a> Simulation<'a> {
     /// A simulation of a model with covariates, given rows × covariates. It draws one row for each
     /// of those, and a [`restart`](Self::restart) goes on with the next.
     pub fn given(model: &'a Hmm, covariates: &'a Matrix, seed: u64) -> Result<Self> {
-        for (position, cells) in covariates.rows().enumerate() {
-            Covariate::check_row(&model.covariates, cells, 0, position)?;
-        }
+        Covariate::check_rows(&model.covariates, covariates, 0)?;
         Self::begin(model, Some(covariates.rows()), seed)
     }
 
@@ -156,6 +151,18 @@ impl<'a> Simulation<'a> {
         let covariates = self.given.as_mut().map_or(Some(&[][..]), Iterator::next)?;
         let is_first = self.time().is_none();
         let state = self.move_in_time(state, covariates)?;
+        self.emit(state, covariates);
+        if let Some(time) = &self.chain.time {
+            mark_exact_cells(self.model, state, is_first, &mut self.row);
+            self.next = if time.is_death(state) { self.start.len() } else { state };
+            return Some((state, &self.row));
+        }
+        self.step_from(state);
+        Some((state, &self.row))
+    }
+
+    /// Draws the row of a state, and remembers it for any lags.
+    fn emit(&mut self, state: usize, covariates: &[f64]) {
         let mut first = 0;
         for (index, (emit, width)) in self.emitters.iter().enumerate() {
             let out = &mut self.row[first..first + width];
@@ -169,11 +176,10 @@ impl<'a> Simulation<'a> {
         }
         self.past.push(&self.row);
         self.past.deviate(self.model, state);
-        if let Some(time) = &self.chain.time {
-            mark_exact_cells(self.model, state, is_first, &mut self.row);
-            self.next = if time.is_death(state) { self.start.len() } else { state };
-            return Some((state, &self.row));
-        }
+    }
+
+    /// Draws the state of the next row, for a chain that moves in steps.
+    fn step_from(&mut self, state: usize) {
         if let Some(covariates) = self.driving().filter(|_| self.chain.transition_effects.is_some())
         {
             self.moves[state]
@@ -185,7 +191,6 @@ impl<'a> Simulation<'a> {
         {
             (self.next, self.age) = (draw(&self.moves[state], &mut self.rng), 0);
         }
-        Some((state, &self.row))
     }
 
     /// In continuous time, draws the state at the time in these `covariates`, given that of the row

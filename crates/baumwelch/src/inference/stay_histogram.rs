@@ -3,6 +3,7 @@
 use serde::Serialize;
 
 use crate::data::Dataset;
+use crate::dynamics::Chain;
 use crate::error::{Error, Result};
 use crate::exec::Engine;
 use crate::model::Hmm;
@@ -31,41 +32,57 @@ impl Engine {
             ));
         }
         model.validate()?;
-        // For each state and stay: its rows, those from its first to the end of its sequence, and its weight.
         let mut stays = vec![Vec::new(); model.n_states()];
         model.on_modelled(self, data, |data| {
             let path = self.viterbi(model, data)?.0;
             for (sequence, rows) in data.sequences().enumerate() {
                 let mut room = rows.len();
                 for run in path[rows].chunk_by(|one, other| one == other) {
-                    stays[usize::from(run[0])].push((run.len(), room, data.weight(sequence)));
+                    stays[usize::from(run[0])].push(Stay {
+                        length: run.len(),
+                        room,
+                        weight: data.weight(sequence),
+                    });
                     room -= run.len();
                 }
             }
             Ok(())
         })?;
-        let of_state = |(state, stays): (usize, &Vec<(usize, usize, f64)>)| {
-            let finished = stays.iter().filter(|(length, room, _)| length < room);
-            let longest = finished.clone().map(|it| it.0).max().unwrap_or(0) * 5 / 4 + 2;
-            let width = longest.div_ceil(MOST_BINS);
-            let bins = longest.div_ceil(width);
-            let (mut counts, mut expected) = (vec![0.0; bins], vec![0.0; bins]);
-            finished.for_each(|(length, _, weight)| counts[(length - 1) / width] += weight);
-            // By the longest stay that a beginning has room to finish.
-            let mut beginnings = vec![0.0; bins * width + 1];
-            stays
-                .iter()
-                .for_each(|(_, room, weight)| beginnings[(room - 1).min(bins * width)] += weight);
-            let mut able = 0.0;
-            for (index, probability) in
-                model.chain.stay_probabilities(state, bins * width)?.iter().enumerate().rev()
-            {
-                able += beginnings[index + 1];
-                expected[index / width] += able * probability;
-            }
-            let edges = (0..=bins).map(|bin| (bin * width) as f64 + 0.5).collect();
-            Ok(StayHistogram { edges, counts, expected })
-        };
-        stays.iter().enumerate().map(of_state).collect()
+        stays
+            .iter()
+            .enumerate()
+            .map(|(state, stays)| histogram(&model.chain, state, stays))
+            .collect()
     }
+}
+
+/// One stay on a path.
+#[derive(Clone)]
+struct Stay {
+    length: usize,
+    /// The rows from its first to the end of its sequence.
+    room: usize,
+    weight: f64,
+}
+
+fn histogram(chain: &Chain, state: usize, stays: &[Stay]) -> Result<StayHistogram> {
+    let finished = stays.iter().filter(|stay| stay.length < stay.room);
+    let longest = finished.clone().map(|stay| stay.length).max().unwrap_or(0);
+    // The bins go on for a little over a quarter past the longest stay.
+    let span = longest + longest / 4 + 2;
+    let width = span.div_ceil(MOST_BINS);
+    let bins = span.div_ceil(width);
+    let (mut counts, mut expected) = (vec![0.0; bins], vec![0.0; bins]);
+    finished.for_each(|stay| counts[(stay.length - 1) / width] += stay.weight);
+
+    // The beginnings, by the longest stay that each has room to finish.
+    let mut beginnings = vec![0.0; bins * width + 1];
+    stays.iter().for_each(|stay| beginnings[(stay.room - 1).min(bins * width)] += stay.weight);
+    let (probabilities, mut able) = (chain.stay_probabilities(state, bins * width)?, 0.0);
+    for (index, probability) in probabilities.iter().enumerate().rev() {
+        able += beginnings[index + 1];
+        expected[index / width] += able * probability;
+    }
+    let edges = (0..=bins).map(|bin| (bin * width) as f64 + 0.5).collect();
+    Ok(StayHistogram { edges, counts, expected })
 }

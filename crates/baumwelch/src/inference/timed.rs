@@ -12,14 +12,9 @@ pub(super) fn checked_gap(clock: &Clock, gap: f64, position: usize) -> Result<f6
     if gap >= 0.0 { Ok(gap) } else { Err(clock.time.goes_back(0, position)) }
 }
 
-/// The first cell of an emission in a row of the model's.
-fn first_cell(model: &Hmm, emission: usize) -> usize {
-    model.emissions[..emission].iter().map(|it| it.width()).sum()
-}
-
 /// If a valid `row` leaves no doubt of its state: that state, and the row as it is modelled.
 pub(super) fn exact_row(model: &Hmm, row: &[f64], is_first: bool) -> Option<(usize, Vec<f64>)> {
-    let (time, place) = (model.chain.time.as_ref()?, |emission| first_cell(model, emission));
+    let (time, place) = (model.chain.time.as_ref()?, |emission| model.columns_of(emission).start);
     let death = time.deaths.iter().find(|it| row[place(it.emission)] == it.symbol as f64);
     let record = time.recorded.filter(|_| is_first && time.exact_first).map(place);
     let recorded = || record.map(|at| row[at]).filter(|it| !it.is_nan()).map(|it| it as usize);
@@ -33,11 +28,11 @@ pub(super) fn exact_row(model: &Hmm, row: &[f64], is_first: bool) -> Option<(usi
 pub(super) fn mark_exact_cells(model: &Hmm, state: usize, is_first: bool, cells: &mut [f64]) {
     let Some(time) = &model.chain.time else { return };
     if let Some(recorded) = time.recorded.filter(|_| is_first && time.exact_first) {
-        cells[first_cell(model, recorded)] = state as f64;
+        cells[model.columns_of(recorded).start] = state as f64;
     }
-    for (index, emission) in model.emissions.iter().enumerate() {
+    for (index, columns) in model.column_ranges().enumerate() {
         if model.is_silent(state, index) {
-            cells[first_cell(model, index)..][..emission.width()].fill(f64::NAN);
+            cells[columns].fill(f64::NAN);
         }
     }
 }

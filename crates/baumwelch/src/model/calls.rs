@@ -6,6 +6,7 @@ use crate::data::Dataset;
 use crate::engine::{Output, Pass, Problem, SharedOutput, Sink, StateIndex, Statistics};
 use crate::error::Result;
 use crate::exec::Engine;
+use crate::limits;
 use crate::matrix::Matrix;
 
 impl Engine {
@@ -93,6 +94,7 @@ impl Engine {
 
     /// Rows × states: the probability of each state given the whole sequence.
     pub fn posteriors(&self, model: &Hmm, data: &Dataset) -> Result<Matrix> {
+        limits::check_table_memory(data.n_rows().saturating_mul(model.n_states()))?;
         let mut out = Matrix::filled(data.n_rows(), model.n_states(), 0.0);
         self.posteriors_into(model, data, out.values_mut())?;
         Ok(out)
@@ -118,18 +120,22 @@ impl Engine {
                 Ok(Pass::new(&problem).smooth(Output::Likeliest(out))?.log_peaks)
             });
         }
-        // The likeliest history need not end in the likeliest state.
-        let posteriors = self.posteriors(model, data)?;
-        let peak = |row: &[f64]| {
-            (0..row.len()).fold(0, |best, it| if row[it] > row[best] { it } else { best })
-        };
-        let states = Vec::from_iter(posteriors.rows().map(|row| peak(row) as f64));
-        SharedOutput::for_states(out, data.n_rows(), model.n_states())?.write_states(
-            self.isa(),
-            0,
-            &states,
-        );
-        Ok(posteriors.rows().map(|row| row[peak(row)].ln()).sum())
+        // The likeliest history need not end in the likeliest state, so the posteriors are folded first.
+        let (states, mut peaks) = (model.n_states(), vec![1.0; data.n_rows()]);
+        model.for_each_row(self, data, (out, 1), |data, out| {
+            let problem = self.problem(model, data)?;
+            let (histories, rows) = (problem.histories, data.n_rows());
+            let out = SharedOutput::for_states(out, rows, states)?;
+            let peaks = SharedOutput::new(&mut peaks[..rows], rows, 1)?;
+            let sink = |row: usize, posteriors: &[f64]| {
+                let (path, heights): (Vec<_>, Vec<_>) =
+                    histories.fold(posteriors).chunks_exact(states).map(peak).unzip();
+                out.write_states(self.isa(), row, &path);
+                peaks.write_values(row, &heights);
+            };
+            Pass::new(&problem).smooth(Output::Posteriors(&sink)).map(drop)
+        })?;
+        Ok(peaks.into_iter().map(f64::ln).sum())
     }
 
     /// The likeliest path through each sequence, end to end, and the log-probability of those
@@ -169,6 +175,16 @@ impl Engine {
         Matrix::new(data.n_sequences(), model.histories().count(), logs)
     }
 
+    /// For each sequence, the [`saved_logs`](crate::Filter::saved_logs) of a filter that has seen it.
+    pub fn last_saved_logs(&self, model: &Hmm, data: &Dataset) -> Result<Vec<Vec<f64>>> {
+        if model.chain.durations.is_none() {
+            return Ok(self.last_log_filter(model, data)?.rows().map(<[f64]>::to_vec).collect());
+        }
+        self.solve(model, data, |problem| {
+            Pass::new(&problem).last_ages(|ages| [&ages.filtered[..], &ages.saved()].concat())
+        })
+    }
+
     /// Rows × states: the log-likelihood of each row in each state, with any known states and
     /// state priors applied. A row that is only conditioned on has 0.
     pub fn log_likelihoods(&self, model: &Hmm, data: &Dataset) -> Result<Matrix> {
@@ -181,4 +197,12 @@ impl Engine {
         modelled.spread(data, &mut logs, model.n_states(), Some(0.0));
         Matrix::new(data.n_rows(), model.n_states(), logs)
     }
+}
+
+/// The first state with the highest of these posteriors, and that posterior.
+fn peak(posteriors: &[f64]) -> (f64, f64) {
+    let higher =
+        |best: usize, state: usize| if posteriors[state] > posteriors[best] { state } else { best };
+    let best = (0..posteriors.len()).fold(0, higher);
+    (best as f64, posteriors[best])
 }

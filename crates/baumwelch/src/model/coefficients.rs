@@ -8,16 +8,9 @@ use crate::error::{Error, Result};
 use crate::matrix::Matrix;
 
 impl Hmm {
-    /// The name of a column or, if it has none, `column1` for the first and so on.
-    pub(crate) fn column_name(&self, column: usize) -> String {
-        self.column_names.get(column).cloned().unwrap_or(format!("column{}", column + 1))
-    }
-
     /// The names of an emission's columns, and of its regressors.
     fn regression_names(&self, index: usize) -> Result<(Vec<String>, Vec<String>)> {
-        let first: usize = self.emissions[..index].iter().map(Emission::width).sum();
-        let name = |column| self.column_name(column);
-        let columns = Vec::from_iter((first..first + self.emissions[index].width()).map(name));
+        let columns = Vec::from_iter(self.columns_of(index).map(|it| self.column_name(it)));
         let Some(own) = self.emissions[index].regressors() else {
             return Ok((columns, Vec::new()));
         };
@@ -43,8 +36,7 @@ impl Hmm {
                 format!("number {emission} has no covariates or lags"),
             ));
         };
-        let (predictor, means) =
-            (regression.predictor(), regression.base.tables().parameters()[0].1);
+        let (predictor, means) = (regression.predictor(), regression.intercepts());
         let design = Design::new(&self.covariates, &regression.regressors.covariates)?;
         let (first, origin) = match regression.regressors.lag_form {
             LagForm::Regressors => ("intercept", vec![0.0; predictor.size()]),

@@ -1,6 +1,7 @@
 //! Which parameters are free, which fixed and which shared, row by row.
 
-use super::hmm::{Hmm, Parameter, Selection};
+use super::hmm::{Hmm, Parameter};
+use super::selection::Selection;
 use crate::error::Result;
 use crate::params::{Domain, Groups, Params, Selector, all_free};
 

@@ -6,18 +6,13 @@ use crate::emission::{Emission, Evaluator, Family, LagForm, repeated};
 use crate::error::{Error, Result};
 use crate::exec::Isa;
 
-/// How many consecutive ones of these `histories` a family cannot tell apart.
-pub(crate) fn alike(family: &dyn Family, histories: Histories) -> usize {
-    histories.states.pow((histories.memory - family.memory()) as u32)
-}
-
 /// The kernels of a family, for the `histories` of its model.
 pub(crate) fn evaluator(
     family: &dyn Family,
     histories: Histories,
     isa: Isa,
 ) -> Box<dyn Evaluator + '_> {
-    repeated(family.evaluator(isa), alike(family, histories))
+    repeated(family.evaluator(isa), histories.alike(family.memory()))
 }
 
 impl Hmm {

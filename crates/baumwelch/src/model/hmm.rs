@@ -1,6 +1,7 @@
 //! A hidden Markov model: a chain of states, and what each state emits.
 
 use std::borrow::Cow;
+use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
@@ -10,7 +11,7 @@ use crate::dynamics::{Chain, Durations, Time};
 use crate::emission::Emission;
 use crate::error::{Error, Result, expect_size};
 use crate::matrix::Matrix;
-use crate::params::{Params, Selector, Spec};
+use crate::params::{Selector, Spec};
 
 /// A hidden Markov model, with the priors and constraints under which it is trained.
 ///
@@ -58,13 +59,6 @@ pub struct Parameter<'a> {
     pub values: Cow<'a, Matrix>,
 }
 
-/// What a [`Selector`] names in one model.
-pub(super) struct Selection {
-    /// Indices of [`Hmm::parameters`].
-    pub tables: Vec<usize>,
-    pub states: Vec<usize>,
-}
-
 impl Hmm {
     /// A validated model with one emission.
     pub fn new(chain: Chain, emission: impl Into<Emission>) -> Result<Self> {
@@ -103,6 +97,29 @@ impl Hmm {
         self.emissions.iter().map(Emission::width).sum()
     }
 
+    /// The columns that each emission reads.
+    pub(crate) fn column_ranges(&self) -> impl Iterator<Item = Range<usize>> {
+        self.emissions.iter().scan(0, |end, emission| {
+            let first = std::mem::replace(end, *end + emission.width());
+            Some(first..*end)
+        })
+    }
+
+    /// The columns that one of its emissions reads.
+    pub(crate) fn columns_of(&self, emission: usize) -> Range<usize> {
+        self.column_ranges().nth(emission).unwrap_or_default()
+    }
+
+    /// The name of a column or, if it has none, `column1` for the first and so on.
+    pub(crate) fn column_name(&self, column: usize) -> String {
+        self.column_names.get(column).cloned().unwrap_or(format!("column{}", column + 1))
+    }
+
+    /// The name of each state or, if it has none, its number.
+    pub(crate) fn state_labels(&self) -> Vec<String> {
+        names_or_numbers(&self.state_names, self.n_states())
+    }
+
     /// Fails at the first size, parameter, prior or selector that is not valid.
     pub fn validate(&self) -> Result<()> {
         self.chain.validate()?;
@@ -118,7 +135,7 @@ impl Hmm {
         if self.has_regressions() {
             self.inputs()?;
         }
-        if self.emissions.iter().any(|emission| emission.family().memory() > 0) {
+        if self.memory() > 0 {
             self.chain.refuse_durations("lags that are deviations")?;
         }
         if !self.state_names.is_empty() {
@@ -127,14 +144,7 @@ impl Hmm {
         if !self.column_names.is_empty() {
             expect_size("column names", self.width(), self.column_names.len())?;
         }
-        for selector in self.fixed.iter().chain(&self.shared) {
-            // Like a set of `Params`, a fixed kind may be one that this model lacks.
-            if self.select(selector)?.tables.is_empty() && self.shared.contains(selector) {
-                return Err(self.no_such_table(selector, None));
-            }
-        }
-        self.validate_chain_selectors()?;
-        self.validate_durations()?;
+        self.validate_selectors()?;
         self.variational.as_ref().map_or(Ok(()), |it| self.validate_variational(it))
     }
 
@@ -149,10 +159,10 @@ impl Hmm {
         if let Some(time) = &self.chain.time {
             (all[1].spec, all[1].values) = (Time::SPEC, Cow::Borrowed(&time.intensities));
         }
-        let slopes =
+        let of_chain =
             |(spec, values)| Parameter { emission: None, spec, values: Cow::Borrowed(values) };
-        all.extend(self.chain.slopes().map(slopes));
-        all.extend(self.chain.durations.iter().flat_map(Durations::tables).map(slopes));
+        all.extend(self.chain.slopes().map(of_chain));
+        all.extend(self.chain.durations.iter().flat_map(Durations::tables).map(of_chain));
         for (index, emission) in self.emissions.iter().enumerate() {
             for (spec, values) in emission.tables().parameters() {
                 all.push(Parameter { emission: Some(index), spec, values: Cow::Borrowed(values) });
@@ -183,93 +193,9 @@ impl Hmm {
             .chain(tables)
             .for_each(next);
     }
-
-    /// The tables and the states that a selector names.
-    pub(super) fn select(&self, selector: &Selector) -> Result<Selection> {
-        let state = |word: &String| {
-            find(word, &self.state_names, self.n_states())
-                .ok_or_else(|| fault(selector, format!("there is no state {word:?}")))
-        };
-        let emission = |word: &String| {
-            let reason =
-                format!("{word:?} is neither the number of an emission nor its only column");
-            find(word, &self.only_columns(), self.emissions.len()).ok_or(fault(selector, reason))
-        };
-        let mut states = selector.states.iter().map(state).collect::<Result<Vec<_>>>()?;
-        let emission = selector.emission.as_ref().map(emission).transpose()?;
-
-        let (kinds, parameters) = (selector.kinds(), self.parameters());
-        let is_named = |it: &Parameter| {
-            emission.is_none_or(|_| it.emission == emission)
-                && (it.spec.name == selector.table() || kinds.contains(it.spec.kind))
-        };
-        let tables = Vec::from_iter((0..parameters.len()).filter(|&it| is_named(&parameters[it])));
-        if tables.is_empty() && (kinds.is_empty() || emission.is_some() || !states.is_empty()) {
-            return Err(self.no_such_table(selector, emission));
-        }
-        if states.is_empty() {
-            states.extend(0..self.n_states());
-        } else if tables.iter().any(|&index| parameters[index].values.n_rows() < self.n_states()) {
-            return Err(fault(selector, "all the states have it in common".into()));
-        }
-        Ok(Selection { tables, states })
-    }
-
-    /// Fails at a selector that has no meaning for a chain with covariates or a stationary start.
-    fn validate_chain_selectors(&self) -> Result<()> {
-        let Chain { transition_effects, start_effects, stationary_start, .. } = &self.chain;
-        if self.chain.is_plain() {
-            return Ok(());
-        }
-        let parameters = self.parameters();
-        for selector in self.fixed.iter().chain(&self.shared) {
-            let (tables, is_shared) =
-                (self.select(selector)?.tables, self.shared.contains(selector));
-            let names = |kind| tables.iter().any(|&table| parameters[table].spec.kind == kind);
-            let reason = if names(Params::START) && *stationary_start {
-                "a stationary start follows from the transitions"
-            } else if names(Params::START)
-                && start_effects.is_some()
-                && (is_shared || !selector.states.is_empty())
-            {
-                "a start with covariates is free or fixed as a whole"
-            } else if names(Params::TRANSITIONS)
-                && is_shared
-                && (*stationary_start || transition_effects.is_some())
-            {
-                "with covariates or a stationary start, each state has transitions of its own"
-            } else {
-                continue;
-            };
-            return Err(fault(selector, reason.into()));
-        }
-        Ok(())
-    }
-
-    /// For each emission, the name of its only column, or else an empty one.
-    pub(super) fn only_columns(&self) -> Vec<String> {
-        let mut names = self.column_names.iter().cloned();
-        let only = |emission: &Emission| {
-            let last = names.nth(emission.width() - 1);
-            last.filter(|_| emission.width() == 1).unwrap_or_default()
-        };
-        self.emissions.iter().map(only).collect()
-    }
-
-    fn no_such_table(&self, selector: &Selector, emission: Option<usize>) -> Error {
-        let tables = self.parameters().into_iter();
-        let tables = tables.filter(|it| emission.is_none_or(|_| it.emission == emission));
-        let names: Vec<_> = tables.map(|it| it.spec.name).collect();
-        fault(selector, format!("the parameters are {}", names.join(", ")))
-    }
 }
 
-/// The place of `word` among `names`, or else the number below `count` that it spells.
-fn find(word: &str, names: &[String], count: usize) -> Option<usize> {
-    let named = names.iter().position(|name| name == word);
-    named.or(word.parse().ok().filter(|&number| number < count))
-}
-
-fn fault(selector: &Selector, reason: String) -> Error {
-    Error::invalid("parameters", format!("\"{selector}\": {reason}"))
+/// The first `count` of these `names`, with a number from 0 for each that is lacking.
+pub(super) fn names_or_numbers(names: &[String], count: usize) -> Vec<String> {
+    (0..count).map(|index| names.get(index).cloned().unwrap_or(index.to_string())).collect()
 }

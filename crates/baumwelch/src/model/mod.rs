@@ -3,7 +3,6 @@
 mod calls;
 mod coefficients;
 mod covariates;
-mod durations;
 mod file;
 mod freedom;
 mod from_posteriors;
@@ -17,12 +16,14 @@ mod panel;
 mod rearrange;
 mod regressed;
 mod score_table;
+mod selection;
+mod statistics;
 mod supply;
 mod timed;
 mod variational;
 
 pub(crate) use freedom::Freedom;
-pub(crate) use histories::{alike, evaluator};
+pub(crate) use histories::evaluator;
 pub use hmm::{Hmm, Parameter};
 pub use hyperparameters::{Hyperparameters, Variational};
 pub(crate) use lower::Valid;

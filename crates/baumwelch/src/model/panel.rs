@@ -2,11 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::hmm::Hmm;
+use super::hmm::{Hmm, names_or_numbers};
 use crate::data::Covariate;
 use crate::dynamics::{Death, Time};
 use crate::emission::{Categorical, Emission};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::math::normalise;
 use crate::matrix::Matrix;
 
@@ -37,14 +37,6 @@ pub struct Panel {
     pub exact_first: bool,
 }
 
-fn fault(reason: String) -> Error {
-    Error::invalid("continuous time", reason)
-}
-
-fn names_or_numbers(names: &[String], count: usize) -> Vec<String> {
-    (0..count).map(|index| names.get(index).cloned().unwrap_or(index.to_string())).collect()
-}
-
 fn symbols(categorical: &Categorical) -> Vec<String> {
     names_or_numbers(&categorical.symbols, categorical.probabilities.n_columns())
 }
@@ -52,11 +44,13 @@ fn symbols(categorical: &Categorical) -> Vec<String> {
 /// The place of `word` among `names`, which are those of `what`. Unless some name is a number, a
 /// number stands for its place.
 fn place(word: &str, names: &[String], what: &str) -> Result<usize> {
-    let shown = &names[..names.len().min(20)];
+    /// The most names that an error lists.
+    const MOST_SHOWN: usize = 20;
+    let shown = &names[..names.len().min(MOST_SHOWN)];
     let number = |word: &str| word.trim().parse::<usize>().ok();
     let is_place = |&at: &usize| at < names.len() && names.iter().all(|it| number(it).is_none());
     let found = names.iter().position(|name| name == word.trim()).or(number(word).filter(is_place));
-    found.ok_or_else(|| fault(format!("{word:?} is not among {what}, {shown:?}")))
+    found.ok_or_else(|| Time::fault(format!("{word:?} is not among {what}, {shown:?}")))
 }
 
 /// Two different states. Their names may have hyphens of their own.
@@ -66,8 +60,12 @@ fn pair(text: &str, states: &[String]) -> Result<[usize; 2]> {
         text.match_indices('-').map(|(at, _)| Ok([state(&text[..at])?, state(&text[at + 1..])?]));
     match splits.reduce(|first: Result<_>, next| first.or(next)).transpose()? {
         Some([from, to]) if from != to => Ok([from, to]),
-        _ => Err(fault(format!("{text:?} is not two different states, written FROM-TO"))),
+        _ => Err(Time::fault(format!("{text:?} is not two different states, written FROM-TO"))),
     }
+}
+
+fn pairs(texts: &[String], states: &[String]) -> Result<Vec<[usize; 2]>> {
+    texts.iter().map(|text| pair(text, states)).collect()
 }
 
 /// Rules out the outcomes of a distribution that are not `allowed`. Without any such, it keeps its bits.
@@ -95,18 +93,14 @@ impl Hmm {
         let recorded =
             panel.recorded_column.as_deref().map(|it| self.name_states_by(it)).transpose()?;
         if recorded.is_none() && (panel.exact_first || !panel.misclassified.is_empty()) {
-            return Err(fault(
-                "errors in a record, and an exact first one, need a recorded column".into(),
+            return Err(Time::fault(
+                "errors in a record, and an exact first one, need a recorded column",
             ));
         }
         let names = self.state_words(recorded);
         let deaths = self.deaths(&panel.exact_death, recorded, &names)?;
         let is_alive = |state: usize| deaths.iter().all(|death| death.state != state);
-        let pairs = |texts: &[String]| -> Result<Vec<_>> {
-            texts.iter().map(|text| pair(text, &names)).collect()
-        };
-
-        let moves = pairs(&panel.moves)?;
+        let moves = pairs(&panel.moves, &names)?;
         let allows = |from, to| match moves.is_empty() {
             true => from != to && is_alive(from),
             false => moves.contains(&[from, to]),
@@ -124,18 +118,8 @@ impl Hmm {
         let first =
             panel.first_state.as_deref().map(|it| place(it, &names, "the states")).transpose()?;
         restrict(&mut self.chain.start, |state| first.map_or(is_alive(state), |it| it == state));
-        if let Some(index) = recorded {
-            let allows_all = panel.misclassified == [ALL];
-            let errors = if allows_all { Vec::new() } else { pairs(&panel.misclassified)? };
-            if let Some(&state) = errors.iter().flatten().find(|&&state| !is_alive(state)) {
-                return Err(fault(format!(
-                    "the exact death {:?} cannot be misclassified",
-                    names[state]
-                )));
-            }
-            self.restrict_symbols(index, |state, symbol| {
-                state == symbol || allows_all || errors.contains(&[state, symbol])
-            });
+        if let Some(emission) = recorded {
+            self.restrict_errors(emission, &panel.misclassified, &deaths, &names)?;
         }
         for death in &deaths {
             self.restrict_symbols(death.emission, |state, symbol| {
@@ -192,7 +176,7 @@ impl Hmm {
     /// What a [`Panel`] calls each state.
     fn state_words(&self, recorded: Option<usize>) -> Vec<String> {
         let recorded = recorded.and_then(|index| self.categorical(index));
-        recorded.map_or_else(|| names_or_numbers(&self.state_names, self.n_states()), symbols)
+        recorded.map_or_else(|| self.state_labels(), symbols)
     }
 
     pub(super) fn categorical(&self, emission: usize) -> Option<&Categorical> {
@@ -206,7 +190,9 @@ impl Hmm {
     fn categorical_column(&self, column: &str) -> Result<(usize, &Categorical)> {
         let named = self.only_columns().iter().position(|name| name == column.trim());
         let found = named.or(column.parse().ok()).and_then(|it| Some((it, self.categorical(it)?)));
-        found.ok_or_else(|| fault(format!("{column:?} must be a categorical column of the model")))
+        found.ok_or_else(|| {
+            Time::fault(format!("{column:?} must be a categorical column of the model"))
+        })
     }
 
     /// Names the states after the symbols of a column, and returns its emission.
@@ -214,7 +200,7 @@ impl Hmm {
         let ((index, categorical), states) = (self.categorical_column(column)?, self.n_states());
         let (count, names) = (categorical.probabilities.n_columns(), categorical.symbols.clone());
         if count != states {
-            return Err(fault(format!(
+            return Err(Time::fault(format!(
                 "{column:?} records {count} states, and the model has {states}"
             )));
         }
@@ -224,6 +210,7 @@ impl Hmm {
         Ok(index)
     }
 
+    /// The deaths that these `words` of a [`Panel`] stand for, where the states have these `names`.
     fn deaths(
         &self,
         words: &[String],
@@ -246,7 +233,7 @@ impl Hmm {
                 }
                 (_, Some(emission)) => (emission, place(word, names, "the states")?),
                 (_, None) => {
-                    return Err(fault(format!(
+                    return Err(Time::fault(format!(
                         "without a recorded column, the exact death {word:?} must be written COLUMN=VALUE"
                     )));
                 }
@@ -258,6 +245,27 @@ impl Hmm {
             })
         };
         (first..).zip(words).map(death).collect()
+    }
+
+    /// Lets an emission record the states with these `names` wrongly only as `misclassified` says.
+    fn restrict_errors(
+        &mut self,
+        emission: usize,
+        misclassified: &[String],
+        deaths: &[Death],
+        names: &[String],
+    ) -> Result<()> {
+        let allows_all = misclassified == [ALL];
+        let errors = if allows_all { Vec::new() } else { pairs(misclassified, names)? };
+        let is_death = |state: &&usize| deaths.iter().any(|death| death.state == **state);
+        if let Some(&state) = errors.iter().flatten().find(is_death) {
+            let reason = format!("the exact death {:?} cannot be misclassified", names[state]);
+            return Err(Time::fault(reason));
+        }
+        self.restrict_symbols(emission, |state, symbol| {
+            state == symbol || allows_all || errors.contains(&[state, symbol])
+        });
+        Ok(())
     }
 
     fn restrict_symbols(&mut self, emission: usize, allowed: impl Fn(usize, usize) -> bool) {

@@ -46,23 +46,29 @@ impl Hmm {
         }
         let mut sorted = self.clone();
         sorted.permute(&order);
-        let (before, after) = (self.log_prior(Params::all()), sorted.log_prior(Params::all()));
-        let mut tables = self.parameters().into_iter().zip(sorted.parameters()).enumerate();
-        let keeps_held = tables.all(|(table, (old, new))| {
-            free.held_rows(table).iter().all(|&row| old.values[row] == new.values[row])
-        });
-        let names_states = self.fixed.iter().chain(&self.shared).any(|it| !it.states.is_empty());
-        drop(tables);
-        // States with different laws of stays are told apart by them.
-        let keeps_held = keeps_held
-            && (0..order.len())
-                .all(|it| self.chain.duration_law(it) == sorted.chain.duration_law(it));
-        if keeps_held && !names_states && (after - before).abs() <= 1e-10 * before.abs().max(1.0) {
+        if self.means_the_same_as(&sorted, free) {
             *self = sorted;
         } else {
             order.sort_unstable();
         }
         order
+    }
+
+    /// Whether a copy with its states `permuted` has the same prior, the same laws of stays, and the
+    /// same values wherever those are not `free`.
+    fn means_the_same_as(&self, permuted: &Self, free: &Freedom) -> bool {
+        /// The share of a log prior that the order of its terms may change.
+        const ROUNDING: f64 = 1e-10;
+        let names_states = self.fixed.iter().chain(&self.shared).any(|it| !it.states.is_empty());
+        let keeps_laws = (0..self.n_states())
+            .all(|it| self.chain.duration_law(it) == permuted.chain.duration_law(it));
+        let mut tables = self.parameters().into_iter().zip(permuted.parameters()).enumerate();
+        let keeps_held = tables.all(|(table, (old, new))| {
+            free.held_rows(table).iter().all(|&row| old.values[row] == new.values[row])
+        });
+        let [before, after] = [self, permuted].map(|it| it.log_prior(Params::all()));
+        let keeps_prior = (after - before).abs() <= ROUNDING * before.abs().max(1.0);
+        !names_states && keeps_laws && keeps_held && keeps_prior
     }
 
     /// Each state's means and then its standard deviations, in steps coarse enough that what

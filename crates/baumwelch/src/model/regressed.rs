@@ -65,7 +65,69 @@ fn kept(rows: Range<usize>, skipped: usize) -> Range<usize> {
     (rows.start + skipped).min(rows.end - 1)..rows.end
 }
 
+/// Copies the modelled rows out of the blocks of some data.
+struct Copier<'a> {
+    raw: &'a Dataset<'a>,
+    /// The rows that each sequence keeps.
+    ranges: Vec<Range<usize>>,
+}
+
+impl Copier<'_> {
+    /// Each kept row, and whether at least `after` rows of its sequence come before it.
+    fn rows(&self, after: usize) -> impl Iterator<Item = (usize, bool)> {
+        let sequences = self.raw.sequences().zip(&self.ranges);
+        sequences.flat_map(move |(all, kept)| {
+            kept.clone().map(move |row| (row, row >= all.start + after))
+        })
+    }
+
+    /// The kept rows of a block, with `filler` in any among the first `blanks` of their sequence.
+    fn copy(
+        &self,
+        block: &Observations,
+        blanks: usize,
+        filler: f64,
+    ) -> Result<Observations<'static>> {
+        let copy = block.select(&self.ranges);
+        if self.rows(blanks).all(|(_, is_late)| is_late) {
+            return Ok(copy);
+        }
+        let mut cells = copy.to_matrix();
+        for (cells, (_, is_late)) in cells.rows_mut().zip(self.rows(blanks)) {
+            if !is_late {
+                cells.fill(filler);
+            }
+        }
+        Observations::narrowest(cells.into_values(), block.width())
+    }
+
+    /// The kept rows of a regression's block, with their regressors. Any among the first `blanks` of
+    /// their sequence are missing.
+    fn with_regressors(
+        &self,
+        block: &Observations,
+        inputs: &Inputs,
+        blanks: usize,
+    ) -> Result<Observations<'static>> {
+        let (count, length) =
+            (self.ranges.iter().map(Range::len).sum::<usize>(), inputs.row_length());
+        limits::check_table_memory(count.saturating_mul(length))?;
+        let mut cells = vec![f64::NAN; count * length];
+        let channel = self.raw.covariates().filter(|_| !inputs.design.terms.is_empty());
+        let mut covariates = vec![0.0; channel.map_or(0, Observations::width)];
+        for (out, (row, is_late)) in cells.chunks_exact_mut(length).zip(self.rows(blanks)) {
+            if is_late {
+                block.read_row(row, &mut out[..inputs.width]);
+                self.raw.read_covariates(row, &mut covariates);
+                inputs.complete(out, &covariates, |lag, out| block.read_row(row - 1 - lag, out));
+            }
+        }
+        Observations::reals(cells, length)
+    }
+}
+
 impl Modelled {
+    /// Each sequence loses its first `skipped` rows, and observes nothing in its first `lags`.
     fn new(
         raw: &Dataset,
         inputs: Vec<Option<Inputs>>,
@@ -73,61 +135,24 @@ impl Modelled {
         drives_chain: bool,
     ) -> Result<Self> {
         let ranges = Vec::from_iter(raw.sequences().map(|rows| kept(rows, skipped)));
-        // Each kept row, and whether it comes after this many in its sequence.
-        let rows = |after: usize| {
-            raw.sequences().flat_map(move |it| {
-                kept(it.clone(), skipped).map(move |row| (row, row >= it.start + after))
-            })
-        };
-        let count: usize = ranges.iter().map(Range::len).sum();
-        let copy = |block: &Observations, after: usize, nothing: f64| {
-            if after == skipped && raw.sequences().all(|rows| rows.len() > skipped) {
-                return Ok(block.select(&ranges));
-            }
-            let mut cells = block.select(&ranges).to_matrix();
-            cells
-                .rows_mut()
-                .zip(rows(after))
-                .filter(|(_, it)| !it.1)
-                .for_each(|(cells, _)| cells.fill(nothing));
-            Observations::narrowest(cells.into_values(), block.width())
-        };
-        let part = |(block, inputs): (&Observations, &Option<Inputs>)| {
-            let Some(inputs) = inputs else { return copy(block, lags, f64::NAN) };
-            let length = inputs.row_length();
-            limits::check_table_memory(count.saturating_mul(length))?;
-            let mut cells = vec![0.0; count * length];
-            let mut covariates = vec![
-                0.0;
-                raw.covariates()
-                    .filter(|_| !inputs.design.terms.is_empty())
-                    .map_or(0, Observations::width)
-            ];
-            for (out, (row, is_modelled)) in cells.chunks_exact_mut(length).zip(rows(lags)) {
-                if !is_modelled {
-                    out.fill(f64::NAN);
-                    continue;
-                }
-                block.read_row(row, &mut out[..inputs.width]);
-                raw.read_covariates(row, &mut covariates);
-                inputs.complete(out, &covariates, |lag, out| block.read_row(row - 1 - lag, out));
-            }
-            Observations::reals(cells, length)
+        let lengths = Vec::from_iter(ranges.iter().map(Range::len));
+        let copier = Copier { raw, ranges };
+        let part = |(block, inputs): (&Observations, &Option<Inputs>)| match inputs {
+            Some(inputs) => copier.with_regressors(block, inputs, lags),
+            None => copier.copy(block, lags, f64::NAN),
         };
         let parts = raw.parts().iter().zip(&inputs).map(part).collect::<Result<_>>()?;
-        let mut data = Dataset::from_parts(parts)?
-            .with_lengths(&Vec::from_iter(ranges.iter().map(Range::len)))?;
+        let mut data = Dataset::from_parts(parts)?.with_lengths(&lengths)?;
         let weights = Vec::from_iter((0..raw.n_sequences()).map(|sequence| raw.weight(sequence)));
         if weights.iter().any(|&weight| weight != 1.0) {
             data = data.with_weights(weights)?;
         }
         for (&channel, block) in raw.channels() {
             // Only the chain still reads the covariates, which are never missing.
-            data = match channel {
-                Channel::Covariates if !drives_chain => data,
-                Channel::Covariates => data.with_channel(channel, copy(block, skipped, 0.0)?)?,
-                _ => data.with_channel(channel, copy(block, skipped, f64::NAN)?)?,
-            };
+            let filler = if channel == Channel::Covariates { 0.0 } else { f64::NAN };
+            if channel != Channel::Covariates || drives_chain {
+                data = data.with_channel(channel, copier.copy(block, skipped, filler)?)?;
+            }
         }
         data.has_regressors = true;
         Ok(Self { data, inputs, skipped, exact_rows: None })

@@ -1,7 +1,8 @@
 //! Giving a blank model the values that a user has for some of its states.
 
 use super::freedom::Freedom;
-use super::hmm::{Hmm, Selection};
+use super::hmm::Hmm;
+use super::selection::Selection;
 use crate::error::{Result, expect_size};
 use crate::params::{Params, Selector};
 
@@ -22,7 +23,7 @@ impl Hmm {
             // A table that all the states have in common is a single run.
             !runs.nth(state).unwrap_or(table.values()).iter().any(|value| value.is_nan())
         };
-        let name = |state: usize| self.state_names.get(state).cloned().unwrap_or(state.to_string());
+        let labels = self.state_labels();
         let mut complete = Vec::new();
         for selector in supplied {
             let Selection { tables, mut states } = self.select(selector)?;
@@ -31,7 +32,7 @@ impl Hmm {
             if states.len() == named {
                 complete.push(selector.clone());
             } else if !states.is_empty() {
-                let states = states.into_iter().map(name).collect();
+                let states = states.into_iter().map(|state| labels[state].clone()).collect();
                 complete.push(Selector { states, ..selector.clone() });
             }
         }

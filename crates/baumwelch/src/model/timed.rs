@@ -1,6 +1,7 @@
 //! What continuous time asks of the rest of a model, and of its rows.
 
-use super::hmm::{Hmm, Selection};
+use super::hmm::Hmm;
+use super::selection::Selection;
 use crate::data::{Channel, Dataset, Observations};
 use crate::dynamics::{Death, Time};
 use crate::error::{Error, Result};
@@ -41,13 +42,12 @@ impl ExactRows {
         let Some(recorded) = self.first else { return Ok(data) };
         let given =
             raw.channels().get(&Channel::KnownStates).map(|it| it.to_matrix().into_values());
-        let (mut known, mut symbol) =
-            (given.unwrap_or_else(|| vec![f64::NAN; raw.n_rows()]), [0.0]);
+        let mut known = given.unwrap_or_else(|| vec![f64::NAN; raw.n_rows()]);
         for (sequence, &row) in firsts.iter().enumerate() {
-            raw.parts()[recorded].read_row(row, &mut symbol);
+            let symbol = raw.parts()[recorded].cell(row, 0);
             if known[row].is_nan() {
-                known[row] = symbol[0];
-            } else if !symbol[0].is_nan() && symbol[0] != known[row] {
+                known[row] = symbol;
+            } else if !symbol.is_nan() && symbol != known[row] {
                 return Err(Error::Impossible { sequence, position: 0 });
             }
         }
@@ -89,8 +89,7 @@ impl Hmm {
     pub(super) fn validate_time(&self) -> Result<()> {
         self.chain.validate_time(&self.covariates)?;
         let Some(Time { deaths, recorded, .. }) = &self.chain.time else { return Ok(()) };
-        let (states, fault) =
-            (self.n_states(), |reason: &str| Err(Error::invalid("continuous time", reason)));
+        let (states, fault) = (self.n_states(), |reason: &str| Err(Time::fault(reason)));
         if self.lags() > 0 {
             return fault("it does not combine with lags, which need even gaps");
         }

@@ -204,9 +204,7 @@ impl Objective {
             posterior.start = dirichlet::updated(&prior.start, start);
         }
         if chain.changes(1) {
-            let (states, moves) = (end.len(), prior.transitions.n_columns());
-            let counts =
-                Matrix::from_fn(states, moves, |i, j| *transitions[i].get(j).unwrap_or(&end[i]));
+            let counts = model.chain.move_counts(transitions, end);
             posterior.transitions = dirichlet::updated(&prior.transitions, counts.values());
         }
         fill_chain(&mut model.chain, &posterior, dirichlet::means);

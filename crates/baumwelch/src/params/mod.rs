@@ -11,5 +11,6 @@ pub use selector::Selector;
 pub use spec::{Domain, Params, Spec};
 pub use tables::{Setting, Tables};
 pub(crate) use update::{
-    Dirichlet, Groups, SMOOTHING_ROWS, Update, all_free, gradient_of_counts, start_distributions,
+    Dirichlet, Groups, SMOOTHING_ROWS, Update, all_free, gradient_of_counts, is_free_alone,
+    start_distributions,
 };

@@ -50,6 +50,11 @@ impl Selector {
             name => Params::from_name(&name.to_uppercase()).unwrap_or(Params::empty()),
         }
     }
+
+    /// The error of a selector that does not suit a model, for this `reason`.
+    pub(crate) fn fault(&self, reason: impl fmt::Display) -> Error {
+        Error::invalid("parameters", format!("\"{self}\": {reason}"))
+    }
 }
 
 impl FromStr for Selector {

@@ -14,6 +14,11 @@ pub(crate) fn all_free(rows: usize) -> Groups {
     (0..rows).map(|row| vec![row]).collect()
 }
 
+/// Whether a row is free, and shares its value with no other.
+pub(crate) fn is_free_alone(groups: &Groups, row: usize) -> bool {
+    groups.iter().any(|group| group[..] == [row])
+}
+
 /// What smoothing adds to a state's counts in all. It costs at most that much log-likelihood.
 pub(crate) const SMOOTHING_ROWS: f64 = 0.01;
 

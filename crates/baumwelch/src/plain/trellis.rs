@@ -44,14 +44,6 @@ impl<W: Semiring> Trellis<W> {
         Ok(Self { start, transitions, emissions, end: vec![W::one(); states] })
     }
 
-    /// Gives each step after the first its own states × states weights of the moves into it.
-    pub fn with_transitions_by_step(mut self, transitions: Vec<W>) -> Result<Self> {
-        let size = (self.n_steps() - 1) * self.n_states().pow(2);
-        expect_size("transition weights", size, transitions.len())?;
-        self.transitions = transitions;
-        Ok(self)
-    }
-
     /// Weighs each last state.
     pub fn with_end(mut self, end: Vec<W>) -> Result<Self> {
         expect_size("end weights", self.n_states(), end.len())?;

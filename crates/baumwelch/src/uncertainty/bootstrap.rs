@@ -3,7 +3,8 @@
 use rand::{RngExt, SeedableRng};
 
 use super::coordinates::Coordinates;
-use super::quantities::{Listing, Range};
+use super::listing::Listing;
+use super::range::Range;
 use super::replicate::Template;
 use super::table::{Estimates, Status};
 use crate::data::Dataset;
@@ -128,11 +129,13 @@ fn matching(posteriors: &Matrix, path: &[u16]) -> Vec<usize> {
         let share = row.iter().sum::<f64>() / path.len() as f64;
         row.iter_mut().zip(&totals).for_each(|(it, total)| *it -= share * total);
     }
+    /// A swap must gain this much, so that rounding cannot swap a pair back and forth.
+    const LEAST_GAIN: f64 = 1e-6;
     let mut order = Vec::from_iter(0..states);
     let pairs = (0..states).flat_map(|one| (0..one).map(move |other| (one, other)));
     let gains = |order: &[usize], (i, j): (usize, usize)| {
         together[i][order[j]] + together[j][order[i]]
-            > together[i][order[i]] + together[j][order[j]] + 1e-6
+            > together[i][order[i]] + together[j][order[j]] + LEAST_GAIN
     };
     while let Some((one, other)) = pairs.clone().find(|&pair| gains(&order, pair)) {
         order.swap(one, other);

@@ -5,7 +5,7 @@ use std::ops::Range;
 use serde::Serialize;
 
 use super::estimation::Estimation;
-use super::quantities::completed;
+use super::points::completed;
 use super::table::Estimate;
 use crate::data::Dataset;
 use crate::dynamics::{Chain, Effects};
@@ -69,86 +69,92 @@ impl Estimation {
     pub fn curves(&self, engine: &Engine, model: &Hmm, data: &Dataset) -> Result<Curves> {
         model.validate()?;
         data.check(model, engine)?;
-        let drives = |effects: &Option<Effects>, at: usize| {
-            effects.as_ref().is_some_and(|it| it.covariates.contains(&model.covariates[at].name))
-        };
-        let roles = |at| {
-            (
-                at,
-                drives(&model.chain.transition_effects, at),
-                drives(&model.chain.start_effects, at),
-            )
-        };
-        let drivers = (0..model.covariates.len()).map(roles).filter(|it| it.1 || it.2);
+        let drivers = (0..model.covariates.len()).filter(|&at| drives(model, at).contains(&true));
         // Each set with the rows of its points.
-        let (mut points, mut sets) = (Vec::new(), Vec::<(CurveSet, Range<usize>)>::new());
-        for (at, drives_moves, drives_start) in drivers.take(MOST_COVARIATES) {
-            let (covariate, first) = (&model.covariates[at], points.len());
-            let values = match covariate.levels.len() {
+        let (mut points, mut sets) = (Vec::new(), Vec::new());
+        for at in drivers.take(MOST_COVARIATES) {
+            let values = match model.covariates[at].levels.len() {
                 0 => spanning(data, at),
                 levels => (0..levels).map(|level| level as f64).collect(),
             };
-            let mut chains = Vec::new();
-            for &value in &values {
-                let point = Vec::from_iter(
-                    (0..model.covariates.len()).map(|it| if it == at { value } else { f64::NAN }),
-                );
-                chains.push(model.chain_at(&completed(model, &point))?);
-                points.push(point);
-            }
-            let mut add = |parameter, from, rows: Vec<Vec<f64>>| {
-                let curve = |state: usize| Curve {
-                    state,
-                    estimates: rows.iter().map(|row| row[state]).collect(),
-                    intervals: vec![[f64::NAN; 2]; rows.len()],
-                };
-                let curves = (0..model.n_states()).filter(|&it| Some(it) != from).map(curve);
-                let curves =
-                    Vec::from_iter(curves.filter(|it| it.estimates.iter().any(|&it| it > 0.0)));
-                let (covariate, levels) = (covariate.name.clone(), covariate.levels.clone());
-                let set =
-                    CurveSet { covariate, levels, values: values.clone(), parameter, from, curves };
-                sets.extend((!set.curves.is_empty()).then_some((set, first..points.len())));
-            };
-            if drives_moves {
-                add(
-                    "long_run_shares",
-                    None,
-                    chains.iter().map(Chain::stationary).collect::<Result<_>>()?,
-                );
-                for from in (0..model.n_states()).filter(|_| model.n_states() <= MOST_ORIGINS) {
-                    add(
-                        "transitions",
-                        Some(from),
-                        chains.iter().map(|it| it.transitions[from].to_vec()).collect(),
-                    );
-                }
-            }
-            if drives_start {
-                add("start", None, chains.iter().map(|it| it.start.clone()).collect());
-            }
+            let rows = points.len()..points.len() + values.len();
+            points.extend(values.iter().map(|&value| point(model, at, value)));
+            sets.extend(sets_along(model, at, &values)?.into_iter().map(|set| (set, rows.clone())));
         }
         if sets.is_empty() {
             return Ok(Curves::default());
         }
-        let work = (model.n_parameters(self.update) * model.n_states().pow(2)) as f64
-            * data.n_rows() as f64;
         let estimation = Self { at: Matrix::from_rows(&points)?, ..self.clone() };
-        let without_bands =
-            match (work <= MOST_WORK).then(|| estimation.estimates(engine, model, data)) {
-                None => Some("they would take long for a model and data of this size".into()),
-                Some(Err(Error::Interrupted)) => return Err(Error::Interrupted),
-                Some(Err(Error::NotFitted { .. })) => {
-                    Some("the model is not a fit to these data".into())
-                }
-                Some(Err(error)) => Some(error.to_string()),
-                Some(Ok(estimates)) => {
-                    estimates.rows.iter().for_each(|row| place_interval(row, &mut sets));
-                    None
-                }
-            };
+        let without_bands = estimation.add_bands(engine, model, data, &mut sets)?;
         Ok(Curves { sets: sets.into_iter().map(|it| it.0).collect(), without_bands })
     }
+
+    /// Gives the curves at its points their intervals, or else returns why it cannot.
+    fn add_bands(
+        &self,
+        engine: &Engine,
+        model: &Hmm,
+        data: &Dataset,
+        sets: &mut [(CurveSet, Range<usize>)],
+    ) -> Result<Option<String>> {
+        let work_per_row = model.n_parameters(self.update) * model.n_states().pow(2);
+        if work_per_row as f64 * data.n_rows() as f64 > MOST_WORK {
+            return Ok(Some("they would take long for a model and data of this size".into()));
+        }
+        match self.estimates(engine, model, data) {
+            Ok(estimates) => {
+                estimates.rows.iter().for_each(|row| place_interval(row, sets));
+                Ok(None)
+            }
+            Err(Error::Interrupted) => Err(Error::Interrupted),
+            Err(Error::NotFitted { .. }) => Ok(Some("the model is not a fit to these data".into())),
+            Err(error) => Ok(Some(error.to_string())),
+        }
+    }
+}
+
+/// Whether the covariate `at` this place has an effect on the transitions, and on the start.
+fn drives(model: &Hmm, at: usize) -> [bool; 2] {
+    let has_it = |effects: &Effects| effects.covariates.contains(&model.covariates[at].name);
+    model.chain.effects().map(|effects| effects.is_some_and(has_it))
+}
+
+/// A row of [`Estimation::at`] in which only the covariate `at` this place has a `value`.
+fn point(model: &Hmm, at: usize, value: f64) -> Vec<f64> {
+    (0..model.covariates.len()).map(|it| if it == at { value } else { f64::NAN }).collect()
+}
+
+/// The curves over these `values` of the covariate `at` this place, without intervals.
+fn sets_along(model: &Hmm, at: usize, values: &[f64]) -> Result<Vec<CurveSet>> {
+    let chain_at = |&value: &f64| model.chain_at(&completed(model, &point(model, at, value)));
+    let chains = values.iter().map(chain_at).collect::<Result<Vec<_>>>()?;
+    let (covariate, states) = (&model.covariates[at], model.n_states());
+    // `rows` has the probability of each state at each value.
+    let set = |parameter, from, rows: Vec<Vec<f64>>| {
+        let curve = |state: usize| Curve {
+            state,
+            estimates: rows.iter().map(|row| row[state]).collect(),
+            intervals: vec![[f64::NAN; 2]; rows.len()],
+        };
+        let curves = (0..states).filter(|&it| Some(it) != from).map(curve);
+        let curves = curves.filter(|it| it.estimates.iter().any(|&it| it > 0.0)).collect();
+        let (covariate, levels) = (covariate.name.clone(), covariate.levels.clone());
+        CurveSet { covariate, levels, values: values.to_vec(), parameter, from, curves }
+    };
+    let ([drives_moves, drives_start], mut sets) = (drives(model, at), Vec::new());
+    if drives_moves {
+        let shares = chains.iter().map(Chain::stationary).collect::<Result<_>>()?;
+        sets.push(set("long_run_shares", None, shares));
+        for from in (0..states).filter(|_| states <= MOST_ORIGINS) {
+            let moves = chains.iter().map(|it| it.transitions[from].to_vec()).collect();
+            sets.push(set("transitions", Some(from), moves));
+        }
+    }
+    if drives_start {
+        sets.push(set("start", None, chains.iter().map(|it| it.start.clone()).collect()));
+    }
+    sets.retain(|set| !set.curves.is_empty());
+    Ok(sets)
 }
 
 /// Gives its interval to any curve that shows this estimate.
@@ -170,18 +176,18 @@ fn place_interval(
 /// Even steps over the middle 99% of a covariate's values, so that an outlier does not stretch them.
 fn spanning(data: &Dataset, covariate: usize) -> Vec<f64> {
     const MOST_SAMPLED: usize = 10_000;
-    let mut cells = vec![0.0; data.covariates().map_or(0, |it| it.width())];
-    let value = |row| {
-        data.read_covariates(row, &mut cells);
-        cells[covariate]
-    };
+    /// One value in this many is left out at each end.
+    const VALUES_PER_OUTLIER: usize = 200;
     let rows = (0..data.n_rows()).step_by(data.n_rows().div_ceil(MOST_SAMPLED));
-    let mut sample = Vec::from_iter(rows.map(value).filter(|it| it.is_finite()));
+    let values = data.covariates().map(|it| rows.map(|row| it.cell(row, covariate)));
+    let mut sample = Vec::from_iter(values.into_iter().flatten().filter(|it| it.is_finite()));
     sample.sort_unstable_by(f64::total_cmp);
     let ends =
         |left_out: usize| Some((*sample.get(left_out)?, sample[sample.len() - 1 - left_out]));
-    let spans =
-        [sample.len() / 200, 0].into_iter().filter_map(ends).find(|(least, most)| least < most);
+    let spans = [sample.len() / VALUES_PER_OUTLIER, 0]
+        .into_iter()
+        .filter_map(ends)
+        .find(|(least, most)| least < most);
     let only = sample.first().copied().unwrap_or(0.0);
     let (least, most) = spans.unwrap_or((only - 1.0, only + 1.0));
     (0..POINTS).map(|point| least + (most - least) * point as f64 / (POINTS - 1) as f64).collect()

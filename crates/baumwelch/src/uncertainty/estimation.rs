@@ -4,7 +4,7 @@ use super::bootstrap::Bootstrap;
 use super::coordinates::Coordinates;
 use super::fitted::check_fitted;
 use super::information::Information;
-use super::quantities::Listing;
+use super::listing::Listing;
 use super::table::{Estimate, Estimates, Status};
 use crate::data::Dataset;
 use crate::error::{Error, Result};
@@ -84,23 +84,20 @@ impl Estimation {
                 status,
             }
         };
-        let mut estimates =
-            Estimates {
-                rows: names.zip(errors).enumerate().map(row).collect(),
-                merit: Merit {
-                    log_likelihood: statistics.log_likelihood,
-                    parameters: model.n_parameters(self.update),
-                    rows: model.explained_rows(data),
-                },
-                level: self.level,
-                distance: information.distance,
-                replicates: None,
-                sequences: data.n_sequences(),
-                states: Vec::from_iter((0..model.n_states()).map(|state| {
-                    model.state_names.get(state).cloned().unwrap_or(state.to_string())
-                })),
-                covariates: model.covariates.clone(),
-            };
+        let mut estimates = Estimates {
+            rows: names.zip(errors).enumerate().map(row).collect(),
+            merit: Merit {
+                log_likelihood: statistics.log_likelihood,
+                parameters: model.n_parameters(self.update),
+                rows: model.explained_rows(data),
+            },
+            level: self.level,
+            distance: information.distance,
+            replicates: None,
+            sequences: data.n_sequences(),
+            states: model.state_labels(),
+            covariates: model.covariates.clone(),
+        };
         if let Some(bootstrap) = bootstrap {
             let draws = bootstrap.draws(engine, &coordinates, self.update, &self.at, self.seed)?;
             bootstrap.replace_errors(&mut estimates, &listing.ranges, &draws);

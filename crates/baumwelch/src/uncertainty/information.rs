@@ -6,7 +6,7 @@
 use nalgebra::{DMatrix, DVector};
 
 use super::coordinates::{Axis, Coordinates};
-use super::quantities::Listing;
+use super::listing::Listing;
 use super::table::Status;
 use crate::data::Dataset;
 use crate::engine::Statistics;
@@ -17,6 +17,10 @@ use crate::matrix::Matrix;
 /// The step of a difference: at most this long, and at most this share of a standard error.
 const LONGEST_STEP: f64 = 1e-4;
 const STEP_IN_ERRORS: f64 = 0.1;
+/// A row seldom adds more than this to a curvature. Where the step proves too long, the difference is
+/// taken again with this share of the longest one.
+const CURVATURE_PER_ROW: f64 = 10.0;
+const SECOND_STEP: f64 = 0.1;
 /// With less curvature than this, a parameter near its bound is on it. For a probability, that is
 /// the expected count of its outcome.
 const LEAST_CURVATURE: f64 = 0.05;
@@ -156,15 +160,14 @@ fn observed(
         Ok((slopes(-step)? - slopes(step)?) / (2.0 * step))
     };
     let column = |axis: usize| {
-        // A row seldom adds more than 10 to a curvature. Where it does, the step was too long.
-        let step = LONGEST_STEP.min(STEP_IN_ERRORS / (10.0 * rows).sqrt());
+        let step = LONGEST_STEP.min(STEP_IN_ERRORS / (CURVATURE_PER_ROW * rows).sqrt());
         let is_valid = |step: f64| coordinates.model_at(&coordinates.along(axis, step)).is_ok();
         if coordinates.axes[axis].is_near_bound && !(is_valid(step) && is_valid(-step)) {
             return Ok(DVector::zeros(size));
         }
         let column = difference(axis, step)?;
         let longest = STEP_IN_ERRORS / column[axis].abs().sqrt();
-        if step > longest { difference(axis, 0.1 * longest) } else { Ok(column) }
+        if step > longest { difference(axis, SECOND_STEP * longest) } else { Ok(column) }
     };
     let columns = if worker.threads() > 1 {
         (0..size).map(column).collect()

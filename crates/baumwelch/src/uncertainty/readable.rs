@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::quantities::Quantity;
+use super::listing::Quantity;
 use super::table::{Estimate, Estimates, Status};
 
 /// [`Estimates`] in words and rounded numbers. Users' names have their control characters escaped.

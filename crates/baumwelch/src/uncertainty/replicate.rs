@@ -18,7 +18,7 @@ pub(super) struct Template<'a> {
     data: &'a Dataset<'a>,
     /// The rows of each sequence, as many times as its weight says.
     sequences: Vec<Range<usize>>,
-    /// Those of the rows that draw a state.
+    /// Those of the rows that draw a state, if the model has any.
     covariates: Option<Matrix>,
 }
 
@@ -47,21 +47,14 @@ impl<'a> Template<'a> {
         sequences.retain(|rows: &Range<usize>| rows.len() > model.lags());
         let drawn =
             Vec::from_iter(sequences.iter().map(|it| it.start + model.first_hidden_row()..it.end));
-        let covariates = data.covariates().map(|it| it.select(&drawn).to_matrix());
+        let covariates = data.covariates().filter(|_| !model.covariates.is_empty());
+        let covariates = covariates.map(|it| it.select(&drawn).to_matrix());
         Ok(Self { model, data, sequences, covariates })
     }
 
     /// About the number of rows in each data set.
     pub fn n_rows(&self) -> usize {
         self.sequences.iter().map(Range::len).sum()
-    }
-
-    fn read_row(&self, row: usize, mut out: &mut [f64]) {
-        for part in self.data.parts() {
-            let own;
-            (own, out) = out.split_at_mut(part.width());
-            part.read_row(row, own);
-        }
     }
 
     /// A data set from the model, and the state of each of its rows. With end probabilities, the
@@ -73,33 +66,24 @@ impl<'a> Template<'a> {
             None => Simulation::new(model, seed)?,
         };
         let (mut cells, mut states, mut lengths, mut known) = (vec![], vec![], vec![], vec![]);
-        let labels = self.data.channels().get(&Channel::KnownStates);
-        let (mut original, mut label) = (vec![0.0; width], [f64::NAN]);
         for rows in &self.sequences {
             simulation.restart(None)?;
             let mut first_rows = Matrix::filled(lags, width, 0.0);
-            first_rows.rows_mut().zip(rows.clone()).for_each(|(out, row)| self.read_row(row, out));
+            first_rows
+                .rows_mut()
+                .zip(rows.clone())
+                .for_each(|(out, row)| self.data.read_row(row, out));
             simulation.continue_after(&first_rows)?;
             let most = if model.chain.end.is_some() { self.longest() } else { rows.len() - lags };
             let mut sample = simulation.take(most)?;
             if model.chain.end.is_some() && sample.states.len() == most {
                 return Err(Error::invalid("bootstrap", "a sequence from the model does not end"));
             }
-            let first = known.len() + lags;
-            known.resize(first + sample.states.len(), f64::NAN);
-            let drawn = sample.rows.rows_mut().zip(&sample.states).zip(&mut known[first..]);
-            for (((out, &state), known), row) in drawn.zip(rows.start + lags..rows.end) {
-                self.read_row(row, &mut original);
-                out.iter_mut()
-                    .zip(&original)
-                    .filter(|it| it.1.is_nan())
-                    .for_each(|it| *it.0 = f64::NAN);
-                labels.inspect(|it| it.read_row(row, &mut label));
-                *known = if label[0].is_nan() { f64::NAN } else { state.into() };
-            }
+            known.extend(std::iter::repeat_n(f64::NAN, lags));
+            known.extend(self.hide(&mut sample, rows.start + lags..rows.end));
+            lengths.push(lags + sample.states.len());
             cells.extend(first_rows.values().iter().chain(sample.rows.values()));
             states.extend(std::iter::repeat_n(sample.states[0], lags).chain(sample.states));
-            lengths.push(known.len() + lags - first);
         }
         let sample =
             Sample { rows: Matrix::new(states.len(), width, cells)?, states, times: Vec::new() };
@@ -107,14 +91,33 @@ impl<'a> Template<'a> {
         if let Some(covariates) = self.data.covariates() {
             data = data.with_covariates(covariates.select(&self.sequences))?;
         }
-        if labels.is_some() {
+        if self.data.channels().contains_key(&Channel::KnownStates) {
             data = data.with_channel(Channel::KnownStates, Observations::narrowest(known, 1)?)?;
         }
         Ok((data, sample.states))
     }
 
+    /// Gives a `sample` the missing cells of these original `rows`. Returns its states where those rows
+    /// have known ones, and NaN elsewhere.
+    fn hide(&self, sample: &mut Sample, rows: Range<usize>) -> Vec<f64> {
+        let labels = self.data.channels().get(&Channel::KnownStates);
+        let (mut known, mut original) =
+            (vec![f64::NAN; sample.states.len()], vec![0.0; self.model.width()]);
+        for (index, (cells, row)) in sample.rows.rows_mut().zip(rows).enumerate() {
+            self.data.read_row(row, &mut original);
+            let missing = cells.iter_mut().zip(&original).filter(|(_, original)| original.is_nan());
+            missing.for_each(|(cell, _)| *cell = f64::NAN);
+            if labels.is_some_and(|it| !it.cell(row, 0).is_nan()) {
+                known[index] = sample.states[index].into();
+            }
+        }
+        known
+    }
+
     /// A sequence that end probabilities let run for this long has fallen into a state without an end.
     fn longest(&self) -> usize {
-        100 * self.data.n_rows() + 1000
+        const TIMES_THE_DATA: usize = 100;
+        const MORE_ROWS: usize = 1000;
+        TIMES_THE_DATA * self.data.n_rows() + MORE_ROWS
     }
 }

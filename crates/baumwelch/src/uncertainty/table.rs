@@ -1,6 +1,6 @@
 //! A table of estimates.
 
-use super::quantities::Quantity;
+use super::listing::Quantity;
 use crate::data::Covariate;
 use crate::train::Merit;
 

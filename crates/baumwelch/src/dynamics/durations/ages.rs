@@ -10,7 +10,10 @@ use crate::matrix::Matrix;
 
 /// A stay is dropped once a younger one outweighs it by e to this power, which is all of a double's digits.
 pub(crate) const DOMINANCE: f64 = 37.0;
+/// The logarithm of no weight.
 const NOTHING: f64 = f64::NEG_INFINITY;
+/// The least logarithm whose exponential is taken. That is still a normal double.
+const LN_LEAST_TERM: f64 = -700.0;
 
 /// How many vectors of `weights`, the logarithms for the ages from 1 up, must be kept.
 ///
@@ -60,7 +63,7 @@ impl Paths {
             }
             for (index, weights) in weights.iter().enumerate() {
                 let term = weights.load(simd) + load_at(simd, logs, LANES * index) - top;
-                sum += exp(simd, term.max(-700.0));
+                sum += exp(simd, term.max(LN_LEAST_TERM));
             }
             top + sum.reduce_sum().ln()
         })

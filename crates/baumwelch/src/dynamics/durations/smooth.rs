@@ -11,6 +11,8 @@ use crate::math::{bisect, digamma, stirling_error};
 const NEGLIGIBLE: f64 = 50.0;
 /// Where the terms change by a factor e over no fewer rows than this, an integral stands for their sum.
 const SMOOTH_SCALE: f64 = 64.0;
+/// The terms from one look at that scale to the next.
+const TERMS_PER_LOOK: usize = 16;
 /// The Euler-Maclaurin correction to that integral, as weights of the two terms on each side of its start.
 const CORRECTION: [f64; 4] = [17.0 / 5760.0, -291.0 / 5760.0, 291.0 / 5760.0, -17.0 / 5760.0];
 /// The positive nodes of the eight-point Gauss-Legendre rule, with their weights.
@@ -165,7 +167,7 @@ impl Smooth {
             if term.length > mode && term.log <= least {
                 break;
             }
-            if index % 16 == 0 && self.scale(term.length) >= SMOOTH_SCALE {
+            if index % TERMS_PER_LOOK == 0 && self.scale(term.length) >= SMOOTH_SCALE {
                 self.terms(term.length - 2.0).zip(CORRECTION).for_each(|(it, by)| add(it, by));
                 self.integrate(
                     term.length - 0.5,

@@ -46,6 +46,9 @@ pub(crate) struct StayTable {
 }
 
 impl StayTable {
+    /// The numbers that it holds for each length of stay.
+    pub const LISTS: usize = 4;
+
     pub fn new(stay: Stay, length: usize) -> Self {
         let (mut log_probabilities, mut log_survival) = (vec![0.0; length], vec![0.0; length]);
         let mut ranks;

@@ -17,6 +17,10 @@ const MOST_CUTS: usize = 6;
 /// A step must promise this gain, and this share of what the first did.
 const LEAST_PROMISE: f64 = 1e-10;
 const LEAST_SHARE: f64 = 1e-2;
+/// The information gains this much, and this share of its trace, so that a step is finite even where
+/// the stays say nothing.
+const RIDGE: f64 = 1e-9;
+const RELATIVE_RIDGE: f64 = 1e-12;
 
 /// The expected number of one state's stays of 1, 2, 3 … rows. Each list may stop at any length.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -89,6 +93,28 @@ impl Likelihood {
         }
         Self { height, gradient, information }
     }
+
+    /// The sum over some states' laws and stays, with a normal prior of this `precision`. The mean and
+    /// the shape have derivatives only where each `moves`.
+    fn of_group<'a>(
+        states: impl ExactSizeIterator<Item = (Smooth, &'a StayCounts)>,
+        moves: [bool; 2],
+        precision: f64,
+    ) -> Self {
+        let (mask, count) = (Vector2::from(moves.map(f64::from)), states.len() as f64);
+        let mut sum =
+            Self { height: 0.0, gradient: Vector2::zeros(), information: Matrix2::zeros() };
+        for (law, counts) in states {
+            let own = Self::new(law, counts);
+            let logs = Vector2::new(law.mean.ln(), law.shape.ln());
+            sum.height += own.height - 0.5 * precision * logs.norm_squared();
+            sum.gradient += (own.gradient - precision * logs).component_mul(&mask);
+            sum.information += own.information.component_mul(&(mask * mask.transpose()));
+        }
+        let ridge = precision * count + RIDGE + RELATIVE_RIDGE * sum.information.trace().abs();
+        sum.information += Matrix2::identity() * ridge;
+        sum
+    }
 }
 
 /// What smoothing adds to each outcome of one of this many hazards.
@@ -138,7 +164,6 @@ impl Durations {
 
     /// Fisher scoring in the mean and the shape, where each `moves`, that these states have in common.
     fn climb(&mut self, states: &[usize], moves: [bool; 2], counts: &[StayCounts], precision: f64) {
-        let mask = Vector2::from(moves.map(f64::from));
         let changed = |law: Smooth, step: &Vector2<f64>| {
             let moved = |at: usize, value: f64| {
                 (value * step[at].exp()).clamp(BOUNDS[at][0], BOUNDS[at][1])
@@ -146,23 +171,11 @@ impl Durations {
             Smooth { mean: moved(0, law.mean), shape: moved(1, law.shape), ..law }
         };
         let likelihood = |laws: &[Smooth]| {
-            let mut sum = Likelihood {
-                height: 0.0,
-                gradient: Vector2::zeros(),
-                information: Matrix2::zeros(),
-            };
-            for (&law, &state) in laws.iter().zip(states) {
-                let own = Likelihood::new(law, &counts[state]);
-                let logs = Vector2::new(law.mean.ln(), law.shape.ln());
-                sum.height += own.height - 0.5 * precision * logs.norm_squared();
-                sum.gradient += (own.gradient - precision * logs).component_mul(&mask);
-                sum.information += own.information.component_mul(&(mask * mask.transpose()));
-            }
-            // The ridge keeps the step finite where the stays say nothing.
-            let ridge =
-                precision * states.len() as f64 + 1e-9 + 1e-12 * sum.information.trace().abs();
-            sum.information += Matrix2::identity() * ridge;
-            sum
+            Likelihood::of_group(
+                laws.iter().zip(states).map(|(&law, &state)| (law, &counts[state])),
+                moves,
+                precision,
+            )
         };
         let mut laws = Vec::from_iter(states.iter().map(|&state| self.smooth(state)));
         let (mut here, mut least) = (likelihood(&laws), LEAST_PROMISE);

@@ -14,7 +14,7 @@ use crate::emission::family::{Family, HasFamily};
 use crate::error::{Error, Result};
 use crate::math::add;
 use crate::matrix::Matrix;
-use crate::params::Update;
+use crate::params::{Domain, Update};
 
 /// The most histories that a model may have: its states to the power of one more than its lags.
 pub const MAX_HISTORIES: usize = 1024;
@@ -178,9 +178,8 @@ impl<E: HasFamily + Clone> Regression<E> {
         if let Some((step, _)) =
             newton_step(&ties.tr_mul(&slope), &(ties.tr_mul(&curvature) * &ties))
         {
-            let (spec, means) = self.base.family_mut().parameters_mut().swap_remove(0);
-            for (mean, step) in means.values_mut().iter_mut().zip(&(ties * step)) {
-                *mean = spec.domain.accept(*mean, *mean + step);
+            for (mean, step) in self.intercepts_mut().values_mut().iter_mut().zip(&(ties * step)) {
+                *mean = Domain::Real.accept(*mean, *mean + step);
             }
             self.recentre(&mut sums, &before);
         }

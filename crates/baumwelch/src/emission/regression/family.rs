@@ -33,6 +33,7 @@ impl<E: HasFamily + Clone> Regression<E> {
     /// A valid `base` with slopes of 0 for these `covariates`, which have this many `terms`, and for
     /// `lags` earlier rows.
     pub(crate) fn new(base: E, covariates: &[String], terms: usize, lags: usize) -> Result<Self> {
+        check_base(base.family())?;
         let (states, width) = (base.family().parameters()[0].1.n_rows(), base.family().width());
         check_size(states, width, terms, lags)?;
         let zeros = |size| {
@@ -67,9 +68,9 @@ impl<E: HasFamily + Clone> Regression<E> {
     /// The means and the variances of each state where `shift(entry)` has moved its mean.
     pub(crate) fn shifted_moments(&self, shift: impl Fn(usize) -> f64) -> (Matrix, Matrix) {
         let (mut base, link) = (self.base.clone(), self.link());
-        // A gamma's deviation moves with its mean.
-        let moving = if self.base().family() == "gamma" { 2 } else { 1 };
-        for (_, table) in base.family_mut().parameters_mut().into_iter().take(moving) {
+        for (_, table) in
+            base.family_mut().parameters_mut().into_iter().take(self.n_moving_tables())
+        {
             table
                 .values_mut()
                 .iter_mut()
@@ -78,6 +79,21 @@ impl<E: HasFamily + Clone> Regression<E> {
         }
         base.family().moments()
     }
+}
+
+/// Fails unless a family has a link, and is no regression already.
+fn check_base(base: &dyn Family) -> Result<()> {
+    let has_slopes = || base.parameters().iter().any(|(spec, _)| spec.kind == Params::SLOPES);
+    let reason = match Link::of(base.family()) {
+        None => format!(
+            "{} emissions take no covariates or lags; the families that do are gaussian, \
+             student_t, gamma, poisson, negative_binomial, bernoulli and binomial",
+            base.family()
+        ),
+        Some(_) if has_slopes() => "the emission has covariates or lags already".into(),
+        Some(_) => return Ok(()),
+    };
+    Err(Error::invalid("regression", reason))
 }
 
 fn check_size(states: usize, width: usize, terms: usize, lags: usize) -> Result<()> {
@@ -102,23 +118,14 @@ impl<E: HasFamily + Clone> Family for Regression<E> {
     }
 
     fn validate(&self, states: usize) -> Result<()> {
-        let (base, fault) =
-            (self.base(), |reason: String| Err(Error::invalid("regression", reason)));
+        let base = self.base();
         let Regressors {
             covariates, covariate_slopes, lags, lag_slopes, lag_centres, scales, ..
         } = &self.regressors;
-        if Link::of(base.family()).is_none()
-            || base.parameters().iter().any(|it| it.0.kind == Params::SLOPES)
-        {
-            return fault(format!(
-                "{} emissions take no covariates or lags; the families that do are gaussian, student_t, gamma, \
-                 poisson, negative_binomial, bernoulli and binomial",
-                base.family()
-            ));
-        }
+        check_base(base)?;
         base.validate(states)?;
         if covariates.is_empty() && *lags == 0 {
-            return fault("it needs covariates or lags".into());
+            return Err(Error::invalid("regression", "it needs covariates or lags"));
         }
         let (width, terms) = (base.width(), self.regressors.n_terms(base.width()));
         check_size(states, width, terms, *lags)?;
@@ -235,7 +242,7 @@ impl<E: HasFamily + Clone> Family for Regression<E> {
         }
         if form == LagForm::Deviations {
             self.regressors.lag_form = form;
-            *self.parameters_mut()[0].1 = means;
+            *self.intercepts_mut() = means;
         }
     }
 
@@ -298,12 +305,13 @@ impl<E: HasFamily + Clone> Family for Regression<E> {
     fn cumulative(&self) -> Option<Cumulative<'_>> {
         let (base, predictor, link) = (self.base().cumulative()?, self.predictor(), self.link());
         let (responses, means) = (Response::all(self.base()), self.intercepts().values());
-        let ordinary = self.ordinary().intercepts().clone();
-        let run = ordinary.n_rows() / predictor.n_states();
+        // Where lags are deviations, each history has intercepts of its own.
+        let by_history = (self.memory() > 0).then(|| self.over_histories().intercepts().clone());
+        let run = predictor.n_states().pow(self.memory() as u32);
         Some(Box::new(move |history, column, value, row| {
             let state = history / run;
             let entry = state * predictor.width + column;
-            let of_past = ordinary[history][column] - means[entry];
+            let of_past = by_history.as_ref().map_or(0.0, |it| it[history][column] - means[entry]);
             let shift = of_past + predictor.shift(entry, &row[predictor.width..]);
             let mean = || link.shifted(means[entry], shift);
             match responses[entry] {
@@ -322,7 +330,7 @@ impl<E: HasFamily + Clone> Family for Regression<E> {
     /// The row comes with its regressors after the cells that are to be drawn.
     fn sampler(&self) -> Result<Sampler<'_>> {
         /// The rate above which Poisson noise is lost in rounding.
-        const EXACT: f64 = 1e18;
+        const NOISELESS: f64 = 1e18;
         let (base, predictor, link) = (self.base().sampler()?, self.predictor(), self.link());
         let (responses, means) = (Response::all(self.base()), self.intercepts().values());
         Ok(Box::new(move |state, rng, row| {
@@ -338,7 +346,7 @@ impl<E: HasFamily + Clone> Family for Regression<E> {
                         rand_distr::Poisson::new(mean).map_or(mean.round(), |it| it.sample(rng))
                     }
                     it @ Response::Trials { trials, .. } if it.is_negative_binomial() => {
-                        <NegativeBinomial as Law>::sampler([mean.min(EXACT), trials])
+                        <NegativeBinomial as Law>::sampler([mean.min(NOISELESS), trials])
                             .map_or(mean.round(), |draw| draw(rng))
                     }
                     Response::Trials { trials, .. } => {

@@ -28,7 +28,7 @@ impl<E: HasFamily> Regression<E> {
 
         // Entries × (1 + regressors): by the intercept, on the scale of the link, and by each slope.
         let output = |state: usize, column: usize, at: usize| {
-            sums[layout.table(state, column)][at * layout.row() + layout.output(column)]
+            sums[layout.cell(state, column, at, layout.output(column))]
         };
         let precisions = self.precisions();
         let by_coefficient = Matrix::from_fn(responses.len(), layout.order, |entry, at| {
@@ -49,14 +49,7 @@ impl<E: HasFamily> Regression<E> {
             base.gradient(&base_sums(base, layout, sums))
         };
         if responses[0].is_negative_binomial() {
-            let shapes = base.parameters()[1].1;
-            tables.push(Matrix::from_fn(layout.states, width, |state, column| {
-                let own = |sum: usize| sums[layout.base_of(state)][sum * width + column];
-                let (total, rising) = (own(0), own(2));
-                let of_shares = &sums[layout.shape_sums(state, column)];
-                let (logs, shares, counted) = (of_shares[0], of_shares[1], of_shares[3]);
-                (rising - total + counted) / shapes[state][column] + shares - logs
-            }));
+            tables.push(self.derivatives_by_shapes(layout, sums));
         }
 
         for (slopes, own) in predictor.slopes.rows_mut().zip(by_coefficient.rows()) {

@@ -13,6 +13,7 @@ pub(super) mod parts;
 mod predictor;
 mod response;
 mod restate;
+mod shapes;
 mod start;
 mod sums;
 mod update;

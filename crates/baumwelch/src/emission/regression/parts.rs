@@ -151,8 +151,18 @@ impl<E: HasFamily> Regression<E> {
     }
 
     /// The base's table of means, or of probabilities.
-    pub(super) fn intercepts(&self) -> &Matrix {
+    pub(crate) fn intercepts(&self) -> &Matrix {
         self.base().parameters()[0].1
+    }
+
+    pub(super) fn intercepts_mut(&mut self) -> &mut Matrix {
+        self.base.family_mut().parameters_mut().swap_remove(0).1
+    }
+
+    /// How many of the base's first tables a shift moves. A gamma's deviation moves with its mean,
+    /// which keeps its shape.
+    pub(crate) fn n_moving_tables(&self) -> usize {
+        if self.base().family() == "gamma" { 2 } else { 1 }
     }
 }
 

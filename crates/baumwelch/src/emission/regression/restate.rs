@@ -1,7 +1,5 @@
 //! A regression's statistics, restated for other intercepts and slopes.
 
-use std::ops::Range;
-
 use super::predictor::Predictor;
 use super::response::{Response, as_gaussian};
 use super::sums::{Layout, bend, longest_shift};
@@ -12,6 +10,65 @@ use crate::matrix::Matrix;
 const OF_STEP: f64 = 1e-12;
 /// The same for the whole shifts, which leaves a perfect fit a variance above its rounding.
 const OF_SHIFT: f64 = 1e-24;
+/// Among a Student t's sums, the place of Σ u d, which Σ u d² follows.
+const T_FIRST: usize = 4;
+/// Among a gamma's, that of Σ x, which Σ ln x follows.
+const GAMMA_VALUE: usize = 0;
+
+/// What a step in the intercepts and the slopes does in one state. Each table is
+/// columns × (1 + regressors).
+struct Change {
+    steps: Matrix,
+    /// Each column's output before the step, and what the step takes off that.
+    outputs: Matrix,
+    taken: Matrix,
+}
+
+impl Change {
+    fn new(layout: Layout, state: usize, steps: Matrix, sums: &[f64]) -> Self {
+        let cell = |column, row, at| sums[layout.cell(state, column, row, at)];
+        let outputs = Matrix::from_fn(steps.n_rows(), layout.order, |column, row| {
+            cell(column, row, layout.output(column))
+        });
+        let taken = Matrix::from_fn(steps.n_rows(), layout.order, |column, row| {
+            (0..).zip(&steps[column]).map(|(at, step)| cell(column, row, at) * step).sum()
+        });
+        Self { steps, outputs, taken }
+    }
+
+    /// What it adds to the sum of a column's residuals.
+    fn first(&self, column: usize) -> f64 {
+        -self.taken[column][0]
+    }
+
+    /// What it adds to the sum of the products of two columns' residuals.
+    fn second(&self, i: usize, j: usize) -> f64 {
+        let Self { steps, outputs, taken } = self;
+        dot(&steps[i], &taken[j]) - dot(&steps[i], &outputs[j]) - dot(&steps[j], &outputs[i])
+    }
+
+    /// The sum of the squares of the shifts that it gives a column.
+    fn squares(&self, column: usize) -> f64 {
+        dot(&self.steps[column], &self.taken[column])
+    }
+
+    /// A gamma's Σ x and Σ ln x after it, from those before. `rows` is the second output, Σ w z,
+    /// and the step shifts no row by more than `longest`.
+    fn of_gamma(
+        &self,
+        column: usize,
+        mean: f64,
+        [values, logs]: [f64; 2],
+        rows: &[f64],
+        longest: f64,
+    ) -> [f64; 2] {
+        let step = &self.steps[column];
+        let change = bend(longest) * self.squares(column)
+            - dot(step, &self.outputs[column])
+            - dot(step, rows);
+        [values * step[0].exp() + mean * change, logs - dot(&step[1..], &rows[1..])]
+    }
+}
 
 /// Restates `sums` that were taken `steps` before these parameters: entries × (1 + regressors).
 ///
@@ -28,69 +85,47 @@ pub(super) fn restate(
     let (order, reaches) = (layout.order, sums[layout.reaches()].to_vec());
     let (variances, mut collapsed) = (base.bulk().1, Vec::new());
     for state in 0..layout.states {
-        let step = |column: usize| &steps[state * width + column];
-        let cell = |sums: &[f64], column, row, at| {
-            sums[layout.table(state, column).start + row * layout.row() + at]
-        };
-        let table_of = |at: &dyn Fn(usize, usize) -> f64| Matrix::from_fn(width, order, at);
-        let curved = |column, row, by: &[f64], range: Range<usize>| {
-            range.zip(by).map(|(at, by)| cell(sums, column, row, at) * by).sum::<f64>()
-        };
-        // Columns × order: each column's output, and what its step takes off that.
-        let outputs = table_of(&|column, row| cell(sums, column, row, layout.output(column)));
-        let taken = table_of(&|column, row| curved(column, row, step(column), 0..order));
+        let own = Matrix::from_fn(width, order, |column, at| steps[state * width + column][at]);
+        let change = Change::new(layout, state, own, sums);
+        // What rounding may have taken from each column's sum of squares is put back.
         let noise = Vec::from_iter((0..width).map(|column| {
-            let slopes = &predictor.slopes[state * width + column];
-            let shifts =
-                (1..order).zip(slopes).map(|(at, it)| it * it * cell(sums, column, at, at));
-            let floor = OF_SHIFT * shifts.sum::<f64>();
-            let now = variances[state][column] * cell(sums, column, 0, 0);
+            let diagonal = |at: usize| sums[layout.cell(state, column, at, at)];
+            let slopes = (1..).zip(&predictor.slopes[state * width + column]);
+            let floor = OF_SHIFT * slopes.map(|(at, it)| it * it * diagonal(at)).sum::<f64>();
+            let now = variances[state][column] * diagonal(0);
             if responses[0].is_additive() && now < 2.0 * floor {
                 collapsed.push(state);
             }
             // It may keep a variance from falling, but must not raise one.
-            (OF_STEP * dot(step(column), &taken[column]) + floor).min(now)
+            (OF_STEP * change.squares(column) + floor).min(now)
         }));
-        let first = |column: usize| -taken[column][0];
-        let second = |i: usize, j: usize| {
-            let noise = if i == j { noise[i] } else { 0.0 };
-            dot(step(i), &taken[j]) - dot(step(i), &outputs[j]) - dot(step(j), &outputs[i]) + noise
-        };
+        let first = |column: usize| change.first(column);
+        let second = |i: usize, j: usize| change.second(i, j) + if i == j { noise[i] } else { 0.0 };
         if let Some(gaussian) = as_gaussian(base) {
             gaussian.add_to_moments(state, &mut sums[layout.base_of(state)], first, second);
         }
         for column in 0..width {
             let place = |sum: usize| layout.base_of(state).start + sum * width + column;
+            let output = |row: usize| layout.cell(state, column, row, layout.output(column));
             match responses[state * width + column] {
                 Response::StudentT { .. } => {
                     sums[place(T_FIRST)] += first(column);
                     sums[place(T_FIRST + 1)] += second(column, column);
                 }
                 Response::Gamma { mean, .. } => {
-                    let step = step(column);
-                    let rows =
-                        Vec::from_iter((0..order).map(|row| cell(sums, column, row, order + 1)));
-                    let bend = bend(longest_shift(step, &reaches, &predictor.scales));
-                    let change = bend * dot(step, &taken[column])
-                        - dot(step, &outputs[column])
-                        - dot(step, &rows);
-                    sums[place(GAMMA_VALUE)] =
-                        sums[place(GAMMA_VALUE)] * step[0].exp() + mean * change;
-                    sums[place(GAMMA_VALUE + 1)] -= dot(&step[1..], &rows[1..]);
+                    let rows = Vec::from_iter((0..order).map(|row| sums[output(row) + 1]));
+                    let longest = longest_shift(&change.steps[column], &reaches, &predictor.scales);
+                    let [values, logs] = [GAMMA_VALUE, GAMMA_VALUE + 1].map(place);
+                    [sums[values], sums[logs]] =
+                        change.of_gamma(column, mean, [sums[values], sums[logs]], &rows, longest);
                 }
                 _ => {}
             }
-            let rows = sums[layout.table(state, column)].chunks_exact_mut(layout.row());
-            rows.zip(&taken[column]).for_each(|(row, taken)| row[layout.output(column)] -= taken);
+            (0..order).for_each(|row| sums[output(row)] -= change.taken[column][row]);
         }
     }
     collapsed
 }
-
-/// Among a Student t's sums, the place of Σ u d, which Σ u d² follows.
-const T_FIRST: usize = 4;
-/// Among a gamma's, that of Σ x, which Σ ln x follows.
-const GAMMA_VALUE: usize = 0;
 
 fn dot(left: &[f64], right: &[f64]) -> f64 {
     left.iter().zip(right).map(|(left, right)| left * right).sum()

@@ -42,7 +42,8 @@ impl Layout {
         };
         let shapes = if response.is_negative_binomial() { SHAPE_SUMS * width } else { 0 };
         // A family with nothing but means needs no sums of its own.
-        let has_spread = response.is_additive() || outputs == 2 || shapes > 0;
+        let is_gamma = matches!(response, Response::Gamma { .. });
+        let has_spread = response.is_additive() || is_gamma || response.is_negative_binomial();
         let base = if has_spread { base_sums / states } else { 0 };
         Self { states, order: predictor.size() + 1, base, tables, shapes, outputs }
     }
@@ -70,6 +71,11 @@ impl Layout {
         let size = self.order * self.row();
         let first = self.base_of(state).end + column % self.tables * size;
         first..first + size
+    }
+
+    /// The place among the sums of one cell of that table.
+    pub fn cell(self, state: usize, column: usize, row: usize, at: usize) -> usize {
+        self.table(state, column).start + row * self.row() + at
     }
 
     /// The place of a column's first output in the rows of its table.
@@ -101,7 +107,9 @@ pub(super) fn longest_shift(step: &[f64], reaches: &[f64], scales: &[f64]) -> f6
 /// (eˣ - 1 - x) / x². No curvature of a log or logit link grows faster than e^|shift|, so over shifts of
 /// up to x this stands for the ½ in a second-order bound (Bach, 2010).
 pub(super) fn bend(longest: f64) -> f64 {
-    if longest < 1e-4 {
+    /// Under this the formula would lose its digits, and a line just above it serves.
+    const SMALL: f64 = 1e-4;
+    if longest < SMALL {
         0.5 + longest / 5.0
     } else {
         (longest.exp_m1() - longest) / (longest * longest)

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::bernoulli::{Bernoulli, Beta};
 use super::independent::kernels;
-use crate::data::{Batch, Observations, Support};
+use crate::data::{Batch, Support};
 use crate::emission::evaluator::{Evaluator, Weighted};
 use crate::emission::family::{Cumulative, Family, Sampler, check_tables};
 use crate::emission::linear::{in_short_batches, in_short_weighted_batches};
@@ -48,6 +48,11 @@ impl Binomial {
     /// A single trial. A cell counts as `trials` marks of its share of successes.
     fn trial(&self) -> Bernoulli {
         Bernoulli { probabilities: self.probabilities.clone(), prior: self.prior.clone() }
+    }
+
+    /// The sums of the single [`trial`](Self::trial), from those of the shares.
+    fn sums_of_trials(&self, sums: &[f64]) -> Vec<f64> {
+        sums.iter().map(|sum| sum * f64::from(self.trials)).collect()
     }
 
     fn as_trial<T>(&mut self, change: impl FnOnce(&mut Bernoulli) -> T) -> T {
@@ -93,18 +98,17 @@ impl Family for Binomial {
     }
 
     fn maximise(&mut self, sums: &[f64], update: Update) -> Vec<usize> {
-        let sums = Vec::from_iter(sums.iter().map(|sum| sum * f64::from(self.trials)));
+        let sums = self.sums_of_trials(sums);
         self.as_trial(|trial| trial.maximise(&sums, update))
     }
 
     fn gradient(&self, sums: &[f64]) -> Vec<Matrix> {
-        self.trial().gradient(&Vec::from_iter(sums.iter().map(|sum| sum * f64::from(self.trials))))
+        self.trial().gradient(&self.sums_of_trials(sums))
     }
 
     fn initialise(&mut self, rows: Weighted, which: Params, rng: &mut Rng) {
-        let shares = rows.rows.to_matrix().map(|cell| cell / f64::from(self.trials));
-        let shares = Observations::reals(shares.values(), self.width());
-        let rows = Weighted { rows: &shares.expect("it has the shape of the rows"), ..rows };
+        let shares = rows.rows.map(|cell| cell / f64::from(self.trials));
+        let rows = Weighted { rows: &shares, ..rows };
         self.as_trial(|trial| trial.initialise(rows, which, rng));
     }
 

@@ -36,6 +36,35 @@ fn tables_of<L: Law>(law: &L, pair: fn(L::Values) -> (f64, f64)) -> (Matrix, Mat
     [0, 1].map(|it| Matrix::from_fn(states, width, |i, j| pairs[i * width + j][it])).into()
 }
 
+/// A start for each state and column of a discrete law.
+///
+/// Each state gets one more row, of its column's average. That keeps every value possible, and puts a
+/// state without rows amid the data.
+fn discrete_starts<L: Law>(rows: Weighted) -> Vec<L::Values> {
+    /// That row is at most this many times a state's own average, so as not to drown small counts.
+    const MOST_OVER_OWN: f64 = 30.0;
+    let (states, width) = (rows.shares.n_columns(), rows.rows.width());
+    let sums_of = |feature: Feature| {
+        rows.sums(states * width, |batch, weights, sums, scratch| {
+            feature.accumulate(rows.isa, batch, weights, sums, scratch)
+        })
+    };
+    let counts = sums_of(Feature::One);
+    let over_states = |sums: &[f64], column| sums.iter().skip(column).step_by(width).sum::<f64>();
+    let [means, mean_squares] = [Feature::Value, Feature::Square].map(sums_of).map(|sums| {
+        let average = |j| (over_states(&sums, j) + 0.5) / (over_states(&counts, j) + 1.0);
+        let averages: Vec<f64> = (0..width).map(average).collect();
+        let entries = sums.iter().zip(averages.iter().cycle()).zip(&counts);
+        Vec::from_iter(entries.map(|((sum, average), count)| {
+            (sum + average.min(MOST_OVER_OWN * (sum / count + 1.0))) / (count + 1.0)
+        }))
+    });
+    let start = |(mean, mean_square): (f64, f64)| {
+        L::start(mean, (mean_square - mean * mean).max(f64::EPSILON * mean_square))
+    };
+    means.into_iter().zip(mean_squares).map(start).collect()
+}
+
 impl<L: Law> Family for L {
     fn width(&self) -> usize {
         self.parameters()[0].1.n_columns()
@@ -83,33 +112,12 @@ impl<L: Law> Family for L {
     }
 
     fn initialise(&mut self, rows: Weighted, which: Params, _: &mut Rng) {
-        if !L::SUPPORT.is_discrete() {
-            return store(self, &spread::starts::<L>(rows), which);
-        }
-        let (states, width) = (rows.shares.n_columns(), self.width());
-        let sums_of = |feature: Feature| {
-            rows.sums(states * width, |batch, weights, sums, scratch| {
-                feature.accumulate(rows.isa, batch, weights, sums, scratch)
-            })
+        let starts = if L::SUPPORT.is_discrete() {
+            discrete_starts::<L>(rows)
+        } else {
+            spread::starts::<L>(rows)
         };
-        let counts = sums_of(Feature::One);
-        let over_states =
-            |sums: &[f64], column| sums.iter().skip(column).step_by(width).sum::<f64>();
-        // Each state gets one more row, of its column's average. That keeps every value possible,
-        // and puts a state without rows amid the data. It must not drown a state of far smaller counts.
-        const MOST_OVER_OWN: f64 = 30.0;
-        let [means, mean_squares] = [Feature::Value, Feature::Square].map(sums_of).map(|sums| {
-            let average = |j| (over_states(&sums, j) + 0.5) / (over_states(&counts, j) + 1.0);
-            let averages: Vec<f64> = (0..width).map(average).collect();
-            let entries = sums.iter().zip(averages.iter().cycle()).zip(&counts);
-            Vec::from_iter(entries.map(|((sum, average), count)| {
-                (sum + average.min(MOST_OVER_OWN * (sum / count + 1.0))) / (count + 1.0)
-            }))
-        });
-        let start = |(mean, mean_square): (f64, f64)| {
-            L::start(mean, (mean_square - mean * mean).max(f64::EPSILON * mean_square))
-        };
-        store(self, &Vec::from_iter(means.into_iter().zip(mean_squares).map(start)), which);
+        store(self, &starts, which);
     }
 
     fn log_prior(&self, update: Update) -> f64 {

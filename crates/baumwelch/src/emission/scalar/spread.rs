@@ -60,9 +60,7 @@ pub(super) fn has_collapsed<L: Law>(values: L::Values) -> bool {
 
 /// The units in which a continuous law is smoothed on these rows.
 pub(super) fn units<L: Law>(rows: &Observations) -> Units {
-    let cells = rows.to_matrix().map(|cell| L::SCALE.of(cell));
-    let scaled = Observations::reals(cells.values(), rows.width());
-    let scaled = Resolution::of_columns(&scaled.expect("it has the shape of the rows"));
+    let scaled = Resolution::of_columns(&rows.map(|cell| L::SCALE.of(cell)));
     let scales = scaled.iter().map(squared_scale).collect();
     let is_plain = matches!(L::SCALE, Scale::Plain | Scale::Circle);
     Units { columns: if is_plain { scaled } else { Resolution::of_columns(rows) }, scales }
@@ -92,7 +90,9 @@ pub(super) fn starts<L: Law>(rows: Weighted) -> Vec<L::Values> {
 
 /// The start for this mean and variance, or for a larger variance if that one is collapsed.
 fn open_start<L: Law>(mean: f64, variance: f64) -> L::Values {
+    /// The most times that the variance is doubled.
+    const DOUBLINGS: i32 = 40;
     let first = variance.max(L::least_dispersion(L::start(mean, 1.0)));
-    let mut wider = (0..40).map(|power| L::start(mean, first * 2f64.powi(power)));
+    let mut wider = (0..DOUBLINGS).map(|power| L::start(mean, first * 2f64.powi(power)));
     wider.find(|&values| !has_collapsed::<L>(values)).unwrap_or(L::start(mean, first))
 }

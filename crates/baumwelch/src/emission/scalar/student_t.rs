@@ -14,8 +14,10 @@ use crate::math::*;
 const DEGREES: (f64, f64) = (0.1, 1e4);
 /// The degrees of freedom of a start.
 const FIRST_DEGREES: f64 = 8.0;
-/// The least scale as a share of the location, a few hundred units in its last place, and at 0.
-const LEAST_SCALE: (f64, f64) = (1e-13, 1e-100);
+/// The least scale as a share of the location: a few hundred units in its last place.
+const LEAST_RELATIVE_SCALE: f64 = 1e-13;
+/// The least scale at any location.
+const LEAST_SCALE: f64 = 1e-100;
 
 crate::parameters! {
     /// In each column, (x - location) / scale has Student's t distribution.
@@ -79,7 +81,7 @@ impl Law for StudentT {
     }
 
     fn least_dispersion([location, ..]: [f64; 3]) -> f64 {
-        (LEAST_SCALE.0 * location.abs()).max(LEAST_SCALE.1).powi(2)
+        (LEAST_RELATIVE_SCALE * location.abs()).max(LEAST_SCALE).powi(2)
     }
 
     fn start(mean: f64, variance: f64) -> [f64; 3] {

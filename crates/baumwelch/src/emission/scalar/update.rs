@@ -222,8 +222,9 @@ pub(super) fn maximise<L: Law>(law: &mut L, sums: &[f64], update: Update) -> Vec
 
 /// Widens the laws whose spread is free until they are above their floors.
 pub(super) fn constrain<L: Law>(law: &mut L, update: Update) {
-    /// The length of a move on the scale on which the parameter has no bounds, and the most moves.
-    const MOVES: (f64, usize) = (0.05, 2000);
+    /// The length of a move, on the scale on which the parameter has no bounds.
+    const MOVE: f64 = 0.05;
+    const MOST_MOVES: usize = 2000;
     let Some(spread) = L::SPREAD else { return };
     let (mut all, (spec, table)) = (entries(law), law.parameters()[spread]);
     let width = table.n_columns();
@@ -240,11 +241,11 @@ pub(super) fn constrain<L: Law>(law: &mut L, update: Update) {
             rooms.fold(f64::INFINITY, f64::min)
         };
         let mut value = table[states[0]][column];
-        for _ in 0..MOVES.1 {
+        for _ in 0..MOST_MOVES {
             if room(value) >= 1.0 {
                 break;
             }
-            let [up, down] = [MOVES.0, -MOVES.0].map(|it| spec.domain.moved(value, it, 1.0));
+            let [up, down] = [MOVE, -MOVE].map(|it| spec.domain.moved(value, it, 1.0));
             value = if room(up) > room(down) { up } else { down };
         }
         states.iter().for_each(|state| all[state * width + column].as_mut()[spread] = value);

@@ -15,6 +15,10 @@ use crate::math::*;
 const REACH: f64 = 0.25;
 /// The variance of ln x where the shape is 1.
 const LOG_VARIANCE: f64 = PI * PI / 6.0;
+/// The exponential of a number up to this size is a normal double.
+const LARGEST_EXPONENT: f64 = 700.0;
+/// A row with a larger exponent has no weight, and under this one its statistics stay finite.
+const LARGEST_SUMMED_EXPONENT: f64 = 500.0;
 
 /// A Weibull distribution in each column, with a mass at zero.
 pub type Weibull = WithZeros<WeibullLaw>;
@@ -93,7 +97,7 @@ pub struct Hazard {
 impl Hazard {
     #[inline(always)]
     fn exponent<S: Simd>(&self, simd: S, cells: Vector<S>, most: f64) -> Vector<S> {
-        ((ln(simd, cells) - self.ln_scale) * self.shape).max(-700.0).min(most)
+        ((ln(simd, cells) - self.ln_scale) * self.shape).max(-LARGEST_EXPONENT).min(most)
     }
 
     /// An upper bound on Σ e^((1 + t) z), for t within the reach.
@@ -116,13 +120,12 @@ impl Remainder for Hazard {
 
     #[inline(always)]
     fn log_density<S: Simd>(&self, simd: S, cells: Vector<S>) -> Vector<S> {
-        -exp(simd, self.exponent(simd, cells, 700.0))
+        -exp(simd, self.exponent(simd, cells, LARGEST_EXPONENT))
     }
 
     #[inline(always)]
     fn statistics<S: Simd>(&self, simd: S, cells: Vector<S>, out: &mut [Vector<S>]) {
-        // A row beyond this has no weight, and its terms must stay finite.
-        let z = self.exponent(simd, cells, 500.0);
+        let z = self.exponent(simd, cells, LARGEST_SUMMED_EXPONENT);
         let y = z.abs() * REACH;
         let [hazard, stretch] = exp_each(simd, [z, y]);
         out[0] = hazard;

@@ -16,7 +16,7 @@ use crate::error::Result;
 use crate::exec::Isa;
 use crate::math::{Rng, Tails};
 use crate::matrix::Matrix;
-use crate::params::{Domain, Hyperparameter, Params, Setting, Spec, Tables, Update};
+use crate::params::{Domain, Groups, Hyperparameter, Params, Setting, Spec, Tables, Update};
 
 const MASSES: Spec =
     Spec { name: "zero_masses", kind: Params::PROBABILITIES, domain: Domain::Probability };
@@ -114,11 +114,14 @@ impl<L: Law> WithZeros<L> {
         Update { free: &update.free[..update.free.len() - 1], ..update }
     }
 
+    /// The states whose masses are free. Those are its last table.
+    fn free_masses(update: Update<'_>) -> &Groups {
+        &update.free[update.free.len() - 1]
+    }
+
     /// The cells that the law describes, with the others missing.
     fn cells_of_law(rows: &Observations) -> Observations<'static> {
-        let own = |cell| if L::SUPPORT.contains(cell) { cell } else { f64::NAN };
-        let cells = rows.to_matrix().map(own).into_values();
-        Observations::reals(cells, rows.width()).expect("it has the shape of the rows")
+        rows.map(|cell| if L::SUPPORT.contains(cell) { cell } else { f64::NAN })
     }
 
     /// The means and the variances, given the law's.
@@ -187,7 +190,7 @@ impl<L: Law> Family for WithZeros<L> {
 
     fn maximise(&mut self, sums: &[f64], update: Update) -> Vec<usize> {
         let ([own, zeros, others], width) = (self.divided(sums), self.width());
-        for states in &update.free[update.free.len() - 1] {
+        for states in Self::free_masses(update) {
             for column in 0..width {
                 let [zeros, others] = [&zeros, &others].map(|counts| {
                     let indices = states.iter().map(|state| state * width + column);
@@ -217,7 +220,7 @@ impl<L: Law> Family for WithZeros<L> {
         for column in 0..width {
             let mut indices = (column..size).step_by(width);
             if indices.all(|at| zeros[at] + self.pseudocount(at, update) == 0.0) {
-                let states = update.free[update.free.len() - 1].iter().flatten();
+                let states = Self::free_masses(update).iter().flatten();
                 states.for_each(|&state| self.zero_masses[state][column] = 0.0);
             }
         }
@@ -247,7 +250,7 @@ impl<L: Law> Family for WithZeros<L> {
 
     fn log_prior(&self, update: Update) -> f64 {
         let width = self.width();
-        let states = update.free[update.free.len() - 1].iter().flatten();
+        let states = Self::free_masses(update).iter().flatten();
         let indices = states.flat_map(|state| state * width..(state + 1) * width);
         let masses = indices.map(|index| (index, self.zero_masses.values()[index]));
         let terms = masses
