@@ -3,6 +3,8 @@
 mod bits;
 mod cases;
 mod conformance;
+mod covariate_cases;
+mod covariate_training;
 mod covariates;
 mod failures;
 mod hard_chains;

@@ -1,7 +1,9 @@
 //! The table of families, and random models and data for each.
 
 use baumwelch::emission::*;
-use baumwelch::{Chain, Dataset, Engine, Hmm, Hyperparameter, Matrix, Observations, Params};
+use baumwelch::{
+    Chain, Dataset, Engine, Forecast, Hmm, Hyperparameter, Matrix, Observations, Params, Simulation,
+};
 use rand::{RngExt, SeedableRng};
 
 pub type Rng = rand_chacha::ChaCha8Rng;
@@ -235,6 +237,20 @@ pub fn add_prior(model: &mut Hmm, rng: &mut Rng) {
     }
 }
 
+/// A model of two states, made to stay in each for long.
+pub fn sticky(mut model: Hmm) -> Hmm {
+    model.chain.transitions = Matrix::from_rows(&[[0.95, 0.05], [0.05, 0.95]]).unwrap();
+    model
+}
+
+/// The model in the `text` of a file. Panics unless saving it gives the same JSON.
+pub fn opened_whole(text: &str) -> Hmm {
+    let model = Hmm::from_json(text).unwrap();
+    let parsed = |text: &str| serde_json::from_str::<serde_json::Value>(text).unwrap();
+    assert_eq!(parsed(&model.to_json().unwrap()), parsed(text));
+    model
+}
+
 /// Rows sampled from `model`, with about this share of the cells missing.
 pub fn rows(model: &Hmm, count: usize, missing: f64, rng: &mut Rng) -> Matrix {
     let sample = model.sample(count, rng.random()).unwrap();
@@ -279,5 +295,24 @@ pub fn assert_close(got: &[f64], want: &[f64], tolerance: f64, context: &str) {
         let close =
             got == want || (got - want).abs() <= tolerance * (1.0 + want.abs()).min(f64::MAX);
         assert!(close, "{context}: entry {index} is {got}, not {want}");
+    }
+}
+
+/// The sequences that [`assert_forecast`] draws.
+pub const DRAWS: usize = 20_000;
+
+/// Panics unless a forecast of four steps and two columns has the moments of simulated sequences.
+pub fn assert_forecast(forecast: &Forecast, mut simulation: Simulation, context: &str) {
+    let draw = |_| (simulation.take(4).unwrap().rows, simulation.restart(None)).0;
+    let samples = Vec::from_iter((0..DRAWS).map(draw));
+    for (step, column) in [(0, 0), (1, 1), (3, 0), (3, 1)] {
+        let (mean, variance) =
+            (forecast.means[0][step][column], forecast.variances[0][step][column]);
+        let scores = || samples.iter().map(|it| (it[step][column] - mean) / variance.sqrt());
+        let [first, second, fourth] =
+            [1, 2, 4].map(|power| scores().map(|it| it.powi(power)).sum::<f64>() / DRAWS as f64);
+        let error = 5.0 / (DRAWS as f64).sqrt();
+        assert!(first.abs() < error, "{context}, step {step}: mean {first}");
+        assert!((second - 1.0).abs() < error * fourth.sqrt(), "{context}, step {step}: {second}");
     }
 }

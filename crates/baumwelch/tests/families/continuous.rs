@@ -11,9 +11,8 @@ fn column(values: &[f64]) -> Matrix {
     Matrix::new(values.len(), 1, values.to_vec()).unwrap()
 }
 
-fn sticky(emission: impl Into<Emission>) -> Hmm {
-    let moves = Matrix::from_rows(&[[0.95, 0.05], [0.05, 0.95]]).unwrap();
-    Hmm::new(Chain::new(vec![0.5, 0.5], moves), emission).unwrap()
+fn two_states(emission: impl Into<Emission>) -> Hmm {
+    sticky(Hmm::new(Chain::uniform(2).unwrap(), emission).unwrap())
 }
 
 fn default_fit(blank: Hmm, rows: &Matrix) -> Fit {
@@ -57,7 +56,7 @@ fn without_smoothing_that_state_is_reported_as_collapsed() {
 #[test]
 fn states_do_not_settle_on_single_rounded_values() {
     let law = GammaLaw::new(column(&[4.0, 12.0]), column(&[1.2, 3.0]));
-    let rows = rows(&sticky(GammaFamily::from(law)), 3000, 0.0, &mut rng(3)).map(f64::ceil);
+    let rows = rows(&two_states(GammaFamily::from(law)), 3000, 0.0, &mut rng(3)).map(f64::ceil);
     let blank = Hmm::new(Chain::uniform(4).unwrap(), GammaFamily::blank(4, 1).unwrap()).unwrap();
     let variances = default_fit(blank, &rows).model.emissions[0].variances();
     assert!(variances.values().iter().all(|&variance| variance > 0.24), "{variances:?}");
@@ -66,11 +65,11 @@ fn states_do_not_settle_on_single_rounded_values() {
 #[test]
 fn only_a_column_with_a_zero_gets_a_mass() {
     let table = |low, high| uniform(2, 2, low, high, &mut rng(4));
-    let truth = sticky(Weibull::from(WeibullLaw::new(table(1.0, 9.0), table(1.0, 3.0))));
+    let truth = two_states(Weibull::from(WeibullLaw::new(table(1.0, 9.0), table(1.0, 3.0))));
     // The search sees a sample of so many rows, which need not have the one zero.
     let mut rows = rows(&truth, 300_000, 0.0, &mut rng(4));
     rows[123_456][1] = 0.0;
-    let model = default_fit(sticky(Weibull::blank(2, 2).unwrap()), &rows).model;
+    let model = default_fit(two_states(Weibull::blank(2, 2).unwrap()), &rows).model;
     let Emission::Weibull(weibull) = &model.emissions[0] else { unreachable!() };
     assert!(weibull.zero_masses.rows().all(|masses| masses[0] == 0.0 && masses[1] > 0.0));
     assert_eq!(model.n_parameters(!Params::CHAIN), 10);
@@ -94,11 +93,12 @@ fn a_concentration_goes_to_the_zeros_and_not_to_the_rates() {
 
 #[test]
 fn a_fit_of_angles_does_not_depend_on_where_the_circle_is_cut() {
-    let truth = sticky(VonMises::new(column(&[PI, 0.3]), column(&[6.0, 2.0])));
+    let truth = two_states(VonMises::new(column(&[PI, 0.3]), column(&[6.0, 2.0])));
     let rows = rows(&truth, 2000, 0.0, &mut rng(5));
-    for blank in
-        [sticky(VonMises::blank(2, 1).unwrap()), sticky(WrappedCauchy::blank(2, 1).unwrap())]
-    {
+    for blank in [
+        two_states(VonMises::blank(2, 1).unwrap()),
+        two_states(WrappedCauchy::blank(2, 1).unwrap()),
+    ] {
         let [signed, positive] = [rows.clone(), rows.map(|angle| angle.rem_euclid(TAU))]
             .map(|rows| default_fit(blank.clone(), &rows).model.emissions[0].means());
         assert_close(signed.values(), positive.values(), 1e-4, "means");
@@ -115,7 +115,7 @@ fn a_fit_of_angles_does_not_depend_on_where_the_circle_is_cut() {
 
 #[test]
 fn angles_are_forecast_and_shared_as_angles() {
-    let mut model = sticky(WrappedCauchy::new(column(&[3.0, -3.0]), column(&[0.8, 0.8])));
+    let mut model = two_states(WrappedCauchy::new(column(&[3.0, -3.0]), column(&[0.8, 0.8])));
     let forecast = Filter::new(model.clone()).unwrap().forecast(1).unwrap();
     let got = [forecast.means[0][0][0].abs(), forecast.variances[0][0][0]];
     assert_close(&got, &[PI, -2.0 * (0.8 * (PI - 3.0).cos()).ln()], 1e-12, "forecast");
@@ -129,9 +129,9 @@ fn angles_are_forecast_and_shared_as_angles() {
 #[test]
 fn states_without_a_variance_are_found_and_sorted() {
     let truth =
-        sticky(StudentT::new(column(&[9.0, -9.0]), column(&[1.0, 2.0]), column(&[1.0, 1.5])));
+        two_states(StudentT::new(column(&[9.0, -9.0]), column(&[1.0, 2.0]), column(&[1.0, 1.5])));
     let rows = rows(&truth, 4000, 0.0, &mut rng(7));
-    let model = default_fit(sticky(StudentT::blank(2, 1).unwrap()), &rows).model;
+    let model = default_fit(two_states(StudentT::blank(2, 1).unwrap()), &rows).model;
     assert_close(model.emissions[0].means().values(), &[-9.0, 9.0], 0.02, "locations");
     assert_eq!(model.emissions[0].variances().values(), [f64::INFINITY; 2]);
 }
@@ -141,9 +141,7 @@ const VERSION_3: &str = include_str!("version-3-laws.json");
 
 #[test]
 fn a_saved_model_of_every_law_opens_whole_and_scores_the_same() {
-    let model = Hmm::from_json(VERSION_3).unwrap();
-    let parsed = |text: &str| serde_json::from_str::<serde_json::Value>(text).unwrap();
-    assert_eq!(parsed(&model.to_json().unwrap()), parsed(VERSION_3));
+    let model = opened_whole(VERSION_3);
     let mut filter = Filter::new(model).unwrap();
     filter.update(&[3.0, 0.0, 4.0, 0.5, 2.0, 1.0, 2.0, 1.5, 0.5, 1.0, -1.0]).unwrap();
     assert_close(&[filter.log_likelihood()], &[-22.24687275037124], 1e-12, "SciPy's value");

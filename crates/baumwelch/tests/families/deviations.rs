@@ -111,6 +111,14 @@ fn inference_sums_over_the_paths_of_all_the_rows() {
                 assert!((share - smoothed[row][0]).abs() < 0.05, "{context}");
             }
             assert_close(&[live.log_likelihood()], &[likelihood], 1e-12, &context);
+
+            let mut likeliest = [0u8; LENGTH];
+            let logs = engine.likeliest_states_into(&model, &data, &mut likeliest).unwrap();
+            let peaks =
+                Vec::from_iter(smoothed.rows().map(|row| row.iter().copied().fold(0.0, f64::max)));
+            let chosen = smoothed.rows().zip(likeliest).map(|(row, it)| row[usize::from(it)]);
+            assert_eq!(Vec::from_iter(chosen), peaks, "{context}");
+            assert_close(&[logs], &[peaks.iter().map(|it| it.ln()).sum()], 1e-12, &context);
         }
     }
 }
@@ -134,11 +142,6 @@ fn the_gradient_equals_finite_differences() {
             assert_gradient(&model, &data, rng, &context);
         }
     }
-}
-
-fn sticky(mut model: Hmm) -> Hmm {
-    model.chain.transitions = Matrix::from_rows(&[[0.95, 0.05], [0.05, 0.95]]).unwrap();
-    model
 }
 
 #[test]
@@ -166,7 +169,6 @@ fn training_never_falls_and_a_default_fit_beats_the_truth() {
 
 #[test]
 fn forecasts_have_the_moments_of_samples() {
-    const DRAWS: usize = 20_000;
     let rng = &mut rng(4);
     for case in additive_cases() {
         // A sample begins with deviations of 0, as after two rows at the means of the first state.
@@ -177,19 +179,7 @@ fn forecasts_have_the_moments_of_samples() {
         let forecast =
             Filter::after(&Engine::new(), model.clone(), &data).unwrap().forecast(4).unwrap();
         model.chain.start = model.chain.transitions[0].to_vec();
-        let mut simulation = Simulation::new(&model, 0).unwrap();
-        let samples = Vec::from_iter(
-            (0..DRAWS).map(|_| (simulation.take(4).unwrap().rows, simulation.restart(None)).0),
-        );
-        for (step, column) in [(0, 0), (1, 1), (3, 0), (3, 1)] {
-            let (mean, variance) =
-                (forecast.means[0][step][column], forecast.variances[0][step][column]);
-            let scores = || samples.iter().map(|it| (it[step][column] - mean) / variance.sqrt());
-            let moment = |power| scores().map(|it| it.powi(power)).sum::<f64>() / DRAWS as f64;
-            let error = 5.0 / (DRAWS as f64).sqrt();
-            assert!(moment(1).abs() < error, "{case:?}, step {step}: mean {}", moment(1));
-            assert!((moment(2) - 1.0).abs() < error * moment(4).sqrt(), "{case:?}, step {step}");
-        }
+        assert_forecast(&forecast, Simulation::new(&model, 0).unwrap(), &format!("{case:?}"));
     }
 }
 
@@ -215,9 +205,7 @@ const VERSION_3: &str = include_str!("version-3-deviations.json");
 
 #[test]
 fn a_saved_model_opens_whole_and_scores_the_same() {
-    let model = Hmm::from_json(VERSION_3).unwrap();
-    let parsed = |text: &str| serde_json::from_str::<serde_json::Value>(text).unwrap();
-    assert_eq!(parsed(&model.to_json().unwrap()), parsed(VERSION_3));
+    let model = opened_whole(VERSION_3);
     // The first row is 2 above the first state's mean, so the second is expected 1 above its own.
     let data = Dataset::new(Observations::reals(vec![2.0, 5.0], 1).unwrap()).unwrap();
     let density = |score: f64| (-0.5 * score * score).exp() / std::f64::consts::TAU.sqrt();

@@ -7,7 +7,7 @@ use baumwelch::{
 };
 use rand::RngExt;
 
-use crate::cases::{Rng, assert_close, rng};
+use crate::cases::{Rng, assert_close, opened_whole, rng};
 use crate::gradient::assert_gradient;
 
 const MIXES: [&[DurationLaw]; 5] = [
@@ -89,8 +89,7 @@ fn log_law(chain: &Chain, state: usize) -> Vec<f64> {
 }
 
 fn log_sum(logs: &[f64]) -> f64 {
-    let top = logs.iter().fold(f64::MIN, |top, &log| top.max(log));
-    top + logs.iter().map(|log| (log - top).exp()).sum::<f64>().ln()
+    crate::oracle::log_sum(logs.iter().copied())
 }
 
 /// For each state, the logarithms of the probability and of the survival of the first lengths.
@@ -388,6 +387,19 @@ fn fixed_and_shared_parameters_hold() {
 }
 
 #[test]
+fn rows_that_are_only_lags_begin_no_stay() {
+    let mut model = model(chain(&[Poisson, Poisson], 3.0, &mut rng(20)), 2.0);
+    model.regress(0, &[], 2).unwrap();
+    let (engine, values) = (Engine::new(), [0.3, 1.9, 0.1, 2.2]);
+    let mut filter = Filter::after(&engine, model.clone(), &reals(values[..2].to_vec())).unwrap();
+    for value in &values[2..] {
+        filter.update(&[*value]).unwrap();
+    }
+    let score = engine.score(&model, &reals(values.to_vec())).unwrap();
+    assert_close(&[filter.log_likelihood()], &[score], 1e-12, "score");
+}
+
+#[test]
 fn an_impossible_stay_is_located() {
     let mut chain = Chain::uniform(2).unwrap().with_durations(&[Free]).unwrap();
     chain.durations.as_mut().unwrap().hazards = Matrix::from_rows(&[[0.0, 0.5, 1.0]; 2]).unwrap();
@@ -407,9 +419,7 @@ const VERSION_3: &str = include_str!("version-3-durations.json");
 
 #[test]
 fn the_model_file_holds_the_laws_and_refuses_what_does_not_suit_them() {
-    let model = Hmm::from_json(VERSION_3).unwrap();
-    let parsed = |text: &str| serde_json::from_str::<serde_json::Value>(text).unwrap();
-    assert_eq!(parsed(&model.to_json().unwrap()), parsed(VERSION_3));
+    let model = opened_whole(VERSION_3);
     for (old, new, reason) in [
         ("[0.0, 0.25, 0.75]", "[0.5, 0.25, 0.25]", "its move to itself must be 0"),
         ("[2.5]", "[0.0]", "needs a value from"),

@@ -95,13 +95,13 @@ pub fn assert_standard_errors(model: &Hmm, data: &Dataset, context: &str) {
     }
 }
 
-fn sticky(emission: impl Into<baumwelch::Emission>) -> Hmm {
+fn two_states(emission: impl Into<baumwelch::Emission>) -> Hmm {
     let moves = Matrix::from_rows(&[[0.9, 0.1], [0.15, 0.85]]).unwrap();
     Hmm::new(Chain::new(vec![0.5, 0.5], moves), emission).unwrap()
 }
 
 fn poisson(rates: [f64; 2]) -> Hmm {
-    sticky(Poisson::new(Matrix::new(2, 1, rates.to_vec()).unwrap()))
+    two_states(Poisson::new(Matrix::new(2, 1, rates.to_vec()).unwrap()))
 }
 
 /// Rows in 150 sequences, with the state of every other one known, so that all is well determined.
@@ -118,7 +118,7 @@ fn half_known<'a>(data: Dataset<'a>, states: &[u16]) -> Dataset<'a> {
 fn the_errors_of_every_family_equal_second_differences() {
     let rng = &mut rng(1);
     for case in cases() {
-        let mut truth = sticky(case.emission(2, 2, rng));
+        let mut truth = two_states(case.emission(2, 2, rng));
         if let Case::Mixture(_) = case {
             let means = &mut truth.emissions[0].tables_mut().parameters_mut()[0].1;
             means.rows_mut().enumerate().for_each(|(row, it)| it[0] = 4.0 * row as f64);
@@ -229,7 +229,7 @@ fn a_state_that_is_never_left_is_on_the_boundary() {
 #[test]
 fn a_ridge_of_the_likelihood_is_not_identified() {
     // Pairs of binary symbols have three free shares, and the model has five parameters.
-    let truth = sticky(Categorical::new(Matrix::from_rows(&[[0.8, 0.2], [0.3, 0.7]]).unwrap()));
+    let truth = two_states(Categorical::new(Matrix::from_rows(&[[0.8, 0.2], [0.3, 0.7]]).unwrap()));
     let sample = truth.sample(4000, 1).unwrap();
     let data = dataset(&sample.rows).with_lengths(&[2; 2000]).unwrap();
     let smoothed = Training::default().fit(&Engine::new(), truth.clone(), &data).unwrap().model;
@@ -242,7 +242,7 @@ fn a_ridge_of_the_likelihood_is_not_identified() {
 
 #[test]
 fn the_errors_follow_the_units_of_the_data() {
-    let blank = sticky(Gaussian::blank(2, 1, CovarianceType::Diagonal).unwrap());
+    let blank = two_states(Gaussian::blank(2, 1, CovarianceType::Diagonal).unwrap());
     let counts = poisson([20.0, 35.0]).sample(1000, 2).unwrap().rows;
     let errors = |scale: f64, offset: f64| {
         let rows = counts.map(|it| offset + scale * it);
@@ -316,6 +316,16 @@ fn assert_bootstrap(model: &Hmm, data: &Dataset, names: &[&str]) {
 }
 
 #[test]
+fn a_bootstrap_passes_over_covariates_that_the_model_does_not_use() {
+    let rows = rows(&poisson([1.0, 9.0]), 200, 0.0, &mut rng(20));
+    let (plain, unused) = (dataset(&rows), Observations::reals(vec![0.5; 200], 1).unwrap());
+    let model = converged(&poisson([1.0, 9.0]), &plain);
+    let [with, without] = [plain.clone().with_covariates(unused).unwrap(), plain]
+        .map(|data| bootstrap(&model, &data, 20, 0).to_string());
+    assert_eq!(with, without);
+}
+
+#[test]
 fn laws_of_stays_have_errors() {
     use DurationLaw::{Gamma, Geometric, NegativeBinomial};
     for laws in [[DurationLaw::Poisson, Geometric], [NegativeBinomial, Gamma]] {
@@ -362,7 +372,7 @@ fn intensities_have_errors() {
 fn lags_that_are_deviations_have_errors() {
     let mut emission = Gaussian::blank(2, 1, CovarianceType::Diagonal).unwrap();
     emission.means = Matrix::new(2, 1, vec![10.0, 15.0]).unwrap();
-    let mut truth = sticky(emission);
+    let mut truth = two_states(emission);
     truth.regress(0, &[], 1).unwrap();
     let mut truth = truth.with_lag_form(LagForm::Deviations).unwrap();
     regression_cases::regressors(&mut truth).lag_slopes.values_mut().fill(0.5);

@@ -204,11 +204,6 @@ fn training_never_falls_and_ends_where_the_gradient_is_zero() {
     }
 }
 
-fn sticky(mut model: Hmm) -> Hmm {
-    model.chain.transitions = Matrix::from_rows(&[[0.95, 0.05], [0.05, 0.95]]).unwrap();
-    model
-}
-
 #[test]
 fn a_default_fit_beats_the_truth_in_any_units_and_in_batches() {
     let (rng, engine) = (&mut rng(3), Engine::new());
@@ -257,7 +252,6 @@ fn online_training_approaches_the_truth() {
 
 #[test]
 fn forecasts_have_the_moments_of_samples() {
-    const DRAWS: usize = 20_000;
     let rng = &mut rng(5);
     for case in regressed_cases() {
         let (model, future) = (model(case, 2, 2, 2, rng), covariates(4, rng));
@@ -266,29 +260,20 @@ fn forecasts_have_the_moments_of_samples() {
         (0..2).for_each(|_| drop(filter.update(&[1.0, 1.0, f64::NAN, f64::NAN]).unwrap().to_vec()));
         let forecast = filter.forecast_given(&future).unwrap();
         let given = Matrix::new(4 * DRAWS, 2, future.values().repeat(DRAWS)).unwrap();
-        let mut simulation = Simulation::given(&model, &given, 0).unwrap();
-        let samples = Vec::from_iter(
-            (0..DRAWS).map(|_| (simulation.take(4).unwrap().rows, simulation.restart(None)).0),
-        );
-        for (step, column) in [(0, 0), (1, 1), (3, 0), (3, 1)] {
-            let (mean, variance) =
-                (forecast.means[0][step][column], forecast.variances[0][step][column]);
-            let moment = |power| {
-                samples
-                    .iter()
-                    .map(|it| ((it[step][column] - mean) / variance.sqrt()).powi(power))
-                    .sum::<f64>()
-                    / DRAWS as f64
-            };
-            let error = 5.0 / (DRAWS as f64).sqrt();
-            assert!(moment(1).abs() < error, "{case:?}, step {step}: mean {}", moment(1));
-            assert!(
-                (moment(2) - 1.0).abs() < error * moment(4).sqrt(),
-                "{case:?}, step {step}: {}",
-                moment(2)
-            );
-        }
+        let simulation = Simulation::given(&model, &given, 0).unwrap();
+        assert_forecast(&forecast, simulation, &format!("{case:?}"));
     }
+}
+
+#[test]
+fn weights_that_are_given_after_a_pass_count() {
+    let (rng, engine) = (&mut rng(8), Engine::new());
+    let model = model(Case::Poisson, 2, 1, 1, rng);
+    let table = table(&model, 20, 0.0, rng);
+    let data = data(&table).with_lengths(&[10, 10]).unwrap();
+    let scores = engine.scores(&model, &data).unwrap();
+    let weighted = engine.score(&model, &data.with_weights(vec![3.0, 0.5]).unwrap()).unwrap();
+    assert_close(&[weighted], &[3.0 * scores[0] + 0.5 * scores[1]], 1e-12, "score");
 }
 
 #[test]
@@ -325,6 +310,13 @@ fn what_has_no_meaning_is_refused() {
     let rng = &mut rng(7);
     let error = Case::VonMises.model(2, 1, rng).regress(0, &[], 1).unwrap_err().to_string();
     assert!(error.contains("von_mises emissions take no covariates or lags"), "{error}");
+    let chain = baumwelch::Chain::uniform(2).unwrap();
+    let error =
+        Hmm::new(chain, LogLikelihoods { states: 2 }).unwrap().regress(0, &[], 1).unwrap_err();
+    assert!(error.to_string().contains("take no covariates or lags"), "{error}");
+    let error =
+        blank(Case::Poisson, 2, 1, 1, &mut crate::cases::rng(0)).regress(0, &[], 1).unwrap_err();
+    assert!(error.to_string().contains("lags already"), "{error}");
 
     let fit = |lags: usize, cells: &[f64]| {
         let gaussian = Gaussian::blank(2, 1, CovarianceType::Diagonal).unwrap();
@@ -350,6 +342,8 @@ fn what_has_no_meaning_is_refused() {
     let filter = Filter::after(&Engine::new(), model.clone(), &data(&table)).unwrap();
     let error = filter.forecast_given(&covariates(1, rng)).unwrap_err().to_string();
     assert!(error.contains("one among the last 2 is missing"), "{error}");
+    let error = filter.forecast_given(&Matrix::filled(3, 0, 0.0)).unwrap_err().to_string();
+    assert!(error.contains("columns of covariates"), "{error}");
     table[1][2][0] = f64::NAN;
     let error = Engine::new().score(&model, &data(&table)).unwrap_err().to_string();
     assert!(error.contains("position 2: the covariate \"x\" is missing"), "{error}");
@@ -360,9 +354,7 @@ const VERSION_3: &str = include_str!("version-3-regression.json");
 
 #[test]
 fn a_saved_regression_opens_whole_and_scores_the_same() {
-    let model = Hmm::from_json(VERSION_3).unwrap();
-    let parsed = |text: &str| serde_json::from_str::<serde_json::Value>(text).unwrap();
-    assert_eq!(parsed(&model.to_json().unwrap()), parsed(VERSION_3));
+    let model = opened_whole(VERSION_3);
     let table = [
         Matrix::from_rows(&[[4.0], [2.0]]).unwrap(),
         Matrix::from_rows(&[[0.0, 0.0], [3.0, 1.0]]).unwrap(),

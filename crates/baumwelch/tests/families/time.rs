@@ -326,6 +326,13 @@ fn what_does_not_combine_is_refused() {
 }
 
 #[test]
+fn stays_have_no_probabilities_by_rows() {
+    let chain = model(&panels()[0], 5.0, &mut rng(20)).chain;
+    let message = chain.stay_probabilities(0, 3).unwrap_err().to_string();
+    assert!(message.contains("span of time"), "{message}");
+}
+
+#[test]
 fn a_saved_model_opens_whole() {
     let model = Hmm::from_json(SAVED).unwrap();
     assert_eq!(model.to_json().unwrap(), SAVED);

@@ -16,6 +16,16 @@ fn batches(data: &Dataset, size: usize) -> Vec<Dataset<'static>> {
 }
 
 #[test]
+fn batches_whose_channels_differ_in_width_are_not_joined() {
+    let batch =
+        |states: usize| symbols(&[[0, 1]]).with_state_priors(vec![1.0; 2 * states]).unwrap();
+    let joined = Dataset::concat(&[batch(2), symbols(&[[1]])]).unwrap();
+    assert!(joined.has_hints() && joined.n_rows() == 3);
+    let error = Dataset::concat(&[batch(2), batch(3)]).unwrap_err().to_string();
+    assert!(error.contains("differ in their columns"), "{error}");
+}
+
+#[test]
 fn shards_add_up_in_every_family() {
     for (seed, family) in (0..).zip(FAMILIES) {
         let data =
