@@ -41,7 +41,7 @@ pub(super) fn check(cells: &[Cell], files: &[BinFile], settings: &Settings) -> R
 
     let mut witnesses = Vec::new();
     for (bases, chromosome) in listed.into_iter().take(MOST_WITNESSES) {
-        let pieces = chromosome.files.iter().map(|&file| count_bins(&files[file]));
+        let pieces = chromosome.files.iter().map(|&file| files[file].count_bins());
         let bins = pieces.sum::<Result<usize>>()? as i64;
         let file = &files[chromosome.files[0]];
         let witness = Witness { name: chromosome.name, file, bases, bins };
@@ -75,13 +75,4 @@ fn evident_size(witnesses: &[Witness]) -> Option<i64> {
     let unlikely = witnesses.len() > 1 || witnesses.iter().any(narrow);
     let odd = (least <= most && unlikely).then_some(least);
     customary.find(|size| (least..=most).contains(size)).or(odd)
-}
-
-/// The rows of `file`, which are not parsed.
-pub(crate) fn count_bins(file: &BinFile) -> Result<usize> {
-    let (mut lines, mut bins) = (file.open()?.lines, 0);
-    while lines.next()?.is_some() {
-        bins += 1;
-    }
-    Ok(bins)
 }

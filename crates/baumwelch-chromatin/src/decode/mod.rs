@@ -10,7 +10,6 @@ use std::path::{Path, PathBuf};
 use baumwelch::{Engine, Hmm};
 use rayon::prelude::*;
 
-pub(crate) use self::bin_size::count_bins;
 use self::chromosomes::Chromosome;
 pub(crate) use self::chromosomes::{Cell, split_piece};
 use crate::error::{Error, Result, quote};

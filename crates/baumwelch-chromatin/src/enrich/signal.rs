@@ -91,10 +91,8 @@ fn signal_files(directory: &Path, cell: Option<&str>) -> Result<Vec<BinFile>> {
             return Err(Error::in_file(directory, format!("no file is of cell {}", quote(cell))));
         }
     }
-    match files.iter().find(|file| file.header.marks.len() != files[0].header.marks.len()) {
-        Some(file) => Err(file.conflict("its number of marks differs from that of", &files[0])),
-        None => Ok(files),
-    }
+    files.iter().try_for_each(|file| file.check_width(&files[0]))?;
+    Ok(files)
 }
 
 /// A weighted sum of one mark's signal, and the number of measured bins in it.

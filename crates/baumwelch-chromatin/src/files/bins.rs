@@ -89,6 +89,15 @@ impl BinFile {
         BinReader::open(&self.path)
     }
 
+    /// Its rows, which are not parsed.
+    pub fn count_bins(&self) -> Result<usize> {
+        let (mut lines, mut bins) = (self.open()?.lines, 0);
+        while lines.next()?.is_some() {
+            bins += 1;
+        }
+        Ok(bins)
+    }
+
     /// The cell and chromosome.
     pub fn key(&self) -> (&str, &str) {
         (&self.header.cell, &self.header.chromosome)
@@ -98,6 +107,16 @@ impl BinFile {
     pub fn check_marks(&self, other: &Self) -> Result<()> {
         let same = self.header.marks == other.header.marks;
         if same { Ok(()) } else { Err(self.conflict("its marks differ from those of", other)) }
+    }
+
+    /// Fails unless it has as many marks as `other`.
+    pub fn check_width(&self, other: &Self) -> Result<()> {
+        let same = self.header.marks.len() == other.header.marks.len();
+        if same {
+            Ok(())
+        } else {
+            Err(self.conflict("its number of marks differs from that of", other))
+        }
     }
 
     /// An error about this file, which `fault` `other`.

@@ -191,9 +191,7 @@ impl Job<'_> {
 fn check_marks(files: &[BinFile], arguments: &Arguments) -> Result<()> {
     let first = &files[0];
     for file in files.iter().filter(|file| file.header.marks != first.header.marks) {
-        if file.header.marks.len() != first.header.marks.len() {
-            return Err(file.conflict("its number of marks differs from that of", first));
-        }
+        file.check_width(first)?;
         let warning = file.conflict("its marks are taken, by position, to be those of", first);
         arguments.console.warning(&warning.to_string());
     }

@@ -8,7 +8,7 @@ use indexmap::IndexMap;
 use rayon::prelude::*;
 
 use self::original::{Form, Original, Originals};
-use crate::decode::{MANY, SCALE_BETA, count_bins, split_piece};
+use crate::decode::{MANY, SCALE_BETA, split_piece};
 use crate::error::{Error, Result};
 use crate::files::bins::BinFile;
 use crate::files::input::files_containing;
@@ -170,7 +170,7 @@ impl Comparison<'_> {
             if compared {
                 self.compare(file, &mut original, &mut confusion)?;
             } else {
-                original.skip(count_bins(file)?, file)?;
+                original.skip(file.count_bins()?, file)?;
             }
         }
         if chromosome.whole {
