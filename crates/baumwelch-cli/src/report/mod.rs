@@ -64,7 +64,7 @@ pub fn page(engine: &Engine, model: &Hmm, data: &Data, options: &Apply) -> Resul
         "chain_tables": chain_tables(model)?,
         "covariates": chain::covariates(model, &curves),
         "stays": stays.map(|it| chain::stays(model, &it)),
-        "convergence": training.as_ref().map(|training| convergence(&training.history)),
+        "convergence": training.as_ref().and_then(|training| convergence(&training.history)),
         "ending": training.as_ref().map(TrainingNotes::ending),
     });
     Ok(baumwelch_draw::page(&title(options), include_str!("report.html"), &values)?)
@@ -111,8 +111,10 @@ fn occupancy(model: &Hmm, data: &Data, path: &[u16]) -> Result<Vec<Value>> {
     Ok(state_names(model).into_iter().zip(tallies).enumerate().map(row).collect())
 }
 
-fn convergence(history: &[f64]) -> String {
+/// The gain by iteration, unless that would be a flat line.
+fn convergence(history: &[f64]) -> Option<String> {
     const MOST_POINTS: usize = 1000;
+    const LEAST_GAIN: f64 = 0.01;
     let last = history.len().saturating_sub(1);
     let iterations = (0.0, last.max(1) as f64);
     // The log-likelihood changes only in its last digits, which an axis could not show.
@@ -120,10 +122,12 @@ fn convergence(history: &[f64]) -> String {
     let shown =
         (0..last).step_by(last.div_ceil(MOST_POINTS).max(1)).chain(history.last().map(|_| last));
     let points: Vec<_> = shown.map(|iteration| (iteration as f64, gain(iteration))).collect();
-    // Smaller gains than this are mostly rounding, which should look flat.
-    let gains = span(points.iter().map(|point| point.1).chain([0.01]));
+    if points.iter().all(|point| point.1.abs() < LEAST_GAIN) {
+        return None;
+    }
+    let gains = span(points.iter().map(|point| point.1));
     let title = "Log-likelihood gained, by iteration";
     let mut chart = Chart::new(title, (552, 200), iterations, gains).x_axis(1.0).y_axis();
     chart.lines([points], state_colour(0), 2.0);
-    chart.to_svg()
+    Some(chart.to_svg())
 }

@@ -16,16 +16,22 @@ pub fn section(diagnosis: &Diagnosis, names: &[&String], steps: usize) -> Value 
     checks.sort_by_key(|(_, check)| check.findings.is_empty());
     let rejecting = checks.iter().filter(|(_, check)| !check.findings.is_empty()).count();
     let shown = &checks[..checks.len().min(MOST_FEATURES)];
-    let findings = shown.iter().take(rejecting).map(|(name, check)| {
-        json!({"column": name, "texts": Vec::from_iter(check.findings.iter().map(|it| &it.text))})
-    });
+    // Columns with the same faults share a line.
+    let mut findings: Vec<(Vec<&str>, Vec<&str>)> = Vec::new();
+    for (name, check) in shown.iter().take(rejecting) {
+        let texts = Vec::from_iter(check.findings.iter().map(|it| it.text.as_str()));
+        match findings.iter_mut().find(|(_, others)| *others == texts) {
+            Some((columns, _)) => columns.push(name),
+            None => findings.push((vec![name], texts)),
+        }
+    }
     let drawn = shown.iter().filter(|(_, check)| check.count > 0);
     let charts = drawn.map(|(name, check)| {
         Vec::from_iter([quantiles(name, check)].into_iter().chain(autocorrelations(name, check)))
     });
     json!({
         "is_tested": checks.iter().any(|(_, check)| check.is_tested),
-        "findings": Vec::from_iter(findings),
+        "findings": findings,
         "more": rejecting.checked_sub(MOST_FEATURES + 1).map(|it| counted(it + 1, "more column")),
         "charts": Vec::from_iter(charts),
         "part": (diagnosis.rows < steps).then(|| counted(diagnosis.rows, "step")),

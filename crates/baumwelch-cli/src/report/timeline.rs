@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::axis;
 use super::feature::Feature;
 use crate::bind::{Data, runs};
-use crate::output::text::{counted, label};
+use crate::output::text::{counted, label, quoted_list};
 use crate::read::rows::Sequences;
 
 const WIDTH: u32 = 1152;
@@ -20,6 +20,8 @@ const MOST_BOXES: usize = 6000;
 const MOST_JOINS: usize = 100;
 /// With more than this, each label would be the time in another sequence.
 const MOST_TIMED_JOINS: usize = 8;
+/// More sequences than this are not listed.
+const MOST_NAMED: usize = 20;
 
 /// The whole of the data and, where it is long, its start.
 pub fn draw(features: &[Feature], path: &[u16], states: usize, data: &Data) -> Vec<Value> {
@@ -37,14 +39,23 @@ pub fn draw(features: &[Feature], path: &[u16], states: usize, data: &Data) -> V
         let texts: Vec<_> = shown.map(|feature| coloured_symbols(feature, path)).collect();
         json!({"caption": caption, "charts": charts, "texts": texts})
     };
+    // Without a sequence column the names are those of files, whose folders are not for the report.
+    let names = match (&data.sequence_column, sequences.names.len()) {
+        (Some(_), 2..=MOST_NAMED) => {
+            format!(" The sequences are {}.", quoted_list(&sequences.names))
+        }
+        _ => String::new(),
+    };
     if path.len() <= MOST_DOTS {
-        let caption = "Each step, in the colour of its state on the likeliest path.";
-        return vec![view(path, caption.into(), true)];
+        let caption =
+            format!("Each step, in the colour of its state on the likeliest path.{names}");
+        return vec![view(path, caption, true)];
     }
     let legend =
         if numeric.is_empty() { "" } else { " A band is the mean ± one standard deviation." };
     let steps = counted(column_width(path, states), "step");
-    let whole = format!("All the data on the likeliest path, in columns of {steps}.{legend}");
+    let whole =
+        format!("All the data on the likeliest path, in columns of {steps}.{legend}{names}");
     let start = format!("The first {CLOSE_UP} steps.");
     vec![view(path, whole, false), view(&path[..CLOSE_UP], start, true)]
 }

@@ -1,6 +1,6 @@
 //! The HTML report.
 
-use crate::support::Folder;
+use crate::support::{Folder, column};
 
 #[test]
 fn names_from_the_files_stay_text() {
@@ -71,4 +71,23 @@ fn covariates_and_durations_get_their_charts() {
     assert!(!page.contains("NaN") && !page.contains("<h2>Stays"));
     folder.train("rates.csv --family inflation=gaussian --states 2 --durations gamma");
     assert!(folder.run("report model.json rates.csv").contains("State 1: gamma law"));
+}
+
+#[test]
+fn the_page_repeats_no_finding_and_draws_no_flat_line() {
+    let folder = Folder::new();
+    let rates = column(&folder.read("rates.csv"), "rate");
+    let rows = rates
+        .iter()
+        .enumerate()
+        .map(|(at, it)| format!("{},{it},{it}\n", ["old", "new"][at / 150]));
+    folder.write("twins.csv", "era,one,other\n".to_owned() + &String::from_iter(rows));
+    folder.train("twins.csv --sequence-column era --states 2");
+    let page = folder.run("report model.json twins.csv");
+    assert!(page.contains("<strong>one, other:</strong>"), "{page}");
+    assert!(page.contains("The sequences are &quot;old&quot;, &quot;new&quot;."));
+    assert!(page.contains("next to nothing to gain") && !page.contains("gained, by iteration"));
+    folder.write("seen.csv", "seen\na\na\na\nb\nc\n");
+    folder.train("seen.csv --init textbook.json");
+    assert!(folder.run("report model.json seen.csv").contains("gained, by iteration"));
 }
