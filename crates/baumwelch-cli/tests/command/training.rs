@@ -249,6 +249,20 @@ fn a_price_and_a_range_that_ends_too_soon_get_advice() {
     };
     assert!(notes("price.csv -k 2").contains("only cut \"close\" into levels"));
     assert!(!notes("price.csv -k 2 --lags 1").contains("levels"));
+    assert!(!notes("price.csv -k 2 --variational").contains("--lags"));
+    // The first sequence of a panel may be too short to show anything.
+    let prices = folder.read("price.csv");
+    let rows =
+        prices.lines().skip(1).enumerate().map(|(at, it)| format!("{},{it}\n", (at + 97) / 100));
+    folder.write("panel.csv", "firm,close\n".to_owned() + &String::from_iter(rows));
+    assert!(
+        notes("panel.csv --sequence-column firm -k 2").contains("only cut \"close\" into levels")
+    );
+    let rain =
+        (0..300).map(|day| format!("{}\n", f64::from(day / 5 % 2 * (1 + day * 7 % 23)) / 4.0));
+    folder.write("rain.csv", "rain\n".to_owned() + &String::from_iter(rain));
+    assert!(notes("rain.csv -k 1..2").contains("Try --family rain=gamma."));
+    assert!(!notes("rain.csv -k 2 --family rain=gamma").contains("Try --family"));
     assert!(notes("pump.csv -k 1..2").contains("a wider range"));
     assert!(!notes("pump.csv -k 2..4").contains("a wider range"));
 }
