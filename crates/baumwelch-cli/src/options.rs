@@ -13,9 +13,10 @@ pub struct Reading {
     pub files: Vec<PathBuf>,
     /// The columns to model [default: the model's, or inferred]
     #[arg(short, long, value_name = "A,B", value_delimiter = ',', value_parser = trimmed)]
+    #[arg(help_heading = None)]
     pub columns: Vec<String>,
     /// Rows with the same value in this column are one sequence [default: each file is one]
-    #[arg(long, value_name = "NAME")]
+    #[arg(long, value_name = "NAME", help_heading = None)]
     pub sequence_column: Option<String>,
     /// The order of the steps [default: as in training, or the file's if its dates and ids agree]
     #[arg(long, hide_possible_values = true, value_name = "file|reverse")]

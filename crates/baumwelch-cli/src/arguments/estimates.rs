@@ -8,7 +8,7 @@ pub struct Uncertainty {
     #[arg(long, value_name = "P", default_value_t = 0.95)]
     pub level: f64,
     /// Also give the chain's probabilities at these values of a covariate; repeat it for others
-    #[arg(long, value_name = "NAME=VALUE,…")]
+    #[arg(long, value_name = "NAME=VALUE,...")]
     pub at: Vec<String>,
     /// Take the errors from fits to this many data sets drawn from the model
     #[arg(long, value_name = "N")]

@@ -6,7 +6,7 @@ mod training;
 
 use std::path::PathBuf;
 
-use clap::{Args, Parser, Subcommand, ValueEnum};
+use clap::{Arg, Args, Parser, Subcommand, ValueEnum};
 
 pub use self::estimates::Uncertainty;
 pub use self::training::{ByColumn, Covariance, Criterion, Priors, Shape, Train};
@@ -38,12 +38,20 @@ pub struct Arguments {
 #[derive(Subcommand)]
 pub enum Command {
     /// Fit a model to data, and save it
-    #[command(after_help = "\
+    #[command(mut_args = only_in_long_help, after_help = "\
+With --help it also lists the options for covariates, lags, durations, uneven times, priors and input.
+
+Examples:
+  baumwelch train pump.csv --states 3 -o pump.json
+  baumwelch train quakes.csv --columns count --family poisson --states 2..5")]
+    #[command(after_long_help = "\
 Examples:
   baumwelch train genome.fa --states 2 -o genome.json
   baumwelch train quakes.csv --columns count --family poisson --states 2..5
   baumwelch train diary.csv --columns coughs,sleep --sequence-column patient --states 2
-  baumwelch train book.txt --by word --states 8 --emission-prior 1.1")]
+  baumwelch train book.txt --by word --states 8 --emission-prior 1.1
+  baumwelch train rates.csv --columns rate --covariates inflation --lags 1 --states 2
+  baumwelch train visits.csv --sequence-column patient --time-column date --recorded-column grade")]
     Train(Box<Train>),
     /// Print the log-likelihood of data under a model
     #[command(after_help = "\
@@ -74,12 +82,6 @@ Examples:
     /// Draw new data from a model
     #[command(after_help = "Example:\n  baumwelch sample model.json --length 1000 --seed 7")]
     Sample(Sample),
-    /// Add the steps and turning angles of tracks to a table of their positions
-    #[command(after_help = "\
-Examples:
-  baumwelch steps elk.csv --columns x,y --sequence-column id -o moves.csv
-  baumwelch steps seals.csv --columns lon,lat --lonlat")]
-    Steps(Steps),
     /// Give each parameter's standard error and interval, from the data of the fit
     #[command(after_help = "\
 Examples:
@@ -98,6 +100,12 @@ Examples:
     /// Write one HTML page on a model and its data
     #[command(after_help = "Example:\n  baumwelch report model.json data.csv -o report.html")]
     Report(Apply),
+    /// Add the steps and turning angles of tracks to a table of their positions
+    #[command(after_help = "\
+Examples:
+  baumwelch steps elk.csv --columns x,y --sequence-column id -o moves.csv
+  baumwelch steps seals.csv --columns lon,lat --lonlat")]
+    Steps(Steps),
     /// Run ChromHMM's commands, such as LearnModel
     #[command(disable_help_flag = true)]
     Chromhmm {
@@ -107,6 +115,12 @@ Examples:
     /// Print a script that completes this command in a shell
     #[command(after_help = "Example:\n  source <(baumwelch completions bash)")]
     Completions { shell: clap_complete::Shell },
+}
+
+/// Keeps an option that stands under a heading out of `-h`, which then has only the common ones.
+fn only_in_long_help(option: Arg) -> Arg {
+    let has_heading = option.get_help_heading().is_some();
+    option.hide_short_help(has_heading)
 }
 
 /// What every command that applies a model to data takes.
@@ -185,7 +199,7 @@ pub struct Steps {
     /// The two --columns are longitude and latitude, and steps are in kilometres
     #[arg(long)]
     pub lonlat: bool,
-    /// Write here instead of to standard output
+    /// Write to this file, gzipped if it ends in .gz [default: standard output]
     #[arg(short, long, value_name = "FILE")]
     pub output: Option<PathBuf>,
     #[command(flatten)]
@@ -198,10 +212,11 @@ pub struct Forecast {
     #[arg(long, value_name = "H")]
     #[arg(value_parser = clap::value_parser!(u32).range(1..=1_000_000))]
     pub steps: Option<u32>,
-    /// For a model in continuous time: how long after the last row, such as 1,2,5
+    /// For a model in continuous time: how long after the last row, in days or its own unit, such as 1,2,5
     #[arg(long, value_name = "SPAN", value_delimiter = ',', conflicts_with_all = ["steps", "future"])]
     pub horizon: Vec<f64>,
-    /// A table of the model's covariates at those steps, for all sequences or for each by name
+    /// A table of the model's covariates and times at the steps ahead, for all sequences or for each
+    /// by name
     #[arg(long, value_name = "FILE")]
     pub future: Option<PathBuf>,
     /// Print the rows as JSON, one object a line
@@ -219,7 +234,7 @@ pub struct Sample {
     #[arg(short = 'n', long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
     #[arg(required_unless_present = "future")]
     pub length: Option<u64>,
-    /// A table of the model's covariates; a step is drawn for each of its rows
+    /// A table of the model's covariates and times; a step is drawn for each of its rows
     #[arg(long, value_name = "FILE", conflicts_with_all = ["length", "sequences"])]
     pub future: Option<PathBuf>,
     /// How many sequences

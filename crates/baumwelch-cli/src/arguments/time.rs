@@ -8,10 +8,10 @@ use crate::options::trimmed;
 #[derive(Args)]
 #[command(next_help_heading = "Continuous time")]
 pub struct Timing {
-    /// The time of each row, as numbers or dates; the chain then has rates, per unit or per day
+    /// The time of each row, as numbers or dates; the chain then has intensities, per unit or per day
     #[arg(long, value_name = "NAME", value_parser = trimmed, conflicts_with = "init")]
     pub time_column: Option<String>,
-    /// The jumps that can happen, such as 0-1,1-0,1-2 [default: all]
+    /// The moves that can happen, such as 0-1,1-0,1-2 [default: all]
     #[arg(long, value_name = "FROM-TO", value_delimiter = ',', requires = "time_column")]
     pub moves: Vec<String>,
     /// A column that records the state; its values name the states
@@ -20,13 +20,14 @@ pub struct Timing {
     /// The errors that a record can have, such as 1-2,2-1, or all [default: none]
     #[arg(long, value_name = "TRUE-SEEN", value_delimiter = ',', requires = "recorded_column")]
     pub misclassified: Vec<String>,
-    /// Take the record in each sequence's first row for true
+    /// The record in each sequence's first row has no error
     #[arg(long, requires = "recorded_column")]
     pub exact_first: bool,
-    /// An absorbing state whose row has its exact time: a recorded state, or COLUMN=VALUE for the last
+    /// A state of death, whose row gives the exact time of it: a recorded state, or COLUMN=VALUE to mark
+    /// the rows of the last state
     #[arg(long, value_name = "STATE", value_delimiter = ',', requires = "time_column")]
     pub exact_death: Vec<String>,
-    /// The state in which every sequence begins [default: learnt]
+    /// The state in which every sequence begins [default: a distribution that is learnt]
     #[arg(long, value_name = "STATE", requires = "time_column")]
     pub first_state: Option<String>,
 }

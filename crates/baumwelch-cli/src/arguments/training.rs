@@ -10,9 +10,18 @@ use clap::{ArgGroup, Args, ValueEnum};
 use super::time::Timing;
 use crate::bind::Family;
 use crate::options::{Reading, trimmed};
+use crate::output::text::quoted;
+use crate::read::input::{CellKind, CovariateColumn};
+use crate::read::table::same_name;
 
 /// A value for the column that is named, or else for any.
 pub type ByColumn<T> = (Option<String>, T);
+
+/// The headings of the help that several options of [`Shape`] share.
+const EMISSIONS: &str = "Emissions";
+const COVARIATES: &str = "Covariates and lags";
+const CHAIN: &str = "Stays, starts and ends";
+const GIVEN: &str = "Given and shared parameters";
 
 #[derive(Args)]
 pub struct Train {
@@ -24,81 +33,88 @@ pub struct Train {
     #[arg(short, long, value_name = "MODEL")]
     pub output: Option<PathBuf>,
     /// Print the result as JSON
-    #[arg(long)]
+    #[arg(long, display_order = 100)]
     pub json: bool,
     #[command(flatten)]
-    pub reading: Reading,
-    #[command(flatten)]
     pub shape: Shape,
+    #[command(flatten)]
+    pub choice: Choice,
     #[command(flatten)]
     pub priors: Priors,
     #[command(flatten)]
     pub effort: Effort,
+    #[command(flatten)]
+    pub reading: Reading,
 }
 
 #[derive(Args)]
-#[command(next_help_heading = "Model")]
 pub struct Shape {
-    #[arg(help = format!(
-        "The emission: one for all columns, or COLUMN=FAMILY,... [default: inferred] [families: {}]",
-        Family::names()
-    ))]
+    #[arg(help = FAMILY, long_help = format!("{FAMILY}\n\n[families: {}]", Family::names()))]
     #[arg(short, long, value_name = "FAMILY", value_delimiter = ',', value_parser = family)]
     pub family: Vec<ByColumn<Family>>,
     /// The form of Gaussian covariances [default: diagonal]
-    #[arg(long, value_name = "FORM")]
+    #[arg(long, value_name = "FORM", help_heading = EMISSIONS)]
     pub covariance: Option<Covariance>,
     /// The number of Gaussians in each state's mixture [default: 2]
-    #[arg(long, value_name = "M", value_parser = clap::value_parser!(u16).range(1..))]
+    #[arg(long, value_name = "M", help_heading = EMISSIONS)]
+    #[arg(value_parser = clap::value_parser!(u16).range(1..))]
     pub components: Option<u16>,
     /// The number of trials behind each binomial count
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    #[arg(long, value_name = "N", help_heading = EMISSIONS)]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..))]
     pub trials: Option<u32>,
     /// Columns on which the emissions' means depend
-    #[arg(long, value_name = "A,B", value_delimiter = ',', conflicts_with = "init")]
+    #[arg(long, value_name = "A,B", value_delimiter = ',', value_parser = trimmed)]
+    #[arg(conflicts_with = "init", help_heading = COVARIATES)]
     pub covariates: Vec<String>,
-    /// The number of earlier rows on which the emissions' means depend
-    #[arg(long, value_name = "N", default_value_t = 0, conflicts_with = "init")]
-    pub lags: usize,
-    /// How the lags act: as regressors, or as deviations from their states' means (Hamilton's model)
-    #[arg(long, value_name = "FORM", default_value = "regressors", requires = "lags")]
-    pub lag_form: LagForm,
-    /// Also learn the probability that a sequence ends in each state
-    #[arg(long)]
-    pub end: bool,
-    /// Let these columns of each row drive the move into it, by multinomial logit
+    /// Columns of each row that drive the move into it, by multinomial logit
     #[arg(long, value_name = "A,B", value_delimiter = ',', value_parser = trimmed)]
-    #[arg(conflicts_with = "init")]
+    #[arg(conflicts_with = "init", help_heading = COVARIATES)]
     pub transition_covariates: Vec<String>,
-    /// Let these columns of a sequence's first row drive its first state
+    /// Columns of a sequence's first row that drive its first state
     #[arg(long, value_name = "A,B", value_delimiter = ',', value_parser = trimmed)]
-    #[arg(conflicts_with = "init")]
+    #[arg(conflicts_with = "init", help_heading = COVARIATES)]
     pub start_covariates: Vec<String>,
-    /// Start each sequence in the long-run distribution of the transitions
-    #[arg(long)]
-    pub stationary: bool,
+    /// Those of the covariates whose numbers are codes: each value is a level, as in a column of text
+    #[arg(long, value_name = "A,B", value_delimiter = ',', value_parser = trimmed)]
+    #[arg(conflicts_with = "init", help_heading = COVARIATES)]
+    pub factors: Vec<String>,
+    /// The number of earlier rows on which the emissions' means depend
+    #[arg(long, value_name = "N", default_value_t = 0, hide_default_value = true)]
+    #[arg(conflicts_with = "init", help_heading = COVARIATES)]
+    pub lags: usize,
+    /// How the lags act: as "regressors", or as "deviations" from their states' means (Hamilton's model)
+    #[arg(long, value_name = "FORM", default_value = "regressors", requires = "lags")]
+    #[arg(help_heading = COVARIATES)]
+    pub lag_form: LagForm,
     /// The law of the length of a stay: one for all states, or STATE=LAW,... [default: geometric]
     /// [laws: poisson, negative-binomial, gamma, free]
     #[arg(long, value_name = "LAW", value_delimiter = ',', value_parser = duration_law)]
+    #[arg(help_heading = CHAIN)]
     pub durations: Vec<(Option<String>, DurationLaw)>,
-    /// Train by variational Bayes, which leaves empty the states that the data do not need
-    #[arg(long, conflicts_with_all = ["init", "shared", "accelerate", "imagined"])]
-    #[arg(conflicts_with_all = ["start_prior", "transition_prior", "emission_prior"])]
-    pub variational: bool,
+    /// Start each sequence in the long-run distribution of the transitions
+    #[arg(long, help_heading = CHAIN)]
+    pub stationary: bool,
+    /// Also learn the probability that a sequence ends in each state
+    #[arg(long, help_heading = CHAIN)]
+    pub end: bool,
     /// Start from this model, with its states, columns and families, and do not search
-    #[arg(long, value_name = "MODEL")]
+    #[arg(long, value_name = "MODEL", help_heading = GIVEN)]
     #[arg(conflicts_with_all = ["family", "covariance", "components", "trials", "end", "starts"])]
     pub init: Option<PathBuf>,
     /// Leave these parameters as the model of --init has them, such as transitions or means:0
     /// [form: [EMISSION.]NAME[:STATE+STATE]]
-    #[arg(long, value_name = "A,B", value_delimiter = ',', requires = "init")]
+    #[arg(long, value_name = "A,B", value_delimiter = ',', requires = "init", help_heading = GIVEN)]
     pub fix: Vec<Selector>,
     /// Give states one value of these parameters in common, such as variances, lags or rates:0+2
-    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    #[arg(long, value_name = "A,B", value_delimiter = ',', help_heading = GIVEN)]
     pub shared: Vec<Selector>,
     #[command(flatten)]
     pub timing: Timing,
 }
+
+const FAMILY: &str = "What states emit, such as gaussian or poisson: one for all columns, or COLUMN=FAMILY,... \
+     [default: inferred]";
 
 impl Shape {
     /// The options of `--family`, each with the values that it can read.
@@ -109,17 +125,43 @@ impl Shape {
         self.family.iter().map(complete).collect()
     }
 
-    /// Every column that an option names as a covariate, once.
-    pub fn covariate_columns(&self) -> Vec<String> {
+    /// Every column that an option names as a covariate, once, and how to read it.
+    pub fn covariate_columns(&self) -> anyhow::Result<Vec<CovariateColumn>> {
         let lists = [&self.covariates, &self.transition_covariates, &self.start_covariates];
-        let mut names = Vec::new();
-        for name in lists.into_iter().flatten().chain(&self.timing.time_column) {
-            if !names.contains(name) {
-                names.push(name.clone());
+        let (mut columns, time) = (Vec::<CovariateColumn>::new(), self.timing.time_column.as_ref());
+        for name in lists.into_iter().flatten().chain(time) {
+            if columns.iter().all(|(other, _)| other != name) {
+                columns.push((name.clone(), (Some(name) == time).then_some(CellKind::Time)));
             }
         }
-        names
+        for factor in &self.factors {
+            let found = columns.iter_mut().find(|(name, _)| same_name(name, factor));
+            let Some((_, kind @ (None | Some(CellKind::Label)))) = found else {
+                anyhow::bail!(
+                    "--factors names {}, which must be in --covariates, --transition-covariates or \
+                     --start-covariates, and not the time",
+                    quoted(factor)
+                )
+            };
+            *kind = Some(CellKind::Label);
+        }
+        Ok(columns)
     }
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Choosing the number of states")]
+pub struct Choice {
+    /// How to choose from a range of states [default: bic, or with --variational lower-bound]
+    #[arg(long)]
+    pub criterion: Option<Criterion>,
+    /// Choose from a range of states by the log-likelihood of this other file
+    #[arg(long, value_name = "FILE", conflicts_with = "criterion")]
+    pub held_out: Vec<PathBuf>,
+    /// Train by variational Bayes, which leaves empty the states that the data do not need
+    #[arg(long, conflicts_with_all = ["init", "shared", "accelerate", "imagined"])]
+    #[arg(conflicts_with_all = ["start_prior", "transition_prior", "emission_prior"])]
+    pub variational: bool,
 }
 
 #[derive(Args)]
@@ -169,12 +211,6 @@ pub struct Effort {
     /// Extrapolate between iterations, which needs fewer passes over the data
     #[arg(long)]
     pub accelerate: bool,
-    /// How to choose from a range of states [default: bic, or with --variational lower-bound]
-    #[arg(long)]
-    pub criterion: Option<Criterion>,
-    /// Choose from a range of states by the log-likelihood of this other file
-    #[arg(long, value_name = "FILE", conflicts_with = "criterion")]
-    pub held_out: Vec<PathBuf>,
     /// The time between checkpoints, from which the same command resumes
     #[arg(long, value_name = "SECONDS", default_value_t = 10)]
     pub checkpoint_every: u64,

@@ -5,7 +5,7 @@ use baumwelch::{Covariate, Hmm};
 
 use super::binder::Binder;
 use crate::output::text::{quoted, quoted_list};
-use crate::read::input::{CellKind, Column, Values};
+use crate::read::input::{CellKind, Column, CovariateColumn, Values};
 use crate::read::labels::Symbol;
 use crate::read::numbers::fill_column;
 use crate::store::Store;
@@ -13,12 +13,12 @@ use crate::store::Store;
 /// The covariates of some steps.
 pub struct Covariates {
     pub all: Vec<Covariate>,
-    /// Steps × covariates: a number, or the index of a level.
+    /// Steps × covariates: a number, or the index of a level. The library refuses any NaN that counts.
     pub cells: Store<f64>,
 }
 
 /// The columns of a model's covariates, and how to read each.
-pub fn wanted_by(model: &Hmm) -> Vec<(String, Option<CellKind>)> {
+pub fn wanted_by(model: &Hmm) -> Vec<CovariateColumn> {
     let kind = |it: &Covariate| match it.levels.is_empty() {
         true if it.dates => CellKind::Date,
         true => CellKind::Number,

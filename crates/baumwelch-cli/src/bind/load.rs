@@ -1,17 +1,14 @@
 //! Reads the input for a model that is given, or for one that the data will shape.
 
-use std::path::Path;
-
 use anyhow::{Context, Result, bail, ensure};
 use baumwelch::{Coordinates, Covariate, Emission, Hmm, Matrix, Panel};
 
 use super::covariates::wanted_by;
-use super::{Binder, Covariates, Data, Family, Part, Spelling};
+use super::{Binder, Data, Family, Part, Spelling};
 use crate::options::{InputNotes, Kind, Reading};
 use crate::output::text::{counted, quoted, quoted_list};
-use crate::read::input::{CellKind, Column, Input, Request, Values};
+use crate::read::input::{CellKind, Column, CovariateColumn, Input, Request, Values};
 use crate::read::numbers::fill_column;
-use crate::read::rows::Sequences;
 use crate::read::table::same_name;
 use crate::saved::{Notes, names_or_numbers, state_names};
 use crate::session::Session;
@@ -61,8 +58,8 @@ pub fn for_model(
         columns: if own { &model.column_names } else { &reading.columns },
         cell_kind: &|position, _| families.get(position).map(|family| family.cell_kind()),
         covariates: &wanted_by(model),
+        has_time: model.chain.time.is_some(),
         only_covariates: false,
-        has_lags: model.lags() > 0,
         keep_rows,
     };
     let (input, binder) = read(session, &request)?;
@@ -87,52 +84,6 @@ pub fn for_model(
     Ok(Data { is_timed: model.chain.time.is_some(), ..data })
 }
 
-/// The covariates of steps that have no observations.
-pub struct Future {
-    pub sequences: Sequences,
-    /// Whether a column names the sequences.
-    pub is_grouped: bool,
-    /// Steps × covariates.
-    pub rows: Matrix,
-}
-
-/// Reads the file of `--future`, which a model needs if and only if it has covariates.
-/// `sequence_column` stands in for the model's.
-pub fn future(
-    session: &Session,
-    model: &Hmm,
-    path: Option<&Path>,
-    sequence_column: Option<&String>,
-) -> Result<Option<Future>> {
-    let names: Vec<_> = model.covariates.iter().map(|it| &it.name).collect();
-    let Some(path) = path else {
-        ensure!(
-            names.is_empty(),
-            "the model needs {} for each step; give a table of them with --future",
-            quoted_list(&names)
-        );
-        return Ok(None);
-    };
-    ensure!(!names.is_empty(), "--future is for covariates, and the model has none");
-    let notes = InputNotes::of(model).unwrap_or_default();
-    let sequence_column = sequence_column.cloned().or(notes.sequence_column);
-    let request = Request {
-        reading: &Reading { files: vec![path.into()], ..Reading::default() },
-        usual: &InputNotes { format: Some(Kind::Table), sequence_column, ..notes },
-        columns: &[],
-        cell_kind: &|_, _| None,
-        covariates: &wanted_by(model),
-        only_covariates: true,
-        has_lags: false,
-        keep_rows: false,
-    };
-    let (Input { sequences, sequence_column, covariates, .. }, binder) = read(session, &request)?;
-    let read = Covariates::new(model.covariates.clone(), &covariates, sequences.steps(), &binder)?;
-    let cells = read.map_or_else(Vec::new, |it| it.cells.to_vec());
-    let rows = Matrix::new(sequences.steps(), names.len(), cells)?;
-    Ok(Some(Future { sequences, is_grouped: sequence_column.is_some(), rows }))
-}
-
 /// Reads a table with its rows, and the two columns that hold positions.
 pub fn positions(
     session: &Session,
@@ -146,8 +97,8 @@ pub fn positions(
         columns: &reading.columns,
         cell_kind: &|_, _| Some(CellKind::Number),
         covariates: &[],
+        has_time: false,
         only_covariates: false,
-        has_lags: false,
         keep_rows: true,
     };
     let (input, binder) = read(session, &request)?;
@@ -171,8 +122,7 @@ pub fn for_new_model(
     session: &Session,
     reading: &Reading,
     asked: &[(Option<String>, Family)],
-    covariates: &[String],
-    has_lags: bool,
+    covariates: &[CovariateColumn],
     panel: Option<&Panel>,
 ) -> Result<(Data, Vec<String>)> {
     let named: Vec<_> = asked.iter().filter_map(|(name, _)| name.clone()).collect();
@@ -191,7 +141,6 @@ pub fn for_new_model(
     let needs_table = !named.is_empty()
         || !covariates.is_empty()
         || unnamed.iter().any(|family| !family.reads_labels());
-    let is_time = |name: &String| panel.is_some_and(|it| it.time_column == *name);
     let request = Request {
         reading,
         usual: &InputNotes { format: needs_table.then_some(Kind::Table), ..InputNotes::default() },
@@ -201,11 +150,9 @@ pub fn for_new_model(
             &reading.columns
         },
         cell_kind: &|position, column| family_of(position, column).map(Family::cell_kind),
-        covariates: &Vec::from_iter(
-            covariates.iter().map(|name| (name.clone(), is_time(name).then_some(CellKind::Time))),
-        ),
+        covariates,
+        has_time: panel.is_some(),
         only_covariates: false,
-        has_lags,
         keep_rows: false,
     };
     let (mut input, binder) = read(session, &request)?;
@@ -253,18 +200,18 @@ pub fn for_new_model(
     let states =
         recorded.or(input.states.as_ref()).map_or(Ok(Vec::new()), |it| binder.vocabulary(it))?;
     // A covariate keeps the spelling of the options, by which the chain and the emissions pick it.
-    let covariate = |(name, column)| {
-        let dates = is_time(name) && input.has_dates;
+    let covariate = |((name, kind), column): (&CovariateColumn, _)| {
+        let dates = *kind == Some(CellKind::Time) && input.has_dates;
         Ok(Covariate { dates, ..Covariate::text(name, binder.vocabulary(column)?) })
     };
     let covariates =
         covariates.iter().zip(&input.covariates).map(covariate).collect::<Result<_>>()?;
-    input.uneven_times.iter().filter(|_| panel.is_none()).for_each(|note| session.note(note));
+    input.uneven_times.iter().for_each(|note| session.note(note));
     let data = Data::new(input, parts, covariates, &states, &binder)?;
     Ok((Data { is_timed: panel.is_some(), ..data }, states))
 }
 
-fn read(session: &Session, request: &Request) -> Result<(Input, Binder)> {
+pub(super) fn read(session: &Session, request: &Request) -> Result<(Input, Binder)> {
     let reading = request.reading;
     let spinner = session.spinner("Reading");
     let mut input = crate::read::read(request)?;

@@ -3,6 +3,7 @@
 mod binder;
 mod covariates;
 mod family;
+pub mod future;
 pub mod load;
 mod symbols;
 
@@ -20,6 +21,7 @@ use crate::options::Kind;
 use crate::output::text::{counted, quoted};
 use crate::read::input::{Column, Input, Values};
 use crate::read::labels::{Codes, Labels};
+use crate::read::lines::Lines;
 use crate::read::rows::{Rows, Sequences};
 use crate::read::times::Times;
 
@@ -41,6 +43,7 @@ pub struct Data {
     pub rows: Option<Rows>,
     pub spelt: Option<Labels>,
     pub times: Option<Times>,
+    lines: Option<Lines>,
     pub parts: Vec<Part>,
     /// One for each part.
     blocks: Vec<Block>,
@@ -79,7 +82,7 @@ impl Data {
         let known_states =
             input.states.map(|column| binder.codes(&column, states, "states")).transpose()?;
         let weights = input.weights.map(|column| weights(&column, &input.sequences)).transpose()?;
-        let Input { kind, sequences, sequence_column, rows, times, .. } = input;
+        let Input { kind, sequences, sequence_column, rows, times, lines, .. } = input;
         Ok(Self {
             kind,
             sequences,
@@ -87,6 +90,7 @@ impl Data {
             rows,
             spelt,
             times,
+            lines,
             parts,
             blocks,
             covariates,
@@ -135,11 +139,20 @@ impl Data {
         format!("{} in {}", counted(steps, "step"), counted(sequences, "sequence"))
     }
 
-    /// An error of the library, with its place named as the user knows it.
+    /// Where the step at this `position` of a `sequence` is, as the user knows it.
+    fn place(&self, sequence: usize, position: usize) -> String {
+        let (name, step) = (quoted(&self.sequences.names[sequence]), position + 1);
+        let before: usize = self.sequences.lengths[..sequence].iter().sum();
+        match (self.lines.as_ref().map(|it| it.place(before + position)), &self.sequence_column) {
+            (None, _) => format!("sequence {name}, step {step}"),
+            (Some(line), None) => format!("{line}, step {step}"),
+            (Some(line), Some(_)) => format!("{line}, sequence {name}, step {step}"),
+        }
+    }
+
+    /// An error that the library found in these data, with its place named as the user knows it.
     pub fn explain(&self, error: Error) -> anyhow::Error {
-        let at = |sequence: usize, position: usize| {
-            format!("sequence {}, step {}", quoted(&self.sequences.names[sequence]), position + 1)
-        };
+        let at = |sequence, position| self.place(sequence, position);
         match error {
             Error::Impossible { sequence, position } if self.is_timed => anyhow!(
                 "{}: the model gives this probability 0 (see whether --moves, --misclassified and \

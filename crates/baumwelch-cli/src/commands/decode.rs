@@ -1,16 +1,17 @@
 //! `baumwelch decode` and `baumwelch filter`: the states behind the data.
 
-use anyhow::{Context, Result};
-use baumwelch::{Dataset, Hmm};
+use anyhow::Result;
+use baumwelch::Hmm;
 use serde::Serialize;
 
+use super::header::probability_columns;
+use super::per_step::write_steps;
 use crate::arguments::{Apply, Decode, Method};
 use crate::bind::{Data, runs};
 use crate::options::Kind;
-use crate::output::csv::{Dialect, end_row, write_rows};
+use crate::output::csv::{Dialect, end_row};
 use crate::output::text::plain;
 use crate::output::{Sink, write_json, write_to};
-use crate::read::table::same_name;
 use crate::saved::state_names;
 use crate::session::Session;
 use crate::store::Store;
@@ -37,7 +38,7 @@ pub fn decode(session: &Session, options: &Decode) -> Result<()> {
             write_segments(output, &model, &data, &path)
         } else {
             let names = if options.posteriors { probability_columns(&model) } else { Vec::new() };
-            write_steps(output, &model, (&data, &dataset), &path, (names, &[&posteriors]))
+            write_steps(output, &model, &data, &path, names, &[&posteriors])
         }
     })
 }
@@ -48,91 +49,8 @@ pub fn filter(session: &Session, options: &Apply) -> Result<()> {
     let mut filtered = Store::zeros(dataset.n_rows() * model.n_states())?;
     session.engine.filter_into(&model, &dataset, &mut filtered).map_err(|it| data.explain(it))?;
     write_to(options.output.as_deref(), |output| {
-        write_steps(
-            output,
-            &model,
-            (&data, &dataset),
-            &[],
-            (probability_columns(&model), &[&filtered]),
-        )
+        write_steps(output, &model, &data, &[], probability_columns(&model), &[&filtered])
     })
-}
-
-/// The names of the columns that hold the probability of each state.
-pub fn probability_columns(model: &Hmm) -> Vec<String> {
-    state_names(model).iter().map(|name| format!("p_{name}")).collect()
-}
-
-/// Appends `added` to `header`, with underscores after a name that it has already.
-pub fn extend_header(header: &mut Vec<String>, added: impl IntoIterator<Item = String>) {
-    let earlier = header.len();
-    for mut name in added {
-        while header[..earlier].iter().any(|taken| same_name(taken, &name)) {
-            name.push('_');
-        }
-        header.push(name);
-    }
-}
-
-/// A row for each step: the input's own, then any state, and the columns of some tables of numbers.
-pub fn write_steps(
-    output: Sink,
-    model: &Hmm,
-    (data, dataset): (&Data, &Dataset),
-    path: &[u16],
-    (names, tables): (Vec<String>, &[&[f64]]),
-) -> Result<()> {
-    let (dialect, mut header) = match &data.rows {
-        Some(rows) => (rows.dialect, rows.header.clone()),
-        None => (Dialect::CSV, ["sequence", "step", "symbol"].map(String::from).into()),
-    };
-    let widths = Vec::from_iter(tables.iter().map(|table| table.len() / dataset.n_rows()));
-    extend_header(&mut header, path.first().map(|_| "state".into()));
-    extend_header(&mut header, names);
-    output.write_all(&dialect.header(&header))?;
-
-    let states = dialect.cells(&state_names(model));
-    let finish = |step: usize, row: &mut Vec<u8>| {
-        if let Some(&state) = path.get(step) {
-            row.extend_from_slice(&states[usize::from(state)]);
-        }
-        for (table, &width) in tables.iter().zip(&widths) {
-            for &value in &table[step * width..][..width] {
-                if value.is_nan() {
-                    row.push(dialect.separator)
-                } else {
-                    dialect.push_number(row, value)
-                }
-            }
-        }
-        end_row(row);
-    };
-    if let Some(rows) = &data.rows {
-        return Ok(write_rows(output, dataset.n_rows(), header.len(), |range, row| {
-            for (text, step) in range.map(|index| rows.get(index)) {
-                row.extend_from_slice(text);
-                row.push(dialect.separator);
-                finish(step, row);
-            }
-        })?);
-    }
-    let spelt = data.spelt.as_ref().context("the input was not kept")?;
-    let symbols: Vec<_> = spelt.symbols.iter().map(|symbol| &symbol.text).collect();
-    let (names, symbols) = (dialect.cells(&data.sequences.names), dialect.cells(&symbols));
-    Ok(write_rows(output, dataset.n_rows(), header.len(), |steps, row| {
-        let ((mut sequence, mut position), mut codes) = (dataset.locate(steps.start), Vec::new());
-        spelt.codes.widen(steps.clone(), &mut codes);
-        for (step, code) in steps.zip(codes) {
-            if position == data.sequences.lengths[sequence] {
-                (sequence, position) = (sequence + 1, 0);
-            }
-            position += 1;
-            row.extend_from_slice(&names[sequence]);
-            dialect.push_count(row, position);
-            row.extend_from_slice(&symbols[code as usize]);
-            finish(step, row);
-        }
-    })?)
 }
 
 /// BED for FASTA. Otherwise CSV, in which steps count from 1 and the last one is included.

@@ -4,9 +4,8 @@ use anyhow::{Context, Result, ensure};
 use baumwelch::{Cells, Covariate, Estimation, Hmm, Matrix};
 use serde_json::Value;
 
-use super::forecast::write_row;
 use crate::arguments::{Apply, Uncertainty};
-use crate::output::csv::Dialect;
+use crate::output::records::{Records, number};
 use crate::output::text::{quoted, quoted_list};
 use crate::output::{tell, write_to};
 use crate::read::table::same_name;
@@ -31,17 +30,12 @@ pub fn run(session: &Session, apply: &Apply, options: &Uncertainty) -> Result<()
     let cell = |column: &Cells, row: usize| match column {
         Cells::Text(cells) => Value::from(cells[row].clone()),
         Cells::States(cells) => cells[row].map(|state| states[state].clone()).into(),
-        // JSON has no such number, and a state that is never left has that mean stay.
-        Cells::Numbers(cells) if cells[row].is_infinite() => cells[row].to_string().into(),
-        Cells::Numbers(cells) => cells[row].into(),
+        Cells::Numbers(cells) => number(cells[row]),
     };
     write_to(target, |output| {
-        if !json {
-            output.write_all(&Dialect::CSV.header(&header))?;
-        }
-        (0..estimates.rows.len()).try_for_each(|row| {
-            write_row(output, &header, columns.iter().map(|it| cell(it, row)).collect(), json)
-        })
+        let mut records = Records::begin(output, header, json)?;
+        (0..estimates.rows.len())
+            .try_for_each(|row| records.write(columns.iter().map(|it| cell(it, row)).collect()))
     })
 }
 

@@ -1,26 +1,27 @@
 //! `baumwelch forecast`.
 
 use std::collections::HashMap;
+use std::ops::Range;
 
 use anyhow::{Context, Result, ensure};
 use baumwelch::emission::Categorical;
-use baumwelch::{Emission, Filter, Hmm, Matrix};
-use serde_json::{Map, Value};
+use baumwelch::{Emission, Filter, Forecast, Hmm, Matrix};
+use serde_json::Value;
 
-use super::decode::{extend_header, probability_columns};
-use crate::arguments::Forecast;
-use crate::bind::load::{self, Future};
+use super::header::{extend_header, probability_columns};
+use crate::arguments;
+use crate::bind::future::Future;
 use crate::bind::{Data, Part};
-use crate::output::csv::{Dialect, end_row};
+use crate::output::records::{Records, number};
 use crate::output::text::{counted, quoted};
-use crate::output::{Sink, check_target, write_json, write_to};
+use crate::output::{check_target, write_to};
 use crate::session::Session;
 
 /// A column with more symbols than this gets only its likeliest one.
 const MOST_SYMBOLS: usize = 32;
 const DEFAULT_STEPS: u32 = 10;
 
-pub fn run(session: &Session, options: &Forecast) -> Result<()> {
+pub fn run(session: &Session, options: &arguments::Forecast) -> Result<()> {
     let (mut model, data) = super::apply::load(session, &options.apply, false)?;
     if let Some(path) = &options.apply.output {
         check_target(path, &options.future)?;
@@ -28,10 +29,10 @@ pub fn run(session: &Session, options: &Forecast) -> Result<()> {
     let (horizons, path) = (horizons(&model, options)?, options.future.as_deref());
     let future = match horizons {
         Some(_) => None,
-        None => load::future(session, &model, path, data.sequence_column.as_ref())?,
+        None => Future::read(session, &model, path, data.sequence_column.as_ref())?,
     };
-    let time = model.chain.time.as_ref().map(|time| time.place(&model.covariates));
-    let futures = future.map(|future| by_sequence(&future, &data, options.steps)).transpose()?;
+    let future_rows =
+        future.as_ref().map(|it| by_sequence(it, &data, options.steps)).transpose()?;
     let dataset = data.dataset()?;
     let filtered = session.engine.last_saved_logs(&model, &dataset);
     let filtered = filtered.map_err(|error| data.explain(error))?;
@@ -44,34 +45,23 @@ pub fn run(session: &Session, options: &Forecast) -> Result<()> {
     for (emission, part) in model.emissions.iter_mut().zip(&data.parts) {
         let large = part.symbols.len() > MOST_SYMBOLS;
         vocabularies.push(large.then(|| Vocabulary::new(emission)));
-        if large && time.is_none() {
+        if large && model.chain.time.is_none() {
             // This spares the filter a forecast of every symbol at every step.
             *emission = Categorical::blank(states, 1)?.into();
         }
     }
     let mut filter = Filter::new(model)?;
     write_to(options.apply.output.as_deref(), |output| {
-        if !options.json {
-            output.write_all(&Dialect::CSV.header(&header))?;
-        }
+        let mut records = Records::begin(output, header, options.json)?;
         for (sequence, ((name, steps), logs)) in data.sequences.iter().zip(&filtered).enumerate() {
             filter.restore(logs, steps.len(), 0.0)?;
             filter.recall(&dataset, sequence)?;
-            let future = futures.as_ref().map(|futures| &futures[sequence % futures.len()]);
-            let forecast = match (future, &horizons) {
-                (Some(future), _) => filter.forecast_given(future),
-                (None, Some(horizons)) => filter.forecast_at(horizons),
-                (None, None) => filter.forecast(options.steps.unwrap_or(DEFAULT_STEPS) as usize),
-            };
-            let forecast = forecast.with_context(|| format!("sequence {}", quoted(name)))?;
-            for (step, states) in forecast.states.rows().enumerate() {
-                let ahead = match (future.zip(time), &horizons) {
-                    (Some((future, time)), _) => {
-                        (future[step][time] - filter.latest_rows()[0]).into()
-                    }
-                    (None, Some(horizons)) => horizons[step].into(),
-                    (None, None) => (step + 1).into(),
-                };
+            let (forecast, aheads) = match future.as_ref().zip(future_rows.as_ref()) {
+                Some((future, rows)) => given(&filter, steps.len(), future, rows[sequence].clone()),
+                None => unaided(&filter, horizons.as_deref(), options.steps),
+            }
+            .with_context(|| format!("sequence {}", quoted(name)))?;
+            for (step, (states, ahead)) in forecast.states.rows().zip(aheads).enumerate() {
                 let mut row = vec![Value::from(name), ahead];
                 row.extend(states.iter().copied().map(Value::from));
                 for (index, part) in data.parts.iter().enumerate() {
@@ -81,7 +71,7 @@ pub fn run(session: &Session, options: &Forecast) -> Result<()> {
                         None => row.extend(values(part, &means[step], &variances[step])),
                     }
                 }
-                write_row(output, &header, row, options.json)?;
+                records.write(row)?;
             }
         }
         Ok(())
@@ -89,7 +79,7 @@ pub fn run(session: &Session, options: &Forecast) -> Result<()> {
 }
 
 /// The spans after each last row, for a model in continuous time that needs no table of the future.
-fn horizons(model: &Hmm, options: &Forecast) -> Result<Option<Vec<f64>>> {
+fn horizons(model: &Hmm, options: &arguments::Forecast) -> Result<Option<Vec<f64>>> {
     let Some(time) = &model.chain.time else {
         ensure!(
             options.horizon.is_empty(),
@@ -105,21 +95,52 @@ fn horizons(model: &Hmm, options: &Forecast) -> Result<Option<Vec<f64>>> {
     Ok(Some(if options.horizon.is_empty() { usual.collect() } else { options.horizon.clone() }))
 }
 
-/// The covariates of the steps after each sequence of `data`, or else one table for all of them.
-fn by_sequence(future: &Future, data: &Data, steps: Option<u32>) -> Result<Vec<Matrix>> {
-    let first_steps = |rows: std::ops::Range<usize>| {
+/// The forecast at the `horizons`, or else of some `steps`, and how far ahead each of its rows is.
+fn unaided(
+    filter: &Filter,
+    horizons: Option<&[f64]>,
+    steps: Option<u32>,
+) -> Result<(Forecast, Vec<Value>)> {
+    let Some(horizons) = horizons else {
+        let steps = steps.unwrap_or(DEFAULT_STEPS) as usize;
+        return Ok((filter.forecast(steps)?, (1..=steps).map(Value::from).collect()));
+    };
+    Ok((filter.forecast_at(horizons)?, horizons.iter().copied().map(Value::from).collect()))
+}
+
+/// The same for these `rows` of the `future`, after a sequence of this `length`.
+fn given(
+    filter: &Filter,
+    length: usize,
+    future: &Future,
+    rows: Range<usize>,
+) -> Result<(Forecast, Vec<Value>)> {
+    let (all, model) = (&future.rows, filter.model());
+    let own = Matrix::from_fn(rows.len(), all.n_columns(), |step, at| all[rows.start + step][at]);
+    let forecast = filter.forecast_given(&own);
+    let forecast =
+        forecast.map_err(|error| future.explain(error, |at| rows.start + at - length))?;
+    let time = model.chain.time.as_ref().map(|time| time.place(&model.covariates));
+    let ahead = |step: usize| match time {
+        Some(time) => (own[step][time] - filter.latest_rows()[0]).into(),
+        None => (step + 1).into(),
+    };
+    Ok((forecast, (0..rows.len()).map(ahead).collect()))
+}
+
+/// The rows of the `future` that follow each sequence of `data`.
+fn by_sequence(future: &Future, data: &Data, steps: Option<u32>) -> Result<Vec<Range<usize>>> {
+    let first_steps = |rows: Range<usize>| {
         let steps = steps.map_or(rows.len(), |steps| steps as usize);
         ensure!(
             steps <= rows.len(),
             "--future has {}, too few for --steps {steps}",
             counted(rows.len(), "row")
         );
-        Ok(Matrix::from_fn(steps, future.rows.n_columns(), |step, at| {
-            future.rows[rows.start + step][at]
-        }))
+        Ok(rows.start..rows.start + steps)
     };
     if !future.is_grouped {
-        return Ok(vec![first_steps(0..future.rows.n_rows())?]);
+        return Ok(vec![first_steps(0..future.rows.n_rows())?; data.sequences.names.len()]);
     }
     let named: HashMap<_, _> = future.sequences.iter().collect();
     let own = |name: &String| {
@@ -182,25 +203,10 @@ fn names(part: &Part) -> Vec<String> {
 fn values(part: &Part, means: &[f64], variances: &[f64]) -> Vec<Value> {
     if !part.family.reads_labels() {
         let moments = means.iter().zip(variances);
-        return moments.flat_map(|(&mean, it)| [mean, it.sqrt()]).map(Value::from).collect();
+        return moments.flat_map(|(&mean, it)| [mean, it.sqrt()]).map(number).collect();
     }
     let likeliest = (0..means.len())
         .fold(0, |best, symbol| if means[symbol] > means[best] { symbol } else { best });
     let each = means.iter().copied().map(Value::from);
     symbol(part, (likeliest, means[likeliest])).into_iter().chain(each).collect()
-}
-
-pub fn write_row(output: Sink, header: &[String], values: Vec<Value>, json: bool) -> Result<()> {
-    if json {
-        return write_json(output, &header.iter().cloned().zip(values).collect::<Map<_, _>>());
-    }
-    let mut row = Vec::new();
-    for value in values {
-        match value.as_f64() {
-            Some(number) => Dialect::CSV.push_number(&mut row, number),
-            None => Dialect::CSV.push_text(&mut row, value.as_str().unwrap_or("").as_bytes()),
-        }
-    }
-    end_row(&mut row);
-    Ok(output.write_all(&row)?)
 }

@@ -1,11 +1,13 @@
-//! One file for each command.
+//! One file for each command. `apply`, `header` and `per_step` hold what several of them share.
 
 mod apply;
 mod chromhmm;
 mod decode;
 mod estimates;
 mod forecast;
+mod header;
 mod paths;
+mod per_step;
 mod residuals;
 mod sample;
 mod score;

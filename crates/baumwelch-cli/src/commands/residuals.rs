@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::decode::write_steps;
+use super::per_step::write_steps;
 use crate::arguments::{Given, Residuals};
 use crate::output::write_to;
 use crate::session::Session;
@@ -27,6 +27,6 @@ pub fn run(session: &Session, options: &Residuals) -> Result<()> {
     let names =
         columns.map(|name| format!("{name}_residual")).chain(["log_likelihood".into()]).collect();
     write_to(options.apply.output.as_deref(), |output| {
-        write_steps(output, &model, (&data, &dataset), &[], (names, &[&residuals, &logs]))
+        write_steps(output, &model, &data, &[], names, &[&residuals, &logs])
     })
 }

@@ -1,15 +1,15 @@
 //! `baumwelch sample`: new data, in the format that the model was trained on.
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use baumwelch::{Hmm, Simulation};
 
-use super::decode::extend_header;
+use super::header::extend_header;
 use crate::arguments::Sample;
 use crate::bind::Part;
-use crate::bind::load::{self, Future};
+use crate::bind::future::Future;
 use crate::options::{InputNotes, Kind, Unit};
 use crate::output::csv::{Dialect, end_row};
-use crate::output::text::{date, plain, quoted};
+use crate::output::text::{date, plain};
 use crate::output::{Sink, check_target, write_to};
 use crate::saved::{Notes, state_names};
 use crate::session::Session;
@@ -22,9 +22,10 @@ pub fn run(session: &Session, options: &Sample) -> Result<()> {
     }
     let model = Hmm::load(&options.model)?;
     let (notes, parts) = (InputNotes::of(&model).unwrap_or_default(), Part::all(&model)?);
-    let future = load::future(session, &model, options.future.as_deref(), None)?;
+    let future = Future::read(session, &model, options.future.as_deref(), None)?;
     let mut simulation = match &future {
-        Some(future) => Simulation::given(&model, &future.rows, options.seed)?,
+        Some(future) => Simulation::given(&model, &future.rows, options.seed)
+            .map_err(|it| future.explain(it, |row| row))?,
         None => Simulation::new(&model, options.seed)?,
     };
     write_to(options.output.as_deref(), |output| match (&parts[..], notes.format) {
@@ -104,14 +105,15 @@ fn write_table(
     let mut covariates = future.iter().flat_map(|future| future.rows.rows());
     let time = model.chain.time.as_ref().map(|it| model.width() + it.place(&model.covariates));
     let dates = time.filter(|&at| model.covariates[at - model.width()].dates);
-    let mut cells = Vec::new();
+    let (mut cells, mut first_row) = (Vec::new(), 0);
     for sequence in 0..future.map_or(options.sequences as usize, |it| it.sequences.lengths.len()) {
         let given = future.map(|it| it.sequences.lengths[sequence] as u64);
         let name = future.filter(|it| it.is_grouped).map(|it| &it.sequences.names[sequence]);
-        let checked = simulation.check_times(given.unwrap_or(0) as usize);
-        checked.with_context(|| {
-            name.map_or("--future".into(), |it| format!("--future, {}", quoted(it)))
-        })?;
+        if let Some(future) = future {
+            let length = future.sequences.lengths[sequence];
+            simulation.check_times(length).map_err(|it| future.explain(it, |at| first_row + at))?;
+            first_row += length;
+        }
         for step in 0..given.or(options.length).unwrap_or(0) {
             let Some((state, values)) = simulation.next_row() else {
                 let unused = given.map_or(0, |rows| rows - step) as usize;

@@ -3,7 +3,7 @@
 use anyhow::{Context, Result};
 use baumwelch::{Coordinates, steps_and_angles};
 
-use super::decode::extend_header;
+use super::header::extend_header;
 use crate::arguments::Steps;
 use crate::bind::load;
 use crate::output::csv::{end_row, write_rows};

@@ -1,6 +1,7 @@
 //! Everything that the command writes: results to standard output, the rest to standard error.
 
 pub mod csv;
+pub mod records;
 pub mod text;
 
 use std::fmt::Display;
@@ -19,10 +20,14 @@ pub type Sink<'a> = &'a mut (dyn Write + Send);
 pub fn write_to(path: Option<&Path>, write: impl FnOnce(Sink) -> Result<()>) -> Result<()> {
     let Some(path) = path.filter(|path| path.as_os_str() != "-") else {
         let mut output = BufWriter::with_capacity(1 << 16, io::stdout());
-        if io::stdout().is_terminal() {
-            write(&mut Escaping(&mut output))?;
-        } else {
-            write(&mut output)?;
+        let written = match io::stdout().is_terminal() {
+            true => write(&mut Escaping(&mut output)),
+            false => write(&mut output),
+        };
+        if written.is_err() {
+            // Dropping the writer whole would print the start of a result that failed.
+            drop(output.into_parts());
+            return written;
         }
         return Ok(output.flush()?);
     };

@@ -60,7 +60,7 @@ pub fn counted(count: usize, noun: &str) -> String {
 pub fn brief(value: f64) -> String {
     match value.abs() {
         0.0 => "0".into(),
-        f64::INFINITY => "∞".into(),
+        f64::INFINITY => if value < 0.0 { "-∞" } else { "∞" }.into(),
         size @ 1e-3..1e7 => format!("{value:.*}", (3.0 - size.log10().floor()).max(0.0) as usize),
         _ => format!("{value:.3e}"),
     }

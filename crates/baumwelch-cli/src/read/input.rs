@@ -3,6 +3,7 @@
 use anyhow::Result;
 
 use super::labels::Labels;
+use super::lines::Lines;
 use super::numbers::Numbers;
 use super::rows::{Rows, Sequences};
 use super::source::Source;
@@ -20,6 +21,9 @@ pub enum CellKind {
     Time,
 }
 
+/// The name of a covariate, and how to read it; inferred if `None`.
+pub type CovariateColumn = (String, Option<CellKind>);
+
 /// What to read.
 pub struct Request<'a> {
     pub reading: &'a Reading,
@@ -27,11 +31,10 @@ pub struct Request<'a> {
     pub usual: &'a InputNotes,
     /// The features; inferred if there are none, unless the covariates are all that is wanted.
     pub columns: &'a [String],
-    /// The covariates, and how to read each; inferred if `None`.
-    pub covariates: &'a [(String, Option<CellKind>)],
+    pub covariates: &'a [CovariateColumn],
     pub only_covariates: bool,
-    /// Whether the first rows of a sequence may lack covariates. The library then checks the others.
-    pub has_lags: bool,
+    /// Whether a covariate is the time, so that no other column says in which order the rows are.
+    pub has_time: bool,
     /// How to read a feature, from its position and name; inferred if `None`.
     pub cell_kind: &'a dyn Fn(usize, &str) -> Option<CellKind>,
     pub keep_rows: bool,
@@ -70,6 +73,8 @@ pub struct Input {
     pub covariates: Vec<Column>,
     pub states: Option<Column>,
     pub weights: Option<Column>,
+    /// Those of a table.
+    pub lines: Option<Lines>,
     /// A table's rows, if they were asked for.
     pub rows: Option<Rows>,
     /// Its column of times, if that was asked for and it has one.

@@ -4,6 +4,7 @@ pub mod fasta;
 mod formats;
 pub mod input;
 pub mod labels;
+pub mod lines;
 pub mod numbers;
 pub mod rows;
 pub mod source;

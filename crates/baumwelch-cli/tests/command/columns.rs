@@ -136,3 +136,12 @@ fn labels_beside_row_names_keep_their_header() {
     assert_eq!(folder.json("train rows.csv -k 1")["steps"], 3);
     assert_eq!(folder.model().column_names, ["seen"]);
 }
+
+#[test]
+fn words_under_a_family_of_numbers_are_pointed_to_their_own() {
+    let folder = Folder::new();
+    folder.write("words.csv", "who,word,n\nann,yes,1\nbob,no,2\nann,no,4\nbob,yes,3\n");
+    let hint =
+        "line 2, column \"word\" (it holds only words; to model those, use the family categorical)";
+    folder.fails("train words.csv -k 2 --family word=bernoulli", hint);
+}

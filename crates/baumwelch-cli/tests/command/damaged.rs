@@ -56,6 +56,12 @@ fn no_damage_makes_the_command_panic() {
             start("diary.csv"),
             "--sequence-column patient --columns coughs,sleep --state-column phase",
         ),
+        (
+            "l.csv",
+            start("visits.csv"),
+            "--sequence-column patient --time-column date --columns capacity --family gaussian",
+        ),
+        ("m.csv", start("rates.csv"), "--columns rate --covariates inflation --lags 1"),
         ("d.txt", "Title;\n\nx;y\n1,5;2\n\"2,5\";3\n0,5;1\n".into(), ""),
         ("e.fa", start("islands.fa"), ""),
         ("f.txt", start("english.txt"), ""),

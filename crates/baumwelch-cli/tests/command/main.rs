@@ -18,5 +18,6 @@ mod support;
 #[cfg(unix)]
 mod survival;
 mod tables;
+mod times;
 mod training;
 mod variational;

@@ -92,7 +92,7 @@ fn impossible_data_score_minus_infinity_and_have_no_path() {
     folder.write("no-c.json", TEXTBOOK.replace("0.4, 0.5", "0.9, 0").replace("0.3, 0.1", "0.4, 0"));
     folder.write("seen.csv", SEEN);
     assert_eq!(folder.run("score no-c.json seen.csv"), "-inf\n");
-    folder.fails("decode no-c.json seen.csv -o counts.csv", "sequence \"seen.csv\", step 3");
+    folder.fails("decode no-c.json seen.csv -o counts.csv", "seen.csv: line 4, step 3");
     assert_eq!(folder.read("counts.csv"), COUNTS);
 }
 
@@ -169,6 +169,35 @@ fn a_closed_pipe_ends_the_command_quietly() {
     child.stdout.take().unwrap().read_exact(&mut [0; 10]).unwrap();
     let finished = child.wait_with_output().unwrap();
     assert!(finished.status.success() && finished.stderr.is_empty(), "{finished:?}");
+}
+
+#[test]
+fn the_short_help_of_train_has_only_the_common_options() {
+    let folder = Folder::new();
+    let (short, long) = (folder.run("train -h"), folder.run("train --help"));
+    for option in ["--states <", "--family <", "--columns <", "--sequence-column <"] {
+        assert!(short.contains(option), "{option}");
+        assert!(
+            long.find(option).unwrap() < long.find("Covariates and lags:").unwrap(),
+            "{option}"
+        );
+    }
+    for option in ["--lags <", "--time-column <", "--sd-prior <", "--separator <"] {
+        assert!(long.contains(option) && !short.contains(option), "{option}");
+    }
+}
+
+#[test]
+fn an_infinite_deviation_is_forecast_as_such() {
+    let folder = Folder::new();
+    let model = r#"{"format": "baumwelch-hmm", "version": 3, "model": {"column_names": ["count"],
+        "chain": {"start": [1], "transitions": [[1]]},
+        "emissions": [{"family": "student_t", "locations": [[0]], "scales": [[1]], "degrees": [[1.5]]}]}}"#;
+    folder.write("model.json", model);
+    assert_eq!(
+        column(&folder.run("forecast model.json counts.csv --steps 1"), "count_sd"),
+        ["inf"]
+    );
 }
 
 #[test]

@@ -35,7 +35,7 @@ pub fn run(session: &Session, options: &Train) -> Result<()> {
     let largest = plan.model(*plan.states.end())?;
     let held_out = plan.held_out(session)?;
     let held_out = held_out.as_ref().map(Data::dataset).transpose()?;
-    let criterion = match (&held_out, options.effort.criterion) {
+    let criterion = match (&held_out, options.choice.criterion) {
         (Some(held_out), _) => Criterion::HeldOut(held_out),
         (None, Some(arguments::Criterion::Aic)) => Criterion::Aic,
         (None, Some(arguments::Criterion::Bic)) => Criterion::Bic,
@@ -101,7 +101,7 @@ fn check_output(output: &Path, options: &Train) -> Result<()> {
     ensure!(output.as_os_str() != "-", "the model goes to a file, which `show --json` then prints");
     let gzipped = output.extension().is_some_and(|end| end == "gz");
     ensure!(!gzipped, "a model file is plain JSON, so its name should not end in .gz");
-    check_target(output, options.reading.files.iter().chain(&options.effort.held_out))?;
+    check_target(output, options.reading.files.iter().chain(&options.choice.held_out))?;
     if output.is_file() && !is_stream(output) {
         let mut start = Vec::new();
         File::open(output)?.take(1 << 20).read_to_end(&mut start)?;

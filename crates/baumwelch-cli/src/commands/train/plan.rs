@@ -14,6 +14,7 @@ use crate::arguments::Train;
 use crate::bind::{self, Data};
 use crate::options::{InputNotes, Kind, Reading};
 use crate::output::text::{counted, label, quoted_list};
+use crate::read::table::same_name;
 use crate::saved::{Notes, Outcome, TrainingNotes};
 use crate::session::{Session, style};
 
@@ -39,13 +40,12 @@ impl<'a> Plan<'a> {
             None => {
                 let ((reading, families), shape) = (timed::columns(options)?, &options.shape);
                 let (covariates, panel) =
-                    (shape.covariate_columns(), shape.timing.panel(str::to_owned));
+                    (shape.covariate_columns()?, shape.timing.panel(str::to_owned));
                 bind::load::for_new_model(
                     session,
                     &reading,
                     &families,
                     &covariates,
-                    shape.lags > 0,
                     panel.as_ref(),
                 )?
             }
@@ -62,7 +62,8 @@ impl<'a> Plan<'a> {
         session.note(format_args!("Read {}: {}.", data.size(), parts.join("; ")));
         let is_plain = |part: &&bind::Part| {
             let mut of_states = options.shape.timing.categorical_columns();
-            Link::of(part.family.name).is_none() && !of_states.any(|it| it == part.columns[0])
+            Link::of(part.family.name).is_none()
+                && !of_states.any(|it| same_name(it, &part.columns[0]))
         };
         let plain = Vec::from_iter(data.parts.iter().filter(is_plain));
         if (options.shape.lags > 0 || !options.shape.covariates.is_empty())
@@ -79,7 +80,7 @@ impl<'a> Plan<'a> {
 
     /// The untrained model of this many states, with all that later commands need to know.
     pub fn model(&self, states: usize) -> Result<Hmm> {
-        let Train { reading, shape, priors, .. } = self.options;
+        let Train { reading, shape, priors, choice, .. } = self.options;
         let mut model = match &self.given {
             Some(given) => given.clone(),
             None => new_model::blank(states, &self.known_states, &self.data, shape)?,
@@ -96,7 +97,7 @@ impl<'a> Plan<'a> {
         if !shape.shared.is_empty() {
             model.shared = shape.shared.clone();
         }
-        if shape.variational {
+        if choice.variational {
             model = model.into_variational()?;
         }
         model.validate()?;
@@ -118,13 +119,16 @@ impl<'a> Plan<'a> {
     }
 
     pub fn held_out(&self, session: &Session) -> Result<Option<Data>> {
-        let files = self.options.effort.held_out.clone();
+        let files = self.options.choice.held_out.clone();
         if files.is_empty() {
             return Ok(None);
         }
         let reading = Reading { files, columns: Vec::new(), ..self.options.reading.clone() };
-        bind::load::for_model(session, &self.model(*self.states.start())?, &reading, false)
-            .map(Some)
+        let model = self.model(*self.states.start())?;
+        let data = bind::load::for_model(session, &model, &reading, false)?;
+        // A fault that came up during a fit would be blamed on the training data.
+        session.engine.score(&model, &data.dataset()?).map_err(|error| data.explain(error))?;
+        Ok(Some(data))
     }
 
     pub fn training(&self) -> Training {

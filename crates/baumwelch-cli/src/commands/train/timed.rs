@@ -19,14 +19,16 @@ pub fn columns(options: &Train) -> Result<(Reading, Vec<ByColumn<Family>>)> {
             || !(families.is_empty() && reading.columns.is_empty()),
         "--exact-death needs --recorded-column, or else the columns to model in --columns"
     );
+    let categorical: Family = "categorical".parse().map_err(anyhow::Error::msg)?;
+    let is_one_each = families.iter().filter(|(name, _)| name.is_none()).count() > 1;
     for column in timing.categorical_columns() {
         let is_it = |name: &String| same_name(name, column);
         if !families.iter().any(|(name, _)| name.as_ref().is_some_and(is_it)) {
-            families
-                .push((Some(column.into()), "categorical".parse().map_err(anyhow::Error::msg)?));
+            families.push((Some(column.into()), categorical));
         }
         if !reading.columns.is_empty() && !reading.columns.iter().any(is_it) {
             reading.columns.push(column.into());
+            families.extend(is_one_each.then_some((None, categorical)));
         }
     }
     Ok((reading, families))

@@ -43,7 +43,8 @@ impl Selection {
                 sample.dates[index].is_empty()
                     || kind.is_some()
                     || sample.kind(index) == CellKind::Number,
-                "the covariate {} holds dates or times; give it as a number, such as the hour or the day",
+                "the covariate {} holds dates or times; give it as a number, such as the hour or the day, \
+                 or name it in --factors",
                 quoted(name)
             );
             let kind = match kind.unwrap_or_else(|| sample.kind(index)) {
@@ -52,8 +53,7 @@ impl Selection {
             };
             covariates.push((index, Reader::of(kind)));
         }
-        let others: Vec<_> =
-            covariates.iter().copied().chain(others.into_iter().flatten()).collect();
+        let others: Vec<_> = covariates.into_iter().chain(others.into_iter().flatten()).collect();
         let mut features = Vec::new();
         for (position, name) in request.columns.iter().enumerate() {
             let index = sample.require(name)?;
@@ -80,7 +80,6 @@ impl Selection {
                 name: names[index].clone(),
                 index,
                 is_absent: false,
-                is_covariate: !request.has_lags && covariates.contains(&(index, reader)),
                 reader,
                 surplus: 0,
             });

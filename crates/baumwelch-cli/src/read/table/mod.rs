@@ -36,6 +36,7 @@ use self::sample::Sample;
 use self::scan::{Batch, Table, Wanted};
 use super::formats::Format;
 use super::input::{EachFile, Input, Request};
+use super::lines::LinesBuilder;
 use super::rows::{Grouping, RowsBuilder};
 use super::source::Source;
 use super::times::TimesBuilder;
@@ -68,6 +69,7 @@ struct Tables {
     selection: Option<Selection>,
     columns: ColumnsBuilder,
     grouping: Grouping,
+    lines: LinesBuilder,
     rows: Option<RowsBuilder>,
     /// Any times that are kept, and their column in the file in hand.
     times: Option<(TimesBuilder, usize)>,
@@ -98,6 +100,7 @@ impl Tables {
         };
         let (plan, wanted) = self.plan(Sample::of(table)?, file, request)?;
         self.grouping.start_file(name);
+        self.lines.start_file(name);
         let mut courses = vec![Course::default(); plan.witnesses.len()];
         let (mut parsed, mut skipped, mut last_row) = (Vec::new(), 0, None);
         let mut append = |parsed: Vec<(Result<Part>, Batch)>| {
@@ -173,8 +176,9 @@ impl Tables {
         fields[selection.candidates..].iter().for_each(|field| unnamed[field.index] = false);
         let unnamed: Vec<_> = (0..width).filter(|&column| unnamed[column]).collect();
         let grouped = fields.iter().any(|field| field.reader == Reader::Name);
-        let witnesses =
+        let mut witnesses =
             Witness::all(&sample, &unnamed, grouped || !checked || usual.order.is_some())?;
+        witnesses.retain(|witness| !request.has_time || witness.is_owner());
 
         let mut columns = vec![request.keep_rows; width];
         let times = self.times.take();
@@ -217,6 +221,7 @@ impl Tables {
         let fields = self.selection.iter_mut().flat_map(|it| &mut it.fields);
         fields.zip(&part.surpluses).for_each(|(field, more)| field.surplus += more);
         self.columns.append(part)?;
+        self.lines.extend(&batch.lines)?;
         if let Some((times, column)) = &mut self.times {
             let (column, mut buffer) = (&batch.columns[*column], Vec::new());
             column.cells.iter().try_for_each(|&it| times.push(column.text(it, &mut buffer)))?;
@@ -238,6 +243,7 @@ impl Tables {
             features,
             rows: self.rows.map(|rows| rows.finish(order.as_deref())).transpose()?,
             times: self.times.map(|it| it.0.finish(order.as_deref())).transpose()?,
+            lines: Some(self.lines.finish(order)?),
             notes: self.notes,
             has_dates: selection.fields.iter().any(|field| field.reader == Reader::Days),
             uneven_times: self.uneven_times,

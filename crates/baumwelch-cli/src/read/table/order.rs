@@ -95,6 +95,10 @@ impl Witness {
         matches!(self.scale, Scale::Date(_))
     }
 
+    pub fn is_owner(&self) -> bool {
+        matches!(self.scale, Scale::Owner)
+    }
+
     fn is_steady(&self) -> bool {
         matches!(self.scale, Scale::Date(_) | Scale::Clock { steady: true, .. })
     }
@@ -135,7 +139,7 @@ impl Course {
                 self.unread += 1;
                 continue;
             }
-            if matches!(witness.scale, Scale::Owner) {
+            if witness.is_owner() {
                 self.owners.number(value);
             }
             if self.latest.len() <= sequence as usize {
@@ -178,7 +182,7 @@ fn best_readings<'a>(
 pub fn uneven_times(witnesses: &[Witness], courses: &[Course]) -> Option<String> {
     let mut clocks = best_readings(witnesses, courses);
     clocks.retain(|(witness, course)| {
-        !matches!(witness.scale, Scale::Owner)
+        !witness.is_owner()
             && course.rises.min(course.falls) == 0
             && course.spacing.tells_rows_apart()
     });
@@ -195,7 +199,7 @@ pub fn uneven_times(witnesses: &[Witness], courses: &[Course]) -> Option<String>
 pub fn is_reversed(witnesses: &[Witness], courses: &[Course], trained_so: bool) -> Result<bool> {
     let mut seen = best_readings(witnesses, courses);
     seen.retain(|(witness, _)| !matches!(witness.scale, Scale::Elapsed(_)));
-    for (owner, course) in seen.extract_if(.., |(it, _)| matches!(it.scale, Scale::Owner)) {
+    for (owner, course) in seen.extract_if(.., |(it, _)| it.is_owner()) {
         let Distinct { count, values, .. } = course.owners;
         ensure!(
             count < 2 || 2 * count > values,

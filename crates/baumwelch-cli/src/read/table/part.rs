@@ -42,8 +42,6 @@ impl Reader {
     }
 }
 
-const NO_COVARIATE: &str = "the covariate is missing; fill it in, or leave the row out";
-
 /// A column to read.
 #[derive(Clone)]
 pub struct Field {
@@ -52,8 +50,6 @@ pub struct Field {
     pub index: usize,
     /// A later file may lack a column that is only to be judged.
     pub is_absent: bool,
-    /// A covariate may not be missing.
-    pub is_covariate: bool,
     pub reader: Reader,
     /// For [`Reader::Dates`], how many more dates than other texts there have been.
     pub surplus: i64,
@@ -125,12 +121,6 @@ impl Plan {
                 profile.observe(value, place);
                 part.numbers[row * numbers.len() + position] = value;
             }
-            let mut values = part.numbers.iter().skip(position).step_by(numbers.len());
-            if field.is_covariate
-                && let Some(row) = values.position(|value| value.is_nan())
-            {
-                bail!("{}: {NO_COVARIATE}", self.at(field, batch, row));
-            }
             part.profiles.push(profile);
         }
         for field in self.fields.iter().filter(|it| it.is_text()) {
@@ -138,9 +128,6 @@ impl Plan {
             let mut code = |cell: &[u8], place| match field.reader {
                 Reader::Name if cell.is_empty() => {
                     bail!("the cell is empty, so the row belongs to no sequence")
-                }
-                Reader::Label if field.is_covariate && cell::is_missing(cell) => {
-                    bail!(NO_COVARIATE)
                 }
                 Reader::Label if cell::is_missing(cell) => Ok(MISSING),
                 _ => dictionary.code(cell, place),
@@ -181,18 +168,24 @@ impl Plan {
         column.cells.iter().enumerate().map(vote).sum()
     }
 
-    /// The place of a bad cell. A row near the top that has no digit may be the true header.
+    /// The place of a bad cell, with a hint if the whole column or the whole row is at fault.
     fn at(&self, field: &Field, batch: &Batch, row: usize) -> String {
         let (line, heading) = (batch.lines[row], &self.sample.heading);
         let cells: Vec<_> =
             batch.columns.iter().filter_map(|it| Some(it.string(*it.cells.get(row)?))).collect();
-        let is_near_top = heading.separator.is_some() && line <= heading.lines.end + 3;
-        let hint = match is_near_top
+        let may_be_header = heading.separator.is_some()
+            && line <= heading.lines.end + 3
             && cells.len() > 1
-            && !cells.concat().contains(|it: char| it.is_ascii_digit())
-        {
-            true => format!(" (if this line is the header, say --header {line})"),
-            false => String::new(),
+            && !cells.concat().contains(|it: char| it.is_ascii_digit());
+        let has_only_words = field.reader == Reader::Number
+            && self.sample.dates[field.index].is_empty()
+            && matches!(cell::count_numbers(self.sample.observed(field.index)), (0, 1..));
+        let hint = if has_only_words {
+            " (it holds only words; to model those, use the family categorical)".into()
+        } else if may_be_header {
+            format!(" (if this line is the header, say --header {line})")
+        } else {
+            String::new()
         };
         format!("line {line}, column {}{hint}", quoted(&field.name))
     }
