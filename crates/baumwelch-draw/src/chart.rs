@@ -34,6 +34,8 @@ impl Chart {
     /// An empty chart of `width` by `height` pixels.
     pub fn new(title: &str, (width, height): (u32, u32), x: Span, y: Span) -> Self {
         let scene = Scene { title: title.into(), width, height, ..Scene::default() };
+        // The ends of a narrow span of huge values can round to one number.
+        let [x, y] = [x, y].map(|it| if it.0 == it.1 { span([it.0]) } else { it });
         let mut chart = Self { scene, x, y };
         chart.write(
             fitted(title, width.saturating_sub(LEFT as u32)),
@@ -167,6 +169,12 @@ mod tests {
         let title = fitted(&format!("{}: residuals", "W".repeat(60)), 300);
         assert!(title.ends_with("W…: residuals") && text_width(&title, 14) <= 300);
         assert_eq!(fitted("x: residuals", 300), "x: residuals");
+    }
+
+    #[test]
+    fn a_span_of_no_width_has_its_value_in_the_middle() {
+        let chart = Chart::new("", (288, 148), (1e20 - 0.5, 1e20 + 0.5), (3.0, 3.0));
+        assert_eq!(chart.pixel((1e20, 3.0)), (LEFT + 100.0, TOP + 50.0));
     }
 
     #[test]
