@@ -1,18 +1,18 @@
 //! The search for a chain with covariates or a stationary start, or for lags that are deviations.
 //!
-//! A plain chain, with lags as regressors, is searched for first, which is much faster. Its winner is carried over and races
-//! others: copies with random slopes, since a move that only a covariate brings about may have sunk
-//! to nothing, and fresh starts, since only the covariates may tell some states apart.
+//! The plain stand-in takes its lags as regressors. The rivals of its winner are copies with random
+//! slopes, since a move that only a covariate brings about may have sunk to nothing, and fresh starts,
+//! since only the covariates may tell some states apart.
 
 use rand::{RngExt, SeedableRng};
 use rand_distr::StandardNormal;
 
 use super::report::{Control, Progress};
 use super::search::arena::Arena;
-use super::search::population::{Contender, Finish};
 use super::search::starts::Starter;
 use super::search::strategy::{Found, SearchData};
 use super::settings::Training;
+use super::staged::{Rounds, SOFTENING};
 use crate::data::Design;
 use crate::dynamics::Chain;
 use crate::emission::{Emission, LagForm};
@@ -22,19 +22,11 @@ use crate::math::Rng;
 use crate::model::{Freedom, Hmm, Objective};
 use crate::params::Selector;
 
-/// The share of each distribution that a carried chain spreads evenly, so that no outcome has too
-/// little weight for a slope to be learnt.
-const SOFTENING: f64 = 0.02;
 /// The standard deviation of a random slope, per standard deviation of its covariate.
 const SLOPE_SPREAD: f64 = 1.0;
-/// The search ends once this many rounds in a row have found nothing better, or after that many.
-const PATIENCE: f64 = 8.0;
-const MOST_ROUNDS: usize = 32;
-/// A round in which every start comes back to the leader goes this share of the way.
-const RETURN_WORTH: f64 = 0.5;
-/// The most passes in a round, and in polishing its winner.
+/// The rounds in a row that may find nothing better, and the most passes in one.
+const PATIENCE: usize = 8;
 const RACE_PASSES: usize = 60;
-const POLISHING_PASSES: usize = 400;
 
 /// Those that a model with a plain chain has a use for.
 fn without_slopes(selectors: &[Selector]) -> Vec<Selector> {
@@ -114,11 +106,9 @@ impl Training {
         let mut ordinary = plain.clone();
         ordinary.set_lag_form(LagForm::Regressors);
         let training = Self { supplied: without_slopes(&self.supplied), ..self.clone() };
-        let plain_objective = Objective::new(&ordinary, self.update, objective.smoothing.as_ref())?;
-        let mut report =
-            |it: &Progress| progress(&Progress { model: &carrier.carry(it.model), ..*it });
-        let data = SearchData { trial, sample, source };
-        let found = training.search(engine, ordinary, data, &plain_objective, &mut report)?;
+        let (data, carry) =
+            (SearchData { trial, sample, source }, |it: &Hmm| Ok(carrier.carry(it)));
+        let found = training.search_plain(engine, ordinary, carry, data, objective, progress)?;
         let carried = Found { model: carrier.carry(&found.model), ..found };
         let (trial, sample) = (&trial.laid_out(), &sample.laid_out());
         let arena = Arena::exact(engine, model, trial, objective);
@@ -130,53 +120,24 @@ impl Training {
         let (starter, plain_blanks) =
             (Starter::new(engine, &plain, trial, &mut rng), training.blanks(&plain)?);
         let mut climb = || {
-            let finish = Finish { tolerance: arena.margin(), ..Finish::after(RACE_PASSES) };
             let first = carrier.vary(&carried.model, 0.0, &mut rng)?;
-            let mut leaders: Vec<Contender> = arena.race(vec![first.clone()], finish)?;
-            let (mut confidence, mut has_moved) = (0.0, false);
-            for round in 0..if self.starts == Some(1) { 0 } else { MOST_ROUNDS } {
-                if confidence >= 1.0 || !arena.can_afford(confidence == 0.0) {
-                    break;
-                }
-                let (bar, leader) = (leaders[0].standing, &leaders[0].model);
-                let width = arena.width();
-                let starts = arena.make(width, &mut rng, |index, rng| {
-                    let number = round * width + index;
+            let patience = if self.starts == Some(1) { 0 } else { PATIENCE };
+            let rounds = Rounds { width: arena.width(), passes: RACE_PASSES, patience, least: 0 };
+            let (leader, has_moved) =
+                rounds.run(&arena, vec![first.clone()], &mut rng, |number, leader, rng| {
                     if number.is_multiple_of(2) && model.chain.has_effects() {
                         return carrier.vary(leader, SLOPE_SPREAD, rng);
                     }
-                    carrier.vary(
-                        &starter.start(&plain, &plain_blanks, number, rng)?,
-                        SLOPE_SPREAD,
-                        rng,
-                    )
+                    let fresh = starter.start(&plain, &plain_blanks, number, rng)?;
+                    carrier.vary(&fresh, SLOPE_SPREAD, rng)
                 })?;
-                let mut contenders = arena.race(starts, Finish { bar, ..finish })?;
-                let returned =
-                    contenders.iter().filter(|it| it.standing > bar - arena.margin()).count();
-                confidence += if returned == width { RETURN_WORTH } else { PATIENCE.recip() };
-                if contenders[0].standing > bar + arena.margin() {
-                    (confidence, has_moved) = (0.0, true);
-                    leaders = vec![contenders.swap_remove(0)];
-                }
-            }
             // The plain winner has seen more rows than the others, and may hold a regime that they lack.
-            let mut finalists = vec![leaders.swap_remove(0).model];
-            if trial.n_rows() < sample.n_rows() {
-                finalists.truncate(usize::from(has_moved));
-                finalists.push(first);
-            }
-            let tolerance = self
-                .tolerance
-                .filter(|&it| it > 0.0)
-                .unwrap_or(Self::default_tolerance(sample.n_rows() as f64));
-            let passes = POLISHING_PASSES.min(self.max_iterations.saturating_mul(4));
-            let (whole, finish) = (
-                Arena::exact(engine, model, sample, objective),
-                Finish { tolerance, ..Finish::after(passes) },
-            );
-            let mut finalists = whole.race(finalists, finish)?;
-            Ok(finalists.swap_remove(0).model)
+            let finalists = match (trial.n_rows() < sample.n_rows(), has_moved) {
+                (false, _) => vec![leader],
+                (true, true) => vec![leader, first],
+                (true, false) => vec![first],
+            };
+            self.polish(&Arena::exact(engine, model, sample, objective), finalists)
         };
         match climb() {
             Err(Error::Interrupted) => Ok(Found { cancelled: true, ..carried }),

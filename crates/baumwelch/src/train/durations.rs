@@ -1,8 +1,7 @@
 //! The search for a chain with durations.
 //!
-//! A plain chain is searched for first, which is much faster. Its winner is carried over with the laws
-//! that its decoded stays suggest. That races copies with other laws, and fresh starts, since only their
-//! durations may tell some states apart.
+//! The plain winner is carried over with the laws that its decoded stays suggest. Its rivals are copies
+//! with other laws, and fresh starts, since only their durations may tell some states apart.
 
 use rand::{RngExt, SeedableRng};
 use rand_distr::StandardNormal;
@@ -13,6 +12,7 @@ use super::search::population::Finish;
 use super::search::starts::Starter;
 use super::search::strategy::{Found, SearchData, has_labels};
 use super::settings::Training;
+use super::staged::Rounds;
 use crate::data::Dataset;
 use crate::dynamics::{Chain, DurationLaw, Durations, StayCounts};
 use crate::error::{Error, Result};
@@ -23,18 +23,17 @@ use crate::params::{Params, Selector};
 
 /// The mean stay with which the plain search begins, where the moves are given.
 const FIRST_STAY: f64 = 10.0;
-/// The starts in a round, the rounds in a row that may find nothing better, and the most in all.
+/// The rivals in a round, and the rounds in a row that may find nothing better.
 const WIDTH: usize = 4;
 const PATIENCE: usize = 3;
-const MOST_ROUNDS: usize = 24;
 /// A Poisson law cannot widen to take in other stays, so it has many optima and gets more patience.
 const POISSON_PATIENCE: usize = 8;
-/// Where the rows' likeliest states have this posterior on average, the plain fit has settled the states,
-/// and large data get no race.
+/// Where the rows' likeliest states have this posterior on average, the plain fit is sure of them.
 const CERTAIN: f64 = 0.95;
-/// The most passes in a round, and in polishing its winner.
+/// This many stays in a state show its law well.
+const MANY_STAYS: usize = 30;
+/// The most passes in a round.
 const RACE_PASSES: usize = 40;
-const POLISHING_PASSES: usize = 400;
 /// A free law gets hazards until no more than this share of the stays, or half a stay, goes past them.
 const TAIL_SHARE: f64 = 0.01;
 /// The most hazards that it gets, and the most times that it gets more.
@@ -202,57 +201,6 @@ impl Carrier<'_> {
     }
 }
 
-/// The race that follows the plain search.
-struct Race<'a> {
-    carrier: &'a Carrier<'a>,
-    /// The plain model as it was before its search, its blanks and its winner.
-    plain: (&'a Hmm, &'a Freedom),
-    winner: &'a Hmm,
-    trial: &'a Dataset<'a>,
-    /// The rounds in a row that may find nothing better, and the least in all.
-    patience: usize,
-    least_rounds: usize,
-}
-
-impl Race<'_> {
-    /// The best of the `decoded` model and its rivals.
-    fn run(&self, decoded: &Hmm, rng: &mut Rng) -> Result<Hmm> {
-        let Self { carrier, plain: (plain, blanks), winner, trial, .. } = *self;
-        let arena = Arena::exact(carrier.engine, carrier.model, trial, carrier.objective);
-        let finish = Finish { tolerance: arena.margin(), ..Finish::after(RACE_PASSES) };
-        let geometric = carrier.varied(winner, decoded, 0.0, rng)?;
-        let mut best = arena.race(vec![decoded.clone(), geometric], finish)?.swap_remove(0);
-        let starter = Starter::new(carrier.engine, plain, trial, rng);
-        // A fresh start would not know which state is to have which law.
-        let (is_alike, mut idle) = (carrier.laws.iter().all(|law| *law == carrier.laws[0]), 0);
-        for round in 0..MOST_ROUNDS.max(self.least_rounds) {
-            if round >= self.least_rounds && (idle >= self.patience || !arena.can_afford(idle == 0))
-            {
-                break;
-            }
-            let starts = arena.make(WIDTH, rng, |index, rng| {
-                let number = round * WIDTH + index;
-                if is_alike && number % 2 == 1 {
-                    return carrier.varied(
-                        &starter.start(plain, blanks, number / 2, rng)?,
-                        decoded,
-                        1.0,
-                        rng,
-                    );
-                }
-                carrier.varied(winner, decoded, 1.0, rng)
-            })?;
-            let leader =
-                arena.race(starts, Finish { bar: best.standing, ..finish })?.swap_remove(0);
-            idle += 1;
-            if leader.standing > best.standing + arena.margin() {
-                (best, idle) = (leader, 0);
-            }
-        }
-        Ok(best.model)
-    }
-}
-
 impl Training {
     /// [`search`](Self::search), where the chain of `model` has durations.
     pub(super) fn search_durations(
@@ -266,15 +214,9 @@ impl Training {
         let laws = &Vec::from_iter((0..model.n_states()).map(|it| model.chain.duration_law(it)));
         let carrier = &Carrier { engine, model, laws, blanks: self.blanks(model)?, objective };
         let (plain, training) = carrier.plain(self);
-        let plain_objective =
-            Objective::new(&plain, training.update, objective.smoothing.as_ref())?;
-        let mut report = |it: &Progress| match carrier.carry(it.model) {
-            Ok(model) => progress(&Progress { model: &model, ..*it }),
-            Err(_) => Control::Continue,
-        };
-        let data = SearchData { trial, sample, source };
+        let (data, carry) = (SearchData { trial, sample, source }, |it: &Hmm| carrier.carry(it));
         let mut found =
-            training.search(engine, plain.clone(), data, &plain_objective, &mut report)?;
+            training.search_plain(engine, plain.clone(), carry, data, objective, progress)?;
         // Laws go to states by their numbers, which are those of the plain fit.
         let plain_blanks = training.blanks(&plain)?;
         if !has_labels(model, sample) {
@@ -289,25 +231,28 @@ impl Training {
         let (trial, sample) = (&trial.laid_out(), &sample.laid_out());
         let climb = || {
             let mut leader = carrier.decoded(winner, sample)?;
-            let patience = self.patience(carrier, winner, [trial, sample])?;
-            let least_rounds = self.starts.map_or(0, |starts| (starts - 1).div_ceil(WIDTH));
+            let patience = self.patience(carrier, [winner, &leader], [trial, sample])?;
+            let least = self.starts.map_or(0, |starts| (starts - 1).div_ceil(WIDTH));
             // A race would move the emissions that were supplied, and for which nothing was trained.
-            if carried.trained && patience + least_rounds > 0 {
-                let race = Race {
-                    carrier,
-                    plain: (&plain, &plain_blanks),
-                    winner,
-                    trial,
-                    patience,
-                    least_rounds,
+            if carried.trained && patience + least > 0 {
+                let (decoded, rng) = (&leader, &mut Rng::seed_from_u64(self.seed));
+                let first = vec![decoded.clone(), carrier.varied(winner, decoded, 0.0, rng)?];
+                let starter = Starter::new(engine, &plain, trial, rng);
+                // A fresh start would not know which state is to have which law.
+                let is_alike = laws.iter().all(|law| *law == laws[0]);
+                let rival = |number: usize, _: &Hmm, rng: &mut Rng| {
+                    if !is_alike || number.is_multiple_of(2) {
+                        return carrier.varied(winner, decoded, 1.0, rng);
+                    }
+                    let fresh = starter.start(&plain, &plain_blanks, number / 2, rng)?;
+                    carrier.varied(&fresh, decoded, 1.0, rng)
                 };
-                leader = race.run(&leader, &mut Rng::seed_from_u64(self.seed))?;
+                let rounds = Rounds { width: WIDTH, passes: RACE_PASSES, patience, least };
+                let arena = Arena::exact(engine, model, trial, objective);
+                leader = rounds.run(&arena, first, rng, rival)?.0;
             }
-            leader = carrier.widened(
-                leader,
-                sample,
-                POLISHING_PASSES.min(self.max_iterations.saturating_mul(4)),
-            )?;
+            leader =
+                carrier.widened(leader, sample, self.polishing(sample.n_rows()).most_passes)?;
             carrier.blanks.restore(&mut leader, model);
             Ok(leader)
         };
@@ -319,19 +264,29 @@ impl Training {
         }
     }
 
-    /// The rounds in a row that may find nothing better, after this `winner` of the plain search.
+    /// The rounds in a row that may find nothing better, after this `winner` of the plain search and
+    /// the model with its `decoded` stays.
     fn patience(
         &self,
         carrier: &Carrier,
-        winner: &Hmm,
+        [winner, decoded]: [&Hmm; 2],
         [trial, sample]: [&Dataset; 2],
     ) -> Result<usize> {
-        let log_peaks =
-            carrier.engine.likeliest_states_into(winner, trial, &mut vec![0u16; trial.n_rows()])?;
-        let is_settled =
-            (log_peaks / trial.weighted_rows()).exp() > CERTAIN && trial.n_rows() < sample.n_rows();
+        let (engine, rows) = (carrier.engine, trial.n_rows());
+        let mut path = vec![0u16; rows];
+        let log_peaks = engine.likeliest_states_into(winner, trial, &mut path)?;
+        let is_sure = (log_peaks / trial.weighted_rows()).exp() > CERTAIN;
+        if self.starts == Some(1) || is_sure && rows < sample.n_rows() {
+            return Ok(0);
+        }
+        // States that are clear, often seen and well served by their laws leave little for rivals to find.
+        let mut stays = vec![0; carrier.laws.len()];
+        path.chunk_by(|one, other| one == other).for_each(|run| stays[usize::from(run[0])] += 1);
+        let is_settled = is_sure
+            && stays.iter().all(|&stays| stays >= MANY_STAYS)
+            && engine.score(decoded, trial)? > engine.score(winner, trial)?;
         Ok(match carrier.laws.contains(&DurationLaw::Poisson) {
-            _ if is_settled || self.starts == Some(1) => 0,
+            _ if is_settled => 0,
             true => POISSON_PATIENCE,
             false => PATIENCE,
         })

@@ -137,25 +137,8 @@ impl Training {
             let sorts = !is_variational && !has_labels(&model, sample);
             if self.resume.is_none() {
                 let data = SearchData { trial: &trial, sample, source: &mut source };
-                let training = self.for_search(&model, trial.n_rows());
-                Found { model, trained, cancelled } = match is_variational {
-                    true => {
-                        self.search_variational(engine, &model, data, &objective, &mut progress)?
-                    }
-                    false if model.chain.time.is_some() => {
-                        training.search_in_time(engine, &model, data, &objective, &mut progress)?
-                    }
-                    false if model.chain.durations.is_some() => training.search_durations(
-                        engine,
-                        &model,
-                        data,
-                        &objective,
-                        &mut progress,
-                    )?,
-                    false if !model.chain.is_plain() || model.memory() > 0 => training
-                        .search_and_carry(engine, &model, data, &objective, &mut progress)?,
-                    false => training.search(engine, model, data, &objective, &mut progress)?,
-                };
+                Found { model, trained, cancelled } =
+                    self.search_by_kind(engine, model, data, &objective, &mut progress)?;
                 if sorts {
                     model.sort_states(&blanks);
                 }
@@ -194,6 +177,31 @@ impl Training {
             fit.renumber(&order);
         }
         Ok(fit)
+    }
+
+    /// The search that suits this kind of model.
+    fn search_by_kind(
+        &self,
+        engine: &Engine,
+        model: Hmm,
+        SearchData { trial, sample, source }: SearchData,
+        objective: &Objective,
+        progress: &mut dyn FnMut(&Progress) -> Control,
+    ) -> Result<Found> {
+        let data = SearchData { trial, sample, source };
+        if model.variational.is_some() {
+            return self.search_variational(engine, &model, data, objective, progress);
+        }
+        let training = self.for_search(&model, data.trial.n_rows());
+        if model.chain.time.is_some() {
+            training.search_in_time(engine, &model, data, objective, progress)
+        } else if model.chain.durations.is_some() {
+            training.search_durations(engine, &model, data, objective, progress)
+        } else if !model.chain.is_plain() || model.memory() > 0 {
+            training.search_and_carry(engine, &model, data, objective, progress)
+        } else {
+            training.search(engine, model, data, objective, progress)
+        }
     }
 
     /// The one training loop. Cancelling counts as an interruption.

@@ -15,6 +15,7 @@ mod search;
 mod select;
 mod settings;
 mod source;
+mod staged;
 mod stretches;
 mod subsample;
 mod timed;

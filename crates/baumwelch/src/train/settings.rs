@@ -41,7 +41,7 @@ pub struct Training {
     /// that have none. A fit from a supplied start never does.
     pub smoothing: bool,
     /// Whether iterations may extrapolate. The objective still never falls. They always may for
-    /// a chain with covariates or in continuous time.
+    /// a chain with covariates or durations, or in continuous time.
     pub accelerate: bool,
     /// Whether to spend a last pass on the returned model's entry in the history.
     pub score_last: bool,

@@ -14,6 +14,7 @@ use super::search::population::{Contender, Finish};
 use super::search::starts::Starter;
 use super::search::strategy::{Found, SearchData};
 use super::settings::Training;
+use super::staged::{MOST_ROUNDS, SOFTENING};
 use crate::data::Dataset;
 use crate::dynamics::Time;
 use crate::emission::Emission;
@@ -24,16 +25,12 @@ use crate::matrix::Matrix;
 use crate::model::{Freedom, Hmm, Objective};
 use crate::params::Selector;
 
-/// The share of a distribution that a start spreads evenly, so that EM can revive any outcome.
-const SOFTENING: f64 = 0.02;
 /// The least and the most jumps out of a state that a start expects in a usual gap.
 const JUMPS: [f64; 2] = [1e-6, 3.0];
 /// The fruitless rounds that end a search whose starts disagree, without and with distinct states.
 const PATIENCE: [f64; 2] = [3.0, 12.0];
-const MOST_ROUNDS: usize = 32;
-/// The most passes in a round, and in polishing its winner.
+/// The most passes in a round.
 const RACE_PASSES: usize = 60;
-const POLISHING_PASSES: usize = 400;
 
 /// The selectors for a model with a plain chain.
 fn of_transitions(selectors: &[Selector]) -> Vec<Selector> {
@@ -190,11 +187,10 @@ impl Training {
         let mut found = if is_distinct {
             Found { model: starts.start(0, None, &mut rng)?, trained: false, cancelled: false }
         } else {
-            let objective = Objective::new(plain, self.update, objective.smoothing.as_ref())?;
-            let mut report =
-                |it: &Progress| progress(&Progress { model: &starts.carry(it.model), ..*it });
-            let data = SearchData { trial, sample, source };
-            let found = training.search(engine, plain.clone(), data, &objective, &mut report)?;
+            let (data, carry) =
+                (SearchData { trial, sample, source }, |it: &Hmm| Ok(starts.carry(it)));
+            let found =
+                training.search_plain(engine, plain.clone(), carry, data, objective, progress)?;
             Found { model: starts.carry(&found.model), ..found }
         };
         let arena = Arena::exact(engine, model, laid_out, objective);
@@ -263,15 +259,9 @@ impl Training {
                 (has_moved && !is_distinct && trial.n_rows() < sample.n_rows())
                     .then(|| first.clone()),
             );
-            let tolerance = self.tolerance.filter(|&it| it > 0.0);
-            let tolerance = tolerance.unwrap_or(Self::default_tolerance(sample.n_rows() as f64));
-            let passes = POLISHING_PASSES.min(self.max_iterations.saturating_mul(4));
-            let (sample, finish) =
-                (&sample.laid_out(), Finish { tolerance, ..Finish::after(passes) });
-            found.model = Arena::exact(engine, model, sample, objective)
-                .race(finalists, finish)?
-                .swap_remove(0)
-                .model;
+            let sample = &sample.laid_out();
+            found.model =
+                self.polish(&Arena::exact(engine, model, sample, objective), finalists)?;
             Ok(())
         };
         match climb() {

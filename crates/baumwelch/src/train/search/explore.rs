@@ -239,8 +239,8 @@ impl Search<'_> {
     }
 
     /// Trains the leader on, with acceleration, until a pass gains half the `tolerance` or less.
-    pub fn polish(&mut self, arena: &Arena, tolerance: f64, most_passes: usize) -> Result<()> {
-        let finish = Finish { horizon: 0.5, tolerance, ..Finish::after(most_passes) };
+    pub fn polish(&mut self, arena: &Arena, finish: Finish) -> Result<()> {
+        let finish = Finish { horizon: 0.5, ..finish };
         self.record.leaders = arena.race(vec![self.record.leaders[0].model.clone()], finish)?;
         Ok(())
     }

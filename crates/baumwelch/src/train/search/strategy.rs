@@ -9,6 +9,7 @@ use rand::SeedableRng;
 
 use super::arena::Arena;
 use super::explore::{Outcome, Record, Search};
+use super::population::Finish;
 use super::rare::add_rare_regimes;
 use super::starts::{Recipe, Starter};
 use crate::data::{Dataset, Support};
@@ -23,8 +24,10 @@ use crate::train::settings::Training;
 use crate::train::source::Source;
 use crate::train::subsample::Subsample;
 
-/// The most passes that the winner gets before the iterations that are counted.
+/// The most passes that the winner gets before the iterations that are counted: in all, and for each
+/// of those that is allowed.
 const POLISHING_PASSES: usize = 400;
+const PASSES_PER_ITERATION: usize = 4;
 /// A fit that is allowed fewer iterations than this gets that much less of a search.
 const FULL_EFFORT_ITERATIONS: f64 = 20.0;
 /// From this many states, the winner is revived; and from this many, starts that disagree may all
@@ -160,10 +163,7 @@ impl Training {
         if is_free && model.n_states() >= MANY_STATES {
             search.revive(whole)?;
         }
-        let tolerance = self.tolerance.filter(|&it| it > 0.0);
-        let tolerance = tolerance.unwrap_or(Self::default_tolerance(rows as f64));
-        let passes = POLISHING_PASSES.min(self.max_iterations.saturating_mul(4));
-        search.polish(whole, tolerance, passes)?;
+        search.polish(whole, self.polishing(rows))?;
 
         let is_partial =
             trial.data.n_rows() < rows || self.trial_sample(model).may_be_partial(rows);
@@ -174,10 +174,18 @@ impl Training {
                 add_rare_regimes(trial, search.objective, leader, source, &mut search.rng)?;
             // Polishing on a part of the data could lose the new regime again.
             if changed && !is_sampled {
-                search.polish(whole, tolerance, passes)?;
+                search.polish(whole, self.polishing(rows))?;
             }
         }
         Ok(())
+    }
+
+    /// When the polishing of a winner on this many `rows` ends.
+    pub(crate) fn polishing(&self, rows: usize) -> Finish {
+        let tolerance = self.tolerance.filter(|&it| it > 0.0);
+        let tolerance = tolerance.unwrap_or(Self::default_tolerance(rows as f64));
+        let passes = POLISHING_PASSES.min(self.max_iterations.saturating_mul(PASSES_PER_ITERATION));
+        Finish { tolerance, ..Finish::after(passes) }
     }
 
     /// One start from clusters of the rows, with no search and no iterations.
