@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 use super::by_row::{ByRow, RowScratch, RowsAt, WeightsByRow};
-use crate::math::{Lanes, add, reserve, scalars_mut, total};
+use crate::math::{Lanes, total};
 use crate::matrix::Matrix;
 
 /// A *history* is a number whose digits are a row's state, which is the highest, and `memory` earlier
@@ -30,6 +30,12 @@ impl Histories {
         Self { memory: self.memory - memory, ..self }.run()
     }
 
+    /// The present state of a history.
+    #[inline]
+    pub fn state(self, history: usize) -> usize {
+        if self.memory == 0 { history } else { history / self.run() }
+    }
+
     /// The histories that can come just before this one. With no memory, those are all the states.
     pub fn origins(self, history: usize) -> Range<usize> {
         let first = history % self.run() * self.states;
@@ -37,7 +43,7 @@ impl Histories {
     }
 
     /// Each move between histories, and then the same move between states, as `[from, to]`.
-    fn moves(self) -> impl Iterator<Item = ([usize; 2], [usize; 2])> {
+    pub fn moves(self) -> impl Iterator<Item = ([usize; 2], [usize; 2])> {
         let (states, run) = (self.states, self.run());
         let from = move |from| {
             (0..states).map(move |to| ([from, to * run + from / states], [from / run, to]))
@@ -104,52 +110,33 @@ impl Histories {
         counts
     }
 
-    /// The weights of histories, where those of the states differ by row.
+    /// The weights by row with a start for each history. The moves stay those between states.
     pub fn by_row(self, of_states: ByRow) -> ByRow {
         if self.memory == 0 {
             return of_states;
         }
-        let (ByRow { start, moves, n_sums }, states, count) =
-            (of_states, self.states, self.count());
-        let start = start.map(|of_states| {
-            let places = (0..states).map(|state| [state * self.run(), state]).collect();
-            Box::new(Placed { of_states, places, sizes: [count, states] }) as _
-        });
-        let moves = moves.map(|of_states| {
-            let places =
-                self.moves().map(|([from, to], [i, j])| [from * count + to, i * states + j]);
-            let sizes = [count * count, states * states];
-            Box::new(Placed { of_states, places: places.collect(), sizes }) as _
-        });
-        ByRow { start, moves, n_sums }
+        let widened = |of_states| Box::new(Starts { of_states, histories: self }) as _;
+        ByRow { start: of_states.start.map(widened), ..of_states }
     }
 }
 
-/// The weights of states, each copied to its places among those of histories.
-struct Placed<'a> {
+/// The start weights of states, as those of their first histories.
+struct Starts<'a> {
     of_states: Box<dyn WeightsByRow + 'a>,
-    /// For histories and then for states: each possible weight's place in a step, and a step's length.
-    places: Vec<[usize; 2]>,
-    sizes: [usize; 2],
+    histories: Histories,
 }
 
-impl WeightsByRow for Placed<'_> {
+impl WeightsByRow for Starts<'_> {
     fn cost(&self) -> usize {
-        self.of_states.cost() + self.sizes[0]
+        self.of_states.cost() + self.histories.count()
     }
 
     fn fill(&self, at: RowsAt, in_logs: bool, out: &mut [Lanes], scratch: &mut RowScratch) {
-        let ([wide, narrow], mut buffer) = (self.sizes, Vec::new());
-        let own = reserve(&mut buffer, at.steps.len() * narrow);
-        self.of_states.fill(at, in_logs, own, scratch);
-        for (out, own) in out.chunks_exact_mut(wide).zip(own.chunks_exact(narrow)) {
-            // Nearly every move is impossible. A constant 0 compiles to `memset`, which is the fastest.
-            match in_logs {
-                true => scalars_mut(out).fill(f64::NEG_INFINITY),
-                false => scalars_mut(out).fill(0.0),
-            }
-            self.places.iter().for_each(|&[to, from]| out[to] = own[from]);
-        }
+        let run = self.histories.run();
+        let mut own = vec![Lanes::ZERO; out.len() / run];
+        self.of_states.fill(at, in_logs, &mut own, scratch);
+        out.fill(Lanes::splat(if in_logs { f64::NEG_INFINITY } else { 0.0 }));
+        out.iter_mut().step_by(run).zip(own).for_each(|(out, own)| *out = own);
     }
 
     fn accumulate(
@@ -160,17 +147,7 @@ impl WeightsByRow for Placed<'_> {
         sums: &mut [f64],
         scratch: &mut RowScratch,
     ) {
-        let [wide, narrow] = self.sizes;
-        let [mut own_weights, mut own_counts] =
-            [0; 2].map(|_| vec![Lanes::ZERO; at.steps.len() * narrow]);
-        for step in 0..at.steps.len() {
-            for [from, to] in
-                self.places.iter().map(|it| [step * wide + it[0], step * narrow + it[1]])
-            {
-                own_weights[to] = weights[from];
-                add(&mut own_counts[to].0, &counts[from].0);
-            }
-        }
-        self.of_states.accumulate(at, &own_weights, &own_counts, sums, scratch);
+        let own = |all: &[Lanes]| Vec::from_iter(all.iter().copied().step_by(self.histories.run()));
+        self.of_states.accumulate(at, &own(weights), &own(counts), sums, scratch);
     }
 }

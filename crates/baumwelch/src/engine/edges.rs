@@ -4,31 +4,64 @@ use super::direction::Direction;
 use crate::math::*;
 use crate::matrix::Matrix;
 
-/// The non-zero entries of a matrix, grouped by the output that they feed.
+/// The possible moves between some states, grouped by the output that they feed.
 pub(crate) struct Edges<W = f64> {
     ends: Vec<usize>,
     /// `(input, weight)`, inputs ascending within each output.
     edges: Vec<(usize, W)>,
 }
 
-impl<W> Edges<W> {
-    /// Going forward each column of `matrix` feeds one output, and going backward each row.
-    pub fn new(matrix: &Matrix, direction: Direction, weight: impl Fn(f64) -> W) -> Self {
-        let mut feeding = Vec::from_iter((0..matrix.n_rows()).map(|_| Vec::new()));
-        for (from, row) in matrix.rows().enumerate() {
-            for (to, &probability) in row.iter().enumerate().filter(|(_, it)| **it > 0.0) {
-                let (input, output) =
-                    if direction == Direction::Forward { (from, to) } else { (to, from) };
-                feeding[output].push((input, weight(probability)));
-            }
+impl<W: Copy> Edges<W> {
+    /// Each move is `([from, to], weight)`. Going forward it feeds `to`, and going backward `from`.
+    pub fn new(
+        states: usize,
+        direction: Direction,
+        moves: impl Iterator<Item = ([usize; 2], W)>,
+    ) -> Self {
+        let mut feeding = vec![Vec::new(); states];
+        for ([from, to], weight) in moves {
+            let (input, output) =
+                if direction == Direction::Forward { (from, to) } else { (to, from) };
+            feeding[output].push((input, weight));
         }
-        Self::of_outputs(feeding)
-    }
-
-    fn of_outputs(feeding: Vec<Vec<(usize, W)>>) -> Self {
         let mut ends = vec![0];
         feeding.iter().for_each(|edges| ends.push(ends[ends.len() - 1] + edges.len()));
-        Self { ends, edges: feeding.into_iter().flatten().collect() }
+        Self { ends, edges: feeding.concat() }
+    }
+
+    /// The non-zero entries of a matrix.
+    pub fn of_matrix(matrix: &Matrix, direction: Direction, weight: impl Fn(f64) -> W) -> Self {
+        let (states, entries) = (matrix.n_rows(), matrix.values().iter().enumerate());
+        let moves = entries
+            .filter(|(_, it)| **it > 0.0)
+            .map(|(at, &it)| ([at / states, at % states], weight(it)));
+        Self::new(states, direction, moves)
+    }
+
+    pub fn n_states(&self) -> usize {
+        self.ends.len() - 1
+    }
+
+    /// Of these forward edges, those that a path from `origin` can take.
+    pub fn after(&self, origin: usize) -> Self {
+        let mut reached = vec![false; self.n_states()];
+        reached[origin] = true;
+        loop {
+            let Some(([_, next], _)) =
+                self.iter().find(|&([from, to], _)| reached[from] && !reached[to])
+            else {
+                let taken = self.iter().filter(|&([from, _], _)| reached[from]);
+                return Self::new(reached.len(), Direction::Forward, taken);
+            };
+            reached[next] = true;
+        }
+    }
+
+    /// Each as `([input, output], weight)`, by output.
+    fn iter(&self) -> impl Iterator<Item = ([usize; 2], W)> {
+        (0..self.n_states()).flat_map(|output| {
+            self.feeding(output).iter().map(move |&(input, weight)| ([input, output], weight))
+        })
     }
 
     #[inline(always)]
@@ -36,36 +69,29 @@ impl<W> Edges<W> {
         &self.edges[self.ends[output]..self.ends[output + 1]]
     }
 
-    #[inline(always)]
-    fn outputs(&self) -> impl Iterator<Item = &[(usize, W)]> {
-        self.ends.windows(2).map(|ends| &self.edges[ends[0]..ends[1]])
-    }
-
-    /// Adds to each edge's sum, in order, the total of `term(step, output, input, weight)` over
-    /// these steps and all lanes. `term` is also given the total so far, and returns the new one.
+    /// Adds to each edge's sum, in order, a total over these steps and all lanes.
+    /// `add(total, step, output, edge)` gives the total with one more step.
     #[inline(always)]
     pub fn add_up<S: Simd>(
         &self,
         simd: S,
         steps: usize,
         sums: &mut [f64],
-        term: impl Fn(Vector<S>, usize, usize, &(usize, W)) -> Vector<S>,
+        add: impl Fn(Vector<S>, usize, usize, &(usize, W)) -> Vector<S>,
     ) {
         let mut sums = sums.iter_mut();
-        for (output, edges) in self.outputs().enumerate() {
-            for (edge, sum) in edges.iter().zip(&mut sums) {
+        for output in 0..self.n_states() {
+            for (edge, sum) in self.feeding(output).iter().zip(&mut sums) {
                 let mut total = splat(simd, 0.0);
                 for step in 0..steps {
-                    total = term(total, step, output, edge);
+                    total = add(total, step, output, edge);
                 }
                 *sum += total.reduce_sum();
             }
         }
     }
-}
 
-impl Edges {
-    /// `output[j] = initial ⊕ ⨁ input[i] ⊗ weight`, in every lane.
+    /// `output[j] = initial ⊕ ⨁ input[i] ⊗ read(weight)`, in every lane.
     #[inline(always)]
     pub fn apply<S: Simd, P: Product>(
         &self,
@@ -73,50 +99,34 @@ impl Edges {
         initial: f64,
         input: &[Lanes],
         output: &mut [Lanes],
+        read: impl Fn(W) -> Vector<S>,
     ) {
-        for (edges, output) in self.outputs().zip(output) {
+        for (ends, output) in self.ends.windows(2).zip(output) {
             let mut sum = splat(simd, initial);
-            for &(from, weight) in edges {
-                sum = P::step(sum, input[from].load(simd), splat(simd, weight));
+            for &(from, weight) in &self.edges[ends[0]..ends[1]] {
+                sum = P::step(sum, input[from].load(simd), read(weight));
             }
             output.store(sum);
         }
     }
-}
 
-impl Edges<[f64; 2]> {
-    /// Those that a path from `origin` can take.
-    pub fn after(&self, origin: usize) -> Self {
-        let mut reached = vec![false; self.ends.len() - 1];
-        reached[origin] = true;
-        while let Some((next, _)) = self.outputs().enumerate().find(|(output, edges)| {
-            !reached[*output] && edges.iter().any(|&(input, _)| reached[input])
-        }) {
-            reached[next] = true;
-        }
-        let taken = |edges: &[_]| {
-            edges.iter().copied().filter(|&(input, _): &(usize, _)| reached[input]).collect()
-        };
-        Self::of_outputs(self.outputs().map(taken).collect())
-    }
-
-    /// Passes `visit` each output of the product in extended arithmetic, with its index.
+    /// The same in extended arithmetic. It passes `visit` each output with its index.
     #[inline(always)]
-    pub fn apply<S: Simd>(
+    pub fn apply_extended<S: Simd>(
         &self,
         simd: S,
         input: &[Pair],
         mut visit: impl FnMut(usize, Extended<S>),
+        read: impl Fn(W) -> Extended<S>,
     ) {
         for (output, ends) in self.ends[..input.len() + 1].windows(2).enumerate() {
-            let Some(((from, weight), others)) = self.edges[ends[0]..ends[1]].split_first() else {
+            let Some((&(from, weight), others)) = self.edges[ends[0]..ends[1]].split_first() else {
                 visit(output, Extended::zero(simd));
                 continue;
             };
-            let mut sum = Extended::load(simd, &input[*from]).times(Extended::splat(simd, *weight));
+            let mut sum = Extended::load(simd, &input[from]).times(read(weight));
             for &(from, weight) in others {
-                let term = Extended::load(simd, &input[from]).times(Extended::splat(simd, weight));
-                sum = sum.plus(simd, term);
+                sum = sum.plus(simd, Extended::load(simd, &input[from]).times(read(weight)));
             }
             visit(output, sum);
         }

@@ -31,6 +31,7 @@ pub(crate) struct Problem<'a> {
     /// `None` is 1 in every state.
     pub end: Option<Vec<f64>>,
     /// Any start and transitions that take the place of those, with zeros in the same places.
+    /// Its moves are between present states.
     pub by_row: ByRow<'a>,
     /// The law of each state's stays, which the transitions end; none if every row ends with a move.
     pub stays: Vec<StayTable>,

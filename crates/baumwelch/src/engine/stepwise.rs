@@ -38,6 +38,7 @@ pub(crate) struct Block {
     /// `[row][state]`
     log_likelihoods: Vec<f64>,
     /// `[row / 8][from][to]`: the logarithms of the moves into each row, where those differ by row.
+    /// They are between the model's states.
     log_moves: Vec<Lanes>,
     /// The moves into one row.
     moves: Vec<f64>,
@@ -55,7 +56,9 @@ impl<'a> Stepwise<'a> {
     pub fn with_moves(problem: &'a Problem<'a>, moves: Moves) -> Self {
         let (states, likelihoods) = (moves.owners.len(), Likelihoods::in_logs(problem));
         let block_rows = match problem.by_row.moves {
-            Some(_) => (MOST_MOVES / (states * states)).clamp(1, ROW_BLOCK).next_multiple_of(LANES),
+            Some(_) => (MOST_MOVES / problem.histories.states.pow(2))
+                .clamp(1, ROW_BLOCK)
+                .next_multiple_of(LANES),
             None => ROW_BLOCK,
         };
         let constants = likelihoods.constants();
@@ -84,7 +87,7 @@ impl<'a> Stepwise<'a> {
         if let Some(moves) = &self.problem.by_row.moves {
             let (lanes, steps) = (LaneRows::consecutive(rows.clone()), rows.len().div_ceil(LANES));
             let at = RowsAt { isa: self.problem.engine.isa(), rows: &lanes, steps: 0..steps };
-            let out = reserve(&mut block.log_moves, steps * self.states * self.states);
+            let out = reserve(&mut block.log_moves, steps * self.problem.histories.states.pow(2));
             moves.fill(at, true, out, &mut block.scratch);
         }
         block.rows = rows;
@@ -131,15 +134,13 @@ impl<'a> Stepwise<'a> {
         self.problem.end.as_ref().map_or(0.0, |end| end[state].ln())
     }
 
-    /// The logarithm of a move into a loaded row, if the moves differ by row.
+    /// The logarithm of a possible move into a loaded row, if the moves differ by row.
     #[inline]
     pub fn own_log_move(&self, block: &Block, row: usize, from: usize, to: usize) -> Option<f64> {
         self.problem.by_row.moves.as_ref()?;
-        let place = row - block.rows.start;
-        Some(
-            block.log_moves[(place / LANES * self.states + from) * self.states + to].0
-                [place % LANES],
-        )
+        let (place, histories) = (row - block.rows.start, self.problem.histories);
+        let (states, [from, to]) = (histories.states, [from, to].map(|it| histories.state(it)));
+        Some(block.log_moves[(place / LANES * states + from) * states + to].0[place % LANES])
     }
 
     /// Carries `weights` across the move into a loaded row: forward from the row before, or back to it.

@@ -58,7 +58,9 @@ impl<'a> Transitions<'a> {
         self.moves[direction].get_or_init(|| {
             let states = self.matrix.n_rows();
             if self.is_sparse() {
-                Moves::Sparse(Edges::new(self.matrix, direction, |it| self.arithmetic.weight(it)))
+                Moves::Sparse(Edges::of_matrix(self.matrix, direction, |it| {
+                    self.arithmetic.weight(it)
+                }))
             } else {
                 Moves::Dense(Panels::from_fn(states, states, self.weights(direction)))
             }
@@ -67,7 +69,7 @@ impl<'a> Transitions<'a> {
 
     /// What extended arithmetic has in place of [`moves`](Self::moves).
     pub fn extended(&self, direction: Direction) -> &Edges<[f64; 2]> {
-        self.extended[direction].get_or_init(|| Edges::new(self.matrix, direction, split))
+        self.extended[direction].get_or_init(|| Edges::of_matrix(self.matrix, direction, split))
     }
 
     /// The forward edges that a path from `origin` can take.

@@ -1,10 +1,10 @@
 //! Chains that do not forget, and data that drive scaled arithmetic out of range.
 
-use baumwelch::emission::Categorical;
-use baumwelch::{Chain, Engine, Hmm, Matrix, Params};
+use baumwelch::emission::{Categorical, LogLikelihoods};
+use baumwelch::{Chain, Dataset, Engine, Hmm, Matrix, Observations, Params};
 
 use crate::cases::*;
-use crate::oracle::check;
+use crate::oracle::{assert_close, check};
 
 /// Both a few long sequences, which are cut, and many, which are not.
 fn check_shapes(name: &str, model: &Hmm) {
@@ -27,6 +27,36 @@ fn left_to_right() {
         let shape = |from, to| if to == from { 1.0 } else { 0.003 * f64::from(to == from + 1) };
         check_shapes("left to right", &from_state_zero(model(states, 4, 4.0, 4, shape)));
     }
+}
+
+#[test]
+fn one_way_through_states_in_any_order_on_data_that_go_back_and_forth() {
+    for (states, contrast) in [(2, 1.0), (4, 2.0), (7, 5.0)] {
+        let rank = |state: usize| (3 * state + 1) % states;
+        let wandering = model(states, 4, contrast, 14, sticky(states, 0.002));
+        let onward =
+            |from, to| wandering.chain.transitions[from][to] * f64::from(rank(to) >= rank(from));
+        let chain = Chain::new(wandering.chain.start.clone(), stochastic(states, states, onward));
+        let data = dataset(emitted(&wandering, 60_000, 15), &[40, 59_000, 960]);
+        check("one way", &Hmm { chain, ..wandering.clone() }, &data);
+    }
+}
+
+#[test]
+fn rows_after_an_astronomical_outlier_keep_their_digits() {
+    let transitions =
+        Matrix::from_rows(&[[0.9, 0.1, 0.0], [0.2, 0.8, 0.0], [0.1, 0.1, 0.8]]).unwrap();
+    let chain = Chain::new(vec![0.5, 0.5, 0.0], transitions);
+    let model = Hmm::new(chain, LogLikelihoods { states: 3 }).unwrap();
+    // At the second row only the unreachable state does well, and state 1 far outdoes state 0.
+    let posteriors = |depth: f64| {
+        let usual = |row: usize| [-0.3 * (row % 3) as f64, -0.4, -1.0];
+        let logs =
+            (0..12).flat_map(|row| if row == 1 { [-2.0 * depth, -depth, 0.0] } else { usual(row) });
+        let data = Dataset::new(Observations::reals(Vec::from_iter(logs), 3).unwrap()).unwrap();
+        Engine::new().posteriors(&model, &data).unwrap().into_values()
+    };
+    assert_close("posteriors", &posteriors(1e30), &posteriors(2000.0));
 }
 
 #[test]

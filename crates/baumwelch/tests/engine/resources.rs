@@ -12,11 +12,11 @@ fn every_thread_count_gives_the_same_bits() {
         dense(4, 4, 0),
         dense(17, 4, 1),
         model(3, 4, 0.01, 2, sticky(3, 1e-6)),
+        model(3, 4, 3.0, 5, left_to_right),
         model(12, 4, 3.0, 3, left_to_right),
     ];
-    for (model, lengths) in
-        models.iter().flat_map(|model| [(model, &[120_000][..]), (model, &many)])
-    {
+    let shapes = [&[120_000][..], &many, &[30, 70_000, 500, 50_000, 9]];
+    for (model, lengths) in models.iter().flat_map(|model| shapes.map(|lengths| (model, lengths))) {
         let data = noise(4, lengths, 4);
         let answers = |threads| {
             let engine = Engine::new().with_threads(threads);

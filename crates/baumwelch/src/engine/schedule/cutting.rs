@@ -93,9 +93,10 @@ impl Cutting {
         if lanes_are_busy || one_sweep_is_all {
             return Ok(uncut);
         }
+        let seams = states * (4 + if uses_transfers(kernel) { states } else { 0 });
         let window = window.filter(|_| costs.fills_lanes);
         let groups =
-            window.map_or(tasks, |it| groups_within(it, steps, states).next_multiple_of(tasks));
+            window.map_or(tasks, |it| groups_within(it, steps, seams).next_multiple_of(tasks));
         Ok(Self { length: length_for(sequences, groups), tasks, memory })
     }
 
@@ -115,7 +116,7 @@ impl Cutting {
         // Where warming up costs less than a second forward pass, each piece fits one window.
         let groups =
             window.filter(|window| 2 * window >= 3 * warm_up).map_or(long_groups, |window| {
-                groups_within(window, steps, states).next_multiple_of(long_groups)
+                groups_within(window, steps, 4 * states).next_multiple_of(long_groups)
             });
         // A task's first group has no exits to start from, so it should have a few more.
         let few_sequences = sequences.len() < LANES * long_groups;
@@ -137,9 +138,10 @@ impl Cutting {
     }
 }
 
-/// The groups at which each fits a `window`, as far as there is memory for their seams.
-fn groups_within(window: usize, steps: usize, states: usize) -> usize {
-    steps.div_ceil(window).min(MAX_SEAM_VALUES / (LANES * (4 * states + VALUES_PER_PIECE)))
+/// The groups at which each fits a `window`, as far as there is memory for this many numbers at the
+/// seams of each piece.
+fn groups_within(window: usize, steps: usize, seams: usize) -> usize {
+    steps.div_ceil(window).min(MAX_SEAM_VALUES / (LANES * (seams + VALUES_PER_PIECE)))
 }
 
 /// The largest power of two, 1 at least, that is not above `count`. It shares out evenly.

@@ -78,7 +78,7 @@ impl<'a> MarkKernels<'a> {
             Method::Patterns(patterns) => patterns.fill(isa, source, (rows, steps), out),
             Method::Sparse(sparse) => sparse.fill(isa, source, (rows, steps), out, scratch),
         }
-        // In scaled likelihoods, an impossible row sends the pass on to logarithms.
+        // In scaled likelihoods, an impossible row sends the pass on to extended arithmetic.
         if let Some(log) = marks.ln_impossible.filter(|_| !self.scaled) {
             raise_impossible(isa, log, marks.n_states(), out);
         }

@@ -1,20 +1,22 @@
 //! The lane kernel where the start or the transitions differ from row to row.
 //!
 //! The matrices of a chunk are computed with its likelihoods and kept as long, so memory is that of
-//! a window. A block of them is `[step][from][to]`, each step with the moves into it.
+//! a window. A block of them is `[step][from][to]`, each step with the moves into it. They are
+//! between the model's states, so histories share their entries.
 
 use std::cell::Cell;
 use std::ops::Range;
 
-use super::extended::Propagate;
 use super::group::Group;
 use super::kernel::LaneKernel;
-use super::scaled::{Multiply, advance_steps, backward_steps, with_pending};
+use super::matrices::{ByEdges, Dense};
+use super::scaled::{advance_steps, backward_steps, with_pending};
 use super::state::{Block, RecursionState};
 use super::{extended, max_plus, scaled};
 use crate::dynamics::{RowScratch, RowsAt};
 use crate::engine::arithmetic::{Arithmetic, NEGLIGIBLE, UNIT};
 use crate::engine::direction::Direction;
+use crate::engine::edges::Edges;
 use crate::engine::kernels::tally::Tally;
 use crate::engine::transitions::extended_count;
 use crate::exec::{Recycled, Reusable, dispatch};
@@ -30,93 +32,51 @@ struct Buffers {
 
 impl Reusable for Buffers {}
 
-/// A block of matrices, of which each product uses up one. A `FORWARD` product feeds the states that
-/// moves lead to, and the matrices go from the last to the first if `REVERSED`.
-struct Matrices<'a, const FORWARD: bool, const REVERSED: bool>(Cell<&'a [Lanes]>);
-
-impl<'a, const FORWARD: bool, const REVERSED: bool> Matrices<'a, FORWARD, REVERSED> {
-    /// The weight by which an input feeds an output in the next matrix.
-    #[inline(always)]
-    fn next<S: Simd>(&self, simd: S, states: usize) -> impl Fn(usize, usize) -> Vector<S> {
-        let (left, size) = (self.0.get(), states * states);
-        let (first, last) = left.split_at(if REVERSED { left.len() - size } else { size });
-        let (matrix, rest) = if REVERSED { (&last[..size], first) } else { (first, last) };
-        self.0.set(rest);
-        #[inline(always)]
-        move |input, output| {
-            matrix[if FORWARD { input * states + output } else { output * states + input }]
-                .load(simd)
-        }
-    }
-}
-
-/// The matrices hold logarithms.
-impl<const FORWARD: bool, const REVERSED: bool> Propagate for Matrices<'_, FORWARD, REVERSED> {
-    #[inline(always)]
-    fn propagate<S: Simd>(
-        &self,
-        simd: S,
-        input: &[Pair],
-        mut visit: impl FnMut(usize, Extended<S>),
-    ) {
-        let log = self.next(simd, input.len());
-        for to in 0..input.len() {
-            let mut sum = Extended::zero(simd);
-            for (from, input) in input.iter().enumerate() {
-                let weight = Extended::from_log(simd, log(from, to));
-                sum = sum.plus(simd, Extended::load(simd, input).times(weight));
-            }
-            visit(to, sum);
-        }
-    }
-}
-
-impl<const FORWARD: bool, const REVERSED: bool> Multiply for Matrices<'_, FORWARD, REVERSED> {
-    #[inline(always)]
-    fn multiply<S: Simd, P: Product>(
-        &self,
-        simd: S,
-        initial: f64,
-        input: &[Lanes],
-        output: &mut [Lanes],
-    ) {
-        let (states, weight) = (output.len(), self.next(simd, output.len()));
-        for (to, output) in output.iter_mut().enumerate() {
-            let mut sum = splat(simd, initial);
-            for (from, input) in input[..states].iter().enumerate() {
-                sum = P::step(sum, input.load(simd), weight(from, to));
-            }
-            output.store(sum);
-        }
-    }
-}
-
-/// Writes the `count` of each move at each step, given the entries of `behind` and `ahead` at its ends
-/// and its entry in the step's matrix, and adds it to the move's total.
+/// Adds the `count` of each move at each step to that of its entry in the step's matrix, and to the
+/// move's total. `count` gets the weights of `behind` and `ahead` at the move's ends, and that entry.
 #[inline(always)]
 fn count_each<S: Simd, Weight>(
     simd: S,
-    states: usize,
+    (forward, states): (&Edges<usize>, usize),
     [behind, ahead]: [&[Weight]; 2],
-    matrices: &[Lanes],
+    (matrices, size): (&[Lanes], usize),
     (counts, totals): (&mut [Lanes], &mut [f64]),
     count: impl Fn([&Weight; 2], Vector<S>) -> Vector<S>,
 ) {
-    for from in 0..states {
-        for to in 0..states {
-            let (mut total, entry, size) = (splat(simd, 0.0), from * states + to, states * states);
+    counts.fill(Lanes::ZERO);
+    for to in 0..states {
+        for &(from, entry) in forward.feeding(to) {
+            let mut total = splat(simd, 0.0);
             let ends = behind.chunks_exact(states).zip(ahead.chunks_exact(states));
             let entries = matrices.chunks_exact(size).zip(counts.chunks_exact_mut(size));
             for ((behind, ahead), (matrix, counts)) in ends.zip(entries) {
-                counts[entry].store(count([&behind[from], &ahead[to]], matrix[entry].load(simd)));
-                total += counts[entry].load(simd);
+                let count = count([&behind[from], &ahead[to]], matrix[entry].load(simd));
+                counts[entry].store(counts[entry].load(simd) + count);
+                total += count;
             }
-            totals[entry] += total.reduce_sum();
+            totals[from * states + to] += total.reduce_sum();
         }
     }
 }
 
 impl LaneKernel<'_> {
+    /// Whether the recursions may use [`Dense`], which is the faster.
+    fn goes_densely(&self) -> bool {
+        self.arithmetic.is_scaled() && self.problem.histories.memory == 0
+    }
+
+    fn by_edges<'m, const REVERSED: bool>(
+        &'m self,
+        direction: Direction,
+        block: &'m [Lanes],
+    ) -> ByEdges<'m, REVERSED> {
+        ByEdges {
+            block: Cell::new(block),
+            size: self.matrix_size,
+            edges: self.edges_by_row(direction),
+        }
+    }
+
     fn rows_at<'g>(&self, group: &'g Group, steps: Range<usize>) -> RowsAt<'g> {
         RowsAt { isa: self.engine.isa(), rows: &group.rows, steps }
     }
@@ -158,7 +118,7 @@ impl LaneKernel<'_> {
     pub(super) fn propagate_by_row(&self, group: &Group, input: &[Lanes], output: &mut [Lanes]) {
         let mut matrices = Buffer::take();
         self.fill_matrices(group, &(0..0), reserve(&mut matrices, self.matrix_size));
-        let moves = Matrices::<true, false>(Cell::new(&matrices));
+        let moves = self.by_edges::<false>(Direction::Forward, &matrices);
         dispatch!(self.engine.isa(), simd => match self.arithmetic {
             Arithmetic::Scaled => scaled::propagate(simd, &moves, input, output),
             Arithmetic::Extended => extended::propagate(simd, &moves, pairs(input), pairs_mut(output)),
@@ -175,43 +135,40 @@ impl LaneKernel<'_> {
         lattice: &mut [Lanes],
     ) {
         // After a step, α moves out of its row, and β back over the move into it.
-        match direction {
-            Direction::Forward => self.advance_over::<true>(
-                &matrices[self.matrix_size..],
-                recursion,
-                likelihoods,
-                lattice,
-            ),
-            Direction::Backward => {
-                self.advance_over::<false>(matrices, recursion, likelihoods, lattice)
-            }
+        let is_forward = direction == Direction::Forward;
+        let matrices = &matrices[if is_forward { self.matrix_size } else { 0 }..];
+        if self.goes_densely() {
+            let advance = if is_forward {
+                Self::advance_densely::<true>
+            } else {
+                Self::advance_densely::<false>
+            };
+            return advance(self, matrices, recursion, likelihoods, lattice);
         }
+        let (isa, moves) = (self.engine.isa(), &self.by_edges::<false>(direction, matrices));
+        if self.arithmetic == Arithmetic::Extended {
+            return extended::advance(isa, moves, recursion, likelihoods, lattice);
+        }
+        let mut pending = std::mem::take(&mut recursion.pending);
+        dispatch!(isa, simd => match self.arithmetic.is_scaled() {
+            true => advance_steps(simd, moves, &mut pending, recursion, likelihoods, lattice),
+            false => max_plus::advance_steps(simd, moves, &mut pending, recursion, likelihoods, lattice),
+        });
+        recursion.pending = pending;
     }
 
-    fn advance_over<const FORWARD: bool>(
+    fn advance_densely<const FORWARD: bool>(
         &self,
         matrices: &[Lanes],
         recursion: &mut RecursionState,
         likelihoods: &[Lanes],
         lattice: &mut [Lanes],
     ) {
-        let (isa, moves) = (self.engine.isa(), || Matrices::<FORWARD, false>(Cell::new(matrices)));
-        match self.arithmetic {
-            Arithmetic::Scaled => {
-                let constant = self.transitions.moves(Direction::Forward);
-                dispatch!(isa, simd => with_pending!([2, 3, 4], recursion, constant, |pending, _constant| {
-                    advance_steps(simd, &moves(), pending, recursion, likelihoods, lattice)
-                }));
-            }
-            Arithmetic::Extended => {
-                extended::advance(isa, &moves(), recursion, likelihoods, lattice)
-            }
-            Arithmetic::MaxPlus => {
-                let mut pending = std::mem::take(&mut recursion.pending);
-                dispatch!(isa, simd => max_plus::advance_steps(simd, &moves(), &mut pending, recursion, likelihoods, lattice));
-                recursion.pending = pending;
-            }
-        }
+        let constant = self.transitions.moves(Direction::Forward);
+        dispatch!(self.engine.isa(), simd => with_pending!([2, 3, 4], recursion, constant, |pending, _constant| {
+            let moves = Dense::<FORWARD, false>(Cell::new(matrices));
+            advance_steps(simd, &moves, pending, recursion, likelihoods, lattice)
+        }));
     }
 
     /// Moves β back over a block, given the matrices from its first step on.
@@ -221,18 +178,25 @@ impl LaneKernel<'_> {
         block: Block,
         matrices: &[Lanes],
     ) {
-        let (isa, matrices) =
-            (self.engine.isa(), &matrices[..block.posteriors.len() * self.states]);
+        let (isa, steps) = (self.engine.isa(), block.posteriors.len() / self.states);
+        let matrices = &matrices[..steps * self.matrix_size];
+        let by_edges = || self.by_edges::<true>(Direction::Backward, matrices);
         if !self.arithmetic.is_scaled() {
-            let moves = Matrices::<false, true>(Cell::new(matrices));
-            return extended::backward(isa, &moves, recursion, block);
+            return extended::backward(isa, &by_edges(), recursion, block);
         }
-        let (Block { alphas, likelihoods, posteriors, weights }, constant) =
-            (block, self.transitions.moves(Direction::Forward));
-        dispatch!(isa, simd => with_pending!([2, 3, 4], recursion, constant, |beta, _constant| {
-            let moves = Matrices::<false, true>(Cell::new(matrices));
-            backward_steps(simd, &moves, beta, recursion, alphas, likelihoods, posteriors, weights.load(simd))
-        }));
+        let Block { alphas, likelihoods, posteriors, weights } = block;
+        if self.goes_densely() {
+            let constant = self.transitions.moves(Direction::Forward);
+            return dispatch!(isa, simd => with_pending!([2, 3, 4], recursion, constant, |beta, _constant| {
+                let moves = Dense::<false, true>(Cell::new(matrices));
+                backward_steps(simd, &moves, beta, recursion, alphas, likelihoods, posteriors, weights.load(simd))
+            }));
+        }
+        let (moves, mut beta) = (by_edges(), std::mem::take(&mut recursion.pending));
+        dispatch!(isa, simd => {
+            backward_steps(simd, &moves, &mut beta, recursion, alphas, likelihoods, posteriors, weights.load(simd))
+        });
+        recursion.pending = beta;
     }
 
     /// Counts the moves into `steps`, given their `matrices` and the blocks that
@@ -256,16 +220,18 @@ impl LaneKernel<'_> {
             reserve(weights, if scaled { 0 } else { matrices.len() }),
         );
         let (totals, sums) = tally.by_row(states, by_row.n_sums);
+        let (edges, block) =
+            ((self.edges_by_row(Direction::Forward), states), (matrices, self.matrix_size));
         if scaled {
-            dispatch!(isa, simd => with_states!(states, [2, 3, 4], states => {
-                count_each(simd, states, [behind, ahead], matrices, (counts, totals), #[inline(always)] |[behind, ahead], weight| {
+            dispatch!(isa, simd => {
+                count_each(simd, edges, [behind, ahead], block, (counts, totals), #[inline(always)] |[behind, ahead], weight| {
                     let lifted = behind.load(simd) * weight * ahead.load(simd);
                     lifted.simd_ge(UNIT * UNIT * NEGLIGIBLE).select(lifted, splat(simd, 0.0)) * (UNIT * UNIT).recip()
                 })
-            }));
+            });
         } else {
             dispatch!(isa, simd => {
-                count_each(simd, states, [pairs(behind), pairs(ahead)], matrices, (counts, totals), #[inline(always)] |ends, log| {
+                count_each(simd, edges, [pairs(behind), pairs(ahead)], block, (counts, totals), #[inline(always)] |ends, log| {
                     extended_count(simd, ends, Extended::from_log(simd, log))
                 });
                 for (weight, log) in weights.iter_mut().zip(matrices) {

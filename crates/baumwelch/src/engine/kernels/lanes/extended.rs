@@ -20,7 +20,13 @@ pub(super) trait Propagate {
 impl Propagate for Edges<[f64; 2]> {
     #[inline(always)]
     fn propagate<S: Simd>(&self, simd: S, input: &[Pair], visit: impl FnMut(usize, Extended<S>)) {
-        self.apply(simd, input, visit);
+        self.apply_extended(
+            simd,
+            input,
+            visit,
+            #[inline(always)]
+            |weight| Extended::splat(simd, weight),
+        );
     }
 }
 

@@ -5,12 +5,14 @@
 //! ended runs on with no weight.
 
 use std::ops::Range;
+use std::sync::OnceLock;
 
 use super::state::RecursionState;
 use super::{extended, max_plus, scaled};
 use crate::data::MAX_STEPS;
 use crate::engine::arithmetic::Arithmetic;
 use crate::engine::direction::Direction;
+use crate::engine::edges::Edges;
 use crate::engine::emissions::likelihoods::Likelihoods;
 use crate::engine::problem::Problem;
 use crate::engine::transitions::Transitions;
@@ -37,8 +39,11 @@ pub(crate) struct LaneKernel<'a> {
     /// By direction: the start and end weights as entries of α and β.
     pub boundary_weights: [Vec<f64>; 2],
     pub transitions: Transitions<'a>,
-    /// The vectors in each step's own transitions: states², or 0 where the transitions are constant.
+    /// The vectors in each step's own transitions, which are those of the model's states even where
+    /// the kernel's are histories; 0 where the transitions are constant.
     pub matrix_size: usize,
+    /// By direction, built on first use: each move with its entry in such a matrix.
+    entries: [OnceLock<Edges<usize>>; 2],
     pub likelihoods: Likelihoods<'a>,
     /// Steps that go through all stages together, within the first-level cache where they can.
     pub chunk: usize,
@@ -57,9 +62,12 @@ impl<'a> LaneKernel<'a> {
             entries(&problem.start),
             problem.end.as_deref().map_or_else(|| vec![arithmetic.entry(1.0); states], entries),
         ];
-        let matrix_size = if problem.by_row.moves.is_some() { states * states } else { 0 };
+        let matrix_size =
+            if problem.by_row.moves.is_some() { problem.histories.states.pow(2) } else { 0 };
         let chunk = match states {
-            3.. if matrix_size > 0 => (CHUNK_MATRICES / matrix_size).clamp(4, MAX_STEPS),
+            3.. if matrix_size > 0 => {
+                (CHUNK_MATRICES / matrix_size.max(states)).clamp(4, MAX_STEPS)
+            }
             0..=4 => MAX_STEPS,
             _ if transitions.is_sparse() => (2048 / states).clamp(4, 32),
             _ => 32,
@@ -80,6 +88,7 @@ impl<'a> LaneKernel<'a> {
             boundary_weights,
             transitions,
             matrix_size,
+            entries: Default::default(),
             likelihoods,
             chunk,
             window,
@@ -91,6 +100,14 @@ impl<'a> LaneKernel<'a> {
         (0..self.states)
             .map(|state| self.problem.end.as_ref().map_or(0.0, |end| end[state].ln()))
             .collect()
+    }
+
+    /// Each move, with its entry in a step's own matrix.
+    pub fn edges_by_row(&self, direction: Direction) -> &Edges<usize> {
+        let histories = self.problem.histories;
+        let moves =
+            histories.moves().map(|(ends, [from, to])| (ends, from * histories.states + to));
+        self.entries[direction].get_or_init(|| Edges::new(self.states, direction, moves))
     }
 
     /// Checks for an interrupt at a group's first chunk, and then often enough for any model.

@@ -5,6 +5,7 @@ pub(crate) mod by_row;
 pub(crate) mod extended;
 pub(crate) mod group;
 pub(crate) mod kernel;
+pub(crate) mod matrices;
 pub(crate) mod max_plus;
 pub(crate) mod scaled;
 pub(crate) mod smooth;

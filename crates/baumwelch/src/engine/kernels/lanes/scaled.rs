@@ -67,7 +67,14 @@ impl Multiply for Moves {
     ) {
         match self {
             Self::Dense(panels) => panels.apply::<S, P>(simd, initial, input, output),
-            Self::Sparse(edges) => edges.apply::<S, P>(simd, initial, input, output),
+            Self::Sparse(edges) => edges.apply::<S, P>(
+                simd,
+                initial,
+                input,
+                output,
+                #[inline(always)]
+                |weight| splat(simd, weight),
+            ),
         }
     }
 }

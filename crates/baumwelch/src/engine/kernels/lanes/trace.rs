@@ -9,6 +9,7 @@ use super::state::Workspace;
 use super::sweep::entries;
 use crate::data::gather_columns;
 use crate::engine::direction::Direction::{Backward, Forward};
+use crate::engine::edges::Edges;
 use crate::engine::output::Sink;
 use crate::engine::schedule::plan::{Piece, one_hot};
 use crate::engine::transitions::Moves;
@@ -37,6 +38,25 @@ pub(crate) fn argmax<S: Simd>(
 /// The lowest index with the largest weight.
 fn best(weights: impl Iterator<Item = (usize, f64)>) -> usize {
     weights.fold((0, f64::NEG_INFINITY), |best, next| if next.1 > best.1 { next } else { best }).0
+}
+
+/// [`step_back`](LaneKernel::step_back) along forward `edges`, which weigh `weight(edge, step, lane)`.
+fn step_back_by_edges<W: Copy>(
+    edges: &Edges<W>,
+    weight: impl Fn(W, usize, usize) -> f64,
+    lattice: &[Lanes],
+    next: &mut Lanes,
+    path: &mut [Lanes],
+) {
+    for (step, (delta, out)) in lattice.chunks_exact(edges.n_states()).zip(path).enumerate().rev() {
+        for (lane, state) in next.0.iter_mut().enumerate() {
+            let arrivals = edges.feeding(*state as usize).iter();
+            let total =
+                |&(from, edge): &(usize, W)| (from, delta[from].0[lane] + weight(edge, step, lane));
+            *state = best(arrivals.map(total)) as f64;
+        }
+        *out = *next;
+    }
 }
 
 impl LaneKernel<'_> {
@@ -136,30 +156,13 @@ impl LaneKernel<'_> {
         spare: &mut [Lanes],
     ) {
         if self.matrix_size > 0 {
-            let (states, steps) = (self.states, lattice.chunks_exact(self.states).zip(path));
-            return dispatch!(self.engine.isa(), simd => for ((delta, out), matrix) in steps.zip(matrices.chunks_exact(self.matrix_size)).rev() {
-                let state = next.load(simd);
-                next.store(argmax(simd, states, #[inline(always)] |from| {
-                    let mut weight = matrix[from * states].load(simd);
-                    for to in 1..states {
-                        weight = state.simd_eq(to as f64).select(matrix[from * states + to].load(simd), weight);
-                    }
-                    delta[from].load(simd) + weight
-                }).0);
-                *out = *next;
-            });
+            let weight = |entry: usize, step: usize, lane: usize| {
+                matrices[step * self.matrix_size + entry].0[lane]
+            };
+            return step_back_by_edges(self.edges_by_row(Forward), weight, lattice, next, path);
         }
         if let Moves::Sparse(edges) = self.transitions.moves(Forward) {
-            for (delta, out) in lattice.chunks_exact(self.states).zip(path).rev() {
-                for (lane, state) in next.0.iter_mut().enumerate() {
-                    let arrivals = edges.feeding(*state as usize).iter();
-                    *state =
-                        best(arrivals.map(|&(from, weight)| (from, delta[from].0[lane] + weight)))
-                            as f64;
-                }
-                *out = *next;
-            }
-            return;
+            return step_back_by_edges(edges, |weight, _, _| weight, lattice, next, path);
         }
         dispatch!(self.engine.isa(), simd => with_states!(self.states, [2, 3, 4, 5, 6], states => {
             let (mut state, arrivals, spare) = (next.load(simd), &arrivals.values()[..states * states], &mut spare[..states]);
