@@ -32,8 +32,10 @@ FAMILIES = {
     e.VonMises: (lambda rng, level: rng.vonmises(level, 2), False),
     e.WrappedCauchy: (lambda rng, level: rng.vonmises(level, 1), False),
     e.ZeroInflatedPoisson: (lambda rng, level: rng.poisson(level * rng.integers(2)), False),
+    e.ZeroInflatedNegativeBinomial: (lambda rng, level: rng.poisson(level**2) // 3, False),
     e.GaussianMixture: (lambda rng, level: rng.normal(level), False),
 }
+BOUNDED = (e.Bernoulli, e.Beta, e.VonMises, e.WrappedCauchy)
 MEANS = {
     "plain": {},
     "covariates": {"covariates": "x"},
@@ -69,9 +71,9 @@ def table_of(rng, rows, sequences):
     return table, 1.0 + 3 * (np.cumsum(rng.random(rows) < 0.1) % 2)
 
 
-def spoil(rng, cells):
+def spoil(rng, cells, is_bounded):
     """Gives a column one of the faults of real data, or none."""
-    fault, rows = rng.integers(6), len(cells)
+    fault, rows = rng.integers(8), len(cells)
     if fault == 0:
         cells[rng.random(rows) < 0.1] = np.nan
     elif fault == 1:
@@ -80,6 +82,10 @@ def spoil(rng, cells):
         cells[rows // 2 : rows // 2 + 9] = np.nan
     elif fault == 3:
         cells[:] = rng.choice(cells[:6], rows)
+    elif fault == 4 and not is_bounded:
+        cells[rng.integers(rows)] = 1e5 * cells.max()
+    elif fault == 5:
+        cells[:] = cells[0]
     return cells
 
 
@@ -121,7 +127,7 @@ def check_random_fit(seed, folder):
         forms = [it for it in MEANS if combines(chain, it) and (has_link or it == "plain")]
         if family not in (e.Gaussian, e.StudentT):
             forms = [it for it in forms if it != "deviations"]
-        table[name] = spoil(rng, draw(rng, level).astype(float))
+        table[name] = spoil(rng, draw(rng, level).astype(float), family in BOUNDED)
         emissions.append(family(name, **MEANS[rng.choice(forms)]))
     states, shares = rng.integers(2, 4), type(emissions[0]) is e.Gaussian and rng.random() < 0.5
     settings = {"shared": "a.variances"} if shares else {}
