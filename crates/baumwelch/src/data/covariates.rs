@@ -183,11 +183,6 @@ impl Design {
         Ok(Self { terms })
     }
 
-    /// What these slopes add to a linear predictor, given a cell for each of the model's covariates.
-    pub fn effect(&self, slopes: &[f64], cells: &[f64]) -> f64 {
-        self.terms.iter().zip(slopes).map(|(term, slope)| slope * term.value(cells)).sum()
-    }
-
     /// A linear predictor where every number is 0, from its value where each is at its centre.
     pub fn intercept(&self, at_centre: f64, slopes: &[f64]) -> f64 {
         at_centre - self.terms.iter().zip(slopes).map(|(it, slope)| slope * it.centre).sum::<f64>()

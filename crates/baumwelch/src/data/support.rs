@@ -5,6 +5,9 @@ use crate::math::*;
 /// 2π, with room for its rounding to one decimal.
 const WIDEST_ANGLE: f64 = 6.3 + 1e-6;
 
+/// Past this, a double cannot hold every whole number.
+const LARGEST_COUNT: f64 = (1u64 << 53) as f64;
+
 /// The values that a family accepts, besides missing ones.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
@@ -13,7 +16,7 @@ pub enum Support {
     Symbols(usize),
     /// 0 and 1.
     Marks,
-    /// Non-negative integers.
+    /// Integers from 0 to 2⁵³.
     Counts,
     /// Integers from 0 to this number of trials.
     Successes(u32),
@@ -88,7 +91,7 @@ impl Support {
         let not_negative = extent.least >= 0.0 && extent.largest < f64::INFINITY;
         match self {
             Self::Symbols(count) => Self::Counts.covers(extent) && extent.largest < count as f64,
-            Self::Counts => not_negative && !extent.any_fraction,
+            Self::Counts => not_negative && !extent.any_fraction && extent.largest <= LARGEST_COUNT,
             Self::Reals => extent.least > f64::NEG_INFINITY && extent.largest < f64::INFINITY,
             Self::NonNegative => not_negative,
             Self::Positive => not_negative && extent.least > 0.0,
@@ -116,7 +119,7 @@ impl Support {
     pub fn description(self) -> String {
         match self {
             Self::Symbols(count) => format!("a whole number from 0 to {}", count.saturating_sub(1)),
-            Self::Counts => "a count (a whole number, 0 or more)".into(),
+            Self::Counts => "a count (a whole number from 0 to 2^53)".into(),
             Self::Reals => "a finite number".into(),
             Self::NonNegative => "a finite number, 0 or more".into(),
             Self::Positive => "a finite number above 0".into(),

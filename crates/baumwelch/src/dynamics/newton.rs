@@ -5,9 +5,10 @@
 //! curvature by at most a factor of eᴿ (Bach, 2010). That bounds the gain from below, and the bound
 //! is highest at ln(1 + R) / R of Newton's step. So every step gains, and short ones are taken whole.
 
-use nalgebra::{DMatrix, DVector};
+use nalgebra::DMatrix;
 
 use super::logits::{Logit, Logits};
+use crate::math::solve_scaled;
 
 /// Smoothing gives a slope, per scale of its covariate, a normal prior this precise.
 pub(super) const SLOPE_PRECISION: f64 = 1e-3;
@@ -43,15 +44,7 @@ pub(super) fn solve(
     right: &DMatrix<f64>,
     free: &[bool],
 ) -> Option<DMatrix<f64>> {
-    let unit = |at: usize| match matrix[(at, at)] {
-        curvature if free[at] && curvature > LEAST_CURVATURE => curvature.sqrt().recip(),
-        _ => 0.0,
-    };
-    let units = DVector::from_fn(free.len(), |at, _| unit(at));
-    let entry = |i, j| if i == j { 1.0 + RIDGE } else { matrix[(i, j)] * units[i] * units[j] };
-    let scaled = |table: &DMatrix<f64>| table.map_with_location(|row, _, it| it * units[row]);
-    let factor = DMatrix::from_fn(free.len(), free.len(), entry).cholesky()?;
-    Some(scaled(&factor.solve(&scaled(right)))).filter(|it| it.iter().all(|it| it.is_finite()))
+    solve_scaled(matrix, right, RIDGE, |at| free[at] && matrix[(at, at)] > LEAST_CURVATURE)
 }
 
 impl Logits {

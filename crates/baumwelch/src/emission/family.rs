@@ -96,8 +96,8 @@ pub(crate) trait Family: Tables + Any + Send + Sync {
     /// show no need for. The last M-step has made them too small to matter.
     fn prune(&mut self, _sums: &[f64], _update: Update) {}
 
-    /// Raises the updated parameters to any floor from the user or from smoothing. `maximise`
-    /// leaves one that is below it there, so code that moves parameters itself must call this.
+    /// Brings the updated parameters within any bounds, and any floor from the user or from smoothing.
+    /// `maximise` leaves one that is outside there, so code that moves parameters itself must call this.
     fn constrain(&mut self, _update: Update) {}
 
     /// Sets the tables of the kinds in `which` to a start for training. The start must leave every

@@ -169,3 +169,11 @@ fn short_batches(batch: Batch, length: usize) -> (usize, impl Iterator<Item = Ba
     let parts = batch.values.chunks(steps * batch.width);
     (steps * states, parts.map(move |values| Batch { values, ..batch }))
 }
+
+/// In each lane, the sum of `term(column, lane, cell)` over the cells of one row that are present.
+pub(crate) fn sum_of_cells(cells: &[Lanes], term: impl Fn(usize, usize, f64) -> f64) -> Lanes {
+    Lanes(std::array::from_fn(|lane| {
+        let present = cells.iter().map(|it| it.0[lane]).enumerate().filter(|it| !it.1.is_nan());
+        present.map(|(column, cell)| term(column, lane, cell)).sum()
+    }))
+}

@@ -11,10 +11,18 @@ pub(crate) fn mixed_moments(
         return circular_moments(parts);
     }
     let total: f64 = parts.clone().map(|(weight, ..)| weight).sum();
-    let mean: f64 = parts.clone().map(|(weight, mean, _)| weight / total * mean).sum();
-    let squares =
-        parts.map(|(weight, own, variance)| weight / total * ((own - mean).powi(2) + variance));
+    let mean: f64 = parts.clone().map(|(weight, mean, _)| share_of(weight / total, mean)).sum();
+    if mean.is_infinite() {
+        return (mean, f64::INFINITY);
+    }
+    let squares = parts
+        .map(|(weight, own, variance)| share_of(weight / total, (own - mean).powi(2) + variance));
     (mean, squares.sum())
+}
+
+/// A `share` of a moment. None of an infinite one is 0.
+pub(crate) fn share_of(share: f64, moment: f64) -> f64 {
+    if share == 0.0 { 0.0 } else { share * moment }
 }
 
 /// The same for angles.

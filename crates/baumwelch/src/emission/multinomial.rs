@@ -97,7 +97,7 @@ impl Family for Multinomial {
         let states = table.n_rows();
         let logs = Slopes::from_fn(states, width, |i, j| table[i][j].ln());
         let probabilities = Slopes::from_fn(states, width, |i, j| table[i][j]);
-        Box::new(Outcomes { logs, probabilities, states, width })
+        Box::new(Outcomes { table, logs, probabilities, states, width })
     }
 
     fn n_sums(&self) -> usize {
@@ -169,14 +169,16 @@ impl Family for Multinomial {
     }
 }
 
-struct Outcomes {
+struct Outcomes<'a> {
+    /// States × outcomes: the probabilities.
+    table: &'a Matrix,
     logs: Slopes,
     probabilities: Slopes,
     states: usize,
     width: usize,
 }
 
-impl Outcomes {
+impl Outcomes<'_> {
     /// Returns `[step][state]`: `combine(the row's total, the probability of the outcomes that are
     /// not missing)`, and room for a feature.
     #[inline(always)]
@@ -208,10 +210,9 @@ impl Outcomes {
         }
         (seen, room)
     }
-}
 
-impl Evaluator for Outcomes {
-    fn log_likelihoods(&self, isa: Isa, batch: Batch, out: &mut [Lanes], scratch: &mut Vec<Lanes>) {
+    /// The log-likelihoods, less their constants.
+    fn linear_terms(&self, isa: Isa, batch: Batch, out: &mut [Lanes], scratch: &mut Vec<Lanes>) {
         if !batch.any_missing {
             self.logs.apply(isa, batch.values, out);
             return add_terms(isa, &[Lanes::ZERO], out);
@@ -224,6 +225,32 @@ impl Evaluator for Outcomes {
             self.logs.apply(isa, counts, out);
             add_terms(isa, normalisers, out);
         }
+    }
+
+    /// Gives each row with a large total its whole log-likelihood, since those terms would cancel.
+    fn redo_large_rows(&self, isa: Isa, batch: Batch, out: &mut [Lanes]) {
+        let rows = batch.values.chunks_exact(self.width).zip(out.chunks_exact_mut(self.states));
+        dispatch!(isa, simd => for (cells, out) in rows {
+            let mut totals = splat(simd, 0.0);
+            for cell in cells {
+                totals += cell.load(simd).is_nan().select(splat(simd, 0.0), cell.load(simd));
+            }
+            if totals.simd_gt(LARGE_COUNT).any_true() {
+                for lane in (0..LANES).filter(|&lane| totals[lane] > LARGE_COUNT) {
+                    let row = Vec::from_iter(cells.iter().map(|it| it.0[lane]));
+                    for (out, probabilities) in out.iter_mut().zip(self.table.rows()) {
+                        out.0[lane] = ln_multinomial(probabilities, &row);
+                    }
+                }
+            }
+        });
+    }
+}
+
+impl Evaluator for Outcomes<'_> {
+    fn log_likelihoods(&self, isa: Isa, batch: Batch, out: &mut [Lanes], scratch: &mut Vec<Lanes>) {
+        self.linear_terms(isa, batch, out, scratch);
+        self.redo_large_rows(isa, batch, out);
     }
 
     fn accumulate(
@@ -255,7 +282,8 @@ impl Evaluator for Outcomes {
     fn log_constant(&self) -> Option<fn(&[f64]) -> f64> {
         // `max` passes over NaN.
         Some(|row| {
-            ln_factorials(&[row.iter().map(|count| count.max(0.0)).sum()]) - ln_factorials(row)
+            let total = row.iter().map(|count| count.max(0.0)).sum();
+            if total > LARGE_COUNT { 0.0 } else { ln_factorials(&[total]) - ln_factorials(row) }
         })
     }
 

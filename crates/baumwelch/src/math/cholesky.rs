@@ -1,4 +1,4 @@
-//! The Cholesky factor of a covariance matrix.
+//! The Cholesky factor of a covariance matrix, and the solve behind Newton's steps.
 
 use nalgebra::{DMatrix, DVector};
 
@@ -60,6 +60,28 @@ impl Factor {
             values[i] = (0..=i).map(|j| self.lower[(i, j)] * values[j]).sum();
         }
     }
+}
+
+/// The solution of `matrix` × x = `right`, if it is finite. It is 0 for the unknowns that are not free,
+/// and for those with nothing on the diagonal.
+///
+/// It works in units that make the diagonal 1, and adds `padding` to that, so that a singular matrix
+/// can be factorised.
+pub(crate) fn solve_scaled(
+    matrix: &DMatrix<f64>,
+    right: &DMatrix<f64>,
+    padding: f64,
+    is_free: impl Fn(usize) -> bool,
+) -> Option<DMatrix<f64>> {
+    let unit = |at: usize| match matrix[(at, at)] {
+        entry if is_free(at) && entry.is_normal() => entry.sqrt().recip(),
+        _ => 0.0,
+    };
+    let units = Vec::from_iter((0..matrix.nrows()).map(unit));
+    let entry = |i, j| if i == j { 1.0 + padding } else { matrix[(i, j)] * units[i] * units[j] };
+    let scaled = |table: &DMatrix<f64>| table.map_with_location(|row, _, it| it * units[row]);
+    let factor = DMatrix::from_fn(units.len(), units.len(), entry).cholesky()?;
+    Some(scaled(&factor.solve(&scaled(right)))).filter(|it| it.iter().all(|it| it.is_finite()))
 }
 
 /// D⁻¹ M D⁻¹, for a matrix M given row after row.

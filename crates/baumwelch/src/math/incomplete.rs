@@ -6,7 +6,7 @@
 use std::f64::consts::TAU;
 
 use super::chance::Chance;
-use super::special::stirling_error;
+use super::special::{deviance, stirling_error};
 use super::tails::Tails;
 
 /// From this shape on the fractions need hundreds of terms, and a saddle point is good to 10⁻⁹.
@@ -118,18 +118,6 @@ impl Tails {
             _ => IncompleteBeta::new(trials - count, count + 1.0).tails(rest, share),
         }
     }
-}
-
-/// a ln(a / x) + x - a, without cancellation near x = a.
-fn deviance(a: f64, x: f64) -> f64 {
-    let ratio = (a - x) / (a + x);
-    if ratio.abs() > 0.1 {
-        let log = if (a / x).is_normal() { (a / x).ln() } else { a.ln() - x.ln() };
-        return a * log + x - a;
-    }
-    let odds = [17.0, 15.0, 13.0, 11.0, 9.0, 7.0, 5.0, 3.0].map(f64::recip);
-    let series = odds.iter().fold(0.0, |sum, term| (sum + term) * ratio * ratio);
-    ratio * (a - x + 2.0 * a * series)
 }
 
 /// `first` + a₁ / (b₁ + a₂ / (b₂ + …)), where `term(n)` is (aₙ, bₙ), by Lentz's method.

@@ -13,6 +13,18 @@ pub(crate) fn stirling_error(x: f64) -> f64 {
     SERIES.iter().fold(0.0, |sum, term| sum / (x * x) + term) / x
 }
 
+/// a ln(a / x) + x - a, without cancellation near x = a.
+pub(super) fn deviance(a: f64, x: f64) -> f64 {
+    let ratio = (a - x) / (a + x);
+    if ratio.abs() > 0.1 {
+        let log = if (a / x).is_normal() { (a / x).ln() } else { a.ln() - x.ln() };
+        return a * log + x - a;
+    }
+    let odds = [17.0, 15.0, 13.0, 11.0, 9.0, 7.0, 5.0, 3.0].map(f64::recip);
+    let series = odds.iter().fold(0.0, |sum, term| (sum + term) * ratio * ratio);
+    ratio * (a - x + 2.0 * a * series)
+}
+
 /// e⁻ˣ I(x) for x ≥ 0, where I is the modified Bessel function of the first kind of `order` 0 or 1.
 pub(crate) fn scaled_bessel(order: u8, x: f64) -> f64 {
     /// From here the terms of the asymptotic series fall below rounding before they grow again.

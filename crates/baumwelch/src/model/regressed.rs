@@ -313,11 +313,14 @@ impl Hmm {
     /// Gives each regression any centres and scales that it lacks, from some of the training data.
     pub(crate) fn adapt_regressions(&mut self, engine: &Engine, sample: &Dataset) -> Result<()> {
         let Some(modelled) = self.modelled(engine, sample)? else { return Ok(()) };
-        for ((emission, block), inputs) in
-            self.emissions.iter_mut().zip(modelled.data.parts()).zip(&modelled.inputs)
+        for (index, (block, inputs)) in
+            modelled.data.parts().iter().zip(&modelled.inputs).enumerate()
         {
-            if let (Emission::Regression(regression), Some(inputs)) = (emission, inputs) {
-                regression.regressors.adapt_to(block, &inputs.design, inputs.width)?;
+            let columns = Vec::from_iter(self.columns_of(index).map(|it| self.column_name(it)));
+            if let (Emission::Regression(regression), Some(inputs)) =
+                (&mut self.emissions[index], inputs)
+            {
+                regression.regressors.adapt_to(block, &inputs.design, &columns)?;
             }
         }
         Ok(())

@@ -11,7 +11,7 @@ use crate::emission::normal::wishart::{Form, NormalWishart};
 use crate::emission::registry::Emission;
 use crate::error::{Error, Result};
 use crate::exec::Isa;
-use crate::math::{digamma, shape_divergence};
+use crate::math::{digamma, digamma_less_ln, gamma_divergence};
 use crate::matrix::Matrix;
 use crate::params::{Domain, Update, is_default};
 
@@ -189,13 +189,16 @@ impl Conjugate {
         wishart: bool,
         own: Box<dyn Evaluator + 'a>,
     ) -> Box<dyn Evaluator + 'a> {
-        let linear = |slopes: Matrix| {
-            Term::Linear(Slopes::from_fn(slopes.n_rows(), slopes.n_columns(), |i, j| slopes[i][j]))
-        };
+        let by_cell = |it: Matrix| Slopes::from_fn(it.n_rows(), it.n_columns(), |i, j| it[i][j]);
+        let linear = |slopes: Matrix| Term::Linear(by_cell(slopes));
         let (term, offsets, imputing) = match (self, summary) {
             (Self::Dirichlet { concentrations: table }, _) => {
                 let logs = dirichlet::expected_logs(table);
                 (Term::Symbols(logs), Matrix::filled(table.n_rows(), 1, 0.0), false)
+            }
+            // Without a constant, its own kernels give large counts their whole densities.
+            (Self::Gamma { shapes, .. }, _) if own.log_constant().is_none() => {
+                (Term::Tilted(by_cell(shapes.map(digamma_less_ln))), shapes.map(|_| 0.0), false)
             }
             (Self::Gamma { shapes, rates }, _) => {
                 let slopes = zip(shapes, rates, |shape, rate| digamma(shape) - rate.ln());
@@ -260,13 +263,7 @@ impl Conjugate {
             (Self::Dirichlet { concentrations }, Self::Dirichlet { concentrations: prior }, _) => {
                 dirichlet::divergence(concentrations, prior)
             }
-            (Self::Gamma { .. }, ..) => {
-                sum_over_pairs(|[shape, rate], [prior_shape, prior_rate]| {
-                    shape_divergence(shape, prior_shape)
-                        + prior_shape * (rate / prior_rate).ln()
-                        + shape * (prior_rate / rate - 1.0)
-                })
-            }
+            (Self::Gamma { .. }, ..) => sum_over_pairs(gamma_divergence),
             (Self::Beta { .. }, ..) => {
                 sum_over_pairs(|own, prior| dirichlet::row_divergence(&own, &prior))
             }

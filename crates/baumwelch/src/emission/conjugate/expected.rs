@@ -13,6 +13,8 @@ pub(super) enum Term {
     Own,
     /// Each cell times its coefficient.
     Linear(Slopes),
+    /// The sum of those two.
+    Tilted(Slopes),
     /// States × symbols, looked up. They stay logarithms, since they can lie far below the
     /// logarithm of the least positive number.
     Symbols(Matrix),
@@ -63,6 +65,13 @@ impl Evaluator for Expected<'_> {
             Term::Linear(slopes) => {
                 let room = reserve(scratch, batch.values.len());
                 slopes.apply(isa, Feature::Value.of_batch(isa, batch, room), out);
+            }
+            Term::Tilted(slopes) => {
+                self.own.log_likelihoods(isa, batch, out, scratch);
+                let cells = batch.values.len();
+                let (room, tilts) = reserve(scratch, cells + out.len()).split_at_mut(cells);
+                slopes.apply(isa, Feature::Value.of_batch(isa, batch, room), tilts);
+                add_terms(isa, tilts, out);
             }
             Term::Symbols(logs) => {
                 for (symbols, out) in batch.values.iter().zip(out.chunks_exact_mut(logs.n_rows())) {

@@ -36,18 +36,20 @@ impl Gaussian {
         (-rows * self.components().prior_gap(&self.means, state, column), rows)
     }
 
-    /// Adds `first(i)` and `second(i, j)` to the moments in the `sums` of one state. Before that, each
-    /// missing cell of uncorrelated columns is counted through its expected moments.
+    /// Adds `first(i)` and `second(i, j)` to the moments in the `sums` of one state, and raises each
+    /// column's squares to their `least`. Before that, each missing cell of uncorrelated columns is
+    /// counted through its expected moments.
     pub(crate) fn add_to_moments(
         &self,
         state: usize,
         sums: &mut [f64],
         first: impl Fn(usize) -> f64,
         second: impl Fn(usize, usize) -> f64,
+        least: &[f64],
     ) {
         let (components, width) = (self.components(), self.means.n_columns());
         let moments = Moments::of_mut(sums, width);
-        for i in 0..width {
+        for (i, &least) in least.iter().enumerate() {
             moments.first[i] += first(i);
             if components.is_matrix() {
                 (0..=i).for_each(|j| moments.second[triangle(i, j)] += second(i, j));
@@ -56,6 +58,9 @@ impl Gaussian {
                 moments.second[i] += missing * components.variance(state, i) + second(i, i);
                 moments.presence[i] += missing;
             }
+            let squares =
+                &mut moments.second[if components.is_matrix() { triangle(i, i) } else { i }];
+            *squares = squares.max(least);
         }
     }
 }

@@ -183,7 +183,7 @@ impl<E: HasFamily + Clone> Family for Regression<E> {
         let steps = Matrix::from_fn(to.len() / order, order, |i, j| {
             to[i * order + j] - from[i * order + j]
         });
-        restate(ordinary.base(), &predictor, &steps, sums);
+        restate(ordinary.base(), &predictor, &steps, sums, false);
     }
 
     fn maximise(&mut self, sums: &[f64], update: Update) -> Vec<usize> {

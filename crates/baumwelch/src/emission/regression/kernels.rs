@@ -1,12 +1,12 @@
 //! The kernels of a regression: those of its base, one state at a time, on shifted cells.
 
 use super::predictor::Predictor;
-use super::response::{Response, as_gaussian, ln_total, tilted};
-use super::sums::{Layout, REACH_POWER, SHAPE_SUMS};
-use crate::data::Batch;
+use super::response::{Response, as_gaussian, ln_total, lost_logarithm, tilted};
+use super::sums::{GAMMA_LOG, Layout, REACH_POWER, SHAPE_SUMS};
+use crate::data::{Batch, Support};
 use crate::emission::evaluator::Evaluator;
 use crate::emission::family::HasFamily;
-use crate::emission::linear::add_terms;
+use crate::emission::linear::{add_terms, sum_of_cells};
 use crate::emission::normal::residuals::first_moments;
 use crate::exec::{Isa, Recycled, Reusable, dispatch};
 use crate::math::*;
@@ -31,6 +31,9 @@ pub(super) struct Kernels {
     layout: Layout,
     /// ln x!, if the base leaves it out of its densities.
     factorial: Option<RisingFactorial>,
+    /// Whether the cells are counts without an upper end, and whether the base expects large ones.
+    has_counts: bool,
+    expects_large: bool,
     /// Whether the base guesses a missing cell from the others in its row.
     is_correlated: bool,
 }
@@ -68,8 +71,12 @@ impl Kernels {
             singles.iter().map(|single| single.family().evaluator(isa)).collect()
         });
         let (responses, base) = (Response::all(base.family()), base.family());
-        let lacks_factorials = singles.borrow_dependent()[0].log_constant().is_some();
+        let lacks_factorials =
+            singles.borrow_dependent().iter().all(|it| it.log_constant().is_some());
+        let has_counts = base.support() == Support::Counts;
         Self {
+            has_counts,
+            expects_large: has_counts && !lacks_factorials,
             layout: Layout::new(&predictor, base.n_sums(), responses[0]),
             factorial: lacks_factorials.then(|| RisingFactorial::new(1.0).tabulated(isa)),
             is_correlated: base.width() > 1
@@ -123,6 +130,49 @@ impl Kernels {
                 let sum = if column == 0 { term } else { added[step].load(simd) + term };
                 added[step].store(sum);
             }
+        });
+    }
+
+    /// Whether a batch holds or expects counts whose tilted densities would lose their digits.
+    fn has_large_counts(&self, isa: Isa, batch: Batch) -> bool {
+        self.expects_large
+            || self.has_counts
+                && dispatch!(isa, simd => {
+                    let mut any = splat(simd, 0.0).is_nan();
+                    for row in batch.values.chunks_exact(batch.width) {
+                        for cell in &row[..self.predictor.width] {
+                            any |= cell.load(simd).simd_gt(LARGE_COUNT);
+                        }
+                    }
+                    any.any_true()
+                })
+    }
+
+    /// The log-likelihoods of such a batch, one cell at a time.
+    fn of_large_counts(&self, isa: Isa, batch: Batch, room: &mut Room, out: &mut [Lanes]) {
+        let (states, width) = (self.layout.states, self.predictor.width);
+        for (state, responses) in self.responses.chunks_exact(width).enumerate() {
+            self.shift(isa, batch, state, room);
+            let rows = room.cells.chunks_exact(width).zip(room.shifts.chunks_exact(width));
+            for ((cells, shifts), out) in rows.zip(out.chunks_exact_mut(states)) {
+                out[state] = sum_of_cells(cells, |column, lane, count| {
+                    responses[column].of_large_count(count, shifts[column].0[lane])
+                });
+            }
+        }
+    }
+
+    /// Adds to a gamma's sums of logarithms what its smallest cells lost when they were moved.
+    fn add_lost_logarithms(&self, isa: Isa, batch: Batch, room: &Room, sums: &mut [f64]) {
+        let width = self.predictor.width;
+        dispatch!(isa, simd => for column in 0..width {
+            let mut total = splat(simd, 0.0);
+            for (step, row) in batch.values.chunks_exact(batch.width).enumerate() {
+                let at = step * width + column;
+                let (shift, moved) = (room.shifts[at].load(simd), room.cells[at].load(simd));
+                total += room.single[step].load(simd) * lost_logarithm(simd, row[column].load(simd), shift, moved);
+            }
+            sums[GAMMA_LOG * width + column] += total.reduce_sum();
         });
     }
 
@@ -253,6 +303,9 @@ impl Evaluator for Kernels {
     fn log_likelihoods(&self, isa: Isa, batch: Batch, out: &mut [Lanes], scratch: &mut Vec<Lanes>) {
         let (room, states, width) =
             (&mut *self.room(isa, batch), self.layout.states, self.predictor.width);
+        if self.has_large_counts(isa, batch) {
+            return self.of_large_counts(isa, batch, room, out);
+        }
         let is_additive = self.responses[0].is_additive();
         for (state, base) in self.singles.borrow_dependent().iter().enumerate() {
             self.shift(isa, batch, state, room);
@@ -316,6 +369,9 @@ impl Evaluator for Kernels {
                     &mut sums[layout.base_of(state)],
                     scratch,
                 );
+            }
+            if let Response::Gamma { .. } = self.responses[0] {
+                self.add_lost_logarithms(isa, batch, room, &mut sums[layout.base_of(state)]);
             }
             if let Response::Normal { .. } = self.responses[0] {
                 let (table, guesses) =

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use nalgebra::{DMatrix, DVector};
 
+use crate::math::solve_scaled;
 use crate::params::Groups;
 
 /// What is added to a curvature of 1, so that a state with too few rows still gets a finite step.
@@ -90,12 +91,10 @@ pub(super) fn newton_step(
     slope: &DVector<f64>,
     curvature: &DMatrix<f64>,
 ) -> Option<(DVector<f64>, f64)> {
-    // In units that make the diagonal 1.
-    let units = curvature.diagonal().map(|it| if it.is_normal() { it.sqrt().recip() } else { 0.0 });
-    let (count, scaled) = (slope.len(), |i, j| curvature[(i, j)] * units[i] * units[j]);
-    let entry = |i, j| if i == j { 1.0 + PADDING * count as f64 } else { scaled(i, j) };
-    let factor = DMatrix::from_fn(count, count, entry).cholesky()?;
-    let step = factor.solve(&slope.component_mul(&units)).component_mul(&units);
+    let (count, right) =
+        (slope.len(), DMatrix::from_column_slice(slope.len(), 1, slope.as_slice()));
+    let step = solve_scaled(curvature, &right, PADDING * count as f64, |_| true)?;
+    let step = step.column(0).into_owned();
     let rise = step.dot(slope);
     rise.is_finite().then_some((step, rise))
 }

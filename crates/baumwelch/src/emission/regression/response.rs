@@ -2,7 +2,7 @@
 
 use std::any::Any;
 
-use super::parts::LONGEST_SHIFT;
+use super::parts::{LONGEST_SHIFT, Link};
 use crate::data::Support;
 use crate::emission::family::Family;
 use crate::emission::normal::gaussian::Gaussian;
@@ -95,10 +95,11 @@ impl Response {
         let zero = splat(simd, 0.0);
         match self {
             Self::Normal { .. } | Self::StudentT { .. } => (cell - shift, zero),
-            Self::Gamma { .. } => {
+            Self::Gamma { shape, .. } => {
                 let shift = limited(shift);
                 let moved = (cell * exp(simd, -shift)).max(f64::MIN_POSITIVE).min(f64::MAX);
-                (cell.simd_gt(0.0).select(moved, cell), cell.simd_gt(0.0).select(-shift, zero))
+                let term = lost_logarithm(simd, cell, shift, moved) * (shape - 1.0) - shift;
+                (cell.simd_gt(0.0).select(moved, cell), cell.simd_gt(0.0).select(term, zero))
             }
             Self::Poisson { rate } => {
                 let shift = limited(shift);
@@ -111,6 +112,18 @@ impl Response {
                     - cell.mul_add(per_count, trials) * ln_total(simd, share, rest, shift);
                 (cell, cell.is_nan().select(zero, tilt))
             }
+        }
+    }
+
+    /// The whole log density of a Poisson or negative binomial count, which keeps its digits where a
+    /// tilt would not.
+    pub fn of_large_count(self, count: f64, shift: f64) -> f64 {
+        match self {
+            Self::Poisson { rate } => ln_poisson(Link::Log.shifted(rate, shift), count),
+            Self::Trials { share, rest, trials, .. } => {
+                ln_negative_binomial(Link::Log.shifted(share / rest * trials, shift), trials, count)
+            }
+            _ => unreachable!("no other family with a link has counts"),
         }
     }
 
@@ -141,9 +154,10 @@ impl Response {
                 (cell - rate, rate)
             }
             Self::Trials { share, rest, trials, per_count } => {
-                let ((share, rest), trials) =
-                    (tilted(simd, share, rest, shift), cell.mul_add(per_count, trials));
-                (cell * rest - (trials - cell) * share, trials * share * rest)
+                let (share, rest) = tilted(simd, share, rest, shift);
+                // Taken as the trials less the count, they would be lost beside a large one.
+                let failures = cell.mul_add(per_count - 1.0, trials);
+                (cell * rest - failures * share, cell.mul_add(per_count, trials) * share * rest)
             }
         }
     }
@@ -179,6 +193,22 @@ impl Response {
 #[inline(always)]
 fn limited<S: Simd>(shift: Vector<S>) -> Vector<S> {
     shift.max(-LONGEST_SHIFT).min(LONGEST_SHIFT)
+}
+
+/// What the logarithm of a size lacks, where its shift took it under the least normal number and it was
+/// `moved` only that far.
+#[inline(always)]
+pub(super) fn lost_logarithm<S: Simd>(
+    simd: S,
+    cell: Vector<S>,
+    shift: Vector<S>,
+    moved: Vector<S>,
+) -> Vector<S> {
+    let (is_held, zero) = (moved.simd_eq(f64::MIN_POSITIVE) & cell.simd_gt(0.0), splat(simd, 0.0));
+    if !is_held.any_true() {
+        return zero;
+    }
+    is_held.select(ln(simd, cell) - limited(shift) - f64::MIN_POSITIVE.ln(), zero)
 }
 
 /// The share and the rest after a shift of their odds.

@@ -2,18 +2,17 @@
 
 use super::predictor::Predictor;
 use super::response::{Response, as_gaussian};
-use super::sums::{Layout, bend, longest_shift};
+use super::sums::{GAMMA_LOG, GAMMA_VALUE, Layout, bend, longest_shift};
 use crate::emission::family::Family;
 use crate::matrix::Matrix;
 
 /// The share of the squares of a step's shifts that rounding may have taken from the residuals'.
 const OF_STEP: f64 = 1e-12;
-/// The same for the whole shifts, which leaves a perfect fit a variance above its rounding.
+/// The least sum of squared residuals, as a share of that of the whole shifts. It leaves a perfect fit a
+/// variance above its rounding.
 const OF_SHIFT: f64 = 1e-24;
 /// Among a Student t's sums, the place of Σ u d, which Σ u d² follows.
 const T_FIRST: usize = 4;
-/// Among a gamma's, that of Σ x, which Σ ln x follows.
-const GAMMA_VALUE: usize = 0;
 
 /// What a step in the intercepts and the slopes does in one state. Each table is
 /// columns × (1 + regressors).
@@ -73,12 +72,14 @@ impl Change {
 /// Restates `sums` that were taken `steps` before these parameters: entries × (1 + regressors).
 ///
 /// That is exact for a Gaussian, and keeps the bounds of Student's t and of a gamma valid. Counts get
-/// the derivatives that Newton's method expects. Returns the states that fit to within rounding.
+/// the derivatives that Newton's method expects. Returns the states that fit to within rounding. If
+/// `floored`, their squares are held above it.
 pub(super) fn restate(
     base: &dyn Family,
     predictor: &Predictor,
     steps: &Matrix,
     sums: &mut [f64],
+    floored: bool,
 ) -> Vec<usize> {
     let (responses, width) = (Response::all(base), predictor.width);
     let layout = Layout::new(predictor, base.n_sums(), responses[0]);
@@ -88,7 +89,7 @@ pub(super) fn restate(
         let own = Matrix::from_fn(width, order, |column, at| steps[state * width + column][at]);
         let change = Change::new(layout, state, own, sums);
         // What rounding may have taken from each column's sum of squares is put back.
-        let noise = Vec::from_iter((0..width).map(|column| {
+        let of_column = |column| {
             let diagonal = |at: usize| sums[layout.cell(state, column, at, at)];
             let slopes = (1..).zip(&predictor.slopes[state * width + column]);
             let floor = OF_SHIFT * slopes.map(|(at, it)| it * it * diagonal(at)).sum::<f64>();
@@ -96,13 +97,17 @@ pub(super) fn restate(
             if responses[0].is_additive() && now < 2.0 * floor {
                 collapsed.push(state);
             }
-            // It may keep a variance from falling, but must not raise one.
-            (OF_STEP * change.squares(column) + floor).min(now)
-        }));
+            // Both may keep a variance from falling, but must not raise one.
+            (
+                (OF_STEP * change.squares(column)).min(now),
+                if floored { floor.min(now) } else { 0.0 },
+            )
+        };
+        let (noise, least): (Vec<f64>, Vec<f64>) = (0..width).map(of_column).unzip();
         let first = |column: usize| change.first(column);
         let second = |i: usize, j: usize| change.second(i, j) + if i == j { noise[i] } else { 0.0 };
         if let Some(gaussian) = as_gaussian(base) {
-            gaussian.add_to_moments(state, &mut sums[layout.base_of(state)], first, second);
+            gaussian.add_to_moments(state, &mut sums[layout.base_of(state)], first, second, &least);
         }
         for column in 0..width {
             let place = |sum: usize| layout.base_of(state).start + sum * width + column;
@@ -110,12 +115,13 @@ pub(super) fn restate(
             match responses[state * width + column] {
                 Response::StudentT { .. } => {
                     sums[place(T_FIRST)] += first(column);
-                    sums[place(T_FIRST + 1)] += second(column, column);
+                    let squares = &mut sums[place(T_FIRST + 1)];
+                    *squares = (*squares + second(column, column)).max(least[column]);
                 }
                 Response::Gamma { mean, .. } => {
                     let rows = Vec::from_iter((0..order).map(|row| sums[output(row) + 1]));
                     let longest = longest_shift(&change.steps[column], &reaches, &predictor.scales);
-                    let [values, logs] = [GAMMA_VALUE, GAMMA_VALUE + 1].map(place);
+                    let [values, logs] = [GAMMA_VALUE, GAMMA_LOG].map(place);
                     [sums[values], sums[logs]] =
                         change.of_gamma(column, mean, [sums[values], sums[logs]], &rows, longest);
                 }

@@ -11,6 +11,8 @@ use crate::params::Update;
 
 /// The place of the shapes among a negative binomial's tables.
 const SHAPES: usize = 1;
+/// The share of the terms in Σ x that rounding may leave where they cancel. It is no gain.
+const NOISE: f64 = 8.0 * f64::EPSILON;
 
 /// One entry's mean, shape and weighted sums. For a row, x is the count and q is mean / (mean + shape).
 struct Entry {
@@ -43,6 +45,7 @@ impl Entry {
         RisingFactorial::gain(&[mean, old], &[mean, new], &self.rising) + self.total * t.ln_1p()
             - (new - old) * self.logs
             - growth
+            - NOISE * self.total * t.abs()
             + log_prior(new)
             - log_prior(old)
     }

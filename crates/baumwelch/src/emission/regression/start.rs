@@ -61,15 +61,15 @@ impl Standardised {
 }
 
 impl Regressors {
-    /// Takes any centres and scales that it lacks from a block of observations and regressors. Fails if
-    /// no row has its lags, or if those are collinear.
+    /// Takes any centres and scales that it lacks from a block of these `columns` and their regressors.
+    /// Fails if no row has its lags, or if those are collinear.
     pub(crate) fn adapt_to(
         &mut self,
         block: &Observations,
         design: &Design,
-        width: usize,
+        columns: &[String],
     ) -> Result<()> {
-        let block = block.to_matrix();
+        let (block, width) = (block.to_matrix(), columns.len());
         let (rows, size) = (observed(&block, width), self.size(width));
         if rows.is_empty() {
             let lags = self.lags;
@@ -94,13 +94,24 @@ impl Regressors {
             return Ok(());
         }
         let correlations = Standardised { means, deviations }.correlations(&rows);
-        let factor = correlations.view((width, width), (size, size)).cholesky();
-        if factor.is_none_or(|it| it.l().diagonal().min().powi(2) < LEAST_OWN_VARIANCE) {
-            let reason = "one is constant, or is collinear with the other lags and the covariates, so their \
-                          effects cannot be told apart; try fewer";
-            return Err(Error::invalid("lags", reason));
+        let are_apart = |count: usize| {
+            let factor = correlations.view((width, width), (count, count)).cholesky();
+            factor.is_some_and(|it| it.l().diagonal().min().powi(2) >= LEAST_OWN_VARIANCE)
+        };
+        if are_apart(size) {
+            return Ok(());
         }
-        Ok(())
+        let first = Vec::from_iter(1..size).partition_point(|&count| are_apart(count));
+        let remedy = match first.checked_sub(design.terms.len()) {
+            None => format!("leave out the covariate {:?}", design.terms[first].name),
+            Some(at) if at < width => format!("leave out the column {:?}", columns[at]),
+            Some(at) => format!("{:?} can have no more than {}", columns[at % width], at / width),
+        };
+        let reason = format!(
+            "one is constant, or is collinear with the other lags and the covariates, so their \
+             effects cannot be told apart; {remedy}"
+        );
+        Err(Error::invalid("lags", reason))
     }
 }
 

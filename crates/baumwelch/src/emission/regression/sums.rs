@@ -9,6 +9,10 @@ use super::response::Response;
 /// x q and x q².
 pub(super) const SHAPE_SUMS: usize = 5;
 
+/// Among a gamma's own sums, the places of Σ x and Σ ln x.
+pub(super) const GAMMA_VALUE: usize = 0;
+pub(super) const GAMMA_LOG: usize = 1;
+
 /// The power of the sums from which the largest size of each regressor is bounded.
 pub(super) const REACH_POWER: i32 = 16;
 

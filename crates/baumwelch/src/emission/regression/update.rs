@@ -224,7 +224,9 @@ impl<E: HasFamily> Regression<E> {
             return Vec::new();
         }
         let mut sums = sums.to_vec();
-        let exact = restate(self.base(), &predictor, &steps, &mut sums);
+        // Smoothing adds squares of its own, so a floor under the others could raise a variance.
+        let floored = update.smoothing.is_none();
+        let exact = restate(self.base(), &predictor, &steps, &mut sums, floored);
         let (sums, update) = (base_sums(self.base(), layout, &sums), self.of_base(update));
         [exact, self.base.family_mut().maximise(&sums, update)].concat()
     }

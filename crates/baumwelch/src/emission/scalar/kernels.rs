@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 use super::law::{Law, MOST_REMAINDER_SUMS, Remainder};
 use crate::data::{Batch, Support};
 use crate::emission::evaluator::Evaluator;
-use crate::emission::linear::{Feature, Slopes, add_terms, in_short_batches};
+use crate::emission::linear::{Feature, Slopes, add_terms, in_short_batches, sum_of_cells};
 use crate::emission::marks::{Marks, raise_impossible};
 use crate::exec::{Isa, dispatch};
 use crate::math::*;
@@ -20,6 +20,8 @@ pub(crate) struct LawKernels<L: Law> {
     offsets: Vec<Lanes>,
     /// `[state][column]`, if the law has a remainder.
     remainders: Vec<L::Remainder>,
+    /// `[state][column]`, if the counts are so large that each takes the law's whole density.
+    large: Option<Vec<L::Values>>,
     ln_impossible: Option<f64>,
     width: usize,
 }
@@ -38,7 +40,12 @@ impl<L: Law> LawKernels<L> {
         let offset =
             |state| one.map_or(0.0, |one| (0..width).map(|column| at(one, state, column)).sum());
         let remainder = |values: &L::Values| L::Remainder::new(values.as_ref(), entries.len(), isa);
+        // A long tail reaches counts as large as the variance over the mean.
+        let reach = |(mean, variance): (f64, f64)| mean.max(variance / mean);
+        let is_large =
+            L::WHOLE.is_some() && entries.iter().any(|&it| reach(L::moments(it)) > LARGE_COUNT);
         Self {
+            large: is_large.then(|| entries.to_vec()),
             slopes: OnceLock::new(),
             offsets: (0..states).map(offset).map(Lanes::splat).collect(),
             remainders: entries.iter().filter(|_| L::Remainder::SUMS > 0).map(remainder).collect(),
@@ -119,6 +126,15 @@ fn present<S: Simd>(simd: S, cells: &Lanes) -> (fearless_simd::mask64x8<S>, Vect
 
 impl<L: Law> Evaluator for LawKernels<L> {
     fn log_likelihoods(&self, isa: Isa, batch: Batch, out: &mut [Lanes], scratch: &mut Vec<Lanes>) {
+        if let Some((whole, entries)) = L::WHOLE.zip(self.large.as_ref()) {
+            let rows = batch.values.chunks_exact(self.width);
+            for (cells, out) in rows.zip(out.chunks_exact_mut(self.offsets.len())) {
+                for (entries, out) in entries.chunks_exact(self.width).zip(out) {
+                    *out = sum_of_cells(cells, |column, _, cell| whole(entries[column], cell));
+                }
+            }
+            return;
+        }
         if batch.any_missing || !matches!(L::FEATURES, [Feature::Value, Feature::One]) {
             in_short_batches(batch, out)
                 .for_each(|(batch, out)| self.linear_terms(isa, batch, out, scratch));
@@ -153,7 +169,7 @@ impl<L: Law> Evaluator for LawKernels<L> {
     }
 
     fn log_constant(&self) -> Option<fn(&[f64]) -> f64> {
-        L::CONSTANT
+        L::CONSTANT.filter(|_| self.large.is_none())
     }
 
     fn marks(&self) -> Option<Marks<'_>> {

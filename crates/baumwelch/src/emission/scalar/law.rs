@@ -70,6 +70,9 @@ pub trait Law:
     const FEATURES: &[Feature];
     /// The part of a row's log density that no parameter affects, if any. It must pass over NaN.
     const CONSTANT: Option<fn(&[f64]) -> f64> = None;
+    /// For a law of counts, the whole log density of one cell, in a form that keeps its digits. It takes
+    /// the place of the terms above where the counts are so large that those would cancel.
+    const WHOLE: Option<fn(Self::Values, f64) -> f64> = None;
     /// The scale on which [`start`](Self::start) and [`dispersion`](Self::dispersion) speak.
     const SCALE: Scale = Scale::Plain;
     /// The parameter that lets the density narrow onto tied values, if there is one. Smoothing then
@@ -146,7 +149,7 @@ pub trait Law:
         derivatives
     }
 
-    /// The range in which the M-step keeps a parameter that could otherwise grow without end.
+    /// The range in which training keeps a parameter that could otherwise grow without end.
     fn bounds(_parameter: usize) -> (f64, f64) {
         (f64::MIN, f64::MAX)
     }

@@ -41,12 +41,12 @@ impl Law for NegativeBinomial {
     const SUPPORT: Support = Support::Counts;
     const FEATURES: &[Feature] = &[Feature::Value, Feature::One];
     const CONSTANT: Option<fn(&[f64]) -> f64> = Some(|row| -ln_factorials(row));
+    const WHOLE: Option<fn([f64; 2], f64) -> f64> =
+        Some(|[mean, shape], count| ln_negative_binomial(mean, shape, count));
 
     /// ln q and r ln(1 - q).
     fn coefficients([mean, shape]: [f64; 2]) -> impl IntoIterator<Item = f64> {
-        let ratio = mean / shape;
-        let ln_growth = if ratio.is_finite() { ratio.ln_1p() } else { mean.ln() - shape.ln() };
-        [mean.ln() - (mean + shape).ln(), -shape * ln_growth]
+        [-ln_growth(shape, mean), -shape * ln_growth(mean, shape)]
     }
 
     /// The shape is where the slope of the bound changes sign, within a factor of 4.

@@ -6,7 +6,7 @@ use super::law::Law;
 use super::zeros::WithZeros;
 use crate::data::Support;
 use crate::emission::linear::Feature;
-use crate::math::{Rng, Tails, ln_factorials};
+use crate::math::{Rng, Tails, ln_factorials, ln_poisson};
 
 /// Poisson counts with an extra probability of 0.
 pub type ZeroInflatedPoisson = WithZeros<Poisson>;
@@ -34,6 +34,7 @@ impl Law for Poisson {
     const SUPPORT: Support = Support::Counts;
     const FEATURES: &[Feature] = &[Feature::Value, Feature::One];
     const CONSTANT: Option<fn(&[f64]) -> f64> = Some(|row| -ln_factorials(row));
+    const WHOLE: Option<fn([f64; 1], f64) -> f64> = Some(|[rate], count| ln_poisson(rate, count));
 
     fn coefficients([rate]: [f64; 1]) -> impl IntoIterator<Item = f64> {
         [rate.ln(), -rate]

@@ -220,8 +220,19 @@ pub(super) fn maximise<L: Law>(law: &mut L, sums: &[f64], update: Update) -> Vec
         .collect()
 }
 
-/// Widens the laws whose spread is free until they are above their floors.
+/// Brings the free parameters within their bounds, and the laws above their floors.
 pub(super) fn constrain<L: Law>(law: &mut L, update: Update) {
+    for (parameter, (_, table)) in law.parameters_mut().into_iter().enumerate() {
+        let (low, high) = L::bounds(parameter);
+        for &state in update.free[parameter].iter().flatten() {
+            table[state].iter_mut().for_each(|value| *value = value.clamp(low, high));
+        }
+    }
+    widen(law, update);
+}
+
+/// Widens the laws whose spread is free until they are above their floors.
+fn widen<L: Law>(law: &mut L, update: Update) {
     /// The length of a move, on the scale on which the parameter has no bounds.
     const MOVE: f64 = 0.05;
     const MOST_MOVES: usize = 2000;

@@ -12,6 +12,7 @@ use super::zero_kernels::ZeroKernels;
 use crate::data::{Observations, Support, Units};
 use crate::emission::evaluator::{Evaluator, Weighted};
 use crate::emission::family::{Cumulative, Family, Sampler, Shape};
+use crate::emission::mixing::share_of;
 use crate::error::Result;
 use crate::exec::Isa;
 use crate::math::{Rng, Tails};
@@ -128,8 +129,8 @@ impl<L: Law> WithZeros<L> {
     fn mixed(&self, (mut means, mut variances): (Matrix, Matrix)) -> (Matrix, Matrix) {
         let moments = means.values_mut().iter_mut().zip(variances.values_mut());
         for ((mean, variance), mass) in moments.zip(self.zero_masses.values()) {
-            *variance = (1.0 - mass) * (*variance + mass * *mean * *mean);
-            *mean *= 1.0 - mass;
+            *variance = share_of(1.0 - mass, *variance + share_of(*mass, *mean * *mean));
+            *mean = share_of(1.0 - mass, *mean);
         }
         (means, variances)
     }
