@@ -59,3 +59,29 @@ def test_wrong_families_and_too_few_states():
     assert "clusters" in faults(hmm.GaussianHMM(1), rng.normal(0, np.repeat([1, 2] * 10, 100)))
     counts = rng.negative_binomial(2, 0.2, 1000)
     assert "negative binomial" in hmm.PoissonHMM(1).fit(counts).diagnose(counts)[0].text
+
+
+def test_rainfall_is_sent_to_the_gamma_family():
+    rng = np.random.default_rng(0)
+    rain = rng.gamma(2, 3, 600) * np.repeat([0, 1] * 30, 10)
+    (finding,) = hmm.GaussianHMM(2, random_state=0).fit(rain).diagnose(rain)
+    assert finding.fault == "zeros"
+    assert "0 in 50% of the steps" in finding.text
+    assert "zeros" not in faults(hmm.MixedHMM(2, [Gamma()], random_state=0), rain)
+    assert "zeros" not in faults(hmm.GaussianHMM(2), rain * rng.choice([-1, 1], 600))
+
+
+@pytest.mark.parametrize(("period", "rows"), [(24, 2000), (60, 2000), (168, 10_000)])
+def test_a_cycle_is_no_drift(period, rows):
+    noise = np.random.default_rng(0).normal(0, 0.01, rows)
+    demand = np.sin(2 * np.pi * np.arange(rows) / period) + noise
+    assert faults(hmm.GaussianHMM(2, random_state=0), demand)[0] == "autocorrelation"
+
+
+def test_sizes_that_alternate_are_no_clusters():
+    rng = np.random.default_rng(0)
+    # Each size is paired with that of the opposite rank, and the pairs are independent.
+    ranked = np.sort(abs(rng.normal(size=2000)))
+    pairs = rng.permuted(np.column_stack([ranked[:1000], ranked[:999:-1]]), axis=1)
+    values = rng.permutation(pairs).ravel() * rng.choice([-1, 1], 2000)
+    assert faults(hmm.GaussianHMM(1), values) == []

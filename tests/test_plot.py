@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
 from baumwelch import hmm, plot
-from baumwelch.emissions import Gaussian
+from baumwelch.emissions import Gamma, Gaussian
 from models import draw, make
 from test_mixed import frame_of, mixed
 
@@ -124,6 +124,23 @@ def test_counts_have_their_probabilities_and_an_outlier_gets_no_bin():
     points, heights = ax.lines[0].get_data()
     assert_allclose(heights, 500 * stats.poisson.pmf(points, model.lambdas_[0, 0]), atol=1e-12)
     assert "1 too far out" in ax.get_xlabel()
+
+
+def test_a_mass_at_zero_is_left_out_of_the_bars_and_the_curves():
+    rain = np.random.default_rng(0).gamma(3, 2, 2000) * (np.arange(2000) % 5 < 2)
+    (ax,) = plot.densities(hmm.MixedHMM(1, [Gamma()]).fit(rain), rain)
+    counts, edges, _ = ax.patches[0].get_data()
+    points, heights = ax.lines[0].get_data()
+    assert "1,200 zeros not shown" in ax.get_xlabel()
+    assert counts.sum() == 800
+    assert heights.sum() * np.diff(points)[0] / np.diff(edges)[0] == pytest.approx(800, rel=0.01)
+
+
+@pytest.mark.parametrize("step", [1, 5 / 9])
+def test_each_bin_holds_equally_many_of_the_values_of_a_rounded_column(step):
+    heat = (np.tile(np.arange(70), 20) * step).round(1)
+    (ax,) = plot.densities(hmm.GaussianHMM(1).fit(heat), heat)
+    assert_array_equal(ax.patches[0].get_data()[0], [40] * 35)
 
 
 def test_a_regressions_density_is_averaged_over_its_rows():

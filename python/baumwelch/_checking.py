@@ -44,7 +44,7 @@ class Finding(NamedTuple):
     ----------
     column : str
         The name of the column, or else its number among those that the model reads.
-    fault : {"drift", "autocorrelation", "clusters", "outliers", "shape"}
+    fault : {"zeros", "drift", "autocorrelation", "clusters", "outliers", "shape"}
         The kind of finding.
     text : str
         What is wrong, and what to try.

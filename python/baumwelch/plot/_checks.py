@@ -29,8 +29,8 @@ def densities(
     """Draw each column's histogram under the fitted distribution of each state, and their sum.
 
     A state's curve is scaled by its share of the rows. With covariates or lags, it is averaged
-    over the rows that are decoded as that state. By default there is a panel for each of the
-    first eight columns of numbers.
+    over the rows that are decoded as that state. A mass at zero is left out of both. By default
+    there is a panel for each of the first eight columns of numbers.
     """
     compiled, data = model._prepare(X, lengths, evidence)
     names = model._names_read(X, evidence, compiled.width)
@@ -49,7 +49,7 @@ def densities(
         total = ax.plot(points, expected.sum(axis=0), "k--", linewidth=0.8, label="all states")
         # A narrow state could dwarf the bars.
         ax.set_ylim(0, min(ax.get_ylim()[1], 1.5 * max(histogram["counts"]) or 1))
-        ax.set(xlabel=literal(name) + _left_out(histogram), ylabel="rows in each bin")
+        ax.set(xlabel=literal(name) + _left_out(histogram), ylabel="steps in each bin")
     add_key(model, axes[0], total)
     return np.asarray(axes)
 
@@ -84,7 +84,7 @@ def residuals(
 def _left_out(histogram: dict[str, Any]) -> str:
     """Say which cells have no bar."""
     kinds = {"zeros": "zeros not shown", "outside": "too far out to show"}
-    notes = [f"{histogram[key]:,.0f} {text}" for key, text in kinds.items() if histogram.get(key)]
+    notes = [f"{histogram[key]:,.0f} {text}" for key, text in kinds.items() if histogram[key]]
     return f" ({'; '.join(notes)})" if notes else ""
 
 

@@ -15,7 +15,7 @@ const MOST_MAPPED_STATES: usize = 64;
 
 /// A column's histogram under the fitted density of each state, and their sum.
 pub fn histogram(name: &str, histogram: &Histogram) -> Value {
-    let Histogram { edges, counts, points, expected, outside, is_discrete, .. } = histogram;
+    let Histogram { edges, counts, points, expected, outside, zeros, is_discrete, .. } = histogram;
     let total = Vec::from_iter((0..points.len()).map(|at| expected.rows().map(|it| it[at]).sum()));
     // A narrow state could dwarf the bars.
     let tallest = span(counts.iter().copied().chain([0.0])).1;
@@ -37,8 +37,10 @@ pub fn histogram(name: &str, histogram: &Histogram) -> Value {
     for (state, heights) in expected.rows().enumerate().take(MOST_MAPPED_STATES) {
         draw(heights, state_colour(state), if expected.n_rows() > 8 { 1.3 } else { 2.0 });
     }
-    let caption =
-        (*outside > 0).then(|| format!("Too far out to show: {}.", counted(*outside, "step")));
+    let left_out = [("Exactly 0, and not shown", *zeros), ("Too far out to show", *outside)];
+    let notes = left_out.iter().filter(|it| it.1 > 0);
+    let notes = notes.map(|(why, count)| format!("{why}: {}.", counted(*count, "step")));
+    let caption = notes.reduce(|first, second| format!("{first} {second}"));
     json!({"chart": chart.to_svg(), "caption": caption})
 }
 

@@ -89,23 +89,18 @@ impl Engine {
         let columns = self.map(columns.enumerate(), |(column, (emission, block, within))| {
             let own =
                 Series { values: residuals.rows().map(|row| row[column]).collect(), sequences };
-            let cells = || Series {
+            let cells = Series {
                 values: (0..data.n_rows()).map(|row| block.cell(row, within)).collect(),
                 sequences,
             };
-            check(&own, cells, emission, model.width())
+            check(&own, &cells, emission, model.width())
         });
         Ok(Diagnosis { rows: data.n_rows(), columns })
     }
 }
 
 /// The check of one column of an `emission`, among this many `columns` in the model.
-fn check<'a>(
-    residuals: &Series,
-    cells: impl Fn() -> Series<'a>,
-    emission: &Emission,
-    columns: usize,
-) -> ResidualCheck {
+fn check(residuals: &Series, cells: &Series, emission: &Emission, columns: usize) -> ResidualCheck {
     let mut sorted = Vec::from_iter(residuals.present());
     sorted.sort_unstable_by(f64::total_cmp);
     let (count, quantiles) = (sorted.len(), quantiles(&sorted));
@@ -116,7 +111,7 @@ fn check<'a>(
     let correlations = residuals.map(|it| it.clamp(-EXTREME, EXTREME)).correlations(lags);
     let of_sizes = || residuals.map(|it| it.abs().min(EXTREME)).correlations(lags);
     let tests = Tests::new(emission, columns);
-    let findings = tests.findings(&sorted, &correlations, of_sizes, || cells().drifts());
+    let findings = tests.findings(&sorted, &correlations, of_sizes, cells);
     let margins = correlations.iter().map(|it| BAND / it.pairs.sqrt()).collect();
     let autocorrelations = correlations.iter().map(|it| it.value).collect();
     ResidualCheck { count, is_tested: true, quantiles, autocorrelations, margins, findings }

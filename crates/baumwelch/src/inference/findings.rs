@@ -6,7 +6,7 @@
 
 use serde::Serialize;
 
-use super::series::Correlation;
+use super::series::{Correlation, Series};
 use crate::data::Support;
 use crate::emission::{Emission, Link};
 use crate::math::{IncompleteGamma, Tails};
@@ -17,6 +17,8 @@ const TESTS: usize = 4;
 /// Smaller correlations, and smaller gaps between distribution functions, do not matter.
 const LEAST_CORRELATION: f64 = 0.05;
 const LEAST_DISTANCE: f64 = 0.02;
+/// A Gaussian state tends to settle on the zeros of a column if they are more than this share of it.
+const MANY_ZEROS: f64 = 0.1;
 /// A residual beyond this is extreme. Correlations count it as this large, so that a few do not
 /// decide them.
 pub(super) const EXTREME: f64 = 3.5;
@@ -36,11 +38,13 @@ pub struct Finding {
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Fault {
+    /// A Gaussian column is often exactly 0 and otherwise positive, as rainfall is.
+    Zeros,
     /// The residuals are correlated because the column wanders like a random walk.
     Drift,
     /// The residuals are correlated with earlier ones, by the test of Box and Pierce.
     Autocorrelation,
-    /// Their sizes are.
+    /// Large residuals tend to follow large ones, whatever their signs.
     Clusters,
     /// Over twice as many as expected are extreme, or one is beyond belief.
     Outliers,
@@ -61,21 +65,25 @@ impl<'a> Tests<'a> {
         Self { emission, level: LEVEL / (TESTS * columns) as f64 }
     }
 
-    /// The findings in these `sorted` residuals with these `correlations`. The correlations `of_sizes`,
-    /// and whether the column itself `drifts`, are worked out only if they matter.
+    /// The findings in these `sorted` residuals with these `correlations`. The correlations `of_sizes`
+    /// are worked out only if they matter. `cells` is the column itself.
     pub fn findings(
         &self,
         sorted: &[f64],
         correlations: &[Correlation],
         of_sizes: impl FnOnce() -> Vec<Correlation>,
-        drifts: impl FnOnce() -> bool,
+        cells: &Series,
     ) -> Vec<Finding> {
+        if let Some(zeros) = self.zeros(cells) {
+            // The other faults would follow from this one, and their remedies would mislead.
+            return vec![zeros];
+        }
         let correlated = self.autocorrelation(correlations);
         let has_levels = !matches!(
             self.emission.support(),
             Support::Symbols(_) | Support::Marks | Support::Angles
         );
-        if correlated.is_some() && has_levels && !self.has_lags() && drifts() {
+        if correlated.is_some() && has_levels && !self.has_lags() && cells.drifts() {
             // Every other fault would follow from this one.
             let text = "It drifts, as a price or a running total does, so the states only cut it \
                         into levels. Model its changes instead, such as returns in place of \
@@ -88,6 +96,17 @@ impl<'a> Tests<'a> {
 
     fn has_lags(&self) -> bool {
         self.emission.regressors().is_some_and(|it| it.lags > 0)
+    }
+
+    fn zeros(&self, cells: &Series) -> Option<Finding> {
+        let is_gaussian = matches!(self.emission.name(), "gaussian" | "gaussian_mixture");
+        let share = is_gaussian.then(|| cells.share_of_zeros())??;
+        let text = format!(
+            "It is exactly 0 in {:.0}% of the steps and otherwise positive, which suits no Gaussian. \
+             Try the gamma family, which has a mass at zero.",
+            100.0 * share
+        );
+        (share > MANY_ZEROS).then_some(Finding { fault: Fault::Zeros, text })
     }
 
     fn autocorrelation(&self, correlations: &[Correlation]) -> Option<Finding> {
@@ -106,7 +125,9 @@ impl<'a> Tests<'a> {
     }
 
     fn clusters(&self, of_sizes: &[Correlation]) -> Option<Finding> {
-        let (lag, value) = strongest(of_sizes, self.level)?;
+        // A negative correlation is no cluster, and more states do not cure it.
+        let positive = of_sizes.iter().map(|it| Correlation { value: it.value.max(0.0), ..*it });
+        let (lag, value) = strongest(&Vec::from_iter(positive), self.level)?;
         let text = format!(
             "The sizes of its residuals are correlated with earlier ones ({value:.2} at lag {lag}). \
              Try more states."

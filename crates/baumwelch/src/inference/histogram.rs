@@ -25,6 +25,8 @@ const REACH: f64 = 2.0;
 const FEW_CELLS: usize = 20;
 /// The most cells from which the range is chosen.
 const MOST_SAMPLED: usize = 10_000;
+/// A bin that spans more steps of a column's rounding than this need not hold a whole number of them.
+const MANY_STEPS: f64 = 20.0;
 /// Where a state's distribution differs by row, it is averaged over at most this many of its rows.
 const MOST_AVERAGED: usize = 200;
 
@@ -42,6 +44,9 @@ pub struct Histogram {
     pub counts: Vec<f64>,
     /// The number of cells so far from the rest that no bin holds them.
     pub outside: usize,
+    /// The number of cells that are 0, if the family has a mass there. The bins and the densities leave
+    /// them out.
+    pub zeros: usize,
     /// The values at which `expected` is given.
     pub points: Vec<f64>,
     /// States × points: the state's density, scaled to the cells that it is expected to put in a bin.
@@ -101,11 +106,16 @@ impl Column<'_> {
         })
     }
 
+    /// Whether a cell lies on the mass at zero of a family of sizes.
+    fn is_on_mass(&self, cell: f64) -> bool {
+        cell == 0.0 && self.block.support == Support::NonNegative
+    }
+
     /// The first edge, the width of a bin and the number of bins. A few far outliers do not stretch them.
     fn bins(&self) -> (f64, f64, usize) {
         let (mut sample, mut range) = (Vec::new(), [f64::INFINITY, f64::NEG_INFINITY]);
         let stride = self.data.n_rows().div_ceil(MOST_SAMPLED);
-        for (index, (cell, ..)) in self.cells().enumerate() {
+        for (index, (cell, ..)) in self.cells().filter(|it| !self.is_on_mass(it.0)).enumerate() {
             range = [range[0].min(cell), range[1].max(cell)];
             sample.extend(index.is_multiple_of(stride).then_some(cell));
         }
@@ -127,13 +137,19 @@ impl Column<'_> {
             Support::Proportions => (1.0 - least) / count as f64,
             _ => least.abs().max(1.0) / count as f64,
         };
-        (least, width, count)
+        // Bins with unequal numbers of the values that a rounded column can take would look like a comb.
+        let aligned = rounding_step(&sample).filter(|step| step * MANY_STEPS > width).map(|step| {
+            let start = low - step * (((low - least) / step).round() + 0.5);
+            let width = step * (width / step).ceil();
+            (start, width, ((most - start) / width).ceil() as usize)
+        });
+        aligned.filter(|it| it.2 >= LEAST_BINS).unwrap_or((least, width, count))
     }
 
     /// `visits` are the expected rows in each state.
     fn histogram(&self, column: usize, path: &[u16], visits: &[f64]) -> Histogram {
         let ((start, width, bins), is_discrete) = (self.bins(), self.block.support.is_discrete());
-        let (mut counts, mut outside) = (vec![0.0; bins], 0);
+        let (mut counts, mut outside, mut zeros) = (vec![0.0; bins], 0, 0);
         let mut decoded = vec![Decoded::default(); visits.len()];
         for (sequence, rows) in self.data.sequences().enumerate() {
             path[rows]
@@ -144,6 +160,7 @@ impl Column<'_> {
             let place = (cell - start) / width;
             // The largest cell lies on the last edge, give or take rounding.
             match (0.0..bins as f64 + 1e-9).contains(&place) {
+                _ if self.is_on_mass(cell) => zeros += 1,
                 true => counts[(place as usize).min(bins - 1)] += weight,
                 false => outside += 1,
             }
@@ -171,7 +188,7 @@ impl Column<'_> {
         }
         let points = grid.windows(2).map(|pair| pair[0].midpoint(pair[1])).collect();
         let edges = grid.into_iter().step_by(per_bin).collect();
-        Histogram { column, is_discrete, edges, counts, outside, points, expected }
+        Histogram { column, is_discrete, edges, counts, outside, zeros, points, expected }
     }
 
     /// Adds `scale` times the probability between each two neighbours of `grid`, in one state and row.
@@ -181,6 +198,8 @@ impl Column<'_> {
         let at_most = |&value: &f64| {
             let value = match self.block.support {
                 Support::Angles => value.clamp(-PI, PI),
+                Support::NonNegative | Support::Positive => value.max(0.0),
+                Support::Proportions => value.clamp(0.0, 1.0),
                 support if support.is_discrete() => value.floor(),
                 _ => value,
             };
@@ -191,6 +210,19 @@ impl Column<'_> {
             .zip(totals.windows(2))
             .for_each(|(out, it)| *out += scale * (it[1] - it[0]).max(0.0));
     }
+}
+
+/// The usual distance between neighbouring values, if most of these `sorted` cells repeat another.
+fn rounding_step(sorted: &[f64]) -> Option<f64> {
+    /// Cells closer than this share of their size differ only by floating-point error.
+    const ERROR: f64 = 1e-12;
+    let apart = sorted.windows(2).filter(|it| it[1] - it[0] > ERROR * it[0].abs());
+    let mut gaps = Vec::from_iter(apart.map(|it| it[1] - it[0]));
+    gaps.sort_unstable_by(f64::total_cmp);
+    let median = *gaps.get(gaps.len() / 2).filter(|_| 2 * gaps.len() < sorted.len())?;
+    // Values that were converted to other units and rounded again are not quite evenly spaced.
+    gaps.retain(|gap| (gap / median - 1.0).abs() < 0.5);
+    Some(gaps.iter().sum::<f64>() / gaps.len() as f64).filter(|step| step.is_normal())
 }
 
 /// The rows that are decoded as one state.

@@ -1,4 +1,4 @@
-//! Correlations and drift in one column of several sequences.
+//! Correlations, drift and zeros in one column of several sequences.
 
 use std::ops::Range;
 
@@ -6,10 +6,11 @@ use std::ops::Range;
 pub(super) const LEAST_COUNT: usize = 20;
 /// A series drifts only if the mean square of its steps is under this share of its variance.
 const SMALL_STEPS: f64 = 0.1;
-/// In this many steps a random walk goes √8 times as far as in one, and a series that drifts goes
-/// at least this many times as far.
-const FAR_LAG: usize = 8;
-const LEAST_GROWTH: f64 = 2.2;
+/// In eight times the steps a random walk goes √8 times as far, whereas a cycle comes back. At each of these
+/// lags, a series that drifts goes at least this many times as far as at the one before, or at 1.
+const LEAST_GROWTH: [(usize, f64); 3] = [(8, 2.2), (64, 1.5), (512, 1.5)];
+/// Past the first of them, a lag counts only if it has this many pairs for each of its steps.
+const PAIRS_PER_STEP: usize = 16;
 
 /// The correlation at one lag, and the number of pairs behind it.
 #[derive(Clone, Copy)]
@@ -70,13 +71,34 @@ impl Series<'_> {
     pub fn drifts(&self) -> bool {
         let mean = self.mean_of_pairs(0, |it, _| it).0;
         let variance = self.mean_of_pairs(0, |it, _| (it - mean).powi(2)).0;
-        // Medians pass over the jumps between states.
-        let [near, far] = [1, FAR_LAG].map(|lag| {
-            let mut sizes = Vec::from_iter(self.pairs(lag, |one, other| (other - one).abs()));
-            sizes.sort_unstable_by(f64::total_cmp);
-            sizes.get(sizes.len() / 2).copied().unwrap_or(0.0)
-        });
-        let step = self.mean_of_pairs(1, |one, other| (other - one).powi(2)).0;
-        step < SMALL_STEPS * variance && far > LEAST_GROWTH * near
+        if self.mean_of_pairs(1, |one, other| (other - one).powi(2)).0 >= SMALL_STEPS * variance {
+            return false;
+        }
+        let mut near = self.usual_change(1).0;
+        LEAST_GROWTH.iter().enumerate().all(|(index, &(lag, growth))| {
+            let (far, pairs) = self.usual_change(lag);
+            let grows = far > growth * std::mem::replace(&mut near, far);
+            grows || (index > 0 && pairs < PAIRS_PER_STEP * lag)
+        })
+    }
+
+    /// The median size of the changes over `lag` rows, which passes over the jumps between states, and
+    /// their number.
+    fn usual_change(&self, lag: usize) -> (f64, usize) {
+        let mut sizes = Vec::from_iter(self.pairs(lag, |one, other| (other - one).abs()));
+        sizes.sort_unstable_by(f64::total_cmp);
+        (sizes.get(sizes.len() / 2).copied().unwrap_or(0.0), sizes.len())
+    }
+
+    /// The share of its values that are 0, if all the others are positive and there are some.
+    pub fn share_of_zeros(&self) -> Option<f64> {
+        let (mut zeros, mut sizes) = (0.0, 0.0);
+        for value in self.present() {
+            if value < 0.0 {
+                return None;
+            }
+            *if value == 0.0 { &mut zeros } else { &mut sizes } += 1.0;
+        }
+        (sizes > 0.0).then(|| zeros / (zeros + sizes))
     }
 }
