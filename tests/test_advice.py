@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 import baumwelch
-from baumwelch import hmm
+from baumwelch import hmm, vhmm
 from baumwelch.base import BaseHMM
 from baumwelch.emissions import Binomial, Categorical, Gamma, Gaussian, Multinomial
 
@@ -61,6 +61,9 @@ def test_a_choice_of_states_says_when_it_means_little(weather, caplog):
 
     prices = pd.DataFrame({"close": np.random.default_rng(0).normal(size=2000).cumsum()})
     assert "cut columns ['close'] into levels" in advice(prices, [2, 3])
+    assert "['rain'] are often exactly 0" in advice(
+        weather[["rain"]].mask(weather.heat > 9, 0, axis=0), [2, 3]
+    )
     assert "a wider range" in advice(weather[["heat"]], [2, 1])
     assert advice(weather[["heat"]], [1, 2, 3]) == advice(weather[["heat"]], [2]) == ""
 
@@ -101,3 +104,43 @@ def test_an_emission_prints_only_what_is_set():
     expected = "Gaussian('flow', lags=2), Binomial(['a', 'b'], n_trials=3), Gamma(means=[[1.0]])"
     assert repr(emissions) == f"[{expected}]"
     assert "Gaussian('flow', lags=2)" in repr(hmm.MixedHMM(2, emissions))
+
+
+def test_labels_as_known_states_come_with_a_remedy(weather):
+    with pytest.raises(ValueError, match=r"known_states: .*Categorical\(labels\)\.codes"):
+        hmm.GaussianHMM(2).fit(weather, known_states=pd.Series(["dry", "wet"] * 60))
+
+
+def test_a_range_of_states_with_durations_may_begin_at_one(weather):
+    blank = hmm.MixedHMM(2, [Gaussian("heat")], durations="gamma", random_state=0)
+    found = baumwelch.select_states(blank, weather, candidates=iter([1, 2]))
+    assert [model.durations for model in found.models] == [None, "gamma"]
+
+
+def test_a_refused_combination_is_named(weather):
+    plain, timed = [Gaussian("heat")], weather.assign(time=np.arange(120.0))
+    refusals = {
+        "takes no covariates or lags": [
+            vhmm.VariationalMixedHMM(2, [Gaussian("heat", lags=1)]),
+            vhmm.VariationalMixedHMM(2, [Gaussian("heat", covariates="rain")]),
+        ],
+        "durations: they do not combine": [
+            hmm.ContinuousTimeHMM(2, plain, durations="gamma"),
+            hmm.MixedHMM(2, plain, durations="gamma", stationary=True),
+        ],
+    }
+    for message, models in refusals.items():
+        for model in models:
+            with pytest.raises(ValueError, match=message):
+                model.fit(timed)
+
+
+def test_estimates_name_things_as_the_other_calls_do(weather):
+    X = weather.to_numpy()
+    found = hmm.GaussianHMM(2, random_state=0).fit(X).estimates(X).where(parameter="means")
+    assert set(found["column"]) == {"0", "1"}
+    letters = list("to be or not to be" * 5)
+    model = hmm.CategoricalHMM(1).fit(letters)
+    assert "␣" in repr(model.estimates(letters))
+    assert "␣" in model.summary(letters).text
+    assert ["Steps", "90"] in model.summary(letters).facts

@@ -148,6 +148,9 @@ def test_the_command_agrees(table, tmp_path):
     ("options", "message"),
     [
         ("-f soil=categorical --lags 1", "take no covariates or lags"),
+        ("-f y=t,x=t,twice=t --lags 1", 'leave out the column "twice"'),
+        ("-f x=log-normal --lags 1", "log-normal emissions take no covariates or lags"),
+        ("-f count=zinb --variational", "not zero-inflated-negative-binomial"),
         ("-f y=gaussian --covariates x,twice", '"twice" is collinear with "x"'),
         ("-f y=gaussian --covariates gap --lags 1", 'step 8: the covariate "gap" is missing'),
         ("-f y=gaussian --shared lags", '"lags": the parameters are'),
@@ -159,6 +162,27 @@ def test_the_command_says_what_is_wrong(table, options, message, tmp_path):
     table.assign(**more).to_csv(tmp_path / "d.csv", index=False)
     words = ["train", "d.csv", "-k", 2, "--sequence-column", "id", *options.split()]
     assert message in command(*words, folder=tmp_path).stderr
+
+
+def test_collinear_lags_are_blamed_on_their_column(table):
+    wide = table.assign(twice=2 * table.x, ramp=table.index)
+    with pytest.raises(ValueError, match='leave out the column "twice"'):
+        MixedHMM(2, [e.Gaussian(["x", "twice", "y"], lags=2)]).fit(wide)
+    with pytest.raises(ValueError, match='"ramp" can have no more than 1'):
+        MixedHMM(2, [e.Gaussian(["y", "ramp"], lags=3)]).fit(wide)
+
+
+def test_coded_levels_give_the_commands_model(table, tmp_path):
+    coded = table.assign(dose=np.where(table.soil == "sand", 10, 2))
+    coded.to_csv(tmp_path / "d.csv", index=False)
+    words = "train d.csv -k 2 -f y=gaussian --covariates dose --factors dose --sequence-column id"
+    assert command(*words.split(), "-o", "m.json", folder=tmp_path).returncode == 0
+    theirs = baumwelch.load(tmp_path / "m.json")
+    ours = MixedHMM(2, [e.Gaussian("y", covariates="dose")], random_state=0)
+    ours.fit(coded.astype({"dose": "category"}), sequence="id")
+    assert ours.covariates_[0].levels == theirs.covariates_[0].levels == ["2", "10"]
+    slopes = [model.emission_coef_[0]["dose=10"] for model in (ours, theirs)]
+    assert slopes[0] == pytest.approx(slopes[1], rel=1e-9)
 
 
 def test_shards_give_the_fit_in_memory(fitted, table):

@@ -87,6 +87,12 @@ def levels_in(table: Frame) -> list[frozenset[str]]:
     return [_levels(name, column(table, position)) for position, name in names]
 
 
+def in_order(levels: frozenset[str]) -> list[str]:
+    """Return the levels sorted as text or, if all are whole numbers, by size."""
+    are_codes = all(_is_number(level) and float(level).is_integer() for level in levels)
+    return sorted(sorted(levels), key=float) if are_codes else sorted(levels)
+
+
 def _levels(name: str, cells: Table) -> frozenset[str]:
     if not is_text(cells):
         return frozenset()

@@ -90,6 +90,8 @@ def rows_of(table: _core.Estimates) -> Estimates:
 def _brief(cell: Any) -> str:
     if isinstance(cell, float):
         return "" if np.isnan(cell) else f"{cell:.6g}"
+    if cell == " ":
+        return "␣"
     return "" if cell is None else repr(cell)[1:-1] if isinstance(cell, str) else str(cell)
 
 

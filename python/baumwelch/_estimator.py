@@ -3,7 +3,7 @@
 import logging
 import os
 import string
-from collections.abc import Container, Hashable, Mapping
+from collections.abc import Collection, Hashable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
@@ -122,7 +122,7 @@ class ChainEstimator(Checking):
         if name in self.__dict__ and self.__dict__[name] is not self._learned.get(name):
             _log.warning("%s will be overwritten, since init_params contains %r", name, letter)
 
-    def _fields(self, emissions: list[Fields], unset: Container[str] = ()) -> Fields:
+    def _fields(self, emissions: list[Fields], unset: Collection[str] = ()) -> Fields:
         """Return the chain, with these emissions. Its tables that are ``unset`` are left blank."""
         if self.implementation not in ("log", "scaling"):
             raise ValueError(f"implementation must be log or scaling, not {self.implementation!r}")

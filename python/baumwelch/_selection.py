@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import clone
 
 from . import _core
+from ._checking import Finding
 from ._shards import arguments_of
 from ._types import Evidence, Observations
 from .base import BaseHMM
@@ -53,7 +54,8 @@ def select_states(
     """Fit a clone of ``estimator`` with each number of states, and choose one.
 
     Without smoothing a state may collapse onto tied values, and then its fit comes last. A warning
-    is logged if a column drifts, or else if the largest number of states wins.
+    is logged if a Gaussian column has many zeros, if a column drifts, or else if the largest number
+    of states wins.
 
     Parameters
     ----------
@@ -71,9 +73,13 @@ def select_states(
             "criterion must be bic, aic or, given such data, held_out, or for a variational "
             f"estimator lower_bound: {criterion!r}"
         )
-    models, table = [], []
+    models, table, candidates = [], [], list(candidates)
     for states in candidates:
-        model = clone(estimator).set_params(n_components=states).fit(X, lengths, **evidence)
+        model = clone(estimator).set_params(n_components=states)
+        # A lone state is never left, so among other candidates it stays plain.
+        if states == 1 < max(candidates) and "durations" in model.get_params():
+            model.set_params(durations=None)
+        model = model.fit(X, lengths, **evidence)
         row: dict[str, Any] = {"n_components": states, **model._merit(X, lengths, evidence)}
         row["collapsed"] = bool(getattr(model, "collapsed_states_", None))
         if held_out is not None:
@@ -88,7 +94,14 @@ def select_states(
     if all(loss == math.inf for _, loss in losses):
         raise ValueError("the held-out data are impossible under every fit; give it a prior")
     best = models[_core.best_fit(losses)]
-    if drifting := _drifting(best, X, lengths, evidence):
+    findings = _findings(best, X, lengths, evidence)
+    if rainy := [it.column for it in findings if it.fault == "zeros"]:
+        _log.warning(
+            "columns %s are often exactly 0 and otherwise positive, which suits no Gaussian; "
+            "try the Gamma family",
+            rainy,
+        )
+    elif drifting := [it.column for it in findings if it.fault == "drift"]:
         _log.warning(
             "the states only cut columns %s into levels, since the values drift; model their "
             "changes, such as returns in place of prices, or add a lag",
@@ -99,9 +112,8 @@ def select_states(
     return Selection(best, models, table)
 
 
-def _drifting(model: BaseHMM, X: Observations, lengths: Any, evidence: Evidence) -> list[str]:
-    """Return the columns that wander like a random walk, which more states always fit better."""
-    # Emissions of one's own have no residuals.
+def _findings(model: BaseHMM, X: Observations, lengths: Any, evidence: Evidence) -> list[Finding]:
+    """Return what `diagnose` finds. Emissions of one's own have no residuals, and so nothing."""
     with suppress(ValueError):
-        return [it.column for it in model.diagnose(X, lengths, **evidence) if it.fault == "drift"]
+        return model.diagnose(X, lengths, **evidence)
     return []

@@ -177,7 +177,8 @@ def _per_step(name: str, values: Any, sequences: Sequences, flat: bool) -> Array
         table, lengths = table_and_lengths(values, Layout(None))
         table = numbers(table, discrete=False)
     except ValueError as error:
-        raise ValueError(f"{name}: {error}") from None
+        hint = " (it takes states by number; pandas.Categorical(labels).codes numbers labels)"
+        raise ValueError(f"{name}: {error}{hint * flat}") from None
     if len(table) != len(sequences.table) or (flat and table.shape[1] != 1):
         raise ValueError(f"{name} has shape {table.shape}, but X has {len(sequences.table)} rows")
     if lengths is not None and min(len(lengths), len(sizes)) > 1:

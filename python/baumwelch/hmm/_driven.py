@@ -1,6 +1,6 @@
 """The part of an estimator whose chain has covariates or a stationary start."""
 
-from collections.abc import Container, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -60,9 +60,9 @@ class Driven(ByKeyword):
     def _fixes(self, table: str) -> bool:
         return table in fixed_names(self.fixed)
 
-    def _fields(self, emissions: list[Fields], unset: Container[str] = ()) -> Fields:
+    def _fields(self, emissions: list[Fields], unset: Collection[str] = ()) -> Fields:
         if self.stationary and not hasattr(self, "startprob_"):
-            unset = ["start"] + ["transitions"] * ("transitions" in unset)
+            unset = [*unset, "start"]
         fields = super()._fields(emissions, unset)
         fields["stationary"] = bool(self.stationary)
         for stem, table, _ in _PARTS:

@@ -1,6 +1,6 @@
 """The part of an estimator whose states' stays have laws of their own."""
 
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -63,7 +63,7 @@ class SemiMarkov(ByKeyword):
             start.choose(name, "t", getattr(self, name + "_", None))
         return start
 
-    def _fields(self, emissions: list[Fields], unset: Container[str] = ()) -> Fields:
+    def _fields(self, emissions: list[Fields], unset: Collection[str] = ()) -> Fields:
         fields, states = super()._fields(emissions, unset), self.n_components
         for name in self._duration_tables():
             fields["durations"] = self._laws()

@@ -88,8 +88,7 @@ class MixedHMM(SemiMarkov, Driven, _MixedArguments):
         """For each emission, the intercept and each slope by name, as states by columns."""
         if not hasattr(self, "emissions_"):
             raise AttributeError("only a fitted model has coefficients")
-        reader, found = self._reader(), []
-        model = self._compiled(reader, {"column_names": reader.names})
+        reader, model, found = self._reader(), self._named(), []
         for index, emission in enumerate(reader.emissions):
             pairs: Iterable[tuple[str, Floats]] = ()
             if emission._slope_tables():

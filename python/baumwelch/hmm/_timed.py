@@ -1,7 +1,7 @@
 """The estimator for rows at uneven times."""
 
 import json
-from collections.abc import Container, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Unpack
 
@@ -155,11 +155,9 @@ class ContinuousTimeHMM(MixedHMM):
             ]
         super()._shape(start, survey)
 
-    def _fields(self, emissions: list[Fields], unset: Container[str] = ()) -> Fields:
+    def _fields(self, emissions: list[Fields], unset: Collection[str] = ()) -> Fields:
         is_implied = self.first_state is not None and not hasattr(self, "startprob_")
-        fields = super()._fields(
-            emissions, ["transitions"] + ["start"] * ("start" in unset or is_implied)
-        )
+        fields = super()._fields(emissions, [*unset, "transitions"] + ["start"] * is_implied)
         if "transitions" not in unset:
             shape = (self.n_components, self.n_components)
             fields["intensities"] = table(

@@ -206,7 +206,7 @@ class Trainable(Uncertain):
         labels = self._labels(reader.names) if is_named else {}
         if reader.covariates:
             reader.covariates = [
-                Covariate(it.name, sorted(levels)) if it == Covariate(it.name) else it
+                Covariate(it.name, _covariates.in_order(levels)) if it == Covariate(it.name) else it
                 for it, levels in zip(reader.covariates, survey.levels, strict=True)
             ]
             labels["covariates"] = _covariates.to_json(reader.covariates)

@@ -98,8 +98,13 @@ class Uncertain(BuiltIn):
         return _core.Estimates(self._named(), data, update, level, self._points(at), draws)
 
     def _named(self) -> _core.Model:
+        """Return the model with its constraints, and with a name or a number for each column."""
         reader = self._reader()
-        return self._compiled(reader, self._labels(reader.names))
+        names = reader.names
+        # Among several emissions, a number in a selector is an emission's and no column's.
+        if names is None and not (self._is_constrained() and len(reader.emissions) > 1):
+            names = [str(it) for it in reader.columns() or range(self._compiled(reader).width)]
+        return self._compiled(reader, self._labels(names))
 
     def _points(self, at: Observations) -> Floats | None:
         """Return a column for each of the model's covariates, which is NaN if ``at`` lacks it."""

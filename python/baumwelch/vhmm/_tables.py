@@ -92,6 +92,8 @@ def tables(emissions: Sequence[Emission]) -> list[Table]:
                 "variational Bayes is for Categorical, Gaussian, Poisson and Bernoulli "
                 f"emissions, not {type(emission).__name__}"
             )
+        if emission._slope_tables():
+            raise ValueError("variational Bayes takes no covariates or lags")
         for name, stem, place in _FAMILIES[emission._family]:
             parameter = emission._tables[place]
             found.append(Table(index, name, stem, f"{index}.{parameter.name}", parameter.letter))

@@ -1,11 +1,12 @@
 //! The emission families as the command names and infers them.
 
+use std::cmp::Reverse;
 use std::fmt;
 use std::str::FromStr;
 
 use anyhow::{Context, Result};
 use baumwelch::emission::Support;
-use baumwelch::{Emission, Spec};
+use baumwelch::{Emission, Error, Spec};
 
 use crate::read::input::{CellKind, Values};
 use crate::read::numbers::Numbers;
@@ -60,6 +61,22 @@ impl Family {
     /// The list for the help.
     pub fn names() -> String {
         Vec::from_iter(Self::all().map(|family| family.to_string())).join(", ")
+    }
+
+    /// The library's refusal of a model, with any families in it spelt as the command takes them.
+    pub fn respell(mut error: anyhow::Error) -> anyhow::Error {
+        // What is in quotes is the user's own.
+        if let Some(Error::Invalid { reason, .. }) = error.downcast_mut()
+            && !reason.contains('"')
+        {
+            // One name is the end of another, so the longest go first.
+            let mut families = Vec::from_iter(Self::all());
+            families.sort_by_key(|it| Reverse(it.name.len()));
+            for family in families {
+                *reason = reason.replace(family.name, &family.to_string());
+            }
+        }
+        error
     }
 
     pub fn of(emission: &Emission) -> Result<Self> {

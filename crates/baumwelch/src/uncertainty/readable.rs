@@ -26,7 +26,7 @@ impl Estimates {
         };
         let facts = [
             ("States", self.states.len().to_string()),
-            ("Rows", self.merit.rows.to_string()),
+            ("Steps", self.merit.rows.to_string()),
             ("Sequences", self.sequences.to_string()),
             ("Log-likelihood", format!("{:.3}", self.merit.log_likelihood)),
             ("Free parameters", self.merit.parameters.to_string()),
@@ -69,7 +69,7 @@ impl Estimates {
             parameter.to_string(),
             column.clone().unwrap_or_default(),
             states.join(" to "),
-            term.clone().unwrap_or_default(),
+            term.as_deref().map_or("", |it| if it == " " { "␣" } else { it }).into(),
             Vec::from_iter(at).join(", "),
         ];
         let escaped = |name: String| name.escape_debug().to_string().replace("\\'", "'");

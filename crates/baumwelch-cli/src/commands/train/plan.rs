@@ -11,7 +11,7 @@ use baumwelch::{
 use super::checkpoint::{self, Checkpoint, Point};
 use super::{new_model, priors, result, timed};
 use crate::arguments::Train;
-use crate::bind::{self, Data};
+use crate::bind::{self, Data, Family};
 use crate::options::{InputNotes, Kind, Reading};
 use crate::output::text::{counted, label, quoted_list};
 use crate::read::table::same_name;
@@ -83,7 +83,8 @@ impl<'a> Plan<'a> {
         let Train { reading, shape, priors, choice, .. } = self.options;
         let mut model = match &self.given {
             Some(given) => given.clone(),
-            None => new_model::blank(states, &self.known_states, &self.data, shape)?,
+            None => new_model::blank(states, &self.known_states, &self.data, shape)
+                .map_err(Family::respell)?,
         };
         priors::set(&mut model, &self.data.parts, priors)?;
         model.column_names = self.data.parts.iter().flat_map(|part| part.columns.clone()).collect();
@@ -98,7 +99,7 @@ impl<'a> Plan<'a> {
             model.shared = shape.shared.clone();
         }
         if choice.variational {
-            model = model.into_variational()?;
+            model = model.into_variational().map_err(|it| Family::respell(it.into()))?;
         }
         model.validate()?;
         let earlier = InputNotes::of(&model).unwrap_or_default();
