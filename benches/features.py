@@ -3,7 +3,7 @@
     python benches/features.py [--rows N,N] [--only NAME,NAME] [--command PATH]
 
 Each fit has three states, and runs in Python and through the command, whose times include reading a
-CSV file. Both must reach the same log-likelihood, and decode most rows as the states that made them.
+CSV file. Both must reach the same log-likelihood, and decode most rows as their true states.
 """
 
 import argparse
