@@ -142,7 +142,8 @@ def check_random_fit(seed, folder):
     check_calls(model, table, folder)
 
 
-@pytest.mark.parametrize("seed", range(60))
+# The larger seeds put an outlier among the lags, or tie a regression's cells.
+@pytest.mark.parametrize("seed", [*range(60), 161, 369, 518, 526, 623, 871])
 def test_a_random_combination_gives_a_sound_model(seed, tmp_path):
     check_random_fit(seed, tmp_path)
 

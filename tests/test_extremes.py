@@ -122,6 +122,17 @@ def test_a_state_that_fits_an_outlier_exactly(family, outlier, smoothing):
     assert_climbs(emission, table, 0, smoothing=smoothing)
 
 
+def test_a_row_whose_shift_is_at_its_limit_does_not_pull_on_the_slope():
+    # The last row's shift of -1000 counts as -300, so the other rows alone set the slope.
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"x": np.r_[rng.normal(size=300), -1000.0]})
+    table["size"] = rng.gamma(4, np.exp(table.x.clip(lower=-300)) / 4)
+    start = MixedHMM(1, [e.Gamma("size", covariates="x")], tol=1e-9).fit(table[:-1])
+    slope = start.emissions_[0].covariate_slopes.item()
+    start.set_params(init_params="", n_iter=200).fit(table)
+    assert start.emissions_[0].covariate_slopes.item() == pytest.approx(slope, abs=0.01)
+
+
 @pytest.mark.parametrize("seed", range(6))
 def test_acceleration_keeps_the_bounds(seed):
     rng, level = np.random.default_rng(seed), np.repeat([2, 5] * 3, 20)

@@ -8,6 +8,7 @@ mod deviations;
 mod family;
 mod gradient;
 mod kernels;
+mod limit;
 mod newton;
 pub(super) mod parts;
 mod predictor;
@@ -15,6 +16,7 @@ mod response;
 mod restate;
 mod shapes;
 mod start;
+mod statistics;
 mod sums;
 mod update;
 

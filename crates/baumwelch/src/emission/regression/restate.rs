@@ -6,7 +6,8 @@ use super::sums::{GAMMA_LOG, GAMMA_VALUE, Layout, bend, longest_shift};
 use crate::emission::family::Family;
 use crate::matrix::Matrix;
 
-/// The share of the squares of a step's shifts that rounding may have taken from the residuals'.
+/// The share of the squares of a step's terms that rounding may have taken from the residuals'. Where the
+/// regressors are nearly collinear, those terms are far larger than the shifts that they add up to.
 const OF_STEP: f64 = 1e-12;
 /// The least sum of squared residuals, as a share of that of the whole shifts. It leaves a perfect fit a
 /// variance above its rounding.
@@ -91,15 +92,17 @@ pub(super) fn restate(
         // What rounding may have taken from each column's sum of squares is put back.
         let of_column = |column| {
             let diagonal = |at: usize| sums[layout.cell(state, column, at, at)];
-            let slopes = (1..).zip(&predictor.slopes[state * width + column]);
-            let floor = OF_SHIFT * slopes.map(|(at, it)| it * it * diagonal(at)).sum::<f64>();
+            let squares = |first: usize, coefficients: &[f64]| {
+                (first..).zip(coefficients).map(|(at, it)| it * it * diagonal(at)).sum::<f64>()
+            };
+            let floor = OF_SHIFT * squares(1, &predictor.slopes[state * width + column]);
             let now = variances[state][column] * diagonal(0);
             if responses[0].is_additive() && now < 2.0 * floor {
                 collapsed.push(state);
             }
             // Both may keep a variance from falling, but must not raise one.
             (
-                (OF_STEP * change.squares(column)).min(now),
+                (OF_STEP * squares(0, &change.steps[column])).min(now),
                 if floored { floor.min(now) } else { 0.0 },
             )
         };
