@@ -47,7 +47,7 @@ fn the_bound_chooses_from_a_range() {
 fn what_it_cannot_do_is_refused() {
     let folder = Folder::new();
     let train = "train counts.csv -k 2 -o model.json";
-    folder.fails(&format!("{train} --variational -f negative-binomial"), "not negative_binomial");
+    folder.fails(&format!("{train} --variational -f negative-binomial"), "not negative-binomial");
     folder.fails(&format!("{train} --criterion lower-bound"), "needs --variational");
     for option in ["--shared rates", "--accelerate", "--mean-prior 3", "--start-prior 2"] {
         folder.exits(2, &format!("{train} --variational {option}"), "cannot be used with");

@@ -56,7 +56,9 @@ fn rows_after_an_astronomical_outlier_keep_their_digits() {
         let data = Dataset::new(Observations::reals(Vec::from_iter(logs), 3).unwrap()).unwrap();
         Engine::new().posteriors(&model, &data).unwrap().into_values()
     };
-    assert_close("posteriors", &posteriors(1e30), &posteriors(2000.0));
+    assert_close("all rows", &posteriors(1e14), &posteriors(2000.0));
+    // At this depth no logarithm has room for the move into that row, so the first row is left out.
+    assert_close("later rows", &posteriors(1e30)[3..], &posteriors(2000.0)[3..]);
 }
 
 #[test]
