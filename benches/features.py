@@ -2,8 +2,9 @@
 
     python benches/features.py [--rows N,N] [--only NAME,NAME] [--command PATH]
 
-Each fit has three states, and runs in Python and through the command, whose times include reading a
-CSV file. Both must reach the same log-likelihood, and decode most rows as their true states.
+Each fit has three states. A cell has the milliseconds of the crate's `Training::fit`, of Python's
+`fit`, and of the command, which also reads a CSV file. All three must reach the same
+log-likelihood, and decode most rows as their true states.
 """
 
 import argparse
@@ -18,9 +19,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from scipy.signal import lfilter
+from sklearn.base import clone
 from workloads import best_time
 
 from baumwelch import emissions as e
+from baumwelch._sequences import gather
 from baumwelch.hmm import ContinuousTimeHMM, MixedHMM
 from baumwelch.vhmm import VariationalMixedHMM
 
@@ -93,17 +96,28 @@ def accuracy(path, states):
     return max(np.mean(np.array(it)[path] == states) for it in itertools.permutations(range(3)))
 
 
+def call_of_the_crate(estimator, table):
+    """The one call of the crate that `fit` makes, with its arguments already converted."""
+    start = estimator._start(estimator.init_params)
+    data = estimator._data_to_fit(start, gather(table, None, {}, start.reader))
+    training = estimator._training(start, estimator._stopping(data.weighted_rows))
+    return partial(training.fit, start.model, data)
+
+
 def measure(name, table, states, command, folder):
-    """The seconds in Python and through the command."""
+    """The seconds in the crate, in Python and through the command."""
     estimator, options = FEATURES[name]
     used = table[[it for it in table if it in options.replace("=", " ").replace(",", " ").split()]]
     used.to_csv(folder / "rows.csv", index=False)
-    in_python, model = best_time(lambda: estimator.set_params(random_state=0).fit(used))
+    estimator = clone(estimator).set_params(random_state=0)
+    in_rust, fit = best_time(call_of_the_crate(clone(estimator), used))
+    in_python, model = best_time(lambda: estimator.fit(used))
     line = [command, "train", "rows.csv", "-k", "3", *options.split(), "--json", "-qo", "out.json"]
     by_command, summary = best_time(lambda: subprocess.check_output(line, cwd=folder))
+    assert fit.history[-1] == model.monitor_.history[-1], name
     np.testing.assert_allclose(json.loads(summary)["log_likelihood"], model.score(used), rtol=1e-6)
     assert accuracy(model.predict(used), states) > LEAST_ACCURACY, name
-    return in_python, by_command
+    return in_rust, in_python, by_command
 
 
 def main():
@@ -118,7 +132,7 @@ def main():
     with tempfile.TemporaryDirectory() as folder:
         for name in options.only.split(","):
             times = [measure(name, *each, options.command, Path(folder)) for each in data]
-            cells = (f"{1e3 * python:,.0f} ({1e3 * command:,.0f})" for python, command in times)
+            cells = (" / ".join(f"{1e3 * it:,.0f}" for it in three) for three in times)
             print(f"| {name} |", " | ".join(cells), "|", flush=True)
 
 

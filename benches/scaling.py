@@ -1,6 +1,6 @@
-"""How time and memory grow with threads, rows, non-zero transitions and a narrower instruction set.
+"""How time and memory grow with threads, rows, non-zero transitions and awkward data.
 
-python benches/scaling.py [threads] [sparse] [memory] [isa] [features]
+python benches/scaling.py [threads] [sparse] [memory] [isa] [features] [missing] [fallback]
 """
 
 import logging
@@ -84,32 +84,64 @@ def each():
         print(*fit_time(shape, make(shape), budget=0.15))
 
 
+def with_gaps(workload, share):
+    rows, lengths, start = workload
+    is_missing = np.random.default_rng(1).random(rows.shape) < share
+    return np.where(is_missing, np.nan, rows), lengths, start
+
+
+def left_to_right(workload):
+    """A start whose chain the data contradict, so that the fast arithmetic underflows."""
+    rows, lengths, start = workload
+    onward = np.triu(start["transmat_"])
+    return rows, lengths, start | {"transmat_": onward / onward.sum(1, keepdims=True)}
+
+
 def features():
-    """The cost of missing cells, known states and the log-space fallback beside a plain fit."""
+    """The cost of missing cells, known states and extended arithmetic beside a plain fit."""
     rng = np.random.default_rng(0)
     for name in ("dna", "clicks", "regimes", "sensors", "motion", "spikes"):
         shape = NAMED[name]
         rows, lengths, start = workload = make(shape)
-        gaps = np.where(rng.random(rows.shape) < 0.1, np.nan, rows)
         path = estimator(hmm, shape, start).predict(rows, lengths)
         labels = {"known_states": np.where(rng.random(len(rows)) < 0.1, path, -1)}
-        onward = np.triu(start["transmat_"])
-        left_to_right = start | {"transmat_": onward / onward.sum(1, keepdims=True)}
         plain, *others = (
             fit_time(shape, case, 5, 0.1, evidence)[0]
             for case, evidence in [
                 (workload, None),
-                ((gaps, lengths, start), None),
+                (with_gaps(workload, 0.1), None),
                 (workload, labels),
-                ((rows, lengths, left_to_right), None),
+                (left_to_right(workload), None),
             ]
         )
         cases = zip(("10% missing", "10% known", "left-to-right"), others, strict=True)
         print(f"{name}:", ", ".join(f"{case} {other / plain:.1f}x" for case, other in cases))
 
 
+def missing():
+    """The cost of cells that are missing at random under full covariances."""
+    for states, width in [(2, 3), (3, 6), (8, 10), (3, 20), (3, 50)]:
+        shape = Shape("full", states, width, 100, 100_000, contrast=0.5)
+        workload = make(shape)
+        plain, tenth, more = (
+            fit_time(shape, with_gaps(workload, share), 5)[0] for share in (0, 0.1, 0.3)
+        )
+        print(f"{states} states, {width} columns: {tenth / plain:.1f}x, {more / plain:.1f}x at 30%")
+
+
+def fallback():
+    """The cost of extended arithmetic on one sequence of a million rows."""
+    for family, width in [("diag", 1), ("categorical", 4)]:
+        for states in (2, 4, 8, 24):
+            shape = Shape(family, states, width, 1, 1_000_000, stay=0.98)
+            workload = make(shape)
+            plain, hard = (fit_time(shape, it, 5)[0] for it in (workload, left_to_right(workload)))
+            print(f"{family}, {states} states: {hard / plain:.1f}x")
+
+
 if __name__ == "__main__":
     logging.disable(logging.WARNING)
     # Memory goes first, since it reads the process's high-water mark.
-    for section in sys.argv[1:] or ["memory", "threads", "sparse", "isa", "features"]:
+    everything = ["memory", "threads", "sparse", "isa", "features", "missing", "fallback"]
+    for section in sys.argv[1:] or everything:
         globals()[section]()
