@@ -82,10 +82,18 @@ impl Cutting {
 
         let transfers_cost = steps * (costs.likelihoods + states * costs.recursion);
         let is_probed = !uses_transfers(kernel) || transfers_cost > LEAST_PROBED_COST;
-        let memory =
+        let mut memory =
             if is_probed { probe(kernel, longest.clone(), steps)? } else { Memory::Lasting };
         if let Memory::Rows(warm_up) = memory {
-            return Ok(uncut.with_warm_ups(warm_up, sequences, steps, window, states));
+            let guessed = uncut.with_warm_ups(warm_up, sequences, steps, window, states);
+            // Pieces that outgrow the window cost a second forward pass, which exact seams spare.
+            let is_replayed = costs.fills_lanes && window.is_some_and(|it| guessed.length > it);
+            let swept = steps + steps * recursions * warm_up / guessed.length;
+            let guesses_cost = swept * (costs.likelihoods + costs.recursion);
+            if !is_replayed || !uses_transfers(kernel) || guesses_cost < transfers_cost {
+                return Ok(guessed);
+            }
+            memory = Memory::Lasting;
         }
         // Exact seams cost a sweep of their own.
         let lanes_are_busy = longest.len() <= 2 * steps;
@@ -102,7 +110,7 @@ impl Cutting {
 
     /// Pieces for a chain that forgets its start within `warm_up` rows.
     fn with_warm_ups(
-        self,
+        &self,
         warm_up: usize,
         sequences: &[Piece],
         steps: usize,

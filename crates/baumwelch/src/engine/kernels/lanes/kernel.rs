@@ -1,8 +1,8 @@
 //! The kernel that runs one piece in each lane of a vector.
 //!
 //! Parameters are broadcast and nothing is shuffled, so any number of states fills the vector.
-//! Blocks are `[step][state]`, with a pair of vectors for each weight in extended arithmetic. The eight pieces of a group start together; a lane whose piece has
-//! ended runs on with no weight.
+//! Blocks are `[step][state]`, with a pair of vectors for each weight in extended arithmetic. The eight
+//! pieces of a group start together; a lane whose piece has ended runs on with no weight.
 
 use std::ops::Range;
 use std::sync::OnceLock;
