@@ -133,6 +133,22 @@ def test_a_row_whose_shift_is_at_its_limit_does_not_pull_on_the_slope():
     assert start.emissions_[0].covariate_slopes.item() == pytest.approx(slope, abs=0.01)
 
 
+def test_a_step_does_not_take_a_row_that_peaks_at_the_limit_back_across_it():
+    # The last row's shift begins at -302 and fits best at -300. The others ask for a gentler slope.
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"x": rng.normal(size=300)})
+    table["size"] = rng.gamma(4, np.exp(table.x) / 4)
+    model = MixedHMM(1, [e.Gamma("size", covariates="x")], tol=1e-9).fit(table)
+    slope = model.emissions_[0].covariate_slopes.item()
+    table["size"] *= np.exp(-0.02 * table.x)
+    table.loc[300] = -302 / slope, np.exp(-300)
+    before = model.score(table)
+    for _ in range(5):
+        after = model.set_params(init_params="", n_iter=1, smoothing=0).fit(table).score(table)
+        assert after > before - 1e-9
+        before = after
+
+
 @pytest.mark.parametrize("seed", range(6))
 def test_acceleration_keeps_the_bounds(seed):
     rng, level = np.random.default_rng(seed), np.repeat([2, 5] * 3, 20)
