@@ -132,11 +132,11 @@ def missing():
 def fallback():
     """The cost of extended arithmetic on one sequence of a million rows."""
     for family, width in [("diag", 1), ("categorical", 4)]:
-        for states in (2, 4, 8, 24):
-            shape = Shape(family, states, width, 1, 1_000_000, stay=0.98)
+        for states, band in [(2, None), (4, None), (8, None), (24, None), (24, 1)]:
+            shape = Shape(family, states, width, 1, 1_000_000, stay=0.98, band=band)
             workload = make(shape)
             plain, hard = (fit_time(shape, it, 5)[0] for it in (workload, left_to_right(workload)))
-            print(f"{family}, {states} states: {hard / plain:.1f}x")
+            print(f"{family}, {states} states, band {band}: {hard / plain:.1f}x")
 
 
 if __name__ == "__main__":

@@ -1,5 +1,7 @@
 //! A sparse matrix, in the form that the kernels multiply by.
 
+use std::collections::BTreeMap;
+
 use super::direction::Direction;
 use crate::math::*;
 use crate::matrix::Matrix;
@@ -120,15 +122,28 @@ impl<W: Copy> Edges<W> {
         read: impl Fn(W) -> Extended<S>,
     ) {
         for (output, ends) in self.ends[..input.len() + 1].windows(2).enumerate() {
-            let Some((&(from, weight), others)) = self.edges[ends[0]..ends[1]].split_first() else {
-                visit(output, Extended::zero(simd));
-                continue;
-            };
-            let mut sum = Extended::load(simd, &input[from]).times(read(weight));
-            for &(from, weight) in others {
-                sum = sum.plus(simd, Extended::load(simd, &input[from]).times(read(weight)));
-            }
+            let sum = Extended::sum(
+                simd,
+                &self.edges[ends[0]..ends[1]],
+                #[inline(always)]
+                |&(from, weight)| Extended::load(simd, &input[from]).times(read(weight)),
+            );
             visit(output, sum);
         }
+    }
+}
+
+impl Edges<[f64; 2]> {
+    /// The same edges for states that lie along the lanes: each output is a block of eight states, and
+    /// each edge the part of a diagonal that feeds it. Its input is the first of eight consecutive
+    /// states, counted from one block before state 0.
+    pub fn by_diagonals(&self) -> Edges<Pair> {
+        let mut diagonals = BTreeMap::new();
+        for ([input, output], [mantissa, exponent]) in self.iter() {
+            let (block, lane) = (output / LANES, output % LANES);
+            let pair = diagonals.entry([LANES + input - lane, block]).or_insert(ZERO_PAIR);
+            (pair[0].0[lane], pair[1].0[lane]) = (mantissa, exponent);
+        }
+        Edges::new(self.n_states().div_ceil(LANES), Direction::Forward, diagonals.into_iter())
     }
 }

@@ -27,6 +27,7 @@ pub(crate) struct Transitions<'a> {
     moves: [OnceLock<Moves>; 2],
     rows: [OnceLock<RowMatrix>; 2],
     extended: [OnceLock<Edges<[f64; 2]>>; 2],
+    diagonals: [OnceLock<Edges<Pair>>; 2],
     /// By origin.
     after: OnceLock<Vec<Edges<[f64; 2]>>>,
 }
@@ -36,8 +37,8 @@ impl<'a> Transitions<'a> {
         let edges = matrix.values().iter().filter(|&&probability| probability > 0.0).count();
         let sparse = matrix.n_rows() > LANES && edges * EDGE_COST < matrix.values().len();
         let edges = (sparse || arithmetic == Arithmetic::Extended).then_some(edges);
-        let (moves, rows, extended, after) = Default::default();
-        Self { matrix, arithmetic, edges, moves, rows, extended, after }
+        let (moves, rows, extended, diagonals, after) = Default::default();
+        Self { matrix, arithmetic, edges, moves, rows, extended, diagonals, after }
     }
 
     pub fn is_sparse(&self) -> bool {
@@ -82,6 +83,11 @@ impl<'a> Transitions<'a> {
     pub fn rows(&self, direction: Direction) -> &RowMatrix {
         self.rows[direction]
             .get_or_init(|| RowMatrix::from_fn(self.matrix.n_rows(), self.weights(direction)))
+    }
+
+    /// What extended arithmetic has in place of [`rows`](Self::rows).
+    pub fn diagonals(&self, direction: Direction) -> &Edges<Pair> {
+        self.diagonals[direction].get_or_init(|| self.extended(direction).by_diagonals())
     }
 
     /// The weight by which an input feeds an output.

@@ -1,6 +1,7 @@
 //! Vectors of weights that each have an exponent of their own, and so never underflow.
 //!
-//! They have the range of logarithms, but a sum takes a dozen plain operations and no `exp` or `ln`.
+//! They have the range of logarithms, but a sum takes about ten plain operations for each term, and no
+//! `exp` or `ln`.
 
 use std::f64::consts::{LN_2, LOG2_E};
 
@@ -18,6 +19,8 @@ const LEAST_EXACT_LOG: f64 = -1e15;
 
 /// An [`Extended`] in memory: its mantissa and its exponent.
 pub(crate) type Pair = [Lanes; 2];
+
+pub(crate) const ZERO_PAIR: Pair = [Lanes::splat(1.0), Lanes::splat(f64::NEG_INFINITY)];
 
 /// The pairs in a run of vectors.
 #[inline(always)]
@@ -46,7 +49,7 @@ impl<S: Simd> Extended<S> {
 
     #[inline(always)]
     pub fn zero(simd: S) -> Self {
-        Self::splat(simd, [1.0, f64::NEG_INFINITY])
+        Self::load(simd, &ZERO_PAIR)
     }
 
     #[inline(always)]
@@ -86,7 +89,7 @@ impl<S: Simd> Extended<S> {
     }
 
     #[inline(always)]
-    pub fn plus(self, simd: S, other: Self) -> Self {
+    fn plus(self, simd: S, other: Self) -> Self {
         let leads = self.exponent.simd_gt(other.exponent);
         let exponent = self.exponent.max(other.exponent);
         // The gap between two zeros is NaN, which fails the comparison too.
@@ -95,6 +98,30 @@ impl<S: Simd> Extended<S> {
         let larger = leads.select(self.mantissa, other.mantissa);
         let smaller = leads.select(other.mantissa, self.mantissa);
         Self { mantissa: smaller.mul_add(power_of_two(gap), larger), exponent }
+    }
+
+    /// The sum of `term(item)` over the `items`. From three terms on it pays to find the largest
+    /// exponent first.
+    #[inline(always)]
+    pub fn sum<T>(simd: S, items: &[T], term: impl Fn(&T) -> Self) -> Self {
+        match items {
+            [] => return Self::zero(simd),
+            [only] => return term(only),
+            [first, second] => return term(first).plus(simd, term(second)),
+            _ => {}
+        }
+        let mut sum = Self::splat(simd, [0.0, f64::NEG_INFINITY]);
+        for item in items {
+            sum.exponent = sum.exponent.max(term(item).exponent);
+        }
+        // A finite top keeps the gap between two zeros from being NaN.
+        let top = sum.exponent.max(f64::MIN);
+        for item in items {
+            let Self { mantissa, exponent } = term(item);
+            let share = power_of_two((exponent - top).max(LEAST_TERM));
+            sum.mantissa = mantissa.mul_add(share, sum.mantissa);
+        }
+        sum
     }
 
     /// The same weight over `2^exponent`.
@@ -135,15 +162,15 @@ pub(crate) fn split(weight: f64) -> [f64; 2] {
     [2.0 * half, f64::from(exponent - 1)]
 }
 
-/// The logarithms of one lane's weights over a common factor, and the logarithm of that.
-/// The larger of them keep all their digits.
-pub(crate) fn logs_of_lane(weights: &[Pair], lane: usize) -> (Vec<f64>, f64) {
-    let largest = weights.iter().fold(f64::MIN, |largest, it| largest.max(it[1].0[lane]));
-    let log = |[mantissa, exponent]: &Pair| match exponent.0[lane] {
+/// The logarithms of weights, each a mantissa and an exponent, over a common factor, and the logarithm
+/// of that. The larger of them keep all their digits.
+pub(crate) fn logs_of(weights: impl Iterator<Item = [f64; 2]> + Clone) -> (Vec<f64>, f64) {
+    let largest = weights.clone().fold(f64::MIN, |largest, [_, exponent]| largest.max(exponent));
+    let log = |[mantissa, exponent]: [f64; 2]| match exponent {
         f64::NEG_INFINITY => f64::NEG_INFINITY,
-        exponent => mantissa.0[lane].ln() + (exponent - largest) * LN_2,
+        _ => mantissa.ln() + (exponent - largest) * LN_2,
     };
-    (weights.iter().map(log).collect(), largest * LN_2)
+    (weights.map(log).collect(), largest * LN_2)
 }
 
 #[cfg(test)]
@@ -157,14 +184,16 @@ mod tests {
         let logs = [f64::NEG_INFINITY, -1e300, -3e15, -1e9, -5000.3, -4999.9, -0.7, 0.0, 800.0];
         for isa in Isa::available() {
             for (left, right) in logs.iter().flat_map(|&left| logs.map(|right| (left, right))) {
-                let mut results = [[Lanes::ZERO; 2]; 2];
+                let mut results = [[Lanes::ZERO; 2]; 3];
                 dispatch!(isa, simd => {
                     let [a, b] = Extended::from_logs(simd, [splat(simd, left), splat(simd, right)]);
                     a.plus(simd, b).store(&mut results[0]);
                     a.times(b).normalised().store(&mut results[1]);
+                    Extended::sum(simd, &[a, b, a], |it| *it).store(&mut results[2]);
                 });
-                for (result, want) in results.iter().zip([ln_sum(left, right), left + right]) {
-                    let (logs, common) = logs_of_lane(&[*result], 0);
+                let wanted = [ln_sum(left, right), left + right, ln_sum(left + LN_2, right)];
+                for (result, want) in results.iter().zip(wanted) {
+                    let (logs, common) = logs_of([result.map(|it| it.0[0])].into_iter());
                     let got = logs[0] + common;
                     let is_near = (got - want).abs() <= 1e-15 * want.abs().max(1.0);
                     assert!(got == want || is_near, "{left} and {right}: {got}, not {want}");

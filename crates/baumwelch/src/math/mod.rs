@@ -26,7 +26,7 @@ pub(crate) use circle::{cos, sin, wrapped};
 pub(crate) use counts::{LARGE_COUNT, ln_growth, ln_multinomial, ln_negative_binomial, ln_poisson};
 pub(crate) use digamma::{digamma, digamma_less_ln, gamma_divergence, shape_divergence};
 pub(crate) use elementary::{exp, exp_all, exp_each, ln};
-pub(crate) use extended::{Extended, Pair, logs_of_lane, pairs, pairs_mut, split};
+pub(crate) use extended::{Extended, Pair, ZERO_PAIR, logs_of, pairs, pairs_mut, split};
 pub(crate) use fearless_simd::prelude::*;
 pub(crate) use incomplete::{IncompleteBeta, IncompleteGamma};
 pub(crate) use kmeans::{Points, add_scaled, cluster_centres, nearest};

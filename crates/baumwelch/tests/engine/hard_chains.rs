@@ -1,7 +1,8 @@
 //! Chains that do not forget, and data that drive scaled arithmetic out of range.
 
 use baumwelch::emission::{Categorical, LogLikelihoods};
-use baumwelch::{Chain, Dataset, Engine, Hmm, Matrix, Observations, Params};
+use baumwelch::{Chain, Dataset, Engine, Hmm, Isa, Matrix, Observations, Params};
+use rand::RngExt;
 
 use crate::cases::*;
 use crate::oracle::{assert_close, check};
@@ -31,7 +32,7 @@ fn left_to_right() {
 
 #[test]
 fn one_way_through_states_in_any_order_on_data_that_go_back_and_forth() {
-    for (states, contrast) in [(2, 1.0), (4, 2.0), (7, 5.0)] {
+    for (states, contrast) in [(2, 1.0), (4, 2.0), (7, 5.0), (13, 5.0)] {
         let rank = |state: usize| (3 * state + 1) % states;
         let wandering = model(states, 4, contrast, 14, sticky(states, 0.002));
         let onward =
@@ -39,6 +40,27 @@ fn one_way_through_states_in_any_order_on_data_that_go_back_and_forth() {
         let chain = Chain::new(wandering.chain.start.clone(), stochastic(states, states, onward));
         let data = dataset(emitted(&wandering, 60_000, 15), &[40, 59_000, 960]);
         check("one way", &Hmm { chain, ..wandering.clone() }, &data);
+    }
+}
+
+#[test]
+fn a_dead_end_among_many_states_whose_likelihoods_are_not_tabulated() {
+    // Only state 0 explains the last row, and no state leads back to it: there is one path.
+    let (rows, mut rng) = (6000, rng(16));
+    for states in [12, 16, 21] {
+        let chain = model(states, 4, 0.0, 17, |from, to| f64::from(to >= from)).chain;
+        let mut logs = Matrix::from_fn(rows, states, |_, _| rng.random_range(-30.0..0.0));
+        logs[rows - 1][1..].fill(f64::NEG_INFINITY);
+        let moves = chain.start[0].ln() + (rows - 1) as f64 * chain.transitions[0][0].ln();
+        let only_path = moves + logs.rows().map(|row| row[0]).sum::<f64>();
+        let model = Hmm::new(chain, LogLikelihoods { states }).unwrap();
+        let data = Dataset::new(Observations::reals(logs.into_values(), states).unwrap()).unwrap();
+        for engine in Isa::available().into_iter().map(|isa| Engine::new().with_isa(isa)) {
+            let counts = engine.e_step(&model, &data).unwrap();
+            assert_close("score", &engine.scores(&model, &data).unwrap(), &[only_path]);
+            assert_close("log-likelihood", &[counts.log_likelihood], &[only_path]);
+            assert_close("visits", &counts.visits()[..2], &[rows as f64, 0.0]);
+        }
     }
 }
 

@@ -55,6 +55,8 @@ pub(crate) struct RowBuffers {
 pub(crate) struct Likelihoods<'a> {
     isa: Isa,
     states: usize,
+    /// The numbers for each row: one for each state, or in extended arithmetic two.
+    width: usize,
     /// How many consecutive ones have the same known state and the same prior.
     run: usize,
     scaled: bool,
@@ -109,6 +111,7 @@ impl<'a> Likelihoods<'a> {
         Self {
             isa,
             states,
+            width: states * arithmetic.width(),
             run: problem.histories.run(),
             scaled,
             multiplied,
@@ -222,20 +225,20 @@ impl<'a> Likelihoods<'a> {
         shifts
     }
 
-    /// What [`fill`](Self::fill) gives for consecutive rows, but as `[row][state / 8]`, with the
-    /// states along the lanes and zeros after them; and the sum of the rows' shifts.
+    /// What [`fill`](Self::fill) gives for consecutive rows, but as `[row][number / 8]`, with a
+    /// row's numbers along the lanes and zeros after them; and the sum of the rows' shifts.
     pub fn fill_rows<'b>(
         &self,
         rows: Range<usize>,
         buffers: &'b mut RowBuffers,
     ) -> (&'b [Lanes], f64) {
-        let (steps, blocks) = (rows.len().div_ceil(LANES), self.states.div_ceil(LANES));
+        let (steps, blocks) = (rows.len().div_ceil(LANES), self.width.div_ceil(LANES));
         if let Some(table) = self.sole_table() {
             let by_row = reserve(&mut buffers.by_row, rows.len() * blocks);
             let shift = table.copy_rows(self.isa, rows, by_row);
             return (by_row, shift);
         }
-        let by_step = reserve(&mut buffers.by_step, steps * self.states);
+        let by_step = reserve(&mut buffers.by_step, steps * self.width);
         let shifts = self.fill(
             &LaneRows::consecutive(rows.clone()),
             0..steps,
@@ -243,7 +246,7 @@ impl<'a> Likelihoods<'a> {
             &mut buffers.scratch,
         );
         let by_row = reserve(&mut buffers.by_row, steps * LANES * blocks);
-        dispatch!(self.isa, simd => for (step, out) in by_step.chunks_exact(self.states).zip(by_row.chunks_exact_mut(LANES * blocks)) {
+        dispatch!(self.isa, simd => for (step, out) in by_step.chunks_exact(self.width).zip(by_row.chunks_exact_mut(LANES * blocks)) {
             transpose_into_rows(simd, step, out);
         });
         (&by_row[..rows.len() * blocks], scalars(shifts).iter().take(rows.len()).sum())

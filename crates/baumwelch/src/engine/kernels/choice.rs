@@ -2,8 +2,8 @@
 //!
 //! - The lane kernel can do everything, and is the default. It runs eight pieces at once. It alone
 //!   takes start and transition weights that differ by row.
-//! - A sweep over one or two pieces would leave most lanes idle. With dense transitions and more
-//!   states than lanes, it runs state-parallel instead.
+//! - A sweep over one or two pieces would leave most lanes idle. With more states than lanes, and
+//!   dense transitions or extended arithmetic, it runs state-parallel instead.
 //! - An E-step on one coded column uses the word kernel, if that is estimated to be cheaper. It
 //!   crosses several rows in one step: a run of the commonest code, or any few of a small alphabet.
 
@@ -36,8 +36,9 @@ pub(crate) fn sweep_by_best_kernel(
     entries: &[Option<&[f64]>],
     filtered: Option<Sink>,
 ) -> Result<Vec<Exit>> {
-    let mostly_idle = legs.len() <= 2 && lanes.states > LANES && !lanes.transitions.is_sparse();
-    if mostly_idle && filtered.is_none() && lanes.problem.by_row.is_constant() {
+    let mostly_idle = legs.len() <= 2 && lanes.states > LANES;
+    let suits = lanes.arithmetic == Arithmetic::Extended || !lanes.transitions.is_sparse();
+    if mostly_idle && suits && filtered.is_none() && lanes.problem.by_row.is_constant() {
         let legs = legs.iter().cycle().zip(entries);
         return legs
             .map(|(leg, &entry)| lanes.sweep_state_parallel(direction, leg, entry))

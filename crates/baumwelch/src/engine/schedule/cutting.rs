@@ -97,7 +97,10 @@ impl Cutting {
         }
         // Exact seams cost a sweep of their own.
         let lanes_are_busy = longest.len() <= 2 * steps;
-        let one_sweep_is_all = recursions == 1 && !uses_transfers(kernel);
+        // An uncut filter runs in one lane, which in extended arithmetic costs far more than seams.
+        // A chain that drifts goes straight there once it is cut.
+        let is_extended = kernel.arithmetic() == Arithmetic::Extended || memory == Memory::Drifting;
+        let one_sweep_is_all = recursions == 1 && !uses_transfers(kernel) && !is_extended;
         if lanes_are_busy || one_sweep_is_all {
             return Ok(uncut);
         }

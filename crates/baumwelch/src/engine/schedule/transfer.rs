@@ -10,8 +10,8 @@ use crate::math::LANES;
 
 /// Up to this many states, sweeping every piece from every state beats one sequential sweep.
 const MAX_STATES: usize = 8;
-/// The same in extended arithmetic, which has no state-parallel sweep.
-const MAX_EXTENDED_STATES: usize = 32;
+/// The same in extended arithmetic, where a transfer skips the states that its origin cannot reach.
+const MAX_EXTENDED_STATES: usize = 11;
 
 /// Whether exact entries come from the transfers of the pieces.
 pub(super) fn uses_transfers(kernel: &dyn Kernel) -> bool {

@@ -126,7 +126,8 @@ impl LaneKernel<'_> {
     ) -> Exit {
         let offset = recursion.exponent.0[lane] * LN_2 + recursion.offset.0[lane];
         if self.arithmetic == Arithmetic::Extended {
-            let (logs, common) = logs_of_lane(pairs(weights), lane);
+            let (logs, common) =
+                logs_of(pairs(weights).iter().map(|pair| [pair[0].0[lane], pair[1].0[lane]]));
             return self.finish(logs.into_iter(), self.arithmetic.one(), offset + common, closes);
         }
         let mut exit = self.finish(

@@ -4,9 +4,12 @@
 //! words of several symbols, where each step multiplies by a different matrix.
 
 pub(crate) mod crossings;
+mod dense;
+mod extended;
 pub(crate) mod outer;
 pub(crate) mod recursions;
 pub(crate) mod rescaling;
+mod row_recursion;
 pub(crate) mod sequential;
 pub(crate) mod steps;
 pub(crate) mod words;
