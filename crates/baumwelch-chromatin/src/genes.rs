@@ -5,7 +5,6 @@ use std::path::{Path, is_separator};
 
 use foldhash::fast::RandomState;
 use indexmap::IndexSet;
-use rayon::prelude::*;
 
 use crate::Console;
 use crate::error::{Error, Result, quote};
@@ -14,6 +13,7 @@ use crate::files::input::{Line, Lines};
 use crate::files::output::{Outputs, create_directory};
 use crate::files::sizes::{Sizes, read_sizes};
 use crate::flags::{Arguments, Command, MOST_BASES};
+use crate::parallel;
 
 pub(crate) const CONVERT_GENE_TABLE: Command = Command {
     name: "ConvertGeneTable",
@@ -73,16 +73,17 @@ fn run(arguments: &Arguments) -> Result<()> {
         ("Exon", &|gene| gene.exons.clone()),
         (&window, &about_start),
     ];
-    interval_sets.into_par_iter().try_for_each(|(set, rows)| {
+    parallel::try_map(interval_sets, |(set, rows)| {
         write(&intervals.join(format!("{prefix}{set}.{assembly}.bed")), &genes, rows, &outputs)
     })?;
     let anchor_sets: [(&str, Rows<char>); 2] = [
         ("TSS", &|gene| vec![(gene.tss(), gene.strand())]),
         ("TES", &|gene| vec![(gene.tes(), gene.strand())]),
     ];
-    anchor_sets.into_par_iter().try_for_each(|(set, rows)| {
+    parallel::try_map(anchor_sets, |(set, rows)| {
         write(&anchors.join(format!("{prefix}{set}.{assembly}.txt")), &genes, rows, &outputs)
-    })
+    })?;
+    Ok(())
 }
 
 /// The second and third cells of the rows that a gene gives a file.

@@ -16,6 +16,7 @@ mod genes;
 mod java;
 mod learn;
 mod model;
+mod parallel;
 mod prune;
 mod reorder;
 mod subset;

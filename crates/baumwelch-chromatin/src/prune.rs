@@ -2,8 +2,6 @@
 
 use std::path::{Path, PathBuf};
 
-use rayon::prelude::*;
-
 use crate::error::{Error, Result};
 use crate::files::input::{Lines, entries, file_name};
 use crate::files::output::{Outputs, create_directory};
@@ -11,6 +9,7 @@ use crate::flags::{Arguments, Command};
 use crate::model::Model;
 use crate::model::library::is_json;
 use crate::model::order::Profile;
+use crate::parallel;
 
 pub(crate) const STATE_PRUNING: Command = Command {
     name: "StatePruning",
@@ -106,7 +105,7 @@ fn similarities(targets: &[Vec<f64>], states: &[Vec<f64>], correlate: bool) -> V
         };
         states.iter().map(|state| -squares(state).sqrt()).collect()
     };
-    targets.par_iter().map(row).collect()
+    parallel::map(targets, row)
 }
 
 /// The place in `kept` of the state whose absence costs the targets least; of equals, the first.

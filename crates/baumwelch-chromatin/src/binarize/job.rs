@@ -4,8 +4,6 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use rayon::prelude::*;
-
 use super::counts::{Counter, Counts, Genome, Placement};
 use super::shares::{self, Share};
 use super::table::{self, Cell, Pool};
@@ -13,6 +11,7 @@ use super::threshold::{Caller, Rule, Totals};
 use crate::error::Result;
 use crate::files::bins::{BinWriter, Header, MISSING, blank_calls, end_row, set_call};
 use crate::flags::Arguments;
+use crate::parallel;
 
 /// Gives the counter the reads of one file.
 pub(super) type CountFile<'a> = &'a (dyn Fn(&Path, &mut Counter) -> Result<()> + Sync);
@@ -59,8 +58,8 @@ impl Job<'_> {
 
         // Each distinct pool is read once: marks often share their control.
         let pools: BTreeSet<&Pool> = cell.reads.iter().chain(controls).collect();
-        let counts = pools.into_par_iter().map(|pool| Ok((pool, self.count(pool)?)));
-        let counts: Pooled = counts.collect::<Result<_>>()?;
+        let counts = parallel::try_map(pools.iter().copied(), |pool| self.count(pool))?;
+        let counts: Pooled = pools.into_iter().zip(counts).collect();
         let covered =
             |pools: &[Pool], at: usize| pools.iter().any(|pool| counts[pool][at].total > 0);
         let wanted = |&at: &usize| {
@@ -75,7 +74,7 @@ impl Job<'_> {
 
         let columns = self.columns(&cell.reads, controls, &counts, &chromosomes);
         let write = |&at: &usize| self.write_chromosome(cell, marks, &columns, at, set);
-        let shares = chromosomes.par_iter().map(write).collect::<Result<Vec<_>>>()?;
+        let shares = parallel::try_map(chromosomes.iter(), write)?;
         let advice =
             if self.placement.peaks { "" } else { "; if its file holds peaks, add -peaks" };
         shares::report(cell.name, marks, &shares, advice, self.arguments.console);
@@ -125,7 +124,7 @@ impl Job<'_> {
             let weights = self.rule.weights(|bin| control[at].get(bin), bins, 0..bins);
             weights.map(u128::from).sum::<u128>() as f64
         };
-        chromosomes.par_iter().map(weigh).collect::<Vec<_>>().iter().sum()
+        parallel::map(chromosomes, weigh).iter().sum()
     }
 
     /// Returns each mark's share of the calls.

@@ -3,8 +3,6 @@
 use std::collections::{BTreeSet, HashSet};
 use std::path::PathBuf;
 
-use rayon::prelude::*;
-
 use crate::error::{Error, Result, quote};
 use crate::files::bins::{
     BinFile, BinReader, BinWriter, Header, LAYOUT_FLAGS, by_key, end_row, parse_call, parse_row,
@@ -12,6 +10,7 @@ use crate::files::bins::{
 };
 use crate::files::input::{Line, entries, files_containing, listed};
 use crate::flags::{Arguments, Command};
+use crate::parallel;
 
 pub(crate) const MERGE_BINARY: Command = Command {
     name: "MergeBinary",
@@ -50,7 +49,7 @@ fn run(arguments: &Arguments) -> Result<()> {
     let indexes = sets.iter().map(|files| by_key(files)).collect::<Result<Vec<_>>>()?;
     let keys: BTreeSet<_> = sets.iter().flatten().map(BinFile::key).collect();
 
-    keys.into_par_iter().try_for_each(|key @ (cell, chromosome)| {
+    parallel::try_map(keys, |key @ (cell, chromosome)| {
         let mut parts = Vec::new();
         for ((files, index), directory) in sets.iter().zip(&indexes).zip(&directories) {
             let file = index.get(&key).map(|&file| Ok((file, file.open()?))).transpose()?;
@@ -72,6 +71,7 @@ fn run(arguments: &Arguments) -> Result<()> {
             Ok(rows)
         })
     })
+    .map(drop)
 }
 
 /// The marks of each set in turn. The files of a set must agree, and no mark may recur.

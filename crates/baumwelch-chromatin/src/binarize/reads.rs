@@ -2,8 +2,6 @@
 
 use std::path::Path;
 
-use rayon::prelude::*;
-
 use super::alignment::Pairing;
 use super::bed::{self, Columns};
 use super::counts::{Genome, Placement};
@@ -14,6 +12,7 @@ use super::{bam, peaks};
 use crate::error::{Error, Result};
 use crate::files::bins::{BinWriter, LAYOUT_FLAGS};
 use crate::flags::{Arguments, BIN_SIZE, Command, Flag, OFFSETS};
+use crate::parallel;
 
 const FLAGS: &[Flag] = &[
     BIN_SIZE,
@@ -116,7 +115,7 @@ fn run(
         sets = chosen.map(|(group, rows)| (format!("SET{}", group + 1), rows)).collect();
     }
     let files: Vec<_> = sets.iter().flat_map(|(_, rows)| *rows).map(|row| &row.reads).collect();
-    files.par_iter().find_map_first(|path| check(path, &genome).err()).map_or(Ok(()), Err)?;
+    parallel::try_map(files, |path| check(path, &genome))?;
 
     let job = Job { arguments, count_file, genome, placement, rule, writer };
     let written = sets.iter().map(|(set, rows)| job.binarize(rows, set)).sum::<Result<usize>>()?;

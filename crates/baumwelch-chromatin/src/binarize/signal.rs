@@ -2,8 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use rayon::prelude::*;
-
 use super::shares::{self, Share};
 use super::threshold::{self, Caller, Rule, Totals};
 use crate::error::{Error, Result};
@@ -13,6 +11,7 @@ use crate::files::bins::{
 };
 use crate::files::input::{Line, files_containing};
 use crate::flags::{Arguments, Command};
+use crate::parallel;
 
 pub(crate) const BINARIZE_SIGNAL: Command = Command {
     name: "BinarizeSignal",
@@ -47,23 +46,23 @@ fn run(arguments: &Arguments) -> Result<()> {
     for (cell, files) in &cells {
         let first = files[0].0;
         files.iter().try_for_each(|(signal, _)| signal.check_marks(first))?;
-        let sums =
-            files.par_iter().map(|&(signal, control)| Bins::open(signal, control, &rule)?.sum());
+        let sums = parallel::try_map(files, |&(signal, control)| {
+            Bins::open(signal, control, &rule)?.sum()
+        })?;
         let mut totals = vec![Totals::default(); first.header.marks.len()];
-        for sums in sums.collect::<Result<Vec<_>>>()? {
+        for sums in sums {
             for (total, sum) in totals.iter_mut().zip(sums) {
                 total.count += sum.count;
                 total.weight += sum.weight;
             }
         }
-        let shares = files.par_iter().map(|&(signal, control)| {
+        let shares = parallel::try_map(files, |&(signal, control)| -> Result<_> {
             let mut bins = Bins::open(signal, control, &rule)?;
             let mut callers: Vec<_> = totals.iter().map(|&sums| Caller::new(&rule, sums)).collect();
             let calls = |rows, text: &mut Vec<u8>| bins.call(rows, &mut callers, text);
             writer.write(arguments.path(1), "binary", &signal.header, calls)?;
             Ok(bins.shares)
-        });
-        let shares = shares.collect::<Result<Vec<_>>>()?;
+        })?;
         shares::report(cell, &first.header.marks, &shares, "", arguments.console);
     }
     Ok(())

@@ -8,7 +8,6 @@ use std::borrow::Borrow;
 use std::path::{Path, PathBuf};
 
 use baumwelch::{Engine, Hmm};
-use rayon::prelude::*;
 
 use self::chromosomes::Chromosome;
 pub(crate) use self::chromosomes::{Cell, split_piece};
@@ -20,6 +19,7 @@ use crate::files::sequence::{FILE_LIST, Sequence, binary_files};
 use crate::files::sizes::{Sizes, read_sizes};
 use crate::flags::{Arguments, BIN_SIZE, Command, Flag, GZIP, LOW_MEMORY, TAG};
 use crate::model::Model;
+use crate::parallel;
 
 pub(crate) const MANY: Flag =
     ("-many", "refuse a bin that no state can emit; many marks need no flag");
@@ -60,7 +60,7 @@ fn run(arguments: &Arguments) -> Result<()> {
     let cells = cells(&files, &settings)?;
     let decoder = Decoder::new(&settings, &model, model.stem(arguments.text("-i")), &cells)?;
     let read = |index: usize| Sequence::read(&files[index]);
-    cells.par_iter().try_for_each(|cell| decoder.decode(cell, &read).map(drop))
+    parallel::try_map(&cells, |cell| decoder.decode(cell, &read).map(drop)).map(drop)
 }
 
 /// Groups `files` into cells, and checks that their bins are of the size given.
@@ -153,7 +153,7 @@ impl<'a> Decoder<'a> {
             let states = self.decode_chromosome(cell, chromosome, read)?;
             Ok((chromosome.name.to_owned(), self.segments(chromosome, &states)?))
         };
-        let chromosomes = cell.chromosomes.par_iter().map(decode).collect::<Result<_>>()?;
+        let chromosomes = parallel::try_map(&cell.chromosomes, decode)?;
         if !self.settings.segments {
             return Ok(None);
         }

@@ -2,8 +2,6 @@
 
 use std::ops::RangeInclusive;
 
-use rayon::prelude::*;
-
 use super::Tallies;
 use crate::error::{Error, Result, quote};
 use crate::files::bins::{BinFile, by_key};
@@ -11,6 +9,7 @@ use crate::files::input::{Line, file_name, files_containing};
 use crate::files::segments::{Segment, Segmentation};
 use crate::files::states::{Ordering, States, parse_state};
 use crate::flags::Arguments;
+use crate::parallel;
 
 pub(crate) struct Annotation {
     pub bin_size: i64,
@@ -88,7 +87,7 @@ impl Annotation {
         // The last column is the whole genome.
         let tally = |name: &str, track: Track| -> Vec<f64> {
             let mut amounts = vec![0.0; (columns + 1) * states];
-            amounts.par_chunks_mut(states).enumerate().for_each(|(column, amounts)| {
+            parallel::map(amounts.chunks_mut(states).enumerate(), |(column, amounts)| {
                 if column < columns {
                     count(column, name.as_bytes(), &track, amounts);
                 } else {
@@ -106,8 +105,10 @@ impl Annotation {
                 }
             }
             Source::Posteriors(_, files) => {
-                let read = |file: &BinFile| Ok(tally(&file.header.chromosome, Track::read(file)?));
-                files.par_iter().map(read).collect::<Result<Vec<_>>>()?.into_iter().for_each(add);
+                let read = |file: &BinFile| {
+                    Track::read(file).map(|track| tally(&file.header.chromosome, track))
+                };
+                parallel::try_map(files, read)?.into_iter().for_each(add);
             }
         }
         let genome = sums.split_off(columns * states);

@@ -3,7 +3,6 @@
 use std::path::PathBuf;
 
 use baumwelch_draw::Scale;
-use rayon::prelude::*;
 
 use super::annotation::Annotation;
 use super::intervals::{Counting, Intervals};
@@ -12,6 +11,7 @@ use crate::error::{Error, Result};
 use crate::files::input::{file_name, files_containing, listed};
 use crate::files::output::{Figure, five_decimals, suffixed};
 use crate::flags::{Arguments, Command, IMAGES, OFFSETS};
+use crate::parallel;
 use crate::tail::{self, Tail};
 
 pub(crate) const OVERLAP_ENRICHMENT: Command = Command {
@@ -60,7 +60,7 @@ fn run(arguments: &Arguments) -> Result<()> {
 }
 
 pub(crate) fn read_sets(paths: Vec<PathBuf>, counting: &Counting) -> Result<Vec<Intervals>> {
-    paths.par_iter().map(|path| Intervals::read(path, file_name(path), counting)).collect()
+    parallel::try_map(&paths, |path| Intervals::read(path, file_name(path), counting))
 }
 
 pub(crate) struct Overlaps<'a> {

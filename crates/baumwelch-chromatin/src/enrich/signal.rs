@@ -3,7 +3,6 @@
 use std::path::Path;
 
 use baumwelch_draw::HeatMap;
-use rayon::prelude::*;
 
 use super::neighborhood::{self, Anchor, Anchors, Layout, Window};
 use crate::error::{Error, Result, quote};
@@ -12,6 +11,7 @@ use crate::files::input::files_containing;
 use crate::files::output::{LabelledMatrix, Outputs, five_decimals};
 use crate::files::states::{Labels, Ordering};
 use crate::flags::{Arguments, BIN_SIZE, Command, IMAGES, LOW_MEMORY};
+use crate::parallel;
 
 pub(crate) const NEIGHBORHOOD_SIGNAL: Command = Command {
     name: "NeighborhoodSignal",
@@ -60,7 +60,7 @@ fn run(arguments: &Arguments) -> Result<()> {
     // Sums are added in the files' order, whatever the number of threads.
     for files in files.chunks(4 * rayon::current_num_threads()) {
         let read = |file| Profile::read(file, &anchors, &offsets, bin_size);
-        let parts = files.par_iter().map(read).collect::<Result<Vec<_>>>()?;
+        let parts = parallel::try_map(files, read)?;
         parts.iter().for_each(|part| profile.add(part));
     }
 

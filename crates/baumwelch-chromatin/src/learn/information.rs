@@ -11,6 +11,7 @@ use crate::error::{Error, Result};
 use crate::files::calls::WORD;
 use crate::files::sequence::Sequence;
 use crate::model::{Model, normalise};
+use crate::parallel;
 
 fn contains(marks: &[u64], mark: usize) -> bool {
     marks[mark / WORD] >> (mark % WORD) & 1 == 1
@@ -162,8 +163,7 @@ fn moves(sequence: &Sequence, splits: &Splits) -> Vec<u64> {
 /// Sets the probabilities of `model`, which are all 0, to the unsmoothed estimates from `files`.
 pub(super) fn estimate(model: &mut Model, inputs: &Inputs, files: &[usize]) -> Result<()> {
     let (states, marks, shelf) = (model.state_count(), model.marks.len(), inputs.shelf()?);
-    let pairs = files.par_iter().map(|&file| shelf.put(records(&*inputs.get(file)?)));
-    let pairs: Vec<_> = pairs.collect::<Result<_>>()?;
+    let pairs = parallel::try_map(files, |&file| shelf.put(records(&*inputs.get(file)?)))?;
     let none = vec![0; marks.div_ceil(WORD)];
     let all = Group::count(&pairs, marks, none.clone(), none)?;
     let (total, mut splits) = (all.size, Splits(vec![Vec::new(); states]));

@@ -4,12 +4,12 @@ use std::path::Path;
 use std::sync::Arc;
 
 use baumwelch::{Dataset, Engine};
-use rayon::prelude::*;
 
 use super::shelf::Shelf;
 use crate::error::Result;
 use crate::files::bins::BinFile;
 use crate::files::sequence::Sequence;
+use crate::parallel;
 
 /// The most bytes of results that wait to be added, if the threads have a few files each.
 const WAITING_BYTES: usize = 8 << 20;
@@ -59,10 +59,9 @@ impl<'a> Inputs<'a> {
     /// A `portion` of some of these `files`, which are whole.
     pub fn subset(&self, files: &[usize], portion: Portion) -> Result<Self> {
         let kept = if self.overflow.is_some() { &[] } else { files };
-        let kept = kept.par_iter().with_max_len(1).map(|&file| portion.of(self.get(file)?));
         Ok(Self {
             files: files.iter().map(|&file| self.files[file]).collect(),
-            kept: kept.collect::<Result<_>>()?,
+            kept: parallel::try_map(kept, |&file| portion.of(self.get(file)?))?,
             portion,
             overflow: self.overflow,
         })
@@ -120,9 +119,8 @@ impl<'a> Inputs<'a> {
         let per_thread = (WAITING_BYTES / bytes / threads).clamp(4, FILES_PER_THREAD);
         for chunk in files.chunks(per_thread * threads) {
             if self.keeps_threads_busy(chunk, threads) {
-                let chunk = chunk.par_iter().with_max_len(1);
-                let results = chunk.map(|&file| self.on_threads(1, file, &work));
-                results.collect::<Vec<_>>().into_iter().try_for_each(|result| sink(result?))?;
+                let results = parallel::map(chunk, |&file| self.on_threads(1, file, &work));
+                results.into_iter().try_for_each(|result| sink(result?))?;
             } else {
                 chunk.iter().try_for_each(|&file| sink(self.on_all_threads(file, &work)?))?;
             }

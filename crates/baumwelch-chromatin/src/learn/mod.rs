@@ -15,8 +15,6 @@ mod visits;
 
 use std::time::Instant;
 
-use rayon::prelude::*;
-
 use self::comparison::Candidate;
 use self::em::Training;
 use self::holdout::Holdout;
@@ -34,6 +32,7 @@ use crate::files::states::Ordering;
 use crate::flags::{Arguments, Command, IMAGES};
 use crate::model::tables::{self, View};
 use crate::model::{Model, order};
+use crate::parallel;
 
 pub(crate) const LEARN_MODEL: Command = Command {
     name: "LearnModel",
@@ -177,10 +176,7 @@ impl Job<'_> {
                     |decoded| annotations.describe(decoded, cell, &decoder.prefix(cell), settings);
                 decoded.map(describe).transpose()
             };
-            sections = cells
-                .par_iter()
-                .filter_map(|cell| section(cell).transpose())
-                .collect::<Result<_>>()?;
+            sections = parallel::try_map(cells.iter(), section)?.into_iter().flatten().collect();
         }
         report::write_page(arguments, settings, &model, &history, &stem, parameters, sections)?;
         Ok(model)

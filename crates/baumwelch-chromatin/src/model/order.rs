@@ -1,11 +1,10 @@
 //! Orders states and marks so that similar ones are neighbours.
 
-use rayon::prelude::*;
-
 use super::Model;
 use crate::error::Result;
 use crate::files::states::Ordering;
 use crate::flags::{Arguments, Flag};
+use crate::parallel;
 
 pub(crate) const FLAGS: &[Flag] = &[
     ("-stateordering rule", "number the states by `emission` or `transition` similarity"),
@@ -89,11 +88,11 @@ fn shortest_path(count: usize, distance: impl Fn(usize, usize) -> f64 + Sync) ->
     /// A path and its reverse differ by rounding alone, which must not choose between them.
     const TIE: f64 = 1e-9;
     let row = |one| (0..count).map(|other| distance(one, other)).collect();
-    let distances: Vec<Vec<f64>> = (0..count).into_par_iter().map(row).collect();
+    let distances: Vec<Vec<f64>> = parallel::map(0..count, row);
     let neighbours = Neighbours::new(count, |one, other| distances[one][other]);
     let walk = |first| neighbours.path(first);
     let length = |first| walk(first).windows(2).map(|step| distances[step[0]][step[1]]).sum();
-    let lengths: Vec<f64> = (0..count).into_par_iter().map(length).collect();
+    let lengths: Vec<f64> = parallel::map(0..count, length);
     let least = lengths.iter().copied().fold(f64::INFINITY, f64::min);
     walk(lengths.iter().position(|&length| length <= least + TIE).unwrap_or(0))
 }
@@ -110,7 +109,7 @@ impl Neighbours {
             others.sort_by(|a, b| a.0.total_cmp(&b.0));
             others.iter().map(|&(_, other)| other).collect()
         };
-        Self((0..count).into_par_iter().map(sorted).collect())
+        Self(parallel::map(0..count, sorted))
     }
 
     /// Visits all the items from `first`, always moving to the nearest new one.

@@ -5,7 +5,6 @@ mod original;
 use baumwelch::{Engine, Hmm, Matrix};
 use baumwelch_draw::{HeatMap, Scale};
 use indexmap::IndexMap;
-use rayon::prelude::*;
 
 use self::original::{Form, Original, Originals};
 use crate::decode::{MANY, SCALE_BETA, split_piece};
@@ -16,6 +15,7 @@ use crate::files::output::{Outputs, suffixed};
 use crate::files::sequence::{FILE_LIST, Sequence, binary_files};
 use crate::flags::{Arguments, BIN_SIZE, Command, IMAGES, LOW_MEMORY};
 use crate::model::Model;
+use crate::parallel;
 
 pub(crate) const EVAL_SUBSET: Command = Command {
     name: "EvalSubset",
@@ -64,8 +64,7 @@ fn run(arguments: &Arguments) -> Result<()> {
     let mut confusion = Confusion::new(model.state_count());
     // Tables are added in the files' order, whatever the number of threads.
     for chromosomes in chromosomes.chunks(16 * threads) {
-        let parts = chromosomes.par_iter().map(|chromosome| comparison.of(chromosome));
-        for part in parts.collect::<Result<Vec<_>>>()? {
+        for part in parallel::try_map(chromosomes, |chromosome| comparison.of(chromosome))? {
             confusion.bins.iter_mut().zip(part.bins).for_each(|(sum, bins)| *sum += bins);
         }
     }

@@ -3,8 +3,6 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 
-use rayon::prelude::*;
-
 use crate::error::{Error, Result, quote};
 use crate::files::bins::{BinFile, BinReader};
 use crate::files::input::Line;
@@ -12,6 +10,7 @@ use crate::files::output::suffixed;
 use crate::files::segments::{Segment, Segmentation};
 use crate::flags::Arguments;
 use crate::model::Model;
+use crate::parallel;
 
 /// Which of MakeSegmentation's outputs is read.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -71,7 +70,7 @@ impl<'a> Originals<'a> {
         };
         if form == Form::Segments {
             let cells: BTreeSet<_> = files.iter().map(|file| file.key().0).collect();
-            originals.segments = cells.into_par_iter().map(read).collect::<Result<_>>()?;
+            originals.segments = parallel::try_map(cells, read)?.into_iter().collect();
         }
         Ok(originals)
     }

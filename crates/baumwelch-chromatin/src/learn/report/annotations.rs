@@ -2,7 +2,6 @@
 
 use std::path::{Path, PathBuf};
 
-use rayon::prelude::*;
 use serde::Serialize;
 
 use super::census::{Census, Enrichment};
@@ -21,6 +20,7 @@ use crate::files::output::{Figure, inside, suffixed};
 use crate::files::segments::Segmentation;
 use crate::files::sizes::{Sizes, read_sizes};
 use crate::flags::{Arguments, Flag};
+use crate::parallel;
 
 pub(crate) const FLAGS: &[Flag] = &[
     ("-u coorddir", "holds ASSEMBLY/ with interval files ($CHROMHMM_HOME/COORDS)"),
@@ -101,13 +101,13 @@ impl Annotations {
         let mut intervals = read_sets(intervals, &Counting::USUAL)?;
         intervals.iter_mut().zip(labels).for_each(|(set, label)| set.label = label);
         let read_anchors =
-            |(path, name): (&PathBuf, _)| Ok((Anchors::read(path, &Layout::USUAL)?, name));
-        let anchors = anchors.par_iter().zip(readable(&anchors)).map(read_anchors);
+            |(path, name): (&PathBuf, _)| Anchors::read(path, &Layout::USUAL).map(|it| (it, name));
+        let anchors = parallel::try_map(anchors.iter().zip(readable(&anchors)), read_anchors)?;
         Ok(Self {
             tracks: !arguments.has("-nobrowser"),
             track_headers: !arguments.has("-nobrowserheader"),
             intervals,
-            anchors: anchors.collect::<Result<_>>()?,
+            anchors,
         })
     }
 
