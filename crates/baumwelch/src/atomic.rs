@@ -1,8 +1,8 @@
 //! Files that appear whole or not at all.
 
-use std::fs::File;
+use std::fs::{File, Permissions};
 use std::io::{self, BufWriter, Seek};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 /// Writes a nameless file beside `path`, and puts it in the place of `path` once `write` has
 /// succeeded. A failure or a signal before then leaves the folder as it was.
@@ -13,40 +13,58 @@ pub fn write_atomically<E: From<io::Error>>(
     path: &Path,
     write: impl FnOnce(&mut BufWriter<&File>) -> Result<(), E>,
 ) -> Result<(), E> {
-    let fill = |file: &File| -> Result<(), E> {
-        let mut writer = BufWriter::with_capacity(1 << 16, file);
-        write(&mut writer)?;
-        Ok(io::Write::flush(&mut writer)?)
-    };
-    if let Some(stream) = open_stream(path) {
-        return fill(&stream?);
-    }
-    // Through a symbolic link, replace what it points to.
-    let path = &std::path::absolute(path.canonicalize().unwrap_or_else(|_| path.to_owned()))?;
-    let permissions = path.metadata().ok().map(|existing| existing.permissions());
-    if let Some(permissions) = &permissions {
-        // Renaming needs only the right to write to the folder, so the file's own is tested here.
-        if permissions.readonly() {
-            return Err(io::Error::new(io::ErrorKind::PermissionDenied, "it is read-only").into());
+    let draft = Draft::open(path)?;
+    let mut writer = BufWriter::with_capacity(1 << 16, &draft.file);
+    write(&mut writer)?;
+    io::Write::flush(&mut writer)?;
+    Ok(draft.finish()?)
+}
+
+/// An output that is being written. It is not generic, so it is compiled once for all callers.
+struct Draft {
+    file: File,
+    /// The path that the finished file takes. A stream has none.
+    destination: Option<PathBuf>,
+    /// Those of the file that it replaces.
+    permissions: Option<Permissions>,
+}
+
+impl Draft {
+    fn open(path: &Path) -> io::Result<Self> {
+        if let Some(stream) = open_stream(path) {
+            return Ok(Self { file: stream?, destination: None, permissions: None });
         }
-        File::options().append(true).open(path)?;
+        // Through a symbolic link, replace what it points to.
+        let path = std::path::absolute(path.canonicalize().unwrap_or_else(|_| path.to_owned()))?;
+        let permissions = path.metadata().ok().map(|existing| existing.permissions());
+        if let Some(permissions) = &permissions {
+            // Renaming needs only the right to write to the folder, so the file's own is tested here.
+            if permissions.readonly() {
+                return Err(io::Error::new(io::ErrorKind::PermissionDenied, "it is read-only"));
+            }
+            File::options().append(true).open(&path)?;
+        }
+        let file = tempfile::tempfile_in(path.parent().unwrap_or(&path))?;
+        Ok(Self { file, destination: Some(path), permissions })
     }
-    let folder = path.parent().unwrap_or(path);
-    let mut nameless = tempfile::tempfile_in(folder)?;
-    fill(&nameless)?;
-    let keep_permissions =
-        |file: &File| permissions.clone().map_or(Ok(()), |it| file.set_permissions(it));
-    keep_permissions(&nameless)?;
-    // A link cannot replace a file, so the finished one has a temporary name for a moment.
-    let named = tempfile::Builder::new().make_in(folder, |name| {
-        link(&nameless, name).or_else(|_| {
-            let mut copy = File::create_new(name)?;
-            let copied = keep_permissions(&copy).and_then(|()| nameless.rewind());
-            let copied = copied.and_then(|()| io::copy(&mut nameless, &mut copy));
-            copied.map(drop).inspect_err(|_| drop(std::fs::remove_file(name)))
-        })
-    })?;
-    Ok(named.persist(path).map_err(|failure| failure.error)?)
+
+    fn finish(&self) -> io::Result<()> {
+        let Some(path) = &self.destination else { return Ok(()) };
+        let mut nameless = &self.file;
+        let keep_permissions =
+            |file: &File| self.permissions.clone().map_or(Ok(()), |it| file.set_permissions(it));
+        keep_permissions(nameless)?;
+        // A link cannot replace a file, so the finished one has a temporary name for a moment.
+        let named = tempfile::Builder::new().make_in(path.parent().unwrap_or(path), |name| {
+            link(nameless, name).or_else(|_| {
+                let mut copy = File::create_new(name)?;
+                let copied = keep_permissions(&copy).and_then(|()| nameless.rewind());
+                let copied = copied.and_then(|()| io::copy(&mut nameless, &mut copy));
+                copied.map(drop).inspect_err(|_| drop(std::fs::remove_file(name)))
+            })
+        })?;
+        named.persist(path).map_err(|failure| failure.error)
+    }
 }
 
 /// Opens `path` if it is something that must not be replaced.

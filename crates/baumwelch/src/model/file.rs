@@ -68,8 +68,12 @@ impl Hmm {
 
     /// Writes the model file. After a failure or a crash, an existing file is as it was.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
+        self.save_at(path.as_ref())
+    }
+
+    /// Not generic, so that callers do not each compile the serialisation of every family.
+    fn save_at(&self, path: &Path) -> Result<()> {
         self.validate()?;
-        let path = path.as_ref();
         let written = write_atomically(path, |writer| {
             self.write_json(writer)?;
             writer.flush()?;
