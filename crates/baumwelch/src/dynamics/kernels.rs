@@ -53,7 +53,7 @@ impl<'a> LogitKernel<'a> {
 #[inline(always)]
 fn log_odds<S: Simd>(simd: S, coefficients: &[f64], terms: &[Lanes], out: &mut [Lanes]) {
     let slopes = &coefficients[1..];
-    with_states!(slopes.len(), [1], width => for (terms, out) in terms.chunks_exact(width).zip(out) {
+    with_states!(simd, slopes.len(), [1], width => for (terms, out) in terms.chunks_exact(width).zip(out) {
         let mut sum = splat(simd, coefficients[0]);
         for term in 0..width {
             sum = terms[term].load(simd).mul_add(slopes[term], sum);
@@ -76,7 +76,7 @@ fn share_out<'o, S: Simd>(
     if !in_logs {
         exp_all(simd, odds);
     }
-    with_states!(logit.others.len(), [1, 2, 3], others => for (step, out) in outs.enumerate() {
+    with_states!(simd, logit.others.len(), [1, 2, 3], others => for (step, out) in outs.enumerate() {
         let mut sum = splat(simd, 1.0);
         for outcome in 0..others {
             let odds = odds[outcome * steps + step].load(simd);
@@ -163,7 +163,7 @@ impl WeightsByRow for LogitKernel<'_> {
             reserve(features, steps * (width + pairs)).split_at_mut(steps * width);
         let (gradient, curvature) = sums[self.first_sum..].split_at_mut(logits.n_coefficients());
         dispatch!(isa, simd => {
-            with_states!(width, [2], width => {
+            with_states!(simd, width, [2], width => {
                 for (terms, features) in terms.chunks_exact(width - 1).zip(features.chunks_exact_mut(width)) {
                     features[0] = Lanes::splat(1.0);
                     features[1..].copy_from_slice(terms);
@@ -177,7 +177,7 @@ impl WeightsByRow for LogitKernel<'_> {
             for (index, logit) in logits.each.iter().enumerate().filter(|(_, it)| !it.others.is_empty()) {
                 let (rows, first) = (logit.curvature_rows.len(), index * logits.states);
                 let (residuals, covariances) = reserve(left, steps * (logit.others.len() + rows)).split_at_mut(steps * logit.others.len());
-                with_states!(logit.others.len(), [1, 2, 3], others => {
+                with_states!(simd, logit.others.len(), [1, 2, 3], others => {
                     let outcomes = &logit.others[..others];
                     let outs = residuals.chunks_exact_mut(others).zip(covariances.chunks_exact_mut(others * (others + 1) / 2));
                     for ((weights, counts), (residuals, covariances)) in weights.chunks_exact(size).zip(counts.chunks_exact(size)).zip(outs) {

@@ -55,12 +55,12 @@ pub(crate) fn lattice_length(rows: usize, states: usize) -> usize {
 /// Runs `body` on a vector of weights. With few states it is a local array of constant length,
 /// which stays in registers.
 macro_rules! in_registers {
-    ($stored:expr, $weights:ident => $body:expr) => {
-        in_registers!([2, 3, 4, 5, 6, 7, 8, 9, 10, 12], $stored, $weights => $body)
+    ($simd:expr, $stored:expr, $weights:ident => $body:expr) => {
+        in_registers!($simd, [2, 3, 4, 5, 6, 7, 8, 9, 10, 12], $stored, $weights => $body)
     };
-    ([$($states:literal),*], $stored:expr, $weights:ident => $body:expr) => {
+    ($simd:expr, [$($states:literal),*], $stored:expr, $weights:ident => $body:expr) => {
         match $stored.len() {
-            $($states => {
+            $($states if unrolls($simd) => {
                 let mut local = [Singles::ZERO; $states];
                 local.copy_from_slice($stored);
                 let $weights = &mut local[..];
@@ -85,10 +85,10 @@ impl Recursions<'_> {
         let (alphas, rest) = scratch.split_at_mut((rows + 1) * states);
         let (scales, ahead) = rest.split_at_mut(rows);
         let mut log_likelihood = Singles::ZERO;
-        dispatch!(isa, simd => log_likelihood.store(in_registers!(alpha, pending => {
+        dispatch!(isa, simd => log_likelihood.store(in_registers!(simd, alpha, pending => {
             forward(simd, moves[Forward], window, pending, alphas, scales)
         })));
-        dispatch!(isa, simd => in_registers!(beta, held => {
+        dispatch!(isa, simd => in_registers!(simd, beta, held => {
             backward(simd, moves[Backward], window, held, (alphas, scales), ahead, move_sums, code_sums);
             if window.opens {
                 add_posteriors(simd, &alphas[states..], held, start_sums);

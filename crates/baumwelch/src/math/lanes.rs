@@ -72,6 +72,13 @@ pub(crate) fn is_wide<S: Simd>() -> bool {
     S::f64s::LEN == LANES
 }
 
+/// Whether kernels have copies for small counts of states. With SSE2 a vector takes a quarter of the
+/// registers, so the copies would gain little, and they are the slowest to compile.
+#[inline(always)]
+pub(crate) fn unrolls<S: Simd>(_: S) -> bool {
+    const { !cfg!(target_arch = "x86_64") || S::f64s::LEN > 2 }
+}
+
 /// The first `len` vectors of a reusable buffer, which grows as needed. They hold stale values.
 pub(crate) fn reserve(buffer: &mut Vec<Lanes>, len: usize) -> &mut [Lanes] {
     if buffer.len() < len {
@@ -101,9 +108,9 @@ impl Buffer {
 /// Evaluates `body` with `states` a constant if it is one of those listed, so that loops over the
 /// states unroll and their vectors stay in registers.
 macro_rules! with_states {
-    ($count:expr, [$($constant:literal),*], $states:ident => $body:expr) => {
+    ($simd:expr, $count:expr, [$($constant:literal),*], $states:ident => $body:expr) => {
         match $count {
-            $($constant => {
+            $($constant if $crate::math::unrolls($simd) => {
                 let $states: usize = $constant;
                 $body
             })*

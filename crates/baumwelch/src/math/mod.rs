@@ -32,7 +32,8 @@ pub(crate) use incomplete::{IncompleteBeta, IncompleteGamma};
 pub(crate) use kmeans::{Points, add_scaled, cluster_centres, nearest};
 pub use lanes::Vector;
 pub(crate) use lanes::{
-    Buffer, LANES, Lanes, is_wide, load_at, reserve, scalars, scalars_mut, splat, with_states,
+    Buffer, LANES, Lanes, is_wide, load_at, reserve, scalars, scalars_mut, splat, unrolls,
+    with_states,
 };
 pub(crate) use products::{
     MaxPlus, Panels, Product, SumProduct, add_outer_products, transpose, transpose_into_rows,

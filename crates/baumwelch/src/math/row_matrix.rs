@@ -97,7 +97,7 @@ impl<V: Deref<Target = [Lanes]>> RowMatrix<V> {
     /// Adds `self × other`, and `floor`, to the values of a third matrix.
     pub fn add_product(&self, isa: Isa, other: Self, floor: f64, sums: &mut [Lanes]) {
         let blocks = self.size.div_ceil(LANES);
-        dispatch!(isa, simd => with_states!(blocks, [1], blocks => for (row, sums) in sums.chunks_exact_mut(blocks).enumerate() {
+        dispatch!(isa, simd => with_states!(simd, blocks, [1], blocks => for (row, sums) in sums.chunks_exact_mut(blocks).enumerate() {
             other.apply::<_, SumProduct>(simd, blocks, floor, self.row(row), #[inline(always)] |block, term| sums[block].store(sums[block].load(simd) + term));
         }));
     }

@@ -78,7 +78,7 @@ impl Holes {
             }
         }
         // Lane by lane, so that rows which follow each other in time do so in a bucket too.
-        with_states!(words, [1], words => for lane in 0..LANES {
+        with_states!(simd, words, [1], words => for lane in 0..LANES {
             for (step, masks) in self.masks.chunks_exact(words).enumerate() {
                 let count: u32 = masks.iter().map(|mask| mask[lane].count_ones()).sum();
                 self.buckets[count as usize].rows.push((step * LANES + lane) as u32);
@@ -232,11 +232,11 @@ impl Holes {
         component: usize,
         mut visit: impl FnMut(usize, f64),
     ) {
-        with_states!(LANES / self.slots, [2, 4, 8], slot => {
-            for (&place, numbers) in places.iter().zip(scalars(all).chunks_exact(slot)) {
-                visit(place as usize, numbers[component % slot]);
-            }
-        });
+        let slot = LANES / self.slots;
+        let (numbers, first) = (scalars(all), component % slot);
+        for (index, &place) in places.iter().enumerate() {
+            visit(place as usize, numbers[index * slot + first]);
+        }
     }
 
     /// Puts the conditional deviations of a component into `[step][column]`.

@@ -56,7 +56,7 @@ impl SmallTable<'_> {
             let (codes, by_state) = (read_codes(simd, self, rows, steps), transpose_partial(simd, self.rows));
             // Byte 0 of each lane, eight times over.
             let first_bytes = u64x8::load_array(simd, std::array::from_fn(|lane| 0x0808_0808_0808_0808 * lane as u64));
-            with_states!(self.states, [2, 3, 4], states => for (step, out) in out.chunks_exact_mut(states).enumerate() {
+            with_states!(simd, self.states, [2, 3, 4], states => for (step, out) in out.chunks_exact_mut(states).enumerate() {
                 let places = (codes_at(&codes, step) << 3).swizzle_dyn(first_bytes.to_bytes()) + 0x0706_0504_0302_0100;
                 for (out, likelihoods) in out.iter_mut().zip(&by_state) {
                     out.store(likelihoods.swizzle_dyn(places.to_bytes()));
@@ -75,7 +75,7 @@ impl SmallTable<'_> {
     ) {
         dispatch!(isa, simd => if has_registers(simd) {
             let codes = read_codes(simd, self, rows, steps);
-            with_states!(self.states, [2, 3, 4, 5, 6, 7, 8], states => for first in (0..=self.last).step_by(CODES) {
+            with_states!(simd, self.states, [2, 3, 4, 5, 6, 7, 8], states => for first in (0..=self.last).step_by(CODES) {
                 let mut sums = [[splat(simd, 0.0); LANES]; CODES];
                 for (step, posteriors) in posteriors.chunks_exact(states).enumerate() {
                     let code = codes_at(&codes, step);

@@ -109,7 +109,7 @@ impl<'a> LikelihoodTable<'a> {
             self.read_codes(rows, steps, &mut codes);
             match combine {
                 Combine::Replace if rows.used == 1 => self.broadcast(simd, &codes[0], out),
-                Combine::Replace => with_states!(self.width, [2, 3, 4], states => self.gather(simd, states, &codes, Combine::Replace, out)),
+                Combine::Replace => with_states!(simd, self.width, [2, 3, 4], states => self.gather(simd, states, &codes, Combine::Replace, out)),
                 _ => self.gather(simd, self.width, &codes, combine, out),
             }
             for (lane, codes) in codes.iter().enumerate().filter(|_| !self.shifts.is_empty()) {
@@ -186,7 +186,7 @@ impl<'a> LikelihoodTable<'a> {
         dispatch!(isa, simd => {
             let mut codes = [[0; MAX_STEPS]; LANES];
             self.read_codes(rows, steps, &mut codes);
-            with_states!(self.states, [2, 3, 4], states => {
+            with_states!(simd, self.states, [2, 3, 4], states => {
                 let blocks = states.div_ceil(LANES);
                 for (step, posteriors) in (0..MAX_STEPS).zip(posteriors.chunks_exact(states)) {
                     for block in 0..blocks {

@@ -34,7 +34,7 @@ impl Crossing {
         if LOGS {
             return self.rows::<S, LOGS, BACK>(simd, lines);
         }
-        with_states!(lines.len(), [2, 3, 4], states => self.rows::<S, LOGS, BACK>(simd, &mut lines[..states]))
+        with_states!(simd, lines.len(), [2, 3, 4], states => self.rows::<S, LOGS, BACK>(simd, &mut lines[..states]))
     }
 
     #[inline(always)]

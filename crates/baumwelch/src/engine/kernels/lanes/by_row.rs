@@ -165,7 +165,7 @@ impl LaneKernel<'_> {
         lattice: &mut [Lanes],
     ) {
         let constant = self.transitions.moves(Direction::Forward);
-        dispatch!(self.engine.isa(), simd => with_pending!([2, 3, 4], recursion, constant, |pending, _constant| {
+        dispatch!(self.engine.isa(), simd => with_pending!(simd, [2, 3, 4], recursion, constant, |pending, _constant| {
             let moves = Dense::<FORWARD, false>(Cell::new(matrices));
             advance_steps(simd, &moves, pending, recursion, likelihoods, lattice)
         }));
@@ -187,7 +187,7 @@ impl LaneKernel<'_> {
         let Block { alphas, likelihoods, posteriors, weights } = block;
         if self.goes_densely() {
             let constant = self.transitions.moves(Direction::Forward);
-            return dispatch!(isa, simd => with_pending!([2, 3, 4], recursion, constant, |beta, _constant| {
+            return dispatch!(isa, simd => with_pending!(simd, [2, 3, 4], recursion, constant, |beta, _constant| {
                 let moves = Dense::<false, true>(Cell::new(matrices));
                 backward_steps(simd, &moves, beta, recursion, alphas, likelihoods, posteriors, weights.load(simd))
             }));

@@ -78,7 +78,7 @@ pub(super) fn advance(
     let RecursionState { pending, exponent, .. } = recursion;
     let pending = pairs_mut(pending);
     let (likelihoods, lattice) = (pairs(likelihoods), pairs_mut(lattice));
-    dispatch!(isa, simd => with_states!(pending.len(), [2, 3, 4], states => {
+    dispatch!(isa, simd => with_states!(simd, pending.len(), [2, 3, 4], states => {
         let mut steps = likelihoods.chunks_exact(states).zip(lattice.chunks_exact_mut(states));
         let Some((likelihoods, mut last)) = steps.next() else { return };
         for state in 0..states {
@@ -131,7 +131,7 @@ pub(super) fn backward(
     let Block { alphas, likelihoods, posteriors, weights } = block;
     let (beta, alphas, likelihoods) =
         (pairs_mut(pending), pairs_mut(alphas), pairs_mut(likelihoods));
-    dispatch!(isa, simd => with_states!(beta.len(), [2, 3, 4], states => {
+    dispatch!(isa, simd => with_states!(simd, beta.len(), [2, 3, 4], states => {
         let steps = alphas.rchunks_exact_mut(states).zip(likelihoods.rchunks_exact_mut(states));
         for (step, ((alpha, ahead), posterior)) in steps.zip(posteriors.rchunks_exact_mut(states)).enumerate() {
             weigh(simd, alpha, &mut beta[..states], ahead, posterior, weights.load(simd));

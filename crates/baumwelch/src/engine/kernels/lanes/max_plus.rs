@@ -24,7 +24,7 @@ pub(super) fn advance(
     likelihoods: &[Lanes],
     lattice: &mut [Lanes],
 ) {
-    dispatch!(isa, simd => with_pending!(recursion, moves, |pending, moves| {
+    dispatch!(isa, simd => with_pending!(simd, recursion, moves, |pending, moves| {
         advance_steps(simd, moves, pending, recursion, likelihoods, lattice)
     }));
 }

@@ -9,13 +9,13 @@ use crate::math::*;
 /// Runs `body` on the recursion's pending weights. With few states they are a local array of
 /// constant length, which stays in registers, and the moves are known to be dense.
 macro_rules! with_pending {
-    ($recursion:expr, $moves:expr, |$pending:ident, $propagate:ident| $body:expr) => {
-        with_pending!([2, 3, 4, 5, 6, 7, 8], $recursion, $moves, |$pending, $propagate| $body)
+    ($simd:expr, $recursion:expr, $moves:expr, |$pending:ident, $propagate:ident| $body:expr) => {
+        with_pending!($simd, [2, 3, 4, 5, 6, 7, 8], $recursion, $moves, |$pending, $propagate| $body)
     };
-    ([$($states:literal),*], $recursion:expr, $moves:expr, |$pending:ident, $propagate:ident| $body:expr) => {{
+    ($simd:expr, [$($states:literal),*], $recursion:expr, $moves:expr, |$pending:ident, $propagate:ident| $body:expr) => {{
         let mut stored = std::mem::take(&mut $recursion.pending);
         match (stored.len(), $moves) {
-            $(($states, $crate::engine::transitions::Moves::Dense($propagate)) => {
+            $(($states, $crate::engine::transitions::Moves::Dense($propagate)) if $crate::math::unrolls($simd) => {
                 let mut local = [Lanes::ZERO; $states];
                 local.copy_from_slice(&stored);
                 let $pending = &mut local[..];
@@ -103,7 +103,7 @@ pub(crate) fn advance(
     likelihoods: &[Lanes],
     lattice: &mut [Lanes],
 ) {
-    dispatch!(isa, simd => with_pending!(recursion, moves, |pending, moves| {
+    dispatch!(isa, simd => with_pending!(simd, recursion, moves, |pending, moves| {
         advance_steps(simd, moves, pending, recursion, likelihoods, lattice)
     }));
 }
@@ -151,7 +151,7 @@ pub(super) fn advance_steps<S: Simd>(
 /// Moves β back over a block; see [`Block`] for what becomes of it.
 pub(crate) fn backward(isa: Isa, moves: &Moves, recursion: &mut RecursionState, block: Block) {
     let Block { alphas, likelihoods, posteriors, weights } = block;
-    dispatch!(isa, simd => with_pending!(recursion, moves, |beta, moves| {
+    dispatch!(isa, simd => with_pending!(simd, recursion, moves, |beta, moves| {
         backward_steps(simd, moves, beta, recursion, alphas, likelihoods, posteriors, weights.load(simd))
     }));
 }

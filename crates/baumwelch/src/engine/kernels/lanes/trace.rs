@@ -164,7 +164,7 @@ impl LaneKernel<'_> {
         if let Moves::Sparse(edges) = self.transitions.moves(Forward) {
             return step_back_by_edges(edges, |weight, _, _| weight, lattice, next, path);
         }
-        dispatch!(self.engine.isa(), simd => with_states!(self.states, [2, 3, 4, 5, 6], states => {
+        dispatch!(self.engine.isa(), simd => with_states!(simd, self.states, [2, 3, 4, 5, 6], states => {
             let (mut state, arrivals, spare) = (next.load(simd), &arrivals.values()[..states * states], &mut spare[..states]);
             for (delta, out) in lattice.chunks_exact(states).zip(path.iter_mut()).rev() {
                 state = if states <= 6 {

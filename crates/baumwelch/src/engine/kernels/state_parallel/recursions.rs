@@ -52,7 +52,7 @@ impl Recursions<'_> {
             2 => self.interleave(simd, (2, 1), forward, backward),
             3 => self.interleave(simd, (3, 1), forward, backward),
             4 => self.interleave(simd, (4, 1), forward, backward),
-            _ => with_states!(states.div_ceil(LANES), [1, 2, 3, 4], blocks => self.interleave(simd, (states, blocks), forward, backward)),
+            _ => with_states!(simd, states.div_ceil(LANES), [1, 2, 3, 4], blocks => self.interleave(simd, (states, blocks), forward, backward)),
         });
     }
 

@@ -93,7 +93,7 @@ impl<'a> WordKernel<'a> {
     /// Turns each row of `betas` into the weighted posterior and each row of `alphas` into α times
     /// the weight over the overlap. Returns the least overlap.
     fn weigh(&self, weight: f64, alphas: &mut [Lanes], betas: &mut [Lanes]) -> f64 {
-        dispatch!(self.lanes.engine.isa(), simd => with_states!(self.blocks, [1, 2, 3, 4], blocks => {
+        dispatch!(self.lanes.engine.isa(), simd => with_states!(simd, self.blocks, [1, 2, 3, 4], blocks => {
             let mut least = Lanes::splat(f64::INFINITY).load(simd);
             // Eight rows' overlaps are summed, and divided by, together.
             for (alphas, betas) in alphas.chunks_mut(LANES * blocks).zip(betas.chunks_mut(LANES * blocks)) {
@@ -143,7 +143,7 @@ impl<'a> WordKernel<'a> {
             scalars_mut(&mut tally.moves)
                 .chunks_exact_mut(Crossings::sums_per_word(self.lanes.states)),
         );
-        dispatch!(self.lanes.engine.isa(), simd => with_states!(self.blocks, [1, 2, 3, 4], blocks => {
+        dispatch!(self.lanes.engine.isa(), simd => with_states!(simd, self.blocks, [1, 2, 3, 4], blocks => {
             for (step, posterior) in steps.iter().zip(posteriors.chunks_exact(blocks)) {
                 for (count, posterior) in counts[step.code() * blocks..][..blocks].iter_mut().zip(posterior) {
                     count.store(count.load(simd) + posterior.load(simd));

@@ -224,7 +224,7 @@ impl<'a> Ensemble<'a> {
         {
             let (rows, mut shift) = (first..rows.end.min(first + BLOCK_ROWS), single(simd, 0.0));
             add_logs(simd, self.rows, &self.places, &self.coefficients, rows.clone(), out);
-            with_states!(self.states, [2, 3, 4, 5], states => for logs in out[..rows.len() * states].chunks_exact_mut(states) {
+            with_states!(simd, self.states, [2, 3, 4, 5], states => for logs in out[..rows.len() * states].chunks_exact_mut(states) {
                 shift += exponentiate(simd, logs);
             });
             shifts += shift;
